@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INTEROP := .venv-interop/bin
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard tfrtool/kernel/c/*)
+
+.PHONY: demo test interop lint proto clean
+
+demo: .venv/installed-demo
+	rm -rf build/demo
+	$(BIN)/tfrtool create sample_data/images sample_data/labels.txt build/demo/out.tfrecords
+	$(BIN)/tfrtool inspect build/demo/out.tfrecords
+	$(BIN)/tfrtool parse build/demo/out.tfrecords --schema sample_data/schema.json --limit 5 --format table
+	$(BIN)/tfrtool slice build/demo/out.tfrecords --range 0:10 -o build/demo/head.tfrecords
+	$(BIN)/tfrtool iterate build/demo/out.tfrecords --schema sample_data/schema.json --batch 16 --shuffle 1000 --repeat 2
+
+# Once on the kernel that is installed, and once on the Python twin.
+test: .venv/installed-test
+	$(BIN)/pytest -q -n auto
+	TFRTOOL_KERNEL=python $(BIN)/pytest -q -n auto
+
+interop: .venv-interop/installed
+	$(INTEROP)/pytest -q tests/interop
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: .venv/installed-test
+	$(BIN)/python -m grpc_tools.protoc -Iproto --descriptor_set_out=tfrtool/kernel/messages.desc proto/*.proto
+
+clean:
+	rm -rf .venv .venv-interop build dist *.egg-info tfrtool/kernel/*.so
+
+$(BIN)/python $(INTEROP)/python:
+	$(PYTHON) -m venv $(@:/bin/python=)
+
+.venv/installed-demo: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/installed-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@
+
+.venv-interop/installed: $(BUILD_INPUTS) | $(INTEROP)/python
+	$(INTEROP)/pip install -q -e '.[interop]'
+	touch $@

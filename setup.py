@@ -1,0 +1,23 @@
+"""The C kernel. Everything else about the package is in pyproject.toml."""
+
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+KERNEL = Path("tfrtool/kernel/c")
+
+setup(
+    ext_modules=[
+        Extension(
+            "tfrtool.kernel._native",
+            sources=sorted(path.as_posix() for path in KERNEL.glob("*.c")),
+            depends=sorted(path.as_posix() for path in KERNEL.glob("*.h")),
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-fvisibility=hidden"],
+            py_limited_api=True,
+            optional=True,  # without a compiler, the Python twin does the work
+        )
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

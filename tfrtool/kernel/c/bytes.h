@@ -1,0 +1,82 @@
+/* Byte ranges, growable buffers and little-endian access. */
+#ifndef TFRTOOL_BYTES_H
+#define TFRTOOL_BYTES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define HOT static inline __attribute__((always_inline))
+#else
+#define HOT static inline
+#endif
+
+/* Borrowed bytes. Readers consume a span by moving `at` towards `end`. */
+typedef struct {
+    const uint8_t *at, *end;
+} Span;
+
+/* Owned bytes. All zeros is an empty vector. */
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} Vec;
+
+#define VEC_ITEMS(vec, Type) ((Type *)(vec).data)
+#define VEC_COUNT(vec, Type) ((vec).size / sizeof(Type))
+
+HOT size_t span_size(Span span) { return (size_t)(span.end - span.at); }
+
+static inline bool vec_grow(Vec *vec, size_t extra) {
+    if (extra > SIZE_MAX / 4 - vec->size) return false;
+    size_t capacity = vec->capacity ? 2 * vec->capacity : 64;
+    if (capacity < vec->size + extra) capacity = vec->size + extra;
+    uint8_t *data = realloc(vec->data, capacity);
+    if (!data) return false;
+    vec->data = data;
+    vec->capacity = capacity;
+    return true;
+}
+
+/* Adds `size` uninitialised bytes and returns them, or NULL when memory has run out. */
+HOT void *vec_extend(Vec *vec, size_t size) {
+    if ((size > vec->capacity - vec->size || !vec->data) && !vec_grow(vec, size)) return NULL;
+    vec->size += size;
+    return vec->data + vec->size - size;
+}
+
+HOT bool vec_append(Vec *vec, const void *bytes, size_t size) {
+    void *room = vec_extend(vec, size);
+    if (room) memcpy(room, bytes, size);
+    return room != NULL;
+}
+
+HOT bool vec_append_int64(Vec *vec, int64_t value) { return vec_append(vec, &value, sizeof value); }
+
+static inline void vec_free(Vec *vec) {
+    free(vec->data);
+    *vec = (Vec){0};
+}
+
+HOT uint32_t load_le32(const uint8_t *at) {
+    return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+HOT uint64_t load_le64(const uint8_t *at) {
+    return load_le32(at) | (uint64_t)load_le32(at + 4) << 32;
+}
+
+HOT void store_le(uint8_t *at, uint64_t value, int size) {
+    for (int i = 0; i < size; i++) at[i] = (uint8_t)(value >> 8 * i);
+}
+
+/* Item `index` of a native int64 array that need not be aligned. */
+HOT int64_t int64_at(Span array, size_t index) {
+    int64_t value;
+    memcpy(&value, array.at + index * sizeof value, sizeof value);
+    return value;
+}
+
+#endif

@@ -1,0 +1,388 @@
+/* The Python face of the kernel. twin.py documents what each function does. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "crc32c.h"
+#include "encode.h"
+#include "frames.h"
+#include "parse.h"
+
+/* Below this many bytes, taking the GIL back would cost more than the work. */
+#define RELEASE_GIL_FROM 16384
+
+static PyThreadState *release_gil(size_t work) {
+    return work >= RELEASE_GIL_FROM ? PyEval_SaveThread() : NULL;
+}
+
+static void restore_gil(PyThreadState *state) {
+    if (state) PyEval_RestoreThread(state);
+}
+
+static Span span_of(const Py_buffer *view) {
+    static const uint8_t nothing[1];
+    const uint8_t *start = view->len ? view->buf : nothing;
+    return (Span){start, start + view->len};
+}
+
+/* Memory: a vector handed to Python without a copy. */
+
+typedef struct {
+    PyObject_HEAD
+    Vec vec;
+} Memory;
+
+static PyObject *memory_type;
+
+static int memory_getbuffer(PyObject *self, Py_buffer *view, int flags) {
+    Vec *vec = &((Memory *)self)->vec;
+    return PyBuffer_FillInfo(view, self, vec->data, (Py_ssize_t)vec->size, 0, flags);
+}
+
+static void memory_dealloc(PyObject *self) {
+    PyObject *type = (PyObject *)Py_TYPE(self);
+    vec_free(&((Memory *)self)->vec);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyType_Slot memory_slots[] = {
+    {Py_bf_getbuffer, memory_getbuffer}, {Py_tp_dealloc, memory_dealloc}, {0, NULL}};
+
+static PyType_Spec memory_spec = {"tfrtool.kernel._native.Memory", sizeof(Memory), 0,
+                                  Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                  memory_slots};
+
+/* Moves the vector's bytes into a new Python object and leaves it empty. */
+static PyObject *give_away(Vec *vec) {
+    if (vec->size == 0) {
+        vec_free(vec);
+        return PyByteArray_FromStringAndSize(NULL, 0);
+    }
+    Memory *memory = PyObject_New(Memory, (PyTypeObject *)memory_type);
+    if (memory) memory->vec = *vec;
+    else free(vec->data);
+    *vec = (Vec){0};
+    return (PyObject *)memory;
+}
+
+/* Strings: a sequence of bytes objects, held so that they can be read without the GIL. */
+
+typedef struct {
+    PyObject *owner;
+    Span *spans;
+    Py_ssize_t count;
+    size_t total_size;
+} Strings;
+
+static bool strings_borrow(Strings *strings, PyObject *sequence) {
+    if (!(strings->owner = PySequence_Tuple(sequence))) return false;
+    strings->count = PyTuple_Size(strings->owner);
+    if (strings->count > INT32_MAX ||
+        !(strings->spans = calloc((size_t)strings->count + 1, sizeof(Span)))) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < strings->count; i++) {
+        char *data;
+        Py_ssize_t size;
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(strings->owner, i), &data, &size) < 0) return false;
+        strings->spans[i] = (Span){(uint8_t *)data, (uint8_t *)data + size};
+        strings->total_size += (size_t)size;
+    }
+    return true;
+}
+
+static void strings_release(Strings *strings) {
+    Py_XDECREF(strings->owner);
+    free(strings->spans);
+}
+
+static PyObject *bytes_of(Span span) {
+    return PyBytes_FromStringAndSize((const char *)span.at, (Py_ssize_t)span_size(span));
+}
+
+/* Appends a new reference, which may be NULL, to the list. A failure clears the list. */
+static void append_or_clear(PyObject **list, PyObject *item) {
+    if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+/* Framing */
+
+static PyObject *py_masked_crc(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    if (!PyArg_ParseTuple(args, "y*", &view)) return NULL;
+    uint32_t crc = masked_crc32c(span_of(&view).at, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return PyLong_FromUnsignedLong(crc);
+}
+
+static bool check_start(Py_buffer *view, Py_ssize_t start) {
+    if (start >= 0 && start <= view->len) return true;
+    PyBuffer_Release(view);
+    PyErr_SetString(PyExc_ValueError, "start lies outside the data");
+    return false;
+}
+
+static PyObject *py_scan(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Py_ssize_t start;
+    unsigned long long max_length;
+    if (!PyArg_ParseTuple(args, "y*nK", &view, &start, &max_length) || !check_start(&view, start))
+        return NULL;
+    Vec bounds = {0};
+    PyThreadState *gil = release_gil((size_t)(view.len - start));
+    Stop stop = scan_frames(span_of(&view), (size_t)start, max_length, &bounds);
+    restore_gil(gil);
+    PyBuffer_Release(&view);
+    if (stop != STOP_NO_MEMORY) return Py_BuildValue("Ni", give_away(&bounds), (int)stop);
+    vec_free(&bounds);
+    return PyErr_NoMemory();
+}
+
+static PyObject *py_find_header(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Py_ssize_t start;
+    if (!PyArg_ParseTuple(args, "y*n", &view, &start) || !check_start(&view, start)) return NULL;
+    PyThreadState *gil = release_gil((size_t)(view.len - start));
+    int64_t offset = find_header(span_of(&view), (size_t)start);
+    restore_gil(gil);
+    PyBuffer_Release(&view);
+    return PyLong_FromLongLong(offset);
+}
+
+static PyObject *split(Span data, Span bounds, Py_ssize_t head, Py_ssize_t tail) {
+    size_t bound_count = span_size(bounds) / 8;
+    PyObject *pieces = PyList_New(0);
+    for (size_t i = 0; pieces && i + 1 < bound_count; i++) {
+        int64_t start = int64_at(bounds, i), end = int64_at(bounds, i + 1);
+        if (head < 0 || tail < 0 || start < 0 || end < start || (uint64_t)end > span_size(data) ||
+            end - start < head || end - start - head < tail) {
+            PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
+            Py_CLEAR(pieces);
+        } else {
+            append_or_clear(&pieces, bytes_of((Span){data.at + start + head, data.at + end - tail}));
+        }
+    }
+    return pieces;
+}
+
+static PyObject *py_split(PyObject *module, PyObject *args) {
+    Py_buffer data, bounds;
+    Py_ssize_t head = 0, tail = 0;
+    if (!PyArg_ParseTuple(args, "y*y*|nn", &data, &bounds, &head, &tail)) return NULL;
+    PyObject *pieces = split(span_of(&data), span_of(&bounds), head, tail);
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&bounds);
+    return pieces;
+}
+
+static PyObject *py_frame(PyObject *module, PyObject *sequence) {
+    Strings payloads = {0};
+    PyObject *framed = NULL;
+    if (strings_borrow(&payloads, sequence)) {
+        size_t size = payloads.total_size + (size_t)payloads.count * FRAME_OVERHEAD;
+        framed = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    }
+    if (framed) {
+        uint8_t *out = (uint8_t *)PyBytes_AsString(framed);
+        PyThreadState *gil = release_gil(payloads.total_size);
+        for (Py_ssize_t i = 0; i < payloads.count; i++) out = write_frame(out, payloads.spans[i]);
+        restore_gil(gil);
+    }
+    strings_release(&payloads);
+    return framed;
+}
+
+/* Parsing a batch */
+
+/* Sets the table to keep the named columns, or all of them when `wanted` is None. */
+static bool want(Table *table, Strings *names, PyObject *wanted) {
+    table->want_all = wanted == Py_None;
+    if (table->want_all) return true;
+    if (!strings_borrow(names, wanted)) return false;
+    for (Py_ssize_t i = 0; i < names->count; i++) {
+        Column *column = table_column(table, names->spans[i]);
+        if (!column) return PyErr_NoMemory() != NULL;
+        column->wanted = true;
+    }
+    return true;
+}
+
+static bool finish_columns(Table *table) {
+    for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++)
+        if (!column_finish(VEC_ITEMS(table->columns, Column *)[i])) return false;
+    return true;
+}
+
+static bool parse_all(const Strings *payloads, Table *features, Table *lists, Vec *verdicts) {
+    uint8_t *out = vec_extend(verdicts, (size_t)payloads->count);
+    for (int32_t row = 0; out && row < payloads->count; row++) {
+        Verdict verdict = parse_payload(payloads->spans[row], row, features, lists);
+        if (verdict == VERDICT_NO_MEMORY) return false;
+        out[row] = (uint8_t)verdict;
+    }
+    return out && finish_columns(features) && finish_columns(lists);
+}
+
+/* A dict from name to `convert(column)`, for the columns that some record has. */
+static PyObject *export_table(Table *table, PyObject *(*convert)(Column *)) {
+    PyObject *dict = PyDict_New();
+    for (size_t i = 0; dict && i < VEC_COUNT(table->columns, Column *); i++) {
+        Column *column = VEC_ITEMS(table->columns, Column *)[i];
+        if (column->cells.size == 0 && column->steps.size == 0) continue;
+        PyObject *name = PyUnicode_FromStringAndSize((const char *)column->name.at,
+                                                     (Py_ssize_t)span_size(column->name));
+        PyObject *value = name ? convert(column) : NULL;
+        if (!value || PyDict_SetItem(dict, name, value) < 0) Py_CLEAR(dict);
+        Py_XDECREF(name);
+        Py_XDECREF(value);
+    }
+    return dict;
+}
+
+static PyObject *export_column(Column *column) {
+    Py_ssize_t cell_count = (Py_ssize_t)VEC_COUNT(column->cells, Cell);
+    return Py_BuildValue("niiiNNNNNN", cell_count, column->kind_mask, column->min_length,
+                         column->max_length, give_away(&column->cells), give_away(&column->steps),
+                         give_away(&column->ints), give_away(&column->floats),
+                         give_away(&column->text), give_away(&column->text_bounds));
+}
+
+static PyObject *py_parse(PyObject *module, PyObject *args) {
+    PyObject *sequence, *wanted_features, *wanted_lists, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OOO", &sequence, &wanted_features, &wanted_lists)) return NULL;
+    Strings payloads = {0}, feature_names = {0}, list_names = {0};
+    Table features = {0}, lists = {0};
+    Vec verdicts = {0};
+    if (strings_borrow(&payloads, sequence) && want(&features, &feature_names, wanted_features) &&
+        want(&lists, &list_names, wanted_lists)) {
+        PyThreadState *gil = release_gil(payloads.total_size);
+        bool parsed = parse_all(&payloads, &features, &lists, &verdicts);
+        restore_gil(gil);
+        result = !parsed ? PyErr_NoMemory()
+                         : Py_BuildValue("NNN", bytes_of((Span){verdicts.data, verdicts.data + verdicts.size}),
+                                         export_table(&features, export_column),
+                                         export_table(&lists, export_column));
+    }
+    vec_free(&verdicts);
+    table_free(&features);
+    table_free(&lists);
+    strings_release(&payloads);
+    strings_release(&feature_names);
+    strings_release(&list_names);
+    return result;
+}
+
+/* Parsing one record */
+
+/* The cell as (kind, values). `next` says where its values begin, and moves past them. */
+static PyObject *export_cell(const Column *column, Cell cell, Mark *next) {
+    PyObject *values;
+    if (cell.kind == KIND_INT64 || cell.kind == KIND_FLOAT) {
+        bool ints = cell.kind == KIND_INT64;
+        size_t size = (size_t)cell.length * (ints ? 8 : 4), *start = ints ? &next->ints : &next->floats;
+        const char *data = (const char *)(ints ? column->ints.data : column->floats.data);
+        values = PyByteArray_FromStringAndSize(size ? data + *start : NULL, (Py_ssize_t)size);
+        *start += size;
+    } else {
+        values = PyList_New(0);
+        for (int32_t i = 0; values && i < cell.length; i++, next->strings += sizeof(Span))
+            append_or_clear(&values, bytes_of(*(Span *)(column->strings.data + next->strings)));
+    }
+    return Py_BuildValue("iN", cell.kind, values);
+}
+
+static PyObject *export_feature(Column *column) {
+    return export_cell(column, VEC_ITEMS(column->cells, Cell)[0], &(Mark){0});
+}
+
+static PyObject *export_feature_list(Column *column) {
+    Mark next = {0};
+    PyObject *steps = PyList_New(0);
+    for (size_t i = 0; steps && i < VEC_COUNT(column->cells, Cell); i++)
+        append_or_clear(&steps, export_cell(column, VEC_ITEMS(column->cells, Cell)[i], &next));
+    return steps;
+}
+
+static PyObject *py_decode(PyObject *module, PyObject *payload) {
+    char *data;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(payload, &data, &size) < 0) return NULL;
+    Table features = {.want_all = true}, lists = {.want_all = true};
+    Verdict verdict = parse_payload((Span){(uint8_t *)data, (uint8_t *)data + size}, 0, &features, &lists);
+    PyObject *result = verdict == VERDICT_NO_MEMORY
+                           ? PyErr_NoMemory()
+                           : Py_BuildValue("iNN", (int)verdict, export_table(&features, export_feature),
+                                           export_table(&lists, export_feature_list));
+    table_free(&features);
+    table_free(&lists);
+    return result;
+}
+
+/* Encoding */
+
+enum { VIEWS_PER_COLUMN = 4 };
+
+static bool borrow_output_column(PyObject *tuple, size_t rows, Py_buffer *views, OutputColumn *column) {
+    int kind;
+    if (!PyArg_ParseTuple(tuple, "y*iy*y*y*", &views[0], &kind, &views[1], &views[2], &views[3]))
+        return false;
+    *column = (OutputColumn){.name = span_of(&views[0]), .kind = (Kind)kind, .lengths = span_of(&views[1]),
+                             .values = span_of(&views[2]), .text_bounds = span_of(&views[3])};
+    if (output_column_is_sound(column, rows)) return true;
+    PyErr_SetString(PyExc_ValueError, "a column's lengths do not fit its values");
+    return false;
+}
+
+static PyObject *py_encode(PyObject *module, PyObject *args) {
+    PyObject *list, *result = NULL;
+    Py_ssize_t rows;
+    if (!PyArg_ParseTuple(args, "O!n", &PyList_Type, &list, &rows)) return NULL;
+    size_t count = (size_t)PyList_Size(list), work = 0;
+    Py_buffer *views = calloc(count * VIEWS_PER_COLUMN + 1, sizeof *views);
+    OutputColumn *columns = calloc(count + 1, sizeof *columns);
+    bool ready = (views && columns && rows >= 0) || PyErr_NoMemory();
+    for (size_t i = 0; ready && i < count; i++) {
+        ready = borrow_output_column(PyList_GetItem(list, (Py_ssize_t)i), (size_t)rows,
+                                     &views[i * VIEWS_PER_COLUMN], &columns[i]);
+        if (ready) work += span_size(columns[i].values);
+    }
+    Vec out = {0}, bounds = {0};
+    if (ready) {
+        PyThreadState *gil = release_gil(work);
+        bool encoded = encode_rows(columns, count, (size_t)rows, &out, &bounds);
+        restore_gil(gil);
+        result = encoded ? Py_BuildValue("NN", give_away(&out), give_away(&bounds)) : PyErr_NoMemory();
+    }
+    for (size_t i = 0; views && i < count * VIEWS_PER_COLUMN; i++) PyBuffer_Release(&views[i]);
+    vec_free(&out);
+    vec_free(&bounds);
+    free(views);
+    free(columns);
+    return result;
+}
+
+static PyMethodDef methods[] = {
+    {"masked_crc", py_masked_crc, METH_VARARGS, NULL},
+    {"scan", py_scan, METH_VARARGS, NULL},
+    {"find_header", py_find_header, METH_VARARGS, NULL},
+    {"split", py_split, METH_VARARGS, NULL},
+    {"frame", py_frame, METH_O, NULL},
+    {"parse", py_parse, METH_VARARGS, NULL},
+    {"decode", py_decode, METH_O, NULL},
+    {"encode", py_encode, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tfrtool.kernel._native",
+                                 .m_size = -1, .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    const char *choice = getenv("TFRTOOL_KERNEL");
+    const char *crc = crc32c_init(!choice || strcmp(choice, "portable") != 0);
+    if (!(memory_type = PyType_FromSpec(&memory_spec))) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddStringConstant(module, "CRC", crc) < 0) Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,218 @@
+"""The kernel in Python, on protobuf and google-crc32c. It is the specification of the C one."""
+
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import google_crc32c
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from tfrtool.kernel import messages
+from tfrtool.kernel.types import (
+    FRAME_OVERHEAD,
+    HEADER_SIZE,
+    Buffer,
+    Feature,
+    Kind,
+    OutputColumn,
+    RawColumn,
+    Stop,
+    Verdict,
+)
+
+CRC = "google-crc32c"
+
+_HEADER = struct.Struct("<QI")
+_FOOTER = struct.Struct("<I")
+# The pure-Python protobuf backend reports a key that is not UTF-8 in its own way.
+_PARSE_ERRORS = (DecodeError, UnicodeDecodeError)
+
+
+def masked_crc(data: Buffer, /) -> int:
+    """The CRC-32C of `data` as TFRecord stores it."""
+    crc: int = google_crc32c.value(bytes(data))
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _view_from(data: Buffer, start: int) -> memoryview:
+    view = memoryview(data)
+    if not 0 <= start <= len(view):
+        raise ValueError("start lies outside the data")
+    return view
+
+
+def scan(data: Buffer, start: int, max_length: int, /) -> tuple[Buffer, int]:
+    """Check frames from `start`. Return int64 bounds of the intact ones, and a `Stop`."""
+    view = _view_from(data, start)
+    bounds = array("q", [start])
+    while start + HEADER_SIZE <= len(view):
+        length, length_crc = _HEADER.unpack_from(view, start)
+        if masked_crc(view[start : start + 8]) != length_crc:
+            return bounds.tobytes(), Stop.BAD_LENGTH
+        if length > max_length:
+            return bounds.tobytes(), Stop.TOO_LONG
+        footer = start + HEADER_SIZE + length
+        if footer + _FOOTER.size > len(view):
+            break
+        if masked_crc(view[start + HEADER_SIZE : footer]) != _FOOTER.unpack_from(view, footer)[0]:
+            return bounds.tobytes(), Stop.BAD_PAYLOAD
+        start += length + FRAME_OVERHEAD
+        bounds.append(start)
+    return bounds.tobytes(), Stop.INCOMPLETE
+
+
+def find_header(data: Buffer, start: int, /) -> int:
+    """The first offset from `start` where a length matches its checksum, or -1."""
+    view = _view_from(data, start)
+    for offset in range(start, len(view) - HEADER_SIZE + 1):
+        if masked_crc(view[offset : offset + 8]) == _HEADER.unpack_from(view, offset)[1]:
+            return offset
+    return -1
+
+
+def split(data: Buffer, bounds: Buffer, head: int = 0, tail: int = 0, /) -> list[bytes]:
+    """Cut `data` at int64 `bounds`, leaving `head` and `tail` bytes off each piece."""
+    view = memoryview(data)
+    pieces = []
+    for start, end in pairwise(array("q", bytes(bounds))):
+        if not 0 <= start <= start + head <= end - tail <= end <= len(view):
+            raise ValueError("bounds lie outside the data")
+        pieces.append(bytes(view[start + head : end - tail]))
+    return pieces
+
+
+def frame(payloads: Sequence[bytes], /) -> bytes:
+    """The payloads as TFRecord frames, end to end."""
+    parts: list[bytes] = []
+    for payload in payloads:
+        length = len(payload).to_bytes(8, "little")
+        parts += (length, _FOOTER.pack(masked_crc(length)))
+        parts += (payload, _FOOTER.pack(masked_crc(payload)))
+    return b"".join(parts)
+
+
+def _read_message(payload: bytes) -> tuple[Verdict, Any, Any]:
+    """The verdict, with the entries of the features and of the feature lists."""
+    try:
+        message = messages.SequenceExample.FromString(payload)
+    except _PARSE_ERRORS:
+        try:
+            entries = messages.Example.FromString(payload).features.feature
+        except _PARSE_ERRORS:
+            return Verdict.MALFORMED, (), ()
+        return Verdict.BAD_LISTS if entries else Verdict.FOREIGN, entries, ()
+
+    entries, list_entries = message.context.feature, message.feature_lists.feature_list
+    parts = (message, message.context, message.feature_lists)
+    if not entries and not list_entries and any(len(UnknownFieldSet(part)) for part in parts):
+        return Verdict.FOREIGN, (), ()
+    verdict = Verdict.SEQUENCE if message.HasField("feature_lists") else Verdict.EXAMPLE
+    return verdict, entries, list_entries
+
+
+def decode(payload: bytes, /) -> tuple[int, dict[str, Feature], dict[str, list[Feature]]]:
+    """Parse one payload into its `Verdict`, features and feature lists."""
+    verdict, entries, list_entries = _read_message(payload)
+    features = {entry.key: messages.read_feature(entry.value) for entry in entries}
+    lists = {
+        entry.key: [messages.read_feature(step) for step in entry.value.feature]
+        for entry in list_entries
+    }
+    return verdict, features, lists
+
+
+class _ColumnBuilder:
+    def __init__(self) -> None:
+        self.cells: list[int] = []
+        self.steps: list[int] = []
+        self.values: dict[int, list[Any]] = {kind: [] for kind in Kind}
+
+    def add(self, row: int, feature: Any) -> None:
+        # ListFields gives the kind and its list in one call, and this loop is the twin's cost.
+        for field, stored in feature.ListFields():
+            kind, values = field.number, stored.value[:]
+            self.values[kind] += values
+            self.cells += (row, kind, len(values))
+            return
+        self.cells += (row, Kind.NONE, 0)
+
+    def finish(self) -> RawColumn:
+        lengths = self.cells[2::3]
+        floats, strings = self.values[Kind.FLOAT], self.values[Kind.BYTES]
+        return RawColumn(
+            cell_count=len(lengths),
+            kind_mask=sum(1 << kind for kind in set(self.cells[1::3])),
+            min_length=min(lengths, default=0),
+            max_length=max(lengths, default=0),
+            cells=bytearray(array("i", self.cells)),
+            steps=bytearray(array("i", self.steps)),
+            ints=bytearray(array("q", self.values[Kind.INT64])),
+            floats=bytearray(struct.pack(f"<{len(floats)}f", *floats)),
+            text=bytearray().join(strings),
+            text_bounds=bytearray(
+                array("q", accumulate(map(len, strings), initial=0) if strings else ())
+            ),
+        )
+
+
+def parse(
+    payloads: Sequence[bytes], names: Sequence[bytes] | None, list_names: Sequence[bytes] | None, /
+) -> tuple[bytes, dict[str, Any], dict[str, Any]]:
+    """Parse a batch into a `Verdict` a payload, and a `RawColumn` a feature and feature list.
+
+    `names` and `list_names` choose the columns; None means all. A name that no payload has gets
+    no column.
+    """
+    wanted = None if names is None else {name.decode() for name in names}
+    wanted_lists = None if list_names is None else {name.decode() for name in list_names}
+    verdicts = bytearray()
+    features: dict[str, _ColumnBuilder] = defaultdict(_ColumnBuilder)
+    lists: dict[str, _ColumnBuilder] = defaultdict(_ColumnBuilder)
+    for row, payload in enumerate(payloads):
+        verdict, entries, list_entries = _read_message(payload)
+        verdicts.append(verdict)
+        for name, entry in {entry.key: entry for entry in entries}.items():
+            if wanted is None or name in wanted:
+                features[name].add(row, entry.value)
+        for name, entry in {entry.key: entry for entry in list_entries}.items():
+            if wanted_lists is None or name in wanted_lists:
+                lists[name].steps += (row, len(entry.value.feature))
+                for step in entry.value.feature:
+                    lists[name].add(row, step)
+    return (
+        bytes(verdicts),
+        {name: builder.finish() for name, builder in features.items()},
+        {name: builder.finish() for name, builder in lists.items()},
+    )
+
+
+def _features_by_row(column: OutputColumn, rows: int) -> Iterator[Feature | None]:
+    lengths = array("q", bytes(column.lengths))
+    values: Sequence[Any]
+    if column.kind == Kind.BYTES:
+        values, width = split(bytes(column.values), column.text_bounds), 1
+    else:
+        values, width = bytes(column.values), 4 if column.kind == Kind.FLOAT else 8
+    if len(lengths) != rows or sum(max(n, 0) for n in lengths) * width > len(values):
+        raise ValueError("a column's lengths do not fit its values")
+    start = 0
+    for length in lengths:
+        end = start + max(length, 0) * width
+        yield (column.kind, values[start:end]) if length >= 0 else None
+        start = end
+
+
+def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
+    """Encode an Example a row, keys in the columns' order. Return the payloads and their bounds."""
+    readers = {column.name.decode(): _features_by_row(column, rows) for column in columns}
+    payloads = [
+        messages.serialize(
+            {name: feature for name, reader in readers.items() if (feature := next(reader))}
+        )
+        for _ in range(rows)
+    ]
+    return b"".join(payloads), array("q", accumulate(map(len, payloads), initial=0)).tobytes()

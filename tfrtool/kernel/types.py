@@ -1,0 +1,72 @@
+"""The values that cross the kernel's boundary. The enums mirror those in the C headers."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+HEADER_SIZE = 12
+FOOTER_SIZE = 4
+FRAME_OVERHEAD = HEADER_SIZE + FOOTER_SIZE
+
+# Anything contiguous with the buffer protocol, which has no type before Python 3.12.
+Buffer: TypeAlias = Any
+
+
+class Stop(IntEnum):
+    """Why a scan stopped."""
+
+    INCOMPLETE = 0  # the data ends here, or inside the next frame
+    BAD_LENGTH = 1
+    BAD_PAYLOAD = 2
+    TOO_LONG = 3
+
+
+class Kind(IntEnum):
+    """What a Feature holds. The numbers are its field numbers."""
+
+    NONE = 0
+    BYTES = 1
+    FLOAT = 2
+    INT64 = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Verdict(IntEnum):
+    """What a payload turned out to be."""
+
+    EXAMPLE = 0
+    SEQUENCE = 1  # a SequenceExample
+    BAD_LISTS = 2  # an Example whose field 2 is not feature lists
+    FOREIGN = 3  # a protobuf message with no features, only fields that an Example lacks
+    MALFORMED = 4  # not parseable as an Example
+
+
+class RawColumn(NamedTuple):
+    """One feature of a batch. A cell is one Feature message: of a record, or of a step."""
+
+    cell_count: int
+    kind_mask: int  # bit k is set when some cell has kind k
+    min_length: int
+    max_length: int
+    cells: Buffer  # int32 triples: row, kind, number of values
+    steps: Buffer  # feature lists only; int32 pairs: row, number of cells
+    ints: Buffer  # int64
+    floats: Buffer  # little-endian float32
+    text: Buffer  # the bytes values, end to end
+    text_bounds: Buffer  # int64 offsets into `text`, one more than its values; empty with none
+
+
+class OutputColumn(NamedTuple):
+    """One feature of the rows to encode."""
+
+    name: bytes
+    kind: Kind
+    lengths: Buffer  # int64 values a row; negative where the row lacks the feature
+    values: Buffer  # as in RawColumn: ints, floats or text
+    text_bounds: Buffer = b""
+
+
+# A kind with its values: a list of bytes, or a buffer of int64 or little-endian float32.
+Feature: TypeAlias = tuple[int, Any]

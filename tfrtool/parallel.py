@@ -1,0 +1,109 @@
+"""Independent tasks on an executor, with results in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from threading import Event
+from typing import TypeAlias, TypeVar
+
+from tfrtool.errors import StorageError, UsageError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Called with the amount just finished and the total, where that is known.
+Progress: TypeAlias = Callable[[int, int | None], None]
+
+# An executor does not say how many workers it has; this keeps a large cluster fed.
+_TASKS_IN_FLIGHT = 1024
+
+
+def worker_count(jobs: int | None = None) -> int:
+    """`jobs`, or by default the cores that this process may use."""
+    if jobs is None:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    if jobs < 1:
+        raise UsageError(f"jobs is {jobs}", hint="Give 1 or more.")
+    return jobs
+
+
+def run_in_order(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    stop: Event | None = None,
+) -> Generator[R, None, None]:
+    """Yield `function(item)` for each item, in order, working a bounded distance ahead.
+
+    The work runs on `executor`, or else on `jobs` threads. An error, from the function or from
+    `items`, arrives after the results before it. However the generator ends, it sets `stop`, which
+    long tasks should watch, and waits for those that are running.
+    """
+    if executor is not None:
+        yield from _submit_in_order(executor, function, items, _TASKS_IN_FLIGHT, stop)
+    elif (threads := worker_count(jobs)) == 1:
+        yield from map(function, items)
+    else:
+        with ThreadPoolExecutor(threads, thread_name_prefix="tfrtool") as pool:
+            yield from _submit_in_order(pool, function, items, 2 * threads, stop)
+
+
+def _submit_in_order(
+    executor: Executor,
+    function: Callable[[T], R],
+    items: Iterable[T],
+    window: int,
+    stop: Event | None,
+) -> Iterator[R]:
+    pending: deque[Future[R]] = deque()
+    source, failure = iter(items), None
+    try:
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            pending.append(executor.submit(function, item))
+            while pending and (len(pending) >= window or pending[0].done()):
+                yield pending[0].result()
+                pending.popleft()
+        while pending:
+            yield pending[0].result()
+            pending.popleft()
+    except BrokenExecutor as error:
+        raise StorageError(
+            "a worker died before it finished", hint="It may have run out of memory."
+        ) from error
+    finally:
+        if stop:
+            stop.set()
+        # A task left running could write a file after its owner has cleaned up.
+        wait([future for future in pending if not future.cancel()])
+    if failure:
+        raise failure
+
+
+def read_ahead(source: Generator[T, None, None], depth: int = 2) -> Generator[T, None, None]:
+    """Run a generator on a thread of its own, up to `depth` items ahead."""
+
+    def advance() -> tuple[T] | None:
+        return next(((item,) for item in source), None)
+
+    with closing(source), ThreadPoolExecutor(1, thread_name_prefix="tfrtool") as thread:
+        pending = deque(thread.submit(advance) for _ in range(depth))
+        try:
+            while boxed := pending.popleft().result():
+                pending.append(thread.submit(advance))
+                yield boxed[0]
+        finally:
+            for future in pending:
+                future.cancel()
