@@ -1,0 +1,1 @@
+"""Records as bytes: storage, names, compression, framing and atomic output."""

@@ -1,0 +1,105 @@
+"""gzip and zlib around a stream of frames."""
+
+from collections.abc import Generator, Iterable, Iterator
+from typing import IO, Any
+
+from tfrtool import kernel
+from tfrtool.errors import check_choice
+from tfrtool.kernel.types import HEADER_SIZE
+
+COMPRESSIONS = ("none", "gzip", "zlib")
+
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_INFLATED_CHUNK = 1 << 20
+_DEFLATED_CHUNK = 1 << 18
+_LEVEL = 3  # within a few percent of the default level's size, in half the time
+
+
+class BrokenStream(Exception):
+    """A compressed stream is damaged. The reader adds where, and raises DataLossError."""
+
+
+def _zlib_ng() -> Any:
+    from zlib_ng import zlib_ng  # its type stubs are wrong, hence Any
+
+    return zlib_ng
+
+
+def starts_with_record(head: bytes) -> bool:
+    return len(head) >= HEADER_SIZE and kernel.find_header(head[:HEADER_SIZE], 0) == 0
+
+
+def detect_compression(head: bytes) -> str:
+    """Tell the compression from a file's first 12 bytes. Anything unknown counts as `none`."""
+    # The checksum goes first, since a plain file's first length can look like either magic.
+    if starts_with_record(head):
+        return "none"
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip"
+    is_deflate = len(head) >= 2 and head[0] & 0x8F == 8
+    return "zlib" if is_deflate and int.from_bytes(head[:2], "big") % 31 == 0 else "none"
+
+
+def choose_compression(path: str, compression: str | None) -> str:
+    """The compression asked for, in any letter case, or else the one that the name implies."""
+    if compression is None:
+        name = path.lower()
+        return "gzip" if name.endswith(".gz") else "zlib" if name.endswith(".zlib") else "none"
+    compression = compression.lower() or "none"
+    check_choice("compression", compression, COMPRESSIONS)
+    return compression
+
+
+def inflate(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None, None]:
+    """Decompress every member, in bounded pieces. All that precedes any damage is yielded."""
+    zlib_ng = _zlib_ng()
+    member = None
+    for data in chunks:
+        output = b""
+        while data or (member and len(output) == _INFLATED_CHUNK):
+            member = member or zlib_ng.decompressobj(_WINDOW_BITS[compression])
+            before = member.copy()
+            try:
+                output = member.decompress(data, _INFLATED_CHUNK)
+            except zlib_ng.error as error:
+                yield b"".join(_inflate_until_error(before, data, zlib_ng.error))
+                cause = str(error).rpartition(": ")[2]
+                raise BrokenStream(f"the {compression} stream is damaged ({cause})") from error
+            data = member.unused_data if member.eof else member.unconsumed_tail
+            if member.eof:
+                member = None
+            if output:
+                yield output
+    if member:
+        raise BrokenStream(f"truncated: the {compression} stream stops before its end")
+
+
+def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> Iterator[bytes]:
+    """A failed call drops its output, so go over the same input again byte by byte."""
+    try:
+        for index in range(len(data)):
+            yield member.decompress(data[index : index + 1])
+    except error:
+        return
+
+
+class Deflater:
+    """Compresses what is written into `stream`, as one member with no name or time in it."""
+
+    def __init__(self, stream: IO[bytes], compression: str) -> None:
+        zlib_ng = _zlib_ng()
+        self._stream = stream
+        self._compressor = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _WINDOW_BITS[compression])
+        self._pending = bytearray()
+
+    def write(self, data: bytes) -> None:
+        # The output depends on how the input is cut, so it is always cut in the same places.
+        self._pending += data
+        whole = len(self._pending) - len(self._pending) % _DEFLATED_CHUNK
+        for start in range(0, whole, _DEFLATED_CHUNK):
+            piece = self._pending[start : start + _DEFLATED_CHUNK]
+            self._stream.write(self._compressor.compress(piece))
+        del self._pending[:whole]
+
+    def finish(self) -> None:
+        self._stream.write(self._compressor.compress(self._pending) + self._compressor.flush())

@@ -1,0 +1,97 @@
+"""Where each record of an uncompressed file starts, from an index file or from the file itself."""
+
+from array import array
+from itertools import accumulate
+from typing import IO, TypeAlias
+
+from tfrtool.errors import UsageError, warn
+from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
+from tfrtool.records import storage
+from tfrtool.records.compression import detect_compression, starts_with_record
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.reader import FileReader
+
+# The start of each record, then the end of the last: 8 bytes a record.
+Offsets: TypeAlias = "array[int]"
+
+INDEX_SUFFIX = ".idx"
+
+_SPOT_CHECKS = 16
+# From this average size, hopping from header to header beats reading everything.
+_HOP_FROM = 16384
+
+
+def is_seekable(path: str) -> bool:
+    """Whether a record can be read without those before it: a plain file, not a pipe."""
+    return (
+        storage.size_of(path) is not None
+        and detect_compression(storage.read_bytes(path, HEADER_SIZE)) == "none"
+    )
+
+
+def require_seekable(path: str, purpose: str) -> None:
+    if not is_seekable(path):
+        raise UsageError(
+            f"{purpose} needs uncompressed files, and {path} is compressed or a stream",
+            hint="Make a plain copy: tfrtool repack FILES -o plain.tfrecord --compression none",
+        )
+
+
+def record_offsets(path: str, inputs: Inputs, first: int = 0) -> Offsets:
+    """The offsets of a seekable file. `first` numbers its first record in messages."""
+    if (offsets := read_index(path)) is not None:
+        return offsets
+    offsets = array("q", [0])
+    size = storage.size_of(path) or 0
+    with storage.open_read(path) as stream, storage.reporting("read", path):
+        while (end := _frame_end(stream, offsets[-1])) and _HOP_FROM * len(offsets) <= end <= size:
+            offsets.append(end)
+    if offsets[-1] < size:  # small records, or damage, which the reader describes
+        for block in FileReader(path, inputs, first).blocks(offsets[-1], len(offsets) - 1):
+            offsets.extend([block.data_offset + bound for bound in block.bounds[1:].tolist()])
+    return offsets
+
+
+def _frame_end(stream: IO[bytes], offset: int) -> int | None:
+    stream.seek(offset)
+    header = stream.read(HEADER_SIZE)
+    if not starts_with_record(header):
+        return None
+    return offset + int.from_bytes(header[:8], "little") + FRAME_OVERHEAD
+
+
+def read_index(path: str) -> "Offsets | None":
+    """The offsets in `path`.idx. None when there is none or, with a warning, when it is stale."""
+    index = path + INDEX_SUFFIX
+    if path == storage.STANDARD_STREAM or not storage.size_of(index):
+        return None
+    offsets = _parse_index(index)
+    if offsets is None or not _fits(offsets, path) or storage.is_newer(path, index):
+        warn(f"{index} is stale and was not used. `tfrtool index --force` renews it.")
+        return None
+    return offsets
+
+
+def _parse_index(index: str) -> "Offsets | None":
+    offsets = array("q", [0])
+    with storage.open_read(index) as stream, storage.reporting("read", index):
+        while lines := stream.readlines(1 << 20):
+            try:
+                numbers = array("q", map(int, b"".join(lines).split()))
+                bounds = array("q", accumulate(numbers[1::2], initial=offsets[-1]))
+            except (ValueError, OverflowError):
+                return None
+            if bounds[:-1] != numbers[0::2] or min(numbers[1::2], default=16) < FRAME_OVERHEAD:
+                return None
+            offsets += bounds[1:]
+    return offsets
+
+
+def _fits(offsets: Offsets, path: str) -> bool:
+    """The size, and a sample of the headers. Each record is checked again when it is read."""
+    count = len(offsets) - 1
+    if not count or offsets[-1] != storage.size_of(path):
+        return False
+    rows = sorted({(count - 1) * step // _SPOT_CHECKS for step in range(_SPOT_CHECKS + 1)})
+    with storage.open_read(path) as stream, storage.reporting("read", path):
+        return all(_frame_end(stream, offsets[row]) == offsets[row + 1] for row in rows)

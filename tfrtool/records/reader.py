@@ -1,0 +1,222 @@
+"""The one reader: files to blocks of records whose checksums hold."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+
+from tfrtool import kernel
+from tfrtool.errors import DataLossError, Place
+from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
+from tfrtool.parallel import Progress, read_ahead
+from tfrtool.records import storage
+from tfrtool.records.compression import BrokenStream, detect_compression, inflate
+from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.sniff import identify, looks_like_text
+from tfrtool.text import counted, format_size
+
+CHUNK_SIZE = 1 << 20
+
+_REPAIR = "`tfrtool repair` can save the intact records."
+_REFETCH = f"Copy or download the file again. Failing that, {_REPAIR}"
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Consecutive intact records of one file."""
+
+    path: str
+    first: int  # the first record's number, across all inputs
+    first_in_file: int
+    data: bytes
+    data_offset: int  # where `data` lies in the decompressed file
+    bounds: memoryview  # int64: where in `data` each frame starts, and where the last one ends
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def payloads(self) -> list[bytes]:
+        return kernel.split(self.data, self.bounds, HEADER_SIZE, FOOTER_SIZE)
+
+    def offset(self, row: int) -> int:
+        """Where a record starts in the decompressed file. `len(block)` gives the block's end."""
+        return self.data_offset + self.bounds[row]
+
+    def place(self, row: int) -> Place:
+        return Place(self.path, self.first + row, self.offset(row), self.first_in_file + row)
+
+    def cut(self, start: int, stop: int) -> "Block":
+        """The block of rows `start` up to `stop`."""
+        return Block(
+            self.path,
+            self.first + start,
+            self.first_in_file + start,
+            self.data,
+            self.data_offset,
+            self.bounds[start : stop + 1],
+        )
+
+
+class ByteStream:
+    """A file's decompressed bytes, in chunks. `compression` is known once they have begun."""
+
+    def __init__(self, path: str, progress: Progress | None = None) -> None:
+        self.path = path
+        self.compression = "none"
+        self.head = b""  # the first bytes as stored
+        self.stored_size = 0  # bytes read from storage so far
+        self._progress = progress
+
+    def chunks(self, offset: int = 0) -> Generator[bytes, None, None]:
+        """From `offset` of the decompressed bytes. Only a plain file can jump there."""
+        if offset and detect_compression(storage.read_bytes(self.path, HEADER_SIZE)) == "none":
+            yield from self._stored(offset)
+            return
+        with closing(self._stored(0)) as stored:
+            head = b""
+            while len(head) < HEADER_SIZE and (chunk := next(stored, b"")):
+                head += chunk
+            self.head, self.compression = head[:1024], detect_compression(head)
+            if self.compression == "none":
+                yield from chain([head], stored)
+                return
+            inflated = inflate(chain([head], stored), self.compression)
+            # A thread is not worth starting for a small file, and could not be stopped on a pipe.
+            with closing(read_ahead(inflated) if len(head) == CHUNK_SIZE else inflated) as chunks:
+                for chunk in chunks:
+                    if offset < len(chunk):
+                        yield chunk[offset:]
+                    offset = max(0, offset - len(chunk))
+
+    def _stored(self, offset: int) -> Generator[bytes, None, None]:
+        with closing(storage.read_chunks(self.path, CHUNK_SIZE, offset)) as chunks:
+            for chunk in chunks:
+                self.stored_size += len(chunk)
+                if self._progress:
+                    self._progress(len(chunk), None)
+                yield chunk
+
+
+class FileReader:
+    """Reads one file. Damage raises DataLossError after the blocks that precede it."""
+
+    def __init__(
+        self, path: str, inputs: Inputs, first: int = 0, progress: Progress | None = None
+    ) -> None:
+        self.stream = ByteStream(path, progress)
+        self.records = 0  # of this file, so far
+        self._offset = 0
+        self._first = first
+        self._inputs = inputs
+
+    def blocks(self, offset: int = 0, record: int = 0) -> Generator[Block, None, None]:
+        """The file's records, or those from number `record`, which starts at `offset`."""
+        self._offset, self.records = offset, record
+        with closing(self.stream.chunks(offset)) as chunks:
+            try:
+                yield from self._scan(chunks)
+            except BrokenStream as error:
+                head = self.stream.head
+                if len(head) > HEADER_SIZE and head.isascii() and looks_like_text(head):
+                    self.stream.compression = "none"  # text can start like a zlib header
+                    raise self._bad_header(head, str(error)) from error
+                raise self._damage(str(error), _REFETCH) from error
+
+    def _scan(self, chunks: Iterator[bytes]) -> Iterator[Block]:
+        waiting: list[bytes] = []  # joined only once they complete a frame
+        waiting_size, needed = 0, HEADER_SIZE
+        for chunk in chunks:
+            waiting.append(chunk)
+            waiting_size += len(chunk)
+            if waiting_size < needed:
+                continue
+            data = b"".join(waiting)
+            waiting.clear()
+            raw_bounds, stop = kernel.scan(data, 0, self._inputs.max_record_size)
+            bounds = memoryview(raw_bounds).cast("q")
+            if len(bounds) > 1:
+                first = self._first + self.records
+                yield Block(self.stream.path, first, self.records, data, self._offset, bounds)
+                self.records += len(bounds) - 1
+                self._offset += bounds[-1]
+            rest = data[bounds[-1] :]
+            needed = _frame_size(rest)
+            if stop == Stop.BAD_LENGTH:
+                raise self._bad_header(rest, "length checksum mismatch")
+            if stop == Stop.BAD_PAYLOAD:
+                raise self._damage("payload checksum mismatch", _REPAIR)
+            if stop == Stop.TOO_LONG or needed > CHUNK_SIZE:
+                self._check_long_frame(needed)
+            waiting, waiting_size = [rest] if rest else [], len(rest)
+        if waiting_size >= HEADER_SIZE:
+            raise self._truncated(needed - waiting_size)
+        if waiting_size:
+            reason = f"truncated: the file ends {counted(waiting_size, 'byte')} into a header"
+            raise self._bad_header(b"".join(waiting), reason)
+
+    def _check_long_frame(self, frame_size: int) -> None:
+        """Refuse a length before collecting the bytes that it asks for."""
+        size = storage.size_of(self.stream.path) if self.stream.compression == "none" else None
+        if size is not None and self._offset + frame_size > size:
+            raise self._truncated(self._offset + frame_size - size)
+        if (length := frame_size - FRAME_OVERHEAD) > self._inputs.max_record_size:
+            limit = format_size(self._inputs.max_record_size)
+            raise self._damage(
+                f"the record declares {length:,} bytes, over the limit of {limit}",
+                "If that is right, raise --max-record-size.",
+            )
+
+    def _truncated(self, missing: int) -> DataLossError:
+        return self._damage(
+            f"truncated: the record lacks its last {counted(missing, 'byte')}", _REFETCH
+        )
+
+    def _bad_header(self, head: bytes, reason: str) -> DataLossError:
+        if self._offset:
+            return self._damage(reason, _REFETCH if len(head) < HEADER_SIZE else _REPAIR)
+        if found := identify(head):
+            name, hint = found
+            if self.stream.compression != "none":
+                name = f"{name}, compressed with {self.stream.compression}"
+            return self._damage(f"not a TFRecord file: this is {name}", hint)
+        hint = f"Either this is not a TFRecord file, or its start is damaged and {_REPAIR}"
+        return self._damage(reason, hint)
+
+    def _damage(self, reason: str, hint: str) -> DataLossError:
+        place = Place(self.stream.path, self._first + self.records, self._offset, self.records)
+        return DataLossError(reason, place, hint=hint)
+
+
+def _frame_size(data: bytes) -> int:
+    """How many bytes must be there before the frame at the start of `data` can be scanned."""
+    if len(data) < HEADER_SIZE:
+        return HEADER_SIZE
+    return int.from_bytes(data[:8], "little") + FRAME_OVERHEAD
+
+
+def read_blocks(
+    inputs: Inputs, *, limit: int | None = None, progress: Progress | None = None
+) -> Generator[Block, None, None]:
+    """The records of all the files in order, or the first `limit`. Progress is in stored bytes."""
+    if progress:
+        progress(0, inputs.total_size())
+    first = 0
+    for path in inputs.paths if limit != 0 else ():
+        reader = FileReader(path, inputs, first, progress)
+        with closing(reader.blocks()) as blocks:
+            for block in blocks:
+                if limit is not None and block.first + len(block) >= limit:
+                    yield block.cut(0, limit - block.first)
+                    return
+                yield block
+        first += reader.records
+
+
+def read_records(files: Files, *, max_record_size: int | None = None) -> Iterator[bytes]:
+    """Yield the payload of each record in `files`, checking both checksums.
+
+    `files` is a path, glob, folder, `name@N` or `-`, or a list of those. Compression is detected.
+    Damage raises DataLossError after the records that precede it.
+    """
+    inputs = resolve_inputs(files, max_record_size=max_record_size)
+    return chain.from_iterable(map(Block.payloads, read_blocks(inputs)))

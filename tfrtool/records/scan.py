@@ -1,0 +1,78 @@
+"""The plan for a pass over a dataset: one task a file, with results in order."""
+
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor
+from contextlib import closing
+from functools import partial
+from threading import Event
+from typing import Generic, NamedTuple, TypeVar
+
+from tfrtool.errors import DataError
+from tfrtool.parallel import Progress, run_in_order
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.reader import FileReader
+
+R = TypeVar("R")
+
+
+class FileResult(NamedTuple, Generic[R]):
+    path: str
+    compression: str
+    first: int  # the number of the file's first record, across all inputs
+    records: int
+    stored_size: int
+    value: R
+
+
+class _Cancelled(Exception):
+    """Ends a thread's task, whose result nobody waits for any more."""
+
+
+def scan_files(
+    inputs: Inputs,
+    work: Callable[[FileReader], R],
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Generator[FileResult[R], None, None]:
+    """Run `work` on a reader of each file, side by side. For an executor, `work` must pickle.
+
+    A task numbers its file's records from 0, since it cannot know how many came before. Add
+    `first` to the numbers in its result; those in a DataError are corrected here.
+    """
+    cancelled = Event()
+
+    def advance(amount: int, total: int | None) -> None:
+        if cancelled.is_set():
+            raise _Cancelled
+        if progress:
+            progress(amount, total)
+
+    if progress:
+        progress(0, inputs.total_size())
+    task = partial(_scan_file, work, inputs.only(()), None if executor else advance)
+    threads = 1 if len(inputs.paths) == 1 else jobs
+    first = 0
+    with closing(
+        run_in_order(task, inputs.paths, jobs=threads, executor=executor, stop=cancelled)
+    ) as results:
+        try:
+            for result in results:
+                if executor:
+                    advance(result.stored_size, None)
+                yield result._replace(first=first)
+                first += result.records
+        except DataError as error:
+            if error.place.record is not None:
+                error.place = error.place._replace(record=first + error.place.record)
+            raise
+
+
+def _scan_file(
+    work: Callable[[FileReader], R], inputs: Inputs, progress: Progress | None, path: str
+) -> FileResult[R]:
+    reader = FileReader(path, inputs, progress=progress)
+    value = work(reader)
+    stream = reader.stream
+    return FileResult(path, stream.compression, 0, reader.records, stream.stored_size, value)

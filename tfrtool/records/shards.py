@@ -1,0 +1,62 @@
+"""Shard names: `train@4.tfrecord` stands for `train-00000-of-00004.tfrecord` and its siblings."""
+
+import re
+from typing import NamedTuple
+
+from tfrtool.errors import UsageError
+
+MAX_SHARDS = 1_000_000
+
+_SPEC = re.compile(r"(.*)@([0-9]{1,18})(\.[^/\\@]*)?", re.DOTALL)
+_SHARD = re.compile(r"(.*[-_.])([0-9]+)-of-([0-9]{1,18})([^0-9/\\][^/\\]*)?", re.DOTALL)
+_EXTENSION = re.compile(r"(\.(tfrecords?|tfrec|tfr|records?))?(\.(gz|zz|zlib))?$", re.IGNORECASE)
+
+
+class ShardSet(NamedTuple):
+    prefix: str  # all before the index, with the dash
+    total: int
+    suffix: str = ""
+    digits: tuple[int, int] | None = None  # of index and total, where they are not the usual
+
+    def path(self, index: int) -> str:
+        index_digits, total_digits = self.digits or (max(5, len(str(self.total))),) * 2
+        return f"{self.prefix}{index:0{index_digits}}-of-{self.total:0{total_digits}}{self.suffix}"
+
+    @property
+    def identity(self) -> tuple[str, int, str]:
+        """What the shards of one set share, even where their numbers are not padded."""
+        return self.prefix, self.total, self.suffix
+
+    def paths(self) -> list[str]:
+        return [self.path(index) for index in range(self.total)]
+
+    def __str__(self) -> str:
+        if self.prefix.endswith("-") and self.digits is None and self.suffix[:1] in ("", "."):
+            return f"{self.prefix[:-1]}@{self.total}{self.suffix}"
+        return f"{self.prefix}*-of-{self.path(0).rsplit('-of-', 1)[1]}"
+
+
+def parse_spec(path: str) -> ShardSet | None:
+    """The set that `name@N` or `name@N.ext` stands for."""
+    if not (match := _SPEC.fullmatch(path)):
+        return None
+    total = int(match[2])
+    if not 1 <= total <= MAX_SHARDS:
+        raise UsageError(f"{path} asks for {total} shards", hint=f"Give 1 to {MAX_SHARDS:,}.")
+    return ShardSet(match[1] + "-", total, match[3] or "")
+
+
+def parse_shard(path: str) -> tuple[ShardSet, int] | None:
+    """The set that a file belongs to by its name, and its index there."""
+    if not (match := _SHARD.fullmatch(path)) or not 1 <= int(match[3]) <= MAX_SHARDS:
+        return None
+    shards, index = ShardSet(match[1], int(match[3]), match[4] or ""), int(match[2])
+    if shards.path(index) != path:
+        shards = shards._replace(digits=(len(match[2]), len(match[3])))
+    return shards, index
+
+
+def split_extension(path: str) -> tuple[str, str]:
+    """`train.tfrecord.gz` as `train` and `.tfrecord.gz`. Other endings stay in the name."""
+    extension = match[0] if (match := _EXTENSION.search(path)) else ""
+    return path[: len(path) - len(extension)], extension

@@ -1,0 +1,46 @@
+"""Say what a file is when it is not a TFRecord file."""
+
+import codecs
+import re
+
+_UNPACK = "Unpack it first."
+_DOWNLOAD = "A download probably saved an error or login page. Fetch the file again."
+_CONVERT = "`tfrtool create` makes records from it."
+_IMAGES = "`tfrtool create` makes records from a folder of images."
+
+_SIGNATURES = (
+    (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
+    (rb"(\.\./)*(\.git)?/annex/objects/", "a git-annex pointer", "Run `git annex get` on it."),
+    (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head)", "an HTML page", _DOWNLOAD),
+    (rb"\s*<(\?xml|Error)", "an XML document", _DOWNLOAD),
+    (rb"PK\x03\x04|PK\x05\x06", "a zip archive", _UNPACK),
+    (rb"(?s).{257}ustar", "a tar archive", _UNPACK),
+    (rb"7z\xbc\xaf|Rar!\x1a", "an archive", _UNPACK),
+    (rb"\x1f\x8b\x08", "gzip data", "It was compressed twice. Run gunzip on it once."),
+    (rb"BZh[1-9]", "bzip2 data", "Pipe it in: bzcat FILE | tfrtool inspect -"),
+    (rb"\xfd7zXZ", "xz data", "Pipe it in: xzcat FILE | tfrtool inspect -"),
+    (rb"\x28\xb5\x2f\xfd", "Zstandard data", "Pipe it in: zstdcat FILE | tfrtool inspect -"),
+    (rb"\xff\xd8\xff", "a JPEG image", _IMAGES),
+    (rb"\x89PNG", "a PNG image", _IMAGES),
+    (rb"PAR1", "a Parquet file", _CONVERT),
+    (rb"\x93NUMPY", "a NumPy array", _CONVERT),
+    (rb"\x89HDF", "an HDF5 file", "Check the path."),
+    (rb"%PDF", "a PDF document", "Check the path."),
+)
+
+
+def looks_like_text(head: bytes) -> bool:
+    """Whether a file's first bytes are text, in UTF-16 or an encoding that extends ASCII."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head = head.decode("utf-16", "ignore").encode()
+    return bool(head) and not re.search(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", head)
+
+
+def identify(head: bytes) -> tuple[str, str] | None:
+    """What these first bytes are and what to do about it, where that can be told."""
+    for signature, name, hint in _SIGNATURES:
+        if re.match(signature, head):
+            return name, hint
+    if len(head) >= 3 and looks_like_text(head[:1024]):
+        return "text", "`tfrtool create` makes records from CSV, JSON or a label list."
+    return None
