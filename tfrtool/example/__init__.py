@@ -1,0 +1,1 @@
+"""Example and SequenceExample to and from NumPy: schemas, specs, parsing and encoding."""

@@ -1,0 +1,117 @@
+"""A batch of payloads as it is stored: a column a feature, with no schema applied."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
+from tfrtool.kernel.types import Kind, RawColumn, Verdict
+
+
+class Column:
+    """One feature across a batch. A cell is one Feature: a record's, or one step of its list.
+
+    Records that lack the feature have no cell. The values of each kind lie end to end, in the
+    order of their cells.
+    """
+
+    __slots__ = ("raw",)
+
+    def __init__(self, raw: RawColumn) -> None:
+        self.raw = raw
+
+    def __len__(self) -> int:
+        return self.raw.cell_count
+
+    @property
+    def rows(self) -> Array:
+        """Each cell's record."""
+        return np.frombuffer(self.raw.cells, np.int32)[0::3]
+
+    @property
+    def kinds(self) -> Array:
+        return np.frombuffer(self.raw.cells, np.int32)[1::3]
+
+    @property
+    def lengths(self) -> Array:
+        """Each cell's number of values."""
+        return np.frombuffer(self.raw.cells, np.int32)[2::3]
+
+    @property
+    def list_rows(self) -> Array:
+        """The records that have this feature list."""
+        return np.frombuffer(self.raw.steps, np.int32)[0::2]
+
+    @property
+    def step_counts(self) -> Array:
+        """The number of cells of each of `list_rows`."""
+        return np.frombuffer(self.raw.steps, np.int32)[1::2]
+
+    @property
+    def stored_kinds(self) -> list[Kind]:
+        """The kinds that occur, other than NONE."""
+        return [kind for kind in Kind if kind and self.raw.kind_mask >> kind & 1]
+
+    def is_uniform(self, kind: int, cell_count: int, length: int) -> bool:
+        """Whether there are `cell_count` cells, all of this kind and length."""
+        return self.raw[:4] == (cell_count, 1 << kind, length, length)
+
+    def values(self, kind: int) -> Array:
+        if kind == Kind.BYTES:
+            return object_array(self.strings())
+        return np.frombuffer(
+            self.raw.ints if kind == Kind.INT64 else self.raw.floats, KIND_DTYPES[kind]
+        )
+
+    def strings(self) -> list[bytes]:
+        return kernel.split(self.raw.text, self.raw.text_bounds)
+
+    def string_sizes(self) -> Array:
+        return np.diff(np.frombuffer(self.raw.text_bounds, np.int64))
+
+    def value_rows(self, kind: int) -> Array:
+        """The record of each of `values(kind)`."""
+        return np.repeat(self.rows, self.lengths * (self.kinds == kind))
+
+    def row_bounds(self, row_count: int, kind: int) -> Array:
+        """Where each record's share of `values(kind)` starts and ends, for a plain feature."""
+        lengths = np.zeros(row_count, np.int64)
+        lengths[self.rows] = self.lengths * (self.kinds == kind)
+        return bounds_of(lengths)
+
+
+NO_COLUMN = Column(RawColumn(0, 0, 0, 0, *(bytearray() for _ in range(6))))
+
+
+class Columns(NamedTuple):
+    verdicts: bytes  # a Verdict a payload
+    features: dict[str, Column]
+    feature_lists: dict[str, Column]
+
+    @property
+    def row_count(self) -> int:
+        return len(self.verdicts)
+
+    def first_row_with(self, *verdicts: Verdict) -> int | None:
+        rows = [row for verdict in verdicts if (row := self.verdicts.find(verdict)) >= 0]
+        return min(rows, default=None)
+
+
+def parse_columns(
+    payloads: Sequence[bytes],
+    names: Iterable[str] | None = None,
+    list_names: Iterable[str] | None = None,
+) -> Columns:
+    """Parse the named features and feature lists, or all. A name that no record has is left out."""
+    verdicts, features, lists = kernel.parse(payloads, _encoded(names), _encoded(list_names))
+    return Columns(
+        verdicts,
+        {name: Column(RawColumn._make(raw)) for name, raw in features.items()},
+        {name: Column(RawColumn._make(raw)) for name, raw in lists.items()},
+    )
+
+
+def _encoded(names: Iterable[str] | None) -> list[bytes] | None:
+    return None if names is None else [name.encode(errors="replace") for name in names]

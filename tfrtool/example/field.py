@@ -1,0 +1,282 @@
+"""What a schema says of one feature, and whether that makes sense."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfrtool.errors import DataError, SchemaError, check_choice
+from tfrtool.example.arrays import KIND_DTYPES, Array, DType, as_dtype, filled, shape_text
+from tfrtool.example.decoding import feature_values
+from tfrtool.example.encoding import to_feature
+from tfrtool.kernel.types import Kind
+
+# A size, None for any size, or the name of the feature that holds the size.
+Dimension: TypeAlias = int | str | None
+
+KINDS = {"int64": Kind.INT64, "float": Kind.FLOAT, "bytes": Kind.BYTES}
+DECODERS = ("raw", "image", "tensor")
+
+_TYPE_ALIASES = {"float32": "float", "string": "bytes"}
+_MAX_RANK = 30
+_DECODED_SHAPES: dict[Any, tuple[Dimension, ...] | None] = {
+    "raw": (None,),
+    "image": (None, None, 3),
+    "tensor": None,
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """One feature of a schema. The attributes are the keys of the file form."""
+
+    type: str
+    shape: tuple[Dimension, ...] | None = ()  # after decoding; None only for a tensor of any rank
+    default: Any = None
+    decode: str | None = None
+    dtype: str | None = None
+    repeated: bool = False  # decode any number of values, not exactly one
+    cast: str | None = None
+    scale: float | tuple[float, ...] | None = None
+    offset: float | tuple[float, ...] | None = None
+    # The rest are checks on the stored values, which `validate` applies.
+    required: bool | None = None
+    min: float | None = None
+    max: float | None = None
+    min_len: int | None = None
+    max_len: int | None = None
+    values: tuple[int | float | str, ...] | None = None
+    unique: bool = False
+    description: str | None = None
+
+    @classmethod
+    def from_dict(cls, entry: Mapping[str, Any]) -> "Field":
+        for key in entry:
+            check_choice("key", key, _KEY_TYPES, SchemaError)
+        entry = {key: value for key, value in entry.items() if value is not None}
+        for key, value in entry.items():
+            _check_key_type(key, value)
+        if "decode" in entry:
+            check_choice("decode", entry["decode"], DECODERS, SchemaError)
+            entry = {"type": "bytes", "shape": _DECODED_SHAPES[entry["decode"]], **entry}
+        if "type" not in entry:
+            raise SchemaError("it has no type", hint='Add "type": int64, float or bytes.')
+        entry["type"] = _TYPE_ALIASES.get(entry["type"], entry["type"])
+        if entry.get("shape"):  # TOML has no null
+            entry["shape"] = [None if size == -1 else size for size in entry["shape"]]
+        for key in ("dtype", "cast"):
+            if key in entry:
+                dtype = as_dtype(entry[key])
+                entry[key] = dtype.name if dtype.isnative else dtype.str
+        entry.update({key: tuple(v) for key, v in entry.items() if isinstance(v, list)})
+        return cls(**entry)
+
+    def to_dict(self) -> dict[str, Any]:
+        entry = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            is_decoded_shape = each.name == "shape" and self.decode
+            if value is not None and (is_decoded_shape or not _same(value, each.default)):
+                entry[each.name] = _plain(value)
+        return entry
+
+    def __post_init__(self) -> None:
+        if self.type not in KINDS and self.type in np.sctypeDict:
+            stored = "float" if "float" in self.type or self.type == "double" else "int64"
+            raise SchemaError(
+                f"an Example cannot hold {self.type}",
+                hint=f'Use the type {stored}, with "cast": "{self.type}" in a schema file. '
+                f"If the values are packed into bytes, use raw-{self.type}.",
+            )
+        check_choice("type", self.type, KINDS, SchemaError)
+        self._check_shape()
+        self._check_decoding()
+        self._check_conversion()
+        self._check_rules()
+        _ = self.default_values
+
+    @cached_property
+    def kind(self) -> Kind:
+        return KINDS[self.type]
+
+    @cached_property
+    def step_size(self) -> int:
+        """The product of the sizes that the shape states."""
+        return math.prod(size for size in self.shape or () if isinstance(size, int))
+
+    @cached_property
+    def count(self) -> int | None:
+        """How many stored values a record must have; None when that varies."""
+        if self.decode:
+            return None if self.repeated else 1
+        return None if None in (self.shape or ()) else self.step_size
+
+    @property
+    def may_be_missing(self) -> bool:
+        return self.count is None or self.default is not None
+
+    @property
+    def size_features(self) -> list[str]:
+        return [size for size in self.shape or () if isinstance(size, str)]
+
+    @cached_property
+    def decoded_dtype(self) -> DType | None:
+        """The dtype before any cast. None for a tensor that the schema leaves open."""
+        if self.dtype:
+            return as_dtype(self.dtype)
+        if self.decode:
+            return np.dtype(np.uint8) if self.decode == "image" else None
+        return KIND_DTYPES[self.kind]
+
+    @cached_property
+    def converted_dtype(self) -> DType | None:
+        """The dtype after cast, scale and offset; None when the schema has none of them."""
+        if self.cast:
+            return as_dtype(self.cast)
+        if self.scale is None and self.offset is None:
+            return None
+        dtype = self.decoded_dtype
+        if dtype and (dtype.kind in "fc" or (not self.decode and self._has_whole_factors())):
+            return dtype
+        return np.dtype(np.float32)
+
+    @cached_property
+    def default_values(self) -> Array | None:
+        """The default as the stored values that it stands for."""
+        if self.default is None:
+            return None
+        if self.decode or self.count is None:
+            raise SchemaError(
+                "a default needs a plain feature of fixed shape",
+                hint="A feature of any length is empty where it is missing.",
+            )
+        values = stored_values(self.default, self.kind, "the default")
+        if len(values) == self.count:
+            return values
+        if len(values) == 1:
+            return filled([self.count], values[0], values.dtype)
+        raise SchemaError(f"the default has {len(values)} values, and the shape {self.count}")
+
+    def _has_whole_factors(self) -> bool:
+        factors = [np.asarray(each) for each in (self.scale, self.offset) if each is not None]
+        return all((factor == np.rint(factor)).all() for factor in factors)
+
+    def _check_shape(self) -> None:
+        shape = self.shape or ()
+        for size in shape:
+            if not (size is None or isinstance(size, str) or (type(size) is int and size > 0)):
+                raise SchemaError(
+                    f"{size!r} is not a size", hint="Give a whole number above 0, or null for any."
+                )
+        if len(shape) > _MAX_RANK or self.step_size >= 2**40:
+            raise SchemaError("the shape is larger than any record can be")
+        if self.size_features and self.decode != "raw":
+            raise SchemaError(
+                f"the shape names the feature {self.size_features[0]!r}",
+                hint="Only a raw shape can do that.",
+            )
+        if self.decode == "raw" and shape.count(None) > 1:
+            raise SchemaError("a raw shape can leave only one size open")
+        if self.decode is None and None in shape[1:]:
+            raise SchemaError("only the first size of a shape can be open")
+
+    def _check_decoding(self) -> None:
+        if self.decode is None:
+            if self.dtype or self.repeated:
+                raise SchemaError(
+                    f'"{"dtype" if self.dtype else "repeated"}" needs "decode"',
+                    hint='To convert numbers use "cast", and for any length "shape": [null].',
+                )
+        elif self.type != "bytes":
+            raise SchemaError(f'"decode" needs the type bytes, not {self.type}')
+        elif self.repeated and self.size_features:
+            raise SchemaError("a repeated feature cannot take its shape from other features")
+        elif self.decode == "raw" and self.dtype in (None, "object"):
+            raise SchemaError("raw bytes need a numeric dtype", hint='Add "dtype": "uint8", say.')
+        elif self.decode == "image":
+            shape = self.shape or ()
+            is_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (None, 1, 2, 3, 4))
+            if not is_image or (shape[0] is None) != (shape[1] is None):
+                raise SchemaError(
+                    f"{shape_text(shape)} is not the shape of an image",
+                    hint="Give [height, width, channels], with 1 to 4 channels.",
+                )
+            if self.dtype not in (None, "uint8"):
+                raise SchemaError("an image decodes to uint8", hint='Use "cast" to convert it.')
+
+    def _check_conversion(self) -> None:
+        channels = self.shape[-1] if self.shape else 1
+        for key, factor in (("scale", self.scale), ("offset", self.offset)):
+            parts = factor if isinstance(factor, tuple) else () if factor is None else (factor,)
+            if factor == () or not all(map(_is_finite_number, parts)):
+                raise SchemaError(f'"{key}" must be a number, or a list with one for each channel')
+            if len(parts) > 1 and isinstance(channels, int) and len(parts) != channels:
+                raise SchemaError(f'"{key}" has {len(parts)} values for a last axis of {channels}')
+        if (dtype := self.converted_dtype) is None:
+            return
+        if dtype.kind == "O" or self.decoded_dtype == np.dtype(object):
+            raise SchemaError(
+                "cast, scale and offset apply to numbers", hint='Bytes need "decode" first.'
+            )
+        if dtype.kind in "biu" and not self._has_whole_factors():
+            raise SchemaError(
+                f"{dtype.name} cannot take a fractional scale or offset", hint="Cast to float32."
+            )
+
+    def _check_rules(self) -> None:
+        if self.type == "bytes" and (self.min is not None or self.max is not None):
+            raise SchemaError('"min" and "max" apply to stored numbers, and this feature is bytes')
+        for low, high in ((self.min, self.max), (self.min_len, self.max_len)):
+            if low is not None and high is not None and low > high:
+                raise SchemaError(f"the minimum {low} is above the maximum {high}")
+        if self.values:
+            stored_values(self.values, self.kind, '"values"')
+
+
+_NUMBER, _LIST = (int, float), (list, tuple)
+_KEY_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
+    **dict.fromkeys(("type", "decode", "description"), ("a string", (str,))),
+    **dict.fromkeys(("shape", "values"), ("a list", _LIST)),
+    **dict.fromkeys(("default", "dtype", "cast"), ("anything", (object,))),
+    **dict.fromkeys(("scale", "offset"), ("a number or a list", _NUMBER + _LIST)),
+    **dict.fromkeys(("repeated", "required", "unique"), ("true or false", (bool,))),
+    **dict.fromkeys(("min", "max"), ("a number", _NUMBER)),
+    **dict.fromkeys(("min_len", "max_len"), ("a whole number", (int,))),
+}
+
+
+def _check_key_type(key: str, value: Any) -> None:
+    wanted, types = _KEY_TYPES[key]
+    if not isinstance(value, types):
+        raise SchemaError(f'"{key}" must be {wanted}, not {value!r}')
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, _NUMBER) and abs(value) < 1e300
+
+
+def _same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, _LIST):
+        return [_plain(item) for item in value]
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def stored_values(value: Any, kind: Kind, what: str) -> Array:
+    """A value from a schema as a vector of the stored kind. Integers may stand for floats."""
+    try:
+        found, stored = to_feature(what, value)
+    except DataError as error:
+        raise SchemaError(f"{what} cannot be stored: {error.reason}") from None
+    values = feature_values((found, stored))
+    if values is None or not (found == kind or (found, kind) == (Kind.INT64, Kind.FLOAT)):
+        raise SchemaError(f"{what} {value!r} is not of the type {kind.label}")
+    return values.astype(KIND_DTYPES[kind])

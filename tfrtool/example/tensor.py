@@ -1,0 +1,62 @@
+"""Tensors stored with tf.io.serialize_tensor."""
+
+import math
+
+import numpy as np
+
+from tfrtool.errors import ParseError
+from tfrtool.example.arrays import Array, filled, object_array, shape_text, zero_of
+
+# TensorFlow's number for a dtype: NumPy's name, the typed list, and the dtype of its entries.
+_DTYPES = {
+    1: ("<f4", "float_val", "<f4"),
+    2: ("<f8", "double_val", "<f8"),
+    3: ("<i4", "int_val", "<i4"),
+    4: ("u1", "int_val", "u1"),
+    5: ("<i2", "int_val", "<i2"),
+    6: ("i1", "int_val", "i1"),
+    7: ("O", "string_val", "O"),
+    8: ("<c8", "scomplex_val", "<f4"),
+    9: ("<i8", "int64_val", "<i8"),
+    10: ("?", "bool_val", "?"),
+    14: ("<u2", "half_val", "<u2"),
+    17: ("<u2", "int_val", "<u2"),
+    18: ("<c16", "dcomplex_val", "<f8"),
+    19: ("<f2", "half_val", "<u2"),
+    22: ("<u4", "uint32_val", "<u4"),
+    23: ("<u8", "uint64_val", "<u8"),
+}
+_BFLOAT16 = 14
+# A short list stands for any number of copies of its last value, so a few bytes can ask for more
+# memory than there is.
+_MAX_PADDED_VALUES = 1 << 24
+
+
+def parse_tensor(serialized: bytes) -> Array:
+    """Decode what `tf.io.serialize_tensor` wrote. NumPy has no bfloat16, so that gives float32."""
+    from tfrtool.kernel import messages
+
+    try:
+        message = messages.Tensor.FromString(serialized)
+        name, list_name, list_dtype = _DTYPES[message.dtype]
+        shape = [dimension.size for dimension in message.tensor_shape.dim]
+        count = math.prod(shape)
+        if message.tensor_content:
+            values = np.frombuffer(bytearray(message.tensor_content), name)
+        else:
+            items = getattr(message, list_name)[:]
+            values = object_array(items) if name == "O" else np.array(items, list_dtype).view(name)
+            if len(values) < count <= _MAX_PADDED_VALUES:
+                last = values[-1] if len(values) else zero_of(values.dtype)
+                values = np.concatenate([values, filled([count - len(values)], last, values.dtype)])
+        if len(values) != count or min(shape, default=0) < 0:
+            raise ParseError(
+                f"the tensor has {len(values)} values and the shape {shape_text(shape)}"
+            )
+        if message.dtype == _BFLOAT16:
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return values.reshape(shape)
+    except ParseError:
+        raise
+    except (messages.DecodeError, KeyError, ValueError, OverflowError):
+        raise ParseError("the bytes are not a serialized tensor") from None

@@ -1,0 +1,1 @@
+"""Pictures: decoding, orientation, colour modes, resizing and encoding."""

@@ -1,0 +1,38 @@
+"""Encoded images inside records, as NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tfrtool.errors import UsageError
+from tfrtool.images.convert import to_mode
+from tfrtool.images.decode import decode
+
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+
+def decode_image(
+    contents: bytes, channels: int | None = None, *, size: tuple[int, int] | None = None
+) -> NDArray[Any]:
+    """Decode a JPEG, PNG, WebP, GIF, BMP or TIFF to uint8 `[height, width, channels]`.
+
+    `channels` is 1 to 4; by default the image keeps its own. `size` is `(height, width)`, and
+    resizes with antialiasing. As in TensorFlow, EXIF orientation is ignored and unwanted alpha is
+    dropped. An animation gives its first frame.
+    """
+    if channels and channels not in _MODES:
+        raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
+    target = None if size is None else (int(size[1]), int(size[0]))
+    decoded = decode(contents, formats=_FORMATS, least_size=lambda *_: target)
+    image = to_mode(decoded.image, _MODES[channels or _channels_of(decoded.image)], None)
+    if target and target != decoded.size:
+        image = image.resize(target, Image.Resampling.BILINEAR, decoded.box)
+    return np.array(image).reshape(image.height, image.width, -1)
+
+
+def _channels_of(image: Image.Image) -> int:
+    grey = Image.getmodebase(image.mode) == "L"
+    return (1 if grey else 3) + image.has_transparency_data

@@ -1,0 +1,17 @@
+"""Telling a picture's format from its first bytes, without importing a decoder."""
+
+import re
+
+_SIGNATURE = re.compile(
+    rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"
+    rb"|(?P<webp>RIFF....WEBP)|(?P<bmp>BM....\0\0\0\0...\0[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
+    rb"|(?P<tiff>II\*\0|MM\0\*)|(?P<heic>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))"
+    rb"|(?P<avif>....ftypavi[fs])",
+    re.DOTALL,
+)
+
+
+def image_format(data: bytes) -> str | None:
+    """`jpeg`, `png`, `gif`, `webp`, `bmp`, `tiff`, `heic` or `avif`; None for anything else."""
+    match = _SIGNATURE.match(data)
+    return match.lastgroup if match else None
