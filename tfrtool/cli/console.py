@@ -1,0 +1,149 @@
+"""Writing for people: data on standard output, everything else on standard error.
+
+Every string passes through `printable`, so text from a file never steers the terminal.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from tfrtool.text import printable
+
+if TYPE_CHECKING:
+    from tfrtool.parallel import Progress
+
+
+class _Settings:
+    quiet = False
+    debug = False
+
+
+settings = _Settings()
+_bars: list[Any] = []
+
+
+def prepare_streams() -> None:
+    """Never fail on a character that the console's encoding lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def can_print(characters: str) -> bool:
+    encoding = sys.stdout.encoding or "ascii"
+    return characters.encode(encoding, "replace").decode(encoding) == characters
+
+
+def _styled(stream: TextIO, text: str, style: dict[str, Any]) -> str:
+    text = printable(text)
+    return click.style(text, **style) if style and has_colour(stream) else text
+
+
+def print_line(text: str = "", **style: Any) -> None:
+    """One line of data. `style` is for `click.style`, and applies on a terminal only."""
+    sys.stdout.write(_styled(sys.stdout, text, style) + "\n")
+
+
+def print_json(report: Any) -> None:
+    import json
+
+    sys.stdout.write(json.dumps(report, indent=2, allow_nan=False) + "\n")
+
+
+def print_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], *, right: Sequence[str] = ()
+) -> None:
+    """Fitted to the window on a terminal; plain aligned lines in a pipe.
+
+    The columns whose headings are in `right` are aligned to the right.
+    """
+    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    if is_terminal():
+        _print_fitted_table(cells[0], cells[1:], [heading in right for heading in headings])
+        return
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        aligned = (
+            cell.rjust(width) if heading in right else cell.ljust(width)
+            for heading, cell, width in zip(headings, row, widths, strict=True)
+        )
+        sys.stdout.write("  ".join(aligned).rstrip() + "\n")
+
+
+def _print_fitted_table(headings: list[str], rows: list[list[str]], right: list[bool]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading, to_right in zip(headings, right, strict=True):
+        table.add_column(Text(heading), justify="right" if to_right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(color_system="auto" if has_colour(sys.stdout) else None).print(table)
+
+
+def _tell(label: str, colour: str, lines: Sequence[str]) -> None:
+    for bar in _bars:
+        bar.clear()
+    prefix = _styled(sys.stderr, label, {"fg": colour, "bold": True}) + " " if label else ""
+    click.echo(prefix + "\n".join(map(printable, lines)), err=True)
+
+
+def note(*lines: str) -> None:
+    """A summary, which --quiet leaves out."""
+    if not settings.quiet:
+        sys.stdout.flush()
+        _tell("", "", lines)
+
+
+def warning(text: str) -> None:
+    _tell("warning:", "yellow", [text])
+
+
+def error(lines: Sequence[str]) -> None:
+    _tell("error:", "red", lines)
+
+
+@contextmanager
+def progress(unit: str = "B", *, show: bool = True) -> Iterator["Progress | None"]:
+    """A bar with rate and time left, where standard error is a terminal."""
+    if settings.quiet or not show or not sys.stderr.isatty():
+        yield None
+        return
+    from threading import Lock
+
+    from tqdm import tqdm
+
+    lock = Lock()
+    in_bytes = unit == "B"
+    with tqdm(
+        unit=unit if in_bytes else f" {unit}", unit_scale=in_bytes, leave=False, dynamic_ncols=True
+    ) as bar:
+
+        def advance(amount: int, total: int | None) -> None:
+            with lock:
+                if total is not None:
+                    bar.total = total
+                    bar.refresh()
+                bar.update(amount)
+
+        _bars.append(bar)
+        try:
+            yield advance
+        finally:
+            _bars.pop()

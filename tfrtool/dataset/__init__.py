@@ -1,0 +1,1 @@
+"""The lazy pipeline: sources, transformations and iterators."""

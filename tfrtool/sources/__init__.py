@@ -1,0 +1,1 @@
+"""What users bring, as rows: label lists, class folders, annotations, tables and arrays."""

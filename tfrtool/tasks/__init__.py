@@ -1,0 +1,1 @@
+"""One job a module: plain functions that return plain results."""

@@ -1,0 +1,27 @@
+"""Counting records at reading speed."""
+
+from concurrent.futures import Executor
+
+from tfrtool.parallel import Progress
+from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.reader import FileReader
+from tfrtool.records.scan import scan_files
+
+
+def count_records(
+    files: Files,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> int:
+    """The number of records in `files`, whatever their payload. Every checksum is checked."""
+    inputs = resolve_inputs(files, several_sets=True)
+    return sum(
+        result.value
+        for result in scan_files(inputs, _count, jobs=jobs, executor=executor, progress=progress)
+    )
+
+
+def _count(reader: FileReader) -> int:
+    return sum(map(len, reader.blocks()))
