@@ -1,5 +1,7 @@
 """Orientation and colour modes."""
 
+from typing import Any
+
 from PIL import Image
 
 WHITE = (255, 255, 255)
@@ -46,16 +48,38 @@ def to_mode(
     return image if image.mode == mode else image.convert(mode)
 
 
-def _to_8_bits(image: Image.Image) -> Image.Image:
+def to_16_bit_planes(
+    image: Image.Image, mode: str, background: tuple[int, int, int]
+) -> list[Image.Image]:
+    """A float image for each channel of the mode, from 0 to 65535."""
+    import numpy as np
+
+    bands = to_mode(image, mode, background).split()
+    planes = [np.asarray(band, np.float32) * np.float32(257) for band in bands]
+    if is_deep(image):
+        values = _scaled(image, 65535)
+        clear = np.asarray(image) == image.info.get("transparency", np.nan)
+        planes[:3] = [np.where(clear, plane, values) for plane in planes[:3]]
+    return [Image.fromarray(plane) for plane in planes]
+
+
+def _scaled(image: Image.Image, top: int) -> Any:
+    """A deep image's values as floats from 0 to `top`."""
     import numpy as np
 
     values = np.asarray(image)
     full_scale = 65535.0
     if image.mode == "F":  # floats state no range, so take the usual one that holds them
         values = np.nan_to_num(values)
-        full_scale = next((top for top in (1.0, 255.0) if values.max() <= top), full_scale)
-    scaled = values.astype(np.float32) * (255 / max(full_scale, float(values.max())))
-    result = Image.fromarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
+        full_scale = next((most for most in (1.0, 255.0) if values.max() <= most), full_scale)
+    return (values.astype(np.float32) * (top / max(full_scale, float(values.max())))).clip(0, top)
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    import numpy as np
+
+    result = Image.fromarray(np.rint(_scaled(image, 255)).astype(np.uint8))
     if (clear := image.info.get("transparency")) is not None:
-        result.putalpha(Image.fromarray(np.where(values == clear, 0, 255).astype(np.uint8)))
+        alpha = np.where(np.asarray(image) == clear, 0, 255)
+        result.putalpha(Image.fromarray(alpha.astype(np.uint8)))
     return result

@@ -1,5 +1,6 @@
 """Encoded bytes to a Pillow image."""
 
+import functools
 import io
 import threading
 from collections.abc import Callable, Sequence
@@ -7,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from PIL import Image, UnidentifiedImageError
 
-from tfrtool.errors import DataError
+from tfrtool.errors import DataError, import_extra
 from tfrtool.images.formats import image_format
 from tfrtool.records.sniff import identify
 
@@ -57,6 +58,8 @@ def decode(
             return Decoded(image, image.size, (0, 0, *image.size), _orientation(image))
         return Decoded(image, size, draft[1], _orientation(image))
 
+    if formats is None and image_format(data) == "heic":
+        _enable_heic()
     try:
         try:
             return load()
@@ -68,6 +71,11 @@ def decode(
         raise DataError(_unreadable(data)) from error
     except Exception as error:  # Pillow's plugins raise many types for a broken file
         raise DataError(f"the image is broken ({error})") from error
+
+
+@functools.cache
+def _enable_heic() -> None:
+    import_extra("pi_heif", "heic", "reading a HEIC picture").register_heif_opener()
 
 
 def _without_pillows_limit(load: Callable[[], Decoded]) -> Decoded:

@@ -1,0 +1,63 @@
+"""Where a picture's pixels, and the boxes drawn on it, end up."""
+
+from typing import NamedTuple
+
+from tfrtool.images.convert import swaps_axes
+from tfrtool.images.decode import Box, Size
+
+FITS = ("stretch", "crop", "pad", "shorter")
+
+WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+
+
+class Placement(NamedTuple):
+    """The centred `window` of a picture is scaled to `scaled`, and centred on `canvas`."""
+
+    window: Box  # in fractions of the picture
+    scaled: Size
+    canvas: Size
+
+    @property
+    def offset(self) -> tuple[int, int]:
+        return (self.canvas[0] - self.scaled[0]) // 2, (self.canvas[1] - self.scaled[1]) // 2
+
+    def move(self, box: Box) -> Box | None:
+        """Fractions of the picture to fractions of the canvas. None for a box that is cut away."""
+        (left, right), (top, bottom) = (self._move_along(axis, box) for axis in (0, 1))
+        return (left, top, right, bottom) if left < right and top < bottom else None
+
+    def _move_along(self, axis: int, box: Box) -> list[float]:
+        start, stop = self.window[axis::2]
+        inside = (min(max((edge - start) / (stop - start), 0.0), 1.0) for edge in box[axis::2])
+        offset, scaled, canvas = self.offset[axis], self.scaled[axis], self.canvas[axis]
+        return [(offset + edge * scaled) / canvas for edge in inside]
+
+
+def place(size: Size, target: Size | None, fit: str) -> Placement:
+    """Fit an upright picture of `size` to `target`."""
+    if target is None or fit == "stretch":
+        return Placement(WHOLE, target or size, target or size)
+    ratios = target[0] / size[0], target[1] / size[1]
+    if fit == "crop":
+        x, y = ((1 - ratio / max(ratios)) / 2 for ratio in ratios)
+        return Placement((x, y, 1 - x, 1 - y), target, target)
+    scale = min(ratios) if fit == "pad" else max(ratios)
+    scaled = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+    return Placement(WHOLE, scaled, target if fit == "pad" else scaled)
+
+
+def turned(size: Size, orientation: int) -> Size:
+    """A stored size as it is shown, or the other way round."""
+    return (size[1], size[0]) if swaps_axes(orientation) else size
+
+
+def upright_box(box: Box, orientation: int) -> Box:
+    """Fractions of the stored pixels to fractions of the picture as EXIF says to show it."""
+    left, top, right, bottom = box
+    if swaps_axes(orientation):
+        left, top, right, bottom = top, left, bottom, right
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return left, top, right, bottom

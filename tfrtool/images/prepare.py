@@ -1,0 +1,184 @@
+"""A picture file's bytes to what a record stores."""
+
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from PIL import Image
+
+from tfrtool.images.convert import is_deep, swaps_axes, to_16_bit_planes, to_mode, upright
+from tfrtool.images.decode import Box, Decoded, Size, decode
+from tfrtool.images.formats import image_format
+from tfrtool.images.geometry import Placement, place, turned
+from tfrtool.images.recipe import Recipe
+from tfrtool.images.resize import least_decoded_size, resize
+
+LOST_DEPTH = "16-bit"
+
+_MODE_NAMES = {"1": "bilevel", "L": "greyscale", "LA": "greyscale", "P": "palette"}
+_PHOTO_FORMATS = ("jpeg", "heic", "avif")
+_PNG_BIT_DEPTH = slice(24, 25)
+_TIFF_BITS_PER_SAMPLE = 258
+
+
+class Prepared(NamedTuple):
+    data: bytes
+    format: str  # raw, jpeg or png
+    depth: int
+    placement: Placement  # its canvas is the size of `data`
+    stored_size: Size  # of the file's pixels, before any turn
+    orientation: int
+    conversions: tuple[str, ...]
+
+
+def prepare(data: bytes, recipe: Recipe) -> Prepared:
+    """Decode the whole picture, or raise DataError, and follow the recipe."""
+    source_format, encoding = image_format(data), recipe.encode
+    if encoding == "original":
+        # The smallest decode still reads all of a JPEG, so it finds the same damage.
+        decoded = decode(data, max_pixels=recipe.max_pixels, least_size=lambda *_: (1, 1))
+        if source_format in ("jpeg", "png") and _can_stay(decoded, data, recipe):
+            placement = place(decoded.size, None, recipe.fit)
+            depth = _channels(decoded.image)
+            return Prepared(data, source_format, depth, placement, decoded.size, 1, ())
+        is_photo = source_format in _PHOTO_FORMATS and recipe.mode not in ("rgba", "binary")
+        encoding = "jpeg" if is_photo else "png"
+
+    decoded = decode(
+        data,
+        max_pixels=recipe.max_pixels,
+        least_size=lambda size, orientation: _least_size(size, orientation, recipe),
+    )
+    conversions = tuple(_conversions(decoded, data, recipe))
+    placement = place(turned(decoded.size, decoded.orientation), recipe.size, recipe.fit)
+    if recipe.dtype == "uint16":
+        stored = _store_16_bits(decoded, placement, recipe)
+    else:
+        stored = _store_8_bits(decoded, placement, recipe, encoding)
+    depth = len(recipe.pillow_mode)
+    return Prepared(
+        stored, encoding, depth, placement, decoded.size, decoded.orientation, conversions
+    )
+
+
+def _can_stay(decoded: Decoded, data: bytes, recipe: Recipe) -> bool:
+    image = decoded.image
+    if decoded.orientation != 1 or recipe.mode == "binary":
+        return False
+    if recipe.mode is None:
+        return image.mode != "CMYK"
+    is_plain = _channels(image) == len(image.mode) and not _has_deep_colour(image, data)
+    return image.mode == recipe.pillow_mode and is_plain
+
+
+def _channels(image: Image.Image) -> int:
+    return (1 if Image.getmodebase(image.mode) == "L" else 3) + image.has_transparency_data
+
+
+def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
+    """Pillow keeps only the high byte of 16-bit colour, and its mode does not show that."""
+    if is_deep(image):
+        return False
+    if image.format == "PNG":
+        return data[_PNG_BIT_DEPTH] == b"\x10"
+    return 16 in getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, ())
+
+
+def _conversions(decoded: Decoded, data: bytes, recipe: Recipe) -> Iterator[str]:
+    image, wanted = decoded.image, recipe.pillow_mode
+    if (is_deep(image) and recipe.dtype == "uint8") or _has_deep_colour(image, data):
+        yield LOST_DEPTH
+    elif image.has_transparency_data and wanted != "RGBA":
+        yield "transparent"
+    elif (mode := "L" if is_deep(image) else image.mode) != wanted:
+        yield _MODE_NAMES.get(mode, mode)
+    if decoded.orientation != 1:
+        yield "rotated"
+    if image.format != "MPO" and _has_more_frames(image):
+        yield "animated"
+    if recipe.encode == "original":
+        yield "re-encoded"
+
+
+def _has_more_frames(image: Image.Image) -> bool:
+    try:
+        return bool(getattr(image, "is_animated", False))
+    except Exception:  # a GIF looks ahead to tell, and only its first frame has to be sound
+        return True
+
+
+def _stored_window(placement: Placement, orientation: int, extent: Box) -> Box:
+    """The window in the pixels as stored. Being centred, it is the same after any flip."""
+    left, top, right, bottom = placement.window
+    if swaps_axes(orientation):
+        left, top, right, bottom = top, left, bottom, right
+    return left * extent[2], top * extent[3], right * extent[2], bottom * extent[3]
+
+
+def _least_size(size: Size, orientation: int, recipe: Recipe) -> Size | None:
+    placement = place(turned(size, orientation), recipe.size, recipe.fit)
+    window = _stored_window(placement, orientation, (0, 0, *size))
+    target = turned(placement.scaled, orientation)
+    return least_decoded_size(size, window, target, exact=_is_exact(recipe))
+
+
+def _is_exact(recipe: Recipe) -> bool:
+    # A threshold would turn the fast route's small errors into the largest possible.
+    return recipe.resample == "exact" or recipe.mode == "binary"
+
+
+def _arrange(
+    image: Image.Image,
+    decoded: Decoded,
+    placement: Placement,
+    recipe: Recipe,
+    fill: float | tuple[int, ...],
+) -> Image.Image:
+    """Scale, turn upright and pad."""
+    orientation, extent, exact = decoded.orientation, decoded.box, _is_exact(recipe)
+    if exact:  # otherwise the turn waits until there are few pixels left
+        image, orientation = upright(image, orientation), 1
+        extent = (0, 0, *image.size)
+    window = _stored_window(placement, orientation, extent)
+    image = resize(image, window, turned(placement.scaled, orientation), exact=exact)
+    image = upright(image, orientation)
+    if placement.canvas == placement.scaled:
+        return image
+    canvas = Image.new(image.mode, placement.canvas, fill)
+    canvas.paste(image, placement.offset)
+    return canvas
+
+
+def _padding(recipe: Recipe) -> tuple[int, ...]:
+    """The background in the recipe's mode. Where there is alpha, it is transparent."""
+    dot = Image.new("RGBA", (1, 1), (*recipe.background, 0))
+    return tuple(dot.convert(recipe.pillow_mode).tobytes())
+
+
+def _store_8_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encoding: str) -> bytes:
+    image = to_mode(decoded.image, recipe.pillow_mode, recipe.background)
+    image = _arrange(image, decoded, placement, recipe, _padding(recipe))
+    if recipe.mode == "binary":
+        image = image.point([0] * recipe.threshold + [255] * (256 - recipe.threshold))
+    return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe.quality)
+
+
+def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> bytes:
+    import numpy as np
+
+    planes = to_16_bit_planes(decoded.image, recipe.pillow_mode, recipe.background)
+    arranged = [
+        np.asarray(_arrange(plane, decoded, placement, recipe, 257.0 * fill))
+        for plane, fill in zip(planes, _padding(recipe), strict=True)
+    ]
+    values = np.rint(np.stack(arranged, axis=-1).clip(0, 65535)).astype("<u2")
+    if recipe.encode == "raw":
+        return bytes(values.tobytes())
+    return _encode(Image.fromarray(values[..., 0]), "png", recipe.quality)
+
+
+def _encode(image: Image.Image, encoding: str, quality: int) -> bytes:
+    image.info = {}  # an old orientation or colour profile would no longer be true
+    stream = io.BytesIO()
+    image.save(stream, encoding.upper(), quality=quality)
+    return stream.getvalue()
