@@ -1,0 +1,54 @@
+"""The flags that choose records and features. Their values are `Selection`'s keywords."""
+
+from collections.abc import Mapping
+
+import click
+
+from tfrtool.cli import options
+from tfrtool.cli.command import Decorator, combine, option
+
+GROUP = "Selection"
+
+_REASONS = {"range": "outside --range", "where": "failing --where", "sample": "not in --sample"}
+
+
+def _names_option(flag: str, text: str) -> Decorator:
+    def join(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+        return ",".join(values) if values else None
+
+    return option(flag, group=GROUP, metavar="NAMES", multiple=True, callback=join, help=text)
+
+
+# range, where and sample. The command adds `options.seed`, since it may have other uses for it.
+record_flags = combine(
+    option(
+        "--range",
+        group=GROUP,
+        metavar="START:STOP:STEP",
+        help="Records by number, as a Python slice: 0:10, -5:, ::2.",
+    ),
+    option(
+        "--where",
+        group=GROUP,
+        metavar="CONDITION",
+        help="Records that match, such as 'label == 3 and width > 100'.",
+    ),
+    option("--sample", group=GROUP, type=options.Count(), help="N records at random, in order."),
+)
+
+# keep and drop
+feature_flags = combine(
+    _names_option("--keep", "Only these features. Commas part the names, and * matches any text."),
+    _names_option("--drop", "All but these features."),
+)
+
+# range, where, sample, seed, keep and drop
+selection_flags = combine(
+    record_flags, options.seed("The seed for --sample.", group=GROUP), feature_flags
+)
+
+
+def left_out(dropped: Mapping[str, int]) -> str:
+    """` Left out 3 failing --where.` for a summary, from `Tally.dropped()`; or nothing."""
+    parts = [f"{dropped[key]:,} {reason}" for key, reason in _REASONS.items() if dropped.get(key)]
+    return f" Left out {', '.join(parts)}." if parts else ""
