@@ -147,3 +147,17 @@ def progress(unit: str = "B", *, show: bool = True) -> Iterator["Progress | None
             yield advance
         finally:
             _bars.pop()
+
+
+def window_size() -> tuple[int, int]:
+    """The terminal's columns and rows. In a pipe, 80 by 24, so that the output does not vary."""
+    import shutil
+
+    columns, rows = shutil.get_terminal_size() if is_terminal() else (80, 24)
+    return columns, rows
+
+
+def print_spans(spans: Sequence[tuple[str, dict[str, Any]]]) -> None:
+    """One line of data, from pieces of text that each have a style as in `print_line`."""
+    line = "".join(_styled(sys.stdout, text, style) for text, style in spans if text)
+    sys.stdout.write(line.rstrip(" ") + "\n")

@@ -28,8 +28,9 @@ _LABELS = (
     "target|category|category_id|y|fine_label|species",
     r"(?!.*(object|bbox)).*[_/]label",
 )
+_CLASS_NAMES = ("image/class/text|(class|label)[_/]?(name|text|str)",)
 _CAPTIONS = (
-    "image/class/text|(class|label)[_/]?(name|text|str)",
+    *_CLASS_NAMES,
     "(.*[_/])?captions?(/text)?|text|description|title|(.*[_/])?instruction",
 )
 _FILE_NAMES = ("(image[_/])?file_?name", "(image|img)_(name|path)|path|(.*/)?file_?(path|name)")
@@ -87,6 +88,15 @@ class Layout:
     @property
     def image(self) -> ImageFeature | None:
         return self.images[0] if self.images else None
+
+    @property
+    def class_features(self) -> tuple[str | None, str | None]:
+        """The features with the classes and with their names: the record's, or else its boxes'."""
+        name = _best(_CLASS_NAMES, [self.caption or ""])
+        label = self.label
+        if not (label or name) and self.boxes:
+            label, name = self.boxes.label, self.boxes.text
+        return (label, name) if label else (name, None)
 
 
 def read_record(payload: bytes) -> Record:

@@ -1,0 +1,89 @@
+"""`tfrtool inspect`."""
+
+from typing import Any
+
+import click
+
+from tfrtool.cli import console, options
+from tfrtool.cli.command import command, option
+
+
+@command
+@options.record_files
+@option(
+    "-n",
+    "--head",
+    type=options.Count(),
+    default=2,
+    show_default=True,
+    help="Show this many of the first records.",
+)
+@options.limit("Read only the first N records, for a quick look at a huge file.")
+@option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
+@option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
+@options.schema("Say which feature holds the pictures, and their shape.")
+@option(
+    "--all", "everything", group="Output", is_flag=True, help="List every file, feature and class."
+)
+@options.as_json
+@option(
+    "--write-schema",
+    group="Output",
+    metavar="FILE",
+    help="Save the schema that the records fit, as .json or .toml.",
+)
+@option("--ranges", group="Output", is_flag=True, help="Put value ranges in the written schema.")
+@options.force
+@options.jobs
+def inspect(
+    files: tuple[str, ...],
+    reading: dict[str, Any],
+    count: bool,
+    everything: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Show what FILES hold: counts, sizes, features and values.
+
+    \b
+    Examples:
+      tfrtool inspect out.tfrecords
+      tfrtool inspect 'train-*' --limit 10000
+      tfrtool inspect data/ --count
+      tfrtool inspect out.tfrecords --pixels --write-schema found.json
+    """
+    from tfrtool.records.inputs import resolve_inputs
+    from tfrtool.tasks.count import count_records
+
+    _check_flags(count, as_json, settings)
+    inputs = resolve_inputs(files, several_sets=True, **reading)
+    if count:
+        with console.progress() as progress:
+            records = count_records(inputs, jobs=settings["jobs"], progress=progress)
+        if as_json:
+            console.print_json({"records": records})
+        else:
+            console.print_line(str(records))
+        return
+
+    from tfrtool.cli.summary_view import SummaryView
+    from tfrtool.tasks.summarize import summarize
+
+    with console.progress() as progress:
+        summary = summarize(inputs, progress=progress, **settings)
+    if settings["write_schema"] == "-":
+        return
+    if as_json:
+        console.print_json(summary.to_dict())
+    else:
+        SummaryView(everything=everything).show(summary)
+    if settings["write_schema"]:
+        console.note(f"Wrote the schema to {settings['write_schema']}.")
+
+
+def _check_flags(count: bool, as_json: bool, settings: dict[str, Any]) -> None:
+    for name in ("limit", "pixels", "schema", "write_schema", "ranges") if count else ():
+        if settings[name] is not None and settings[name] is not False:
+            raise click.UsageError(f"--count cannot be combined with --{name.replace('_', '-')}")
+    if as_json and settings["write_schema"] == "-":
+        raise click.UsageError("--json and --write-schema - would both write to standard output")

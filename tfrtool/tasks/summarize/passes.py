@@ -1,0 +1,158 @@
+"""Reading a set of files once: side by side where they allow it, else one after another."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from tfrtool.errors import check_choice
+from tfrtool.example.pictures import Layout, find_layout, read_record
+from tfrtool.example.schema import Schema
+from tfrtool.parallel import Progress, run_in_order
+from tfrtool.records import storage
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.reader import Block, FileReader, read_blocks
+from tfrtool.records.scan import scan_files
+from tfrtool.tasks.summarize.tally import Tally, tally_batch
+
+LAYOUT_RECORDS = 32
+
+_BATCH_RECORDS = 16384
+_BATCH_BYTES = 4 << 20
+_MOST_THREADS_A_FILE = 3  # more would only wait for the interpreter's lock, each with a batch
+
+
+class FileSummary(NamedTuple):
+    path: str
+    compression: str
+    records: int
+    bytes: int  # as stored
+
+
+@dataclass(frozen=True)
+class Plan:
+    head: int = 0
+    limit: int | None = None
+    pixels: bool = False
+    schema: Schema | None = None
+    jobs: int = 1
+
+
+@dataclass
+class Survey:
+    """What a pass found."""
+
+    tally: Tally
+    files: list[FileSummary] = field(default_factory=list)
+    head: list[bytes] = field(default_factory=list)
+    complete: bool = True  # false when the limit left records unread
+
+
+def survey(
+    inputs: Inputs, plan: Plan, executor: Executor | None, progress: Progress | None
+) -> Survey:
+    if plan.limit or len(inputs.paths) == 1 or inputs.total_size() is None:
+        source = Source(inputs, plan.limit, progress)
+        with closing(source.blocks()) as blocks:
+            found = survey_batches(batches(blocks), plan)
+        found.files, found.complete = source.files, source.complete
+        return found
+    with closing(read_blocks(inputs)) as blocks:
+        layout, head, _ = _opening(batches(blocks), plan)
+    found = Survey(Tally(layout), head=head)
+    work = partial(_tally_file, layout, plan.pixels)
+    for each in scan_files(inputs, work, jobs=plan.jobs, executor=executor, progress=progress):
+        found.tally.merge(each.value)
+        found.files.append(FileSummary(each.path, each.compression, each.records, each.stored_size))
+    return found
+
+
+def survey_batches(stream: Iterator[list[bytes]], plan: Plan) -> Survey:
+    layout, head, taken = _opening(stream, plan)
+    work = partial(tally_batch, layout, plan.pixels)
+    threads = min(plan.jobs, _MOST_THREADS_A_FILE)
+    return Survey(_merged(layout, work, chain(_drained(taken), stream), threads), head=head)
+
+
+def _drained(taken: list[list[bytes]]) -> Iterator[list[bytes]]:
+    while taken:
+        yield taken.pop(0)
+
+
+def _opening(
+    stream: Iterator[list[bytes]], plan: Plan
+) -> tuple[Layout, list[bytes], list[list[bytes]]]:
+    """The layout, the first records, and the batches that were taken to get them."""
+    taken = []
+    for batch in stream:
+        taken.append(batch)
+        if sum(map(len, taken)) >= plan.head:
+            break
+    head = list(chain.from_iterable(taken))[: plan.head]
+    return layout_of(taken[0] if taken else [], plan.schema), head, taken
+
+
+def layout_of(payloads: list[bytes], schema: Schema | None) -> Layout:
+    records = [read_record(payload) for payload in payloads[:LAYOUT_RECORDS]]
+    layout = find_layout(records, schema)
+    if layout.image and (names := {name for record in records for name in record}):
+        check_choice("feature", layout.image.name, sorted(names))
+    return layout
+
+
+def _tally_file(layout: Layout, pixels: bool, reader: FileReader) -> Tally:
+    with closing(reader.blocks()) as blocks:
+        return _merged(layout, partial(tally_batch, layout, pixels), batches(blocks), 1)
+
+
+def _merged(
+    layout: Layout, work: Callable[[list[bytes]], Tally], stream: Iterable[list[bytes]], jobs: int
+) -> Tally:
+    total = Tally(layout)
+    for tally in run_in_order(work, stream, jobs=jobs):
+        total.merge(tally)
+    return total
+
+
+def batches(blocks: Iterable[Block]) -> Iterator[list[bytes]]:
+    """Payloads in batches large enough for the work on each column to pay."""
+    batch: list[bytes] = []
+    size = 0
+    for block in blocks:
+        batch += block.payloads()
+        size += block.offset(len(block)) - block.offset(0)
+        if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class Source:
+    """The blocks of some files up to a limit, with an account of each file that was opened."""
+
+    def __init__(self, inputs: Inputs, limit: int | None, progress: Progress | None) -> None:
+        self.files: list[FileSummary] = []
+        self.complete = True
+        self._inputs, self._limit, self._progress = inputs, limit, progress
+
+    def blocks(self) -> Generator[Block, None, None]:
+        total = 0
+        for path in self._inputs.paths:
+            reader, first = FileReader(path, self._inputs, total, self._progress), total
+            with closing(reader.blocks()) as blocks:
+                for block in blocks:
+                    if self._limit is not None and total + len(block) > self._limit:
+                        block, self.complete = block.cut(0, self._limit - total), False
+                    total += len(block)
+                    yield block
+                    if not self.complete:
+                        break
+            size = storage.size_of(path) or reader.stream.stored_size
+            if self.complete or total > first:
+                self.files.append(FileSummary(path, reader.stream.compression, total - first, size))
+            if not self.complete:
+                return
