@@ -6,12 +6,14 @@ __version__ = "0.1.0"
 
 # A module loads when one of its names is first used, so that `import tfrtool` costs nothing.
 _MODULES = {
-    "AUTOTUNE": "dataset.dataset",
+    "AUTOTUNE": "dataset.step",
     "Dataset": "dataset.dataset",
     "FixedLengthRecordDataset": "dataset.files",
     "TFRecordDataset": "dataset.files",
     "TextLineDataset": "dataset.files",
     "Iterator": "dataset.iterator",
+    "INFINITE_CARDINALITY": "dataset.step",
+    "UNKNOWN_CARDINALITY": "dataset.step",
     "placeholder": "dataset.placeholder",
     "set_seed": "dataset.random",
     "TensorSpec": "dataset.structure",

@@ -16,6 +16,10 @@ class VarLenArray(np.ndarray[Any, Any]):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if array.ndim == 0 else array.view(VarLenArray)
 
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        """A reshaped array has the shape that its caller chose, and batches as any other."""
+        return np.asarray(self).reshape(*shape, **options)
+
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 

@@ -1,6 +1,6 @@
 """The one reader: files to blocks of records whose checksums hold."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -17,8 +17,8 @@ from tfrtool.text import counted, format_size
 
 CHUNK_SIZE = 1 << 20
 
-_REPAIR = "`tfrtool repair` can save the intact records."
-_REFETCH = f"Copy or download the file again. Failing that, {_REPAIR}"
+REPAIR_HINT = "`tfrtool repair` can save the intact records."
+_REFETCH = f"Copy or download the file again. Failing that, {REPAIR_HINT}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,23 +60,29 @@ class Block:
 class ByteStream:
     """A file's decompressed bytes, in chunks. `compression` is known once they have begun."""
 
-    def __init__(self, path: str, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        progress: Progress | None = None,
+        detect: Callable[[bytes], str] = detect_compression,
+    ) -> None:
         self.path = path
         self.compression = "none"
+        self._detect = detect
         self.head = b""  # the first bytes as stored
         self.stored_size = 0  # bytes read from storage so far
         self._progress = progress
 
     def chunks(self, offset: int = 0) -> Generator[bytes, None, None]:
         """From `offset` of the decompressed bytes. Only a plain file can jump there."""
-        if offset and detect_compression(storage.read_bytes(self.path, HEADER_SIZE)) == "none":
+        if offset and self._detect(storage.read_bytes(self.path, HEADER_SIZE)) == "none":
             yield from self._stored(offset)
             return
         with closing(self._stored(0)) as stored:
             head = b""
             while len(head) < HEADER_SIZE and (chunk := next(stored, b"")):
                 head += chunk
-            self.head, self.compression = head[:1024], detect_compression(head)
+            self.head, self.compression = head[:1024], self._detect(head)
             if self.compression == "none":
                 yield from chain([head], stored)
                 return
@@ -144,7 +150,7 @@ class FileReader:
             if stop == Stop.BAD_LENGTH:
                 raise self._bad_header(rest, "length checksum mismatch")
             if stop == Stop.BAD_PAYLOAD:
-                raise self._damage("payload checksum mismatch", _REPAIR)
+                raise self._damage("payload checksum mismatch", REPAIR_HINT)
             if stop == Stop.TOO_LONG or needed > CHUNK_SIZE:
                 self._check_long_frame(needed)
             waiting, waiting_size = [rest] if rest else [], len(rest)
@@ -173,13 +179,13 @@ class FileReader:
 
     def _bad_header(self, head: bytes, reason: str) -> DataLossError:
         if self._offset:
-            return self._damage(reason, _REFETCH if len(head) < HEADER_SIZE else _REPAIR)
+            return self._damage(reason, _REFETCH if len(head) < HEADER_SIZE else REPAIR_HINT)
         if found := identify(head):
             name, hint = found
             if self.stream.compression != "none":
                 name = f"{name}, compressed with {self.stream.compression}"
             return self._damage(f"not a TFRecord file: this is {name}", hint)
-        hint = f"Either this is not a TFRecord file, or its start is damaged and {_REPAIR}"
+        hint = f"Either this is not a TFRecord file, or its start is damaged and {REPAIR_HINT}"
         return self._damage(reason, hint)
 
     def _damage(self, reason: str, hint: str) -> DataLossError:

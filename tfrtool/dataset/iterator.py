@@ -1,0 +1,224 @@
+"""Iterators: Python's own kind, and TensorFlow 1's four."""
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from threading import RLock
+from typing import Any, Self
+
+from tfrtool.dataset import state as states
+from tfrtool.dataset.placeholder import bind
+from tfrtool.dataset.step import Cursor, Run, State, Step, UnknownSpec
+from tfrtool.dataset.structure import (
+    TensorSpec,
+    map_leaves,
+    require_same_nesting,
+    spec_of,
+    specs_from,
+)
+from tfrtool.errors import (
+    FailedPreconditionError,
+    OutOfRangeError,
+    StateError,
+    StructureError,
+    UsageError,
+)
+
+_handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictionary()
+_handle_numbers = count()
+
+
+class _Pass:
+    """One way through a pipeline. Whatever ends it, its threads and files are released."""
+
+    def __init__(self, step: Step, run: Run, cursor: Cursor) -> None:
+        self.step, self._run, self._cursor = step, run, cursor
+        self._descriptions: dict[Step, str] = {}
+        self._last_state: State | None = None  # kept once the cursor is closed
+        self._failure: BaseException | None = None
+        self._ended = False
+        self._release = weakref.finalize(self, _release, run, cursor)
+
+    def next(self) -> Any:
+        if self._ended:
+            raise StopIteration
+        if isinstance(self._failure, Exception):  # never let a failure look like the end
+            raise self._failure
+        if not self._release.alive:
+            raise FailedPreconditionError("the iterator was closed or interrupted")
+        try:
+            items = self._cursor.take(1)
+        except BaseException as error:
+            self._failure = error
+            self._release()
+            raise
+        if items:
+            return items[0][0]
+        self._ended = True
+        self.close()
+        raise StopIteration
+
+    def state(self) -> State:
+        if self._failure:
+            raise StateError("an iterator that has failed has no state", hint="Use an earlier one.")
+        state = self._last_state or states.save_pipeline(self.step, self._run, self._cursor)
+        return states.export(state, self._descriptions)
+
+    def close(self) -> None:
+        if self._release.alive:
+            self._last_state = states.save_pipeline(self.step, self._run, self._cursor)
+            self._release()
+
+
+def _release(run: Run, cursor: Cursor) -> None:
+    run.cancelled.set()
+    cursor.close()
+
+
+class Iterator:
+    """A position in a dataset. Get one from `iter(dataset)` or the `make_..._iterator` methods."""
+
+    def __init__(self) -> None:
+        self._pass: _Pass | None = None
+        self._template: Step | None = None  # what `initialize` starts
+        self._declared: Any = None  # the specs that `from_structure` was given
+        self._feedable = False
+        self._handle = ""
+        self._lock = RLock()
+
+    @classmethod
+    def _over(cls, step: Step, run: Run | None) -> Self:
+        """Started in `run`; or with none, waiting for `initialize`."""
+        iterator = cls()
+        if run is None:
+            iterator._template = step
+        else:
+            iterator._start(step, run)
+        return iterator
+
+    @classmethod
+    def from_structure(cls, output_types: Any, output_shapes: Any = None) -> Self:
+        """An iterator for any dataset of this structure. See `make_initializer`."""
+        iterator = cls()
+        iterator._declared = specs_from(output_types, output_shapes)
+        return iterator
+
+    @classmethod
+    def from_string_handle(cls, output_types: Any, output_shapes: Any = None) -> Self:
+        """An iterator whose `get_next(handle)` reads from the iterator with that handle."""
+        iterator = cls.from_structure(output_types, output_shapes)
+        iterator._feedable = True
+        return iterator
+
+    def _start(self, step: Step, run: Run, cursor: Cursor | None = None) -> None:
+        with self._lock:
+            started = _Pass(step, run, cursor or step.open(run, None))
+            self.close()
+            self._pass = started
+
+    def _started(self) -> _Pass:
+        if self._pass is None:
+            how = "initialize()" if self._template else "what make_initializer(dataset) returns"
+            hint = "Pass a handle to get_next()." if self._feedable else f"Call {how} first."
+            raise FailedPreconditionError("the iterator is not initialised", hint=hint)
+        return self._pass
+
+    def initialize(self, **values: Any) -> None:
+        """Start from the beginning, with a value for each placeholder."""
+        if self._template is None:
+            raise UsageError(
+                "this iterator has no initializer", hint="Use make_initializable_iterator()."
+            )
+        self._start(bind(self._template, values), Run(first_pass=0))
+
+    def make_initializer(self, dataset: Any) -> Callable[..., None]:
+        """A function that points this iterator at the start of `dataset`. It takes placeholders."""
+        if self._declared is None or self._feedable:
+            raise UsageError("make_initializer needs an iterator from Iterator.from_structure")
+        self._check_dataset(dataset._step)
+        return partial(self._point_at, dataset._step)
+
+    def _point_at(self, step: Step, /, **values: Any) -> None:
+        self._start(bind(step, values), Run(first_pass=0))
+
+    def _check_dataset(self, step: Step) -> None:
+        try:
+            self._check(step.spec(probe=False))
+        except UnknownSpec:
+            return  # each element is checked as it comes
+
+    def _check(self, spec: Any) -> None:
+        def check_leaf(declared: TensorSpec, found: TensorSpec) -> None:
+            if declared.dtype != found.dtype or not declared.admits(found.shape):
+                raise StructureError(
+                    f"the iterator expects {declared}, and the dataset has {found}"
+                )
+
+        require_same_nesting(self._declared, spec)
+        map_leaves(check_leaf, self._declared, spec)
+
+    def string_handle(self) -> str:
+        """A name for this iterator, to pass to a feedable one."""
+        self._handle = self._handle or f"iterator-{next(_handle_numbers)}"
+        _handles[self._handle] = self
+        return _Handle(self._handle, self)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        with self._lock:
+            element = self._started().next()
+        if self._declared is not None:
+            self._check(spec_of(element))
+        return element
+
+    def get_next(self, handle: str | None = None) -> Any:
+        """The next element, or OutOfRangeError at the end. A feedable iterator needs a handle."""
+        if handle is None:
+            try:
+                return next(self)
+            except StopIteration:
+                raise OutOfRangeError("the dataset has no more elements") from None
+        if not self._feedable:
+            raise UsageError("only an iterator from Iterator.from_string_handle takes a handle")
+        if (source := _handles.get(handle)) is None:
+            raise UsageError(f"{handle!r} is not the handle of an iterator")
+        self._check_dataset(source._started().step)
+        element = source.get_next()
+        self._check(spec_of(element))
+        return element
+
+    def get_state(self) -> dict[str, Any]:
+        """The position, as a small dict that JSON can hold."""
+        with self._lock:
+            return self._started().state()
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Go on from a state of the same pipeline over the same files, or raise StateError."""
+        step, run = self._started().step, Run()
+        self._start(step, run, states.restore(step, run, state))
+
+    def close(self) -> None:
+        """Stop threads and close files now. Dropping the iterator does the same."""
+        with self._lock:
+            if self._pass:
+                self._pass.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Handle(str):
+    """Keeps its iterator alive, as in `dataset.make_one_shot_iterator().string_handle()`."""
+
+    iterator: Iterator
+
+    def __new__(cls, name: str, iterator: Iterator) -> Self:
+        handle = super().__new__(cls, name)
+        handle.iterator = iterator
+        return handle

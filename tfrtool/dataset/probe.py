@@ -1,0 +1,31 @@
+"""Shapes and types where a user's function decides them: there is no graph, so we look."""
+
+from contextlib import closing
+from functools import reduce
+from typing import Any
+
+from tfrtool.dataset.step import Run, Step, UnknownSpec
+from tfrtool.dataset.structure import common_spec, spec_of
+from tfrtool.errors import StructureError
+
+_SAMPLE = 4
+
+
+def first_elements(step: Step, probe: bool) -> list[Any]:
+    if not probe:
+        raise UnknownSpec
+    if _reads_a_stream(step):
+        raise StructureError("finding the shapes and types would use up part of a stream")
+    with closing(step.open(Run(first_pass=0), None)) as cursor:
+        elements = [element for element, _, _ in cursor.take_fully(_SAMPLE)]
+    if not elements:
+        raise StructureError("the dataset is empty, so its shapes and types cannot be found")
+    return elements
+
+
+def spec_covering(elements: list[Any]) -> Any:
+    return reduce(common_spec, map(spec_of, elements))
+
+
+def _reads_a_stream(step: Step) -> bool:
+    return getattr(step, "is_stream", False) or any(map(_reads_a_stream, step.inputs()))

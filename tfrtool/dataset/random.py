@@ -1,0 +1,83 @@
+"""TensorFlow's seeds and its Philox4x32-10 stream, so that a shuffle gives tf.data's order."""
+
+import random
+from typing import TypeAlias
+
+import numpy as np
+
+from tfrtool.example.arrays import Array
+
+Seeds: TypeAlias = tuple[int, int]
+
+_MODULUS = 2**31 - 1
+_DEFAULT_GLOBAL_SEED = 87654321
+_LOW, _SHIFT = np.uint64(0xFFFFFFFF), np.uint64(32)
+_MULTIPLIERS = np.array([[0xD2511F53], [0xCD9E8D57]], np.uint64)
+_KEY_STEPS = np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
+_MOST_WORDS_AHEAD = 1 << 14
+
+_global: tuple[int, random.Random] | None = None
+
+
+def set_seed(seed: int | None) -> None:
+    """Set the global seed, as `tf.random.set_seed` does. It affects shuffles made afterwards."""
+    global _global
+    _global = None if seed is None else (seed, random.Random(seed))
+
+
+def base_seeds(seed: int | None) -> Seeds | None:
+    """The pair for a shuffle's `seed`. None when neither that nor the global seed is set."""
+    if _global is not None:
+        first, second = _global[0], _global[1].randint(0, _MODULUS) if seed is None else seed
+    elif seed is not None:
+        first, second = _DEFAULT_GLOBAL_SEED, seed
+    else:
+        return None
+    pair = first % _MODULUS, second % _MODULUS
+    return (0, _MODULUS) if pair == (0, 0) else pair
+
+
+def fresh_seeds() -> Seeds:
+    source = random.SystemRandom()
+    return source.getrandbits(31), source.getrandbits(31)
+
+
+def philox_words(seeds: Seeds, start: int, count: int) -> Array:
+    """`count` 32-bit words of the stream, from word number `start`."""
+    blocks = np.arange(start // 4, (start + count + 3) // 4, dtype=np.uint64)
+    key = np.array([[seeds[0] & 0xFFFFFFFF], [seeds[0] >> 32]], np.uint64)
+    even = np.stack([blocks & _LOW, np.full_like(blocks, seeds[1] & 0xFFFFFFFF)])  # c0 and c2
+    odd = np.stack([blocks >> _SHIFT, np.full_like(blocks, seeds[1] >> 32)])  # c1 and c3
+    for _ in range(10):
+        products = (even * _MULTIPLIERS)[::-1]
+        even, odd = products >> _SHIFT ^ odd ^ key, products & _LOW
+        key = (key + _KEY_STEPS) & _LOW
+    words = np.stack([even[0], odd[0], even[1], odd[1]], axis=1).ravel()
+    return words[start % 4 :][:count].astype(np.int64)
+
+
+def pass_seeds(seeds: Seeds, number: int) -> Seeds:
+    first, second = philox_words(seeds, 2 * number, 2).tolist()
+    return first, second
+
+
+class Draws:
+    """The choices of one shuffling pass. The stream is made in pieces that grow with use."""
+
+    def __init__(self, seeds: Seeds) -> None:
+        self._seeds = seeds
+        self._start = 0
+        self._words: Array = np.empty(0, np.int64)
+
+    def picks(self, step: int, count: int, buffer_size: int, available: int) -> Array:
+        """Which queue position each of `count` steps takes, when `available` elements came in.
+
+        At step `s` the queue is positions `s` up to `s + buffer_size`, or up to the input's end.
+        """
+        if not self._start <= step <= step + count <= self._start + len(self._words):
+            ahead = min(max(step, 256), _MOST_WORDS_AHEAD)
+            self._start, self._words = step, philox_words(self._seeds, step, max(count, ahead))
+        words = self._words[step - self._start :][:count]
+        steps = np.arange(step, step + count)
+        picks: Array = steps + words % np.minimum(available - steps, buffer_size)
+        return picks

@@ -1,0 +1,156 @@
+"""Elements to batches and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrtool.dataset.structure import (
+    TensorSpec,
+    leaves,
+    map_leaves,
+    nesting,
+    rebuild_tuple,
+    spec_of,
+)
+from tfrtool.errors import DataError, DataLossError, StructureError
+from tfrtool.example.arrays import Array, dtype_name, filled, object_array, shape_text, zero_of
+from tfrtool.example.ragged import Ragged, VarLenArray
+
+
+class UnequalShapes(DataError):
+    """`row` is the first element of a batch that differs from those before it."""
+
+    row = 0
+
+
+def _transposed(elements: Sequence[Any]) -> Any:
+    """The elements' structure, with a list of all their values at each leaf."""
+    first = elements[0]
+    types = set(map(type, elements))
+    nested = isinstance(first, dict | tuple)
+    if nested and len(types) == 1 and len(set(map(len, elements))) == 1:
+        if isinstance(first, tuple):
+            return rebuild_tuple(first, [_transposed(part) for part in zip(*elements, strict=True)])
+        if all(element.keys() == first.keys() for element in elements):
+            return {key: _transposed([element[key] for element in elements]) for key in first}
+    if any(issubclass(each, dict | tuple) for each in types):
+        found = list(dict.fromkeys(map(nesting, elements)))
+        raise StructureError(
+            f"the elements of a batch differ in nesting: {' and '.join(found[:2])}"
+        )
+    return list(elements)
+
+
+def stack(elements: Sequence[Any]) -> Any:
+    if set(map(type, elements)) == {bytes}:
+        return object_array(elements)
+    return map_leaves(_stack_values, _transposed(elements))
+
+
+def _stack_values(values: list[Any]) -> Array | Ragged:
+    types = set(map(type, values))
+    if types == {bytes}:
+        return object_array(values)
+    if len(types) == 1 and isinstance(values[0], np.generic):
+        return np.array(values, values[0].dtype)
+    ragged = types <= {VarLenArray} or types == {Ragged}
+    first = _layout(values[0], ragged)
+    for row, value in enumerate(values):
+        if (layout := _layout(value, ragged)) != first:
+            found = " and ".join(
+                dtype_name(dtype) + shape_text(shape) for dtype, shape in (first, layout)
+            )
+            hint = "Use padded_batch, or resize first." if first[0] == layout[0] else "Cast first."
+            error = UnequalShapes(f"cannot batch {found}", hint=hint)
+            error.row = row
+            raise error
+    return Ragged.from_rows(values) if ragged else np.asarray(np.stack(values))
+
+
+def _layout(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
+    if isinstance(value, bytes):
+        return np.dtype(object), ()
+    return value.dtype, (None, *value.shape[1:]) if ragged else value.shape
+
+
+def for_each_leaf(model: Any, setting: Any) -> Any:
+    """A setting nested as `model` is. One that is not nested at all serves every leaf."""
+    if not isinstance(setting, dict | tuple):
+        return map_leaves(lambda _: setting, model)
+    return setting
+
+
+def pad_and_stack(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:
+    columns = _transposed(elements)
+    shapes = for_each_leaf(columns, None) if shapes is None else shapes
+    return map_leaves(_pad_values, columns, shapes, for_each_leaf(columns, fills))
+
+
+def padded_shape(spec: TensorSpec, shape: Any) -> tuple[int | None, ...] | None:
+    if shape is None:
+        return spec.shape
+    wanted = TensorSpec(shape).shape or ()
+    if spec.shape is not None and len(spec.shape) != len(wanted):
+        raise StructureError(
+            f"cannot pad the shape {shape_text(spec.shape)} to {shape_text(wanted)}"
+        )
+    return wanted
+
+
+def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
+    if any(isinstance(value, Ragged) for value in values):
+        raise StructureError("padded_batch cannot pad a Ragged", hint="Call to_padded() in a map.")
+    spec = spec_of(values[0])
+    shapes = [getattr(value, "shape", ()) for value in values]
+    if len(set(map(len, shapes))) > 1 or len({_layout(value, False)[0] for value in values}) > 1:
+        raise DataError("cannot pad values of different ranks or dtypes into one batch")
+    longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
+    wanted = (None,) * len(longest) if shape is None else padded_shape(spec, shape) or ()
+    sizes = [most if size is None else size for size, most in zip(wanted, longest, strict=True)]
+    if any(most > size for most, size in zip(longest, sizes, strict=True)):
+        raise DataLossError(
+            f"an element of shape {shape_text(longest)} is larger than {shape_text(sizes)}",
+            hint="Cut it first, or pad to None: the longest in each batch.",
+        )
+    batch = filled([len(values), *sizes], zero_of(spec.dtype) if fill is None else fill, spec.dtype)
+    for row, value in enumerate(values):
+        corner: Any = (row, *map(slice, shapes[row]))
+        batch[corner] = value
+    return batch
+
+
+def first_axis(element: Any, purpose: str) -> int:
+    """The length that all components share."""
+    shapes: list[Any] = [getattr(leaf, "shape", ()) for leaf in leaves(element)]
+    if not shapes or () in shapes:
+        raise StructureError(f"{purpose} needs arrays with at least one axis, not scalars")
+    lengths = list(dict.fromkeys(shape[0] for shape in shapes))
+    if len(lengths) > 1:
+        raise StructureError(
+            f"{purpose} needs equal first dimensions, and got {lengths[0]} and {lengths[1]}"
+        )
+    return int(lengths[0])
+
+
+def rows_of(element: Any, start: int, stop: int) -> list[Any]:
+    """The slices of an element along its first axis."""
+    if not isinstance(element, dict | tuple):
+        return list(element[start:stop])
+    parts = element.values() if isinstance(element, dict) else element
+    columns = [rows_of(part, start, stop) for part in parts]
+    rows = zip(*columns, strict=True) if columns else [()] * (stop - start)
+    if isinstance(element, dict):
+        return [dict(zip(element, row, strict=True)) for row in rows]
+    return [rebuild_tuple(element, list(row)) for row in rows]
+
+
+def batched_spec(spec: Any, size: int | None) -> Any:
+    return map_leaves(
+        lambda leaf: TensorSpec(None if leaf.shape is None else (size, *leaf.shape), leaf.dtype),
+        spec,
+    )
+
+
+def sliced_spec(spec: Any) -> Any:
+    return map_leaves(lambda leaf: TensorSpec(leaf.shape and leaf.shape[1:], leaf.dtype), spec)

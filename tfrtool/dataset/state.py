@@ -1,0 +1,60 @@
+"""Saving and restoring a whole pipeline's position."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tfrtool.dataset.step import Cursor, Run, State, Step
+from tfrtool.errors import StateError, TfrtoolError
+
+FORMAT_VERSION = 1
+
+_RESTART = "Use the same pipeline and files, or start without the state."
+
+
+def save_pipeline(step: Step, run: Run, cursor: Cursor) -> State:
+    """It holds the step itself, since describing one may read its files. `export` does that."""
+    seeds = [run.seeds_of(seeding) for seeding in step.seedings()]
+    return {"pipeline": step, "seeds": seeds, "position": cursor.state()}
+
+
+def open_pipeline(step: Step, run: Run, state: Mapping[str, Any]) -> Cursor:
+    if state["pipeline"] != (described := step.describe()):
+        raise StateError(
+            "the state is from another pipeline, or its files have changed",
+            details=[f"state: {state['pipeline']}", f"now:   {described}"],
+            hint=_RESTART,
+        )
+    run.seeds.update(zip(step.seedings(), map(tuple, state["seeds"]), strict=True))
+    return step.open(run, state["position"])
+
+
+def export(state: State, descriptions: dict[Step, str]) -> State:
+    """The state as plain JSON values. `descriptions` remembers those of the last call."""
+    previous = dict(descriptions)
+    descriptions.clear()
+
+    def describe(step: Step) -> str:
+        descriptions[step] = previous.get(step) or step.describe()
+        return descriptions[step]
+
+    exported: State = json.loads(json.dumps({"version": FORMAT_VERSION, **state}, default=describe))
+    return exported
+
+
+def restore(step: Step, run: Run, state: Any) -> Cursor:
+    if not isinstance(state, Mapping) or not {"version", "pipeline", "position"} <= state.keys():
+        raise StateError("this is not an iterator's state", hint="Pass what get_state() returned.")
+    if state["version"] != FORMAT_VERSION:
+        raise StateError(
+            f"the state has format version {state['version']}, and this tfrtool reads "
+            f"{FORMAT_VERSION}",
+            hint="Upgrade tfrtool.",
+        )
+    try:
+        return open_pipeline(step, run, state)
+    except TfrtoolError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        reason = f"the state is damaged, or replaying it failed ({error!r})"
+        raise StateError(reason, hint=_RESTART) from error

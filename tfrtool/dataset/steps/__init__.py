@@ -1,0 +1,1 @@
+"""The sources and transformations, each a small Step with its Cursor."""

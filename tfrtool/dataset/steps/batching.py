@@ -1,0 +1,132 @@
+"""batch, padded_batch and unbatch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfrtool.dataset import stacking
+from tfrtool.dataset.step import (
+    UNKNOWN_CARDINALITY,
+    WHOLE_BATCH,
+    BatchOrigin,
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    State,
+    Transformation,
+    UnknownSpec,
+)
+from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(Transformation):
+    size: int
+    drop_remainder: bool
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        return _BatchCursor(self, self.open_input(run, state))
+
+    def join(self, elements: Sequence[Any]) -> Any:
+        return stacking.stack(elements)
+
+    def row_spec(self, probe: bool) -> Any:
+        return self.input.spec(probe)
+
+    def spec(self, probe: bool) -> Any:
+        return stacking.batched_spec(
+            self.row_spec(probe), self.size if self.drop_remainder else None
+        )
+
+    def cardinality(self) -> int:
+        available = self.input.cardinality()
+        if available < 0:
+            return available
+        return available // self.size if self.drop_remainder else -(-available // self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class PaddedBatch(Batch):
+    shapes: Any
+    fills: Any
+
+    def join(self, elements: Sequence[Any]) -> Any:
+        return stacking.pad_and_stack(elements, self.shapes, self.fills)
+
+    def row_spec(self, probe: bool) -> Any:
+        spec = self.input.spec(probe)
+        if self.shapes is None:
+            return spec
+        return map_leaves(
+            lambda leaf, shape: TensorSpec(stacking.padded_shape(leaf, shape), leaf.dtype),
+            spec,
+            self.shapes,
+        )
+
+
+class _BatchCursor(InputCursor):
+    def __init__(self, step: Batch, input: Cursor) -> None:
+        super().__init__(input)
+        self._step = step
+
+    def take(self, count: int) -> list[Item]:
+        step = self._step
+        items = self.input.take_fully(step.size)
+        if len(items) < (step.size if step.drop_remainder else 1):
+            return []
+        elements, origins, rows = zip(*items, strict=True)
+        origin = BatchOrigin(origins, rows)
+        try:
+            return [(step.join(elements), origin, WHOLE_BATCH)]
+        except stacking.UnequalShapes as error:
+            error.place = origin.place(error.row)
+            raise
+
+    def skip(self, count: int) -> int:
+        batches, rest = divmod(self.input.skip(count * self._step.size), self._step.size)
+        return batches + (rest > 0 and not self._step.drop_remainder)
+
+
+@dataclass(frozen=True, eq=False)
+class Unbatch(Transformation):
+    def open(self, run: Run, state: State | None) -> Cursor:
+        return _UnbatchCursor(self.open_input(run, state), state["row"] if state else 0)
+
+    def spec(self, probe: bool) -> Any:
+        return stacking.sliced_spec(self.input.spec(probe))
+
+    def cardinality(self) -> int:
+        try:
+            shapes = [leaf.shape for leaf in leaves(self.input.spec(probe=False))]
+        except UnknownSpec:
+            return UNKNOWN_CARDINALITY
+        size = next((shape[0] for shape in shapes if shape and shape[0]), None)
+        batches = self.input.cardinality()
+        return UNKNOWN_CARDINALITY if size is None else batches if batches < 0 else batches * size
+
+
+class _UnbatchCursor(InputCursor):
+    def __init__(self, input: Cursor, row: int) -> None:
+        super().__init__(input)
+        self._before = input.state()
+        self._batch: Item | None = None
+        self._length, self._row = 0, row
+
+    def take(self, count: int) -> list[Item]:
+        while self._batch is None or self._row >= self._length:
+            if self._batch is not None:
+                self._before, self._batch, self._row = self.input.state(), None, 0
+            if not (items := self.input.take(1)):
+                return []
+            self._batch, self._length = items[0], stacking.first_axis(items[0][0], "unbatch")
+        batch, origin, own_row = self._batch
+        start, self._row = self._row, min(self._row + count, self._length)
+        rows_are_records = isinstance(origin, BatchOrigin) and len(origin.rows) == self._length
+        return [
+            (element, origin, row if rows_are_records and own_row == WHOLE_BATCH else own_row)
+            for row, element in enumerate(stacking.rows_of(batch, start, self._row), start)
+        ]
+
+    def state(self) -> State:
+        return {"input": self._before, "row": self._row}

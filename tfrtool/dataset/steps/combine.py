@@ -1,0 +1,193 @@
+"""Steps that join passes or datasets: repeat, concatenate and zip."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from tfrtool.dataset.step import (
+    INFINITE_CARDINALITY,
+    UNKNOWN_CARDINALITY,
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    State,
+    Step,
+    Transformation,
+)
+from tfrtool.dataset.structure import common_spec, leaves, map_leaves, nesting, spec_of
+from tfrtool.errors import StateError
+
+
+class _ChainCursor(InputCursor):
+    """Opens one part after another: `step.part(number)` until that is None."""
+
+    def __init__(self, step: "Repeat | Concatenate", run: Run, state: State | None) -> None:
+        self._step, self._run = step, run
+        self._number: int = state["part"] if state else 0
+        self._fruitful: bool = state["fruitful"] if state else False  # the part gave an element
+        if state:
+            run.restore_passes(step, state["passes"])
+        part = step.part(self._number)
+        if part is None:
+            raise IndexError(f"no part {self._number}")
+        super().__init__(part.open(run, state and state["input"]))
+
+    def _open_next(self) -> bool:
+        forever = isinstance(self._step, Repeat) and self._step.count is None
+        part = self._step.part(self._number + 1)
+        if part is None or (forever and not self._fruitful):
+            return False
+        self.input.close()
+        self.input, self._number, self._fruitful = (
+            part.open(self._run, None),
+            self._number + 1,
+            False,
+        )
+        return True
+
+    def take(self, count: int) -> list[Item]:
+        while not (items := self.input.take(count)):
+            if not self._open_next():
+                return []
+        self._fruitful = True
+        return items
+
+    def skip(self, count: int) -> int:
+        left = count
+        while True:
+            skipped = self.input.skip(left)
+            left, self._fruitful = left - skipped, self._fruitful or skipped > 0
+            if not left or not self._open_next():
+                return count - left
+
+    def state(self) -> State:
+        return {
+            "input": self.input.state(),
+            "part": self._number,
+            "fruitful": self._fruitful,
+            "passes": self._run.save_passes(self._step),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Transformation):
+    count: int | None  # 1 or more; None is for ever
+
+    def part(self, number: int) -> Step | None:
+        return self.input if self.count is None or number < self.count else None
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        return _ChainCursor(self, run, state)
+
+    def cardinality(self) -> int:
+        available = self.input.cardinality()
+        if self.count is None:
+            return available and INFINITE_CARDINALITY
+        return available if available < 0 else available * self.count
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenate(Step):
+    first: Step
+    second: Step
+
+    def part(self, number: int) -> Step | None:
+        return self.inputs()[number] if number < 2 else None
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        return _ConcatenateCursor(self, run, state)
+
+    def inputs(self) -> Sequence[Step]:
+        return self.first, self.second
+
+    def spec(self, probe: bool) -> Any:
+        return common_spec(self.first.spec(probe), self.second.spec(probe))
+
+    def cardinality(self) -> int:
+        counts = [step.cardinality() for step in self.inputs()]
+        if INFINITE_CARDINALITY in counts:
+            return INFINITE_CARDINALITY
+        return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in counts else sum(counts)
+
+
+class _ConcatenateCursor(_ChainCursor):
+    """Checks at the seam what cannot be checked beforehand when a user's function is involved."""
+
+    _last: tuple[int, Any] | None = None
+
+    def take(self, count: int) -> list[Item]:
+        if items := super().take(count):
+            if self._last and self._last[0] != self._number:
+                common_spec(spec_of(self._last[1]), spec_of(items[0][0]))
+            self._last = self._number, items[-1][0]
+        return items
+
+
+@dataclass(frozen=True, eq=False)
+class Zip(Step):
+    parts: Any  # steps, nested as the elements will be
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        steps = self.inputs()
+        states = state["inputs"] if state else [None] * len(steps)
+        with ExitStack() as opened:
+            cursors = []
+            for step, own_state in zip(steps, states, strict=True):
+                cursors.append(step.open(run, own_state))
+                opened.callback(cursors[-1].close)
+            opened.pop_all()
+        return _ZipCursor(self.parts, cursors, bool(state and state["ended"]))
+
+    def inputs(self) -> Sequence[Step]:
+        return list(leaves(self.parts))
+
+    def spec(self, probe: bool) -> Any:
+        return map_leaves(lambda step: step.spec(probe), self.parts)
+
+    def cardinality(self) -> int:
+        counts = [step.cardinality() for step in self.inputs()]
+        if UNKNOWN_CARDINALITY in counts:
+            return UNKNOWN_CARDINALITY
+        return min((count for count in counts if count >= 0), default=INFINITE_CARDINALITY)
+
+    def arguments(self) -> Iterator[object]:
+        branches = [set(step.seedings()) for step in self.inputs()]
+        shared = sum(map(len, branches)) > len(set().union(*branches))
+        if shared and any(map(_opens_later, self.inputs())):
+            raise StateError(
+                "a zip whose branches repeat one and the same shuffle cannot resume",
+                hint="Call shuffle() once for each branch.",
+            )
+        yield nesting(self.parts)
+
+
+def _opens_later(step: Step) -> bool:
+    """Whether it starts a shuffle's passes as it goes, in an order that a replay would not keep."""
+    if isinstance(step, Repeat | Concatenate):
+        return bool(step.seedings())
+    return any(map(_opens_later, step.inputs()))
+
+
+class _ZipCursor(Cursor):
+    def __init__(self, parts: Any, cursors: list[Cursor], ended: bool) -> None:
+        self._parts, self._cursors, self._ended = parts, cursors, ended
+
+    def take(self, count: int) -> list[Item]:
+        items: list[Item] = []
+        for cursor in self._cursors:
+            if self._ended or not (item := cursor.take(1)):
+                self._ended = True
+                return []
+            items += item
+        values = (value for value, _, _ in items)
+        _, origin, row = next((item for item in items if item[1] is not None), items[0])
+        return [(map_leaves(lambda _: next(values), self._parts), origin, row)]
+
+    def state(self) -> State:
+        return {"inputs": [cursor.state() for cursor in self._cursors], "ended": self._ended}
+
+    def close(self) -> None:
+        for cursor in self._cursors:
+            cursor.close()

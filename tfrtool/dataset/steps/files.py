@@ -1,0 +1,233 @@
+"""Sources in files: TFRecords, lines of text and records of a fixed length."""
+
+import hashlib
+from abc import abstractmethod
+from array import array
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, repeat
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from tfrtool import kernel
+from tfrtool.dataset.step import Cursor, Item, Run, State, Step
+from tfrtool.dataset.structure import TensorSpec
+from tfrtool.errors import DataLossError, Place, StateError, UsageError
+from tfrtool.records import storage
+from tfrtool.records.compression import BrokenStream, choose_compression
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.reader import Block, ByteStream, FileReader
+from tfrtool.text import counted
+
+MAX_LINE_SIZE = 64 << 20
+
+_WINDOW = 4096
+_WINDOWS_IN_ALL = 4096
+
+# The records, and a Block without data that says where they lie.
+Pieces: TypeAlias = Generator[tuple[list[bytes], Block], None, None]
+
+
+class Position(NamedTuple):
+    file: int = 0
+    first: int = 0  # the number of that file's first record
+    record: int = 0  # in the file
+    offset: int = 0
+
+    def place(self, path: str) -> Place:
+        return Place(path, self.first + self.record, self.offset, self.record)
+
+
+@dataclass(frozen=True, eq=False)
+class FileSource(Step):
+    files: Inputs
+    used_streams: set[str] = field(default_factory=set, compare=False, kw_only=True)
+
+    @abstractmethod
+    def read(self, path: str, start: Position) -> Pieces: ...
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        return _FileCursor(self, run, Position(**state) if state else Position())
+
+    def spec(self, probe: bool) -> Any:
+        return TensorSpec((), bytes)
+
+    def over(self, paths: tuple[str, ...]) -> Self:
+        return replace(self, files=self.files.only(paths))
+
+    def one_file(self, number: int) -> Self:
+        return self.over((self.files.paths[number],))
+
+    @property
+    def is_stream(self) -> bool:
+        return self.files.total_size() is None
+
+    def arguments(self) -> Iterator[object]:
+        yield f"{counted(len(self.files.paths), 'file')} {fingerprint(self.files.paths)}"
+        yield from (each for each in super().arguments() if each is not self.files)
+
+
+def fingerprint(paths: tuple[str, ...]) -> str:
+    """From the files' sizes and evenly spread samples, so that it survives a copy or a move."""
+    hasher = hashlib.sha256()
+    windows = min(max(_WINDOWS_IN_ALL // max(len(paths), 1), 2), 256)
+    for path in paths:
+        if (size := storage.size_of(path)) is None and storage.exists(path):
+            raise StateError(f"{Place(path)} is a stream, which cannot resume", hint="Read a file.")
+        with storage.open_read(path) as stream, storage.reporting("read", path):
+            last = max((size or 0) - _WINDOW, 0)
+            count = min(windows, last // _WINDOW + 2)
+            hasher.update(b"%d:" % (size or 0))
+            for index in range(count):
+                stream.seek(last * index // (count - 1))
+                hasher.update(stream.read(_WINDOW))
+    return hasher.hexdigest()[:16]
+
+
+class _FileCursor(Cursor):
+    def __init__(self, source: FileSource, run: Run, start: Position) -> None:
+        self._run = run
+        self._start, self._file = start, start.file
+        self._pieces = _all_pieces(source, start)
+        self._block: Block | None = None
+        self._items: list[Item] = []
+        self._row = 0
+
+    def _refill(self) -> bool:
+        self._run.check_cancelled()
+        if piece := next(self._pieces, None):
+            self._file, payloads, self._block = piece
+            self._items = list(zip(payloads, repeat(self._block), range(len(payloads))))
+            self._row = 0
+        return piece is not None
+
+    def take(self, count: int) -> list[Item]:
+        if self._row == len(self._items) and not self._refill():
+            return []
+        items = self._items[self._row : self._row + count]
+        self._row += len(items)
+        return items
+
+    def state(self) -> State:
+        if (block := self._block) is None:
+            return self._start._asdict()
+        return {
+            "file": self._file,
+            "first": block.first - block.first_in_file,
+            "record": block.first_in_file + self._row,
+            "offset": block.offset(self._row),
+        }
+
+    def close(self) -> None:
+        self._pieces.close()
+
+
+def _all_pieces(
+    source: FileSource, start: Position
+) -> Generator[tuple[int, list[bytes], Block], None, None]:
+    for file in range(start.file, len(source.files.paths)):
+        path, following = source.files.paths[file], start.first + start.record
+        if path in source.used_streams:  # it would look like an empty file
+            hint = "Save it to a file, or add cache()."
+            raise UsageError(f"{Place(path)} is a stream, and can be read only once", hint=hint)
+        if storage.size_of(path) is None and storage.exists(path):
+            source.used_streams.add(path)
+        with closing(source.read(path, start)) as pieces:
+            for payloads, block in pieces:
+                following = block.first + len(block)
+                if payloads:
+                    yield file, payloads, block
+        start = Position(file + 1, following)
+
+
+@dataclass(frozen=True, eq=False)
+class Records(FileSource):
+    def read(self, path: str, start: Position) -> Pieces:
+        reader = FileReader(path, self.files, start.first)
+        with closing(reader.blocks(start.offset, start.record)) as blocks:
+            for block in blocks:
+                yield block.payloads(), replace(block, data=b"")
+
+
+@dataclass(frozen=True, eq=False)
+class Unframed(FileSource):
+    """A file whose records are cut from its bytes by some rule, with no checksums."""
+
+    compression: str | None
+
+    @abstractmethod
+    def cut(self, data: bytes, at: Place, ended: bool) -> tuple[list[bytes], "array[int]"]:
+        """The whole records in `data`, with their bounds. The rest is offered again with more."""
+
+    def detect(self, path: str, head: bytes) -> str:
+        return choose_compression(path, self.compression)
+
+    def read(self, path: str, start: Position) -> Pieces:
+        stream = ByteStream(path, detect=lambda head: self.detect(path, head))
+        at, rest = start, b""
+        with closing(stream.chunks(at.offset)) as chunks:
+            while True:
+                try:
+                    chunk = next(chunks, None)
+                except BrokenStream as error:
+                    hint = "Copy or download the file again."
+                    raise DataLossError(str(error), at.place(path), hint=hint) from error
+                rest += chunk or b""
+                payloads, bounds = self.cut(rest, at.place(path), ended=chunk is None)
+                number = at.first + at.record
+                yield payloads, Block(path, number, at.record, b"", at.offset, memoryview(bounds))
+                if chunk is None:
+                    return
+                at = at._replace(record=at.record + len(payloads), offset=at.offset + bounds[-1])
+                rest = rest[bounds[-1] :]
+
+
+@dataclass(frozen=True, eq=False)
+class Lines(Unframed):
+    def detect(self, path: str, head: bytes) -> str:
+        if self.compression is None:  # text can start like zlib, but never like gzip
+            return "gzip" if head.startswith(b"\x1f\x8b") else "none"
+        return super().detect(path, head)
+
+    def cut(self, data: bytes, at: Place, ended: bool) -> tuple[list[bytes], "array[int]"]:
+        *lines, last = data.split(b"\n")
+        if len(lines[0] if lines else last) > MAX_LINE_SIZE:
+            raise DataLossError("the line is over 64 MiB", at, hint="Check that the file is text.")
+        bounds = array("q", accumulate((len(line) + 1 for line in lines), initial=0))
+        if ended and last.strip(b"\r"):
+            lines.append(last)
+            bounds.append(len(data))
+        return [line.replace(b"\r", b"") for line in lines] if b"\r" in data else lines, bounds
+
+
+@dataclass(frozen=True, eq=False)
+class FixedLength(Unframed):
+    record_bytes: int
+    header_bytes: int
+    footer_bytes: int
+
+    def read(self, path: str, start: Position) -> Pieces:
+        size = storage.size_of(path)
+        if size is not None and self.detect(path, b"") == "none":
+            self._check_body(size - self.header_bytes - self.footer_bytes, Place(path))
+        yield from super().read(path, start)
+
+    def _check_body(self, size: int, at: Place) -> None:
+        hint = "Check the record, header and footer sizes, and that the file is whole."
+        if size < 0:
+            raise DataLossError("the file is shorter than its header and footer", at, hint=hint)
+        if left_over := size % self.record_bytes:
+            reason = (
+                f"{counted(left_over, 'byte')} left over after records of {self.record_bytes:,}"
+            )
+            raise DataLossError(reason, at, hint=hint)
+
+    def cut(self, data: bytes, at: Place, ended: bool) -> tuple[list[bytes], "array[int]"]:
+        header = 0 if at.offset else self.header_bytes
+        body = len(data) - header - self.footer_bytes
+        if ended:
+            self._check_body(body, at)
+        if body < self.record_bytes:
+            return [], array("q", [0])
+        bounds = array("q", range(header, header + body + 1, self.record_bytes))
+        return kernel.split(data, bounds), bounds

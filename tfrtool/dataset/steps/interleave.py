@@ -1,0 +1,185 @@
+"""A dataset for each element, read in turns. `flat_map` is the case of one at a time."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrtool.dataset.probe import first_elements
+from tfrtool.dataset.state import open_pipeline, save_pipeline
+from tfrtool.dataset.step import (
+    AUTOTUNE,
+    UNKNOWN_CARDINALITY,
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    State,
+    Step,
+    Transformation,
+)
+from tfrtool.dataset.steps.files import FileSource
+from tfrtool.dataset.steps.mapping import apply_each
+from tfrtool.dataset.steps.memory import Range
+from tfrtool.dataset.steps.prefetch import Prefetch
+from tfrtool.dataset.structure import call_with, common_spec
+from tfrtool.errors import StateError, StructureError
+
+
+@dataclass(frozen=True, eq=False)
+class Interleave(Transformation):
+    function: Callable[..., Any]
+    cycle_length: int
+    block_length: int
+    parallel: bool
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        cursor = _InterleaveCursor(self, run, self.open_input(run, state))
+        if state:
+            try:
+                cursor.resume(state)
+            except BaseException:
+                cursor.close()
+                raise
+        return cursor
+
+    def inner_step(self, element: Any) -> Step:
+        result = call_with(self.function, element)
+        step = getattr(result, "_step", result)
+        if not isinstance(step, Step):
+            raise StructureError(f"the function must return a Dataset, not {type(result).__name__}")
+        return Prefetch(step, AUTOTUNE) if self.parallel else step
+
+    def spec(self, probe: bool) -> Any:
+        first, *others = (
+            self.inner_step(each).spec(probe) for each in first_elements(self.input, probe)
+        )
+        for other in others:
+            first = common_spec(first, other)
+        return first
+
+    def cardinality(self) -> int:
+        return UNKNOWN_CARDINALITY
+
+
+class _Slot(NamedTuple):
+    source: State  # the input's, just before the element that made this dataset
+    step: Step
+    cursor: Cursor
+
+
+class _InterleaveCursor(InputCursor):
+    def __init__(self, step: Interleave, run: Run, input: Cursor) -> None:
+        super().__init__(input)
+        self._step, self._run = step, run
+        self._slots: list[_Slot | None] = [None] * step.cycle_length
+        self._turn = self._taken = 0  # whose turn it is, and how much it has given in this turn
+        self._input_ended = False
+        self._failure: Exception | None = None
+        self._state_at_failure: State | None = None
+
+    def resume(self, state: State) -> None:
+        self._turn, self._taken = state["turn"], state["taken"]
+        for index, saved in enumerate(state["slots"]):
+            if saved:
+                with closing(self._step.input.open(self._run.aside(), saved["source"])) as source:
+                    items = source.take(1)
+                if not items:
+                    raise StateError("the input is shorter than when the state was saved")
+                step = self._inner_step(items[0])
+                self._slots[index] = _Slot(
+                    saved["source"], step, open_pipeline(step, self._run, saved)
+                )
+        self.skip(state.get("replay", 0))
+
+    def _inner_step(self, item: Item) -> Step:
+        results, error = apply_each(lambda each: (self._step.inner_step(each[0]), None, 0), [item])
+        if error:
+            raise error
+        step: Step = results[0][0]
+        return step
+
+    def take(self, count: int) -> list[Item]:
+        if self._failure:
+            raise self._failure
+        before = self.state() if count > 1 else None
+        items: list[Item] = []
+        try:
+            self._gather(items, count)
+        except Exception as error:
+            if not items or before is None:
+                raise
+            self._failure = error
+            self._state_at_failure = {**before, "replay": len(items)}
+        return items
+
+    def _gather(self, items: list[Item], count: int) -> None:
+        slots, block_length = self._slots, self._step.block_length
+        alone = len(slots) == 1
+        while len(items) < count:
+            slot = slots[self._turn] or self._open_slot()
+            if slot is None and not any(slots):
+                return
+            if slot:
+                wanted = count - len(items)
+                more = slot.cursor.take(
+                    wanted if alone else min(wanted, block_length - self._taken)
+                )
+                items += more
+                self._taken += len(more)
+                if not more:
+                    slot.cursor.close()
+                    slots[self._turn] = None
+                elif self._taken < block_length:
+                    continue
+            self._turn, self._taken = (self._turn + 1) % len(slots), 0
+
+    def _open_slot(self) -> _Slot | None:
+        if self._input_ended:
+            return None
+        source = self.input.state()
+        if not (items := self.input.take(1)):
+            self._input_ended = True
+            return None
+        step = self._inner_step(items[0])
+        slot = self._slots[self._turn] = _Slot(source, step, step.open(self._run, None))
+        return slot
+
+    def state(self) -> State:
+        if self._state_at_failure:
+            return self._state_at_failure
+        slots = [
+            slot and {"source": slot.source, **save_pipeline(slot.step, self._run, slot.cursor)}
+            for slot in self._slots
+        ]
+        return {
+            "input": self.input.state(),
+            "slots": slots,
+            "turn": self._turn,
+            "taken": self._taken,
+        }
+
+    def close(self) -> None:
+        for slot in filter(None, self._slots):
+            slot.cursor.close()
+        super().close()
+
+
+@dataclass(frozen=True, eq=False)
+class FilesInTurn(Interleave):
+    """A file source with `num_parallel_reads`."""
+
+    source: FileSource
+
+    @classmethod
+    def over(cls, source: FileSource, cycle_length: int) -> "FilesInTurn":
+        numbers = Range(range(len(source.files.paths)), np.dtype(np.int64))
+        return cls(numbers, source.one_file, cycle_length, 1, False, source)
+
+    def spec(self, probe: bool) -> Any:
+        return self.source.spec(probe)
+
+    def describe(self) -> str:
+        return f"{self.source.describe()} > FilesInTurn({self.cycle_length})"

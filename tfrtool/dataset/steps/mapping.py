@@ -1,0 +1,222 @@
+"""Steps that compute one element from each: map and parse."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+from tfrtool.dataset.probe import first_elements, spec_covering
+from tfrtool.dataset.stacking import batched_spec
+from tfrtool.dataset.step import (
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    State,
+    Transformation,
+    locate,
+    thread_count,
+)
+from tfrtool.dataset.steps.memory import digest
+from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
+from tfrtool.errors import NOWHERE, ParseError, StructureError
+from tfrtool.example.specs import Parser, as_payloads
+
+# The results for some items, and the error that stopped the rest.
+Outcome: TypeAlias = tuple[list[Item], Exception | None]
+
+# Handing a task to a thread costs more than a small element does, so they go in groups.
+_MOST_IN_A_TASK = 32
+
+
+def apply_each(apply: Callable[[Item], Item | None], items: list[Item]) -> Outcome:
+    results: list[Any] = []
+    try:
+        for item in items:
+            results.append(apply(item))
+    except Exception as error:
+        locate(error, item)
+        if isinstance(error, StopIteration):  # it must not pass for the end of the data
+            failure = RuntimeError("a dataset's function raised StopIteration")
+            failure.__cause__ = error
+            return results, failure
+        return results, error
+    return results, None
+
+
+class ApplyCursor(InputCursor):
+    """Applies a function as items are asked for. Where it returns None, the item is dropped."""
+
+    def __init__(self, input: Cursor, apply: Callable[[Item], Item | None]) -> None:
+        super().__init__(input)
+        self._apply = apply
+        self._failure: tuple[Exception, State] | None = None
+
+    def take(self, count: int) -> list[Item]:
+        while not self._failure:
+            before = self.input.state() if count > 1 else None
+            if not (items := self.input.take(count)):
+                return []
+            results, error = apply_each(self._apply, items)
+            if error:
+                self._failure = error, {"input": before, "skip": len(results)}
+            if kept := list(filter(None, results)):
+                return kept
+        raise self._failure[0]
+
+    def state(self) -> State:
+        return self._failure[1] if self._failure else super().state()
+
+
+class _MapCursor(ApplyCursor):
+    def skip(self, count: int) -> int:
+        if self._failure:
+            raise self._failure[0]
+        return self.input.skip(count)
+
+
+class _ParallelCursor(InputCursor):
+    """Works on groups of items in threads, a bounded distance ahead, and keeps their order."""
+
+    def __init__(
+        self,
+        input: Cursor,
+        work: Callable[[list[Item]], Outcome],
+        threads: int,
+        group_size: int | None = None,
+    ) -> None:
+        super().__init__(input)
+        self._work, self._threads, self._group_size = work, threads, group_size
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
+        self._pending: deque[tuple[State, Future[Outcome]]] = deque()  # with the state before each
+        self._input_ended = False
+        self._used = 0  # of the first pending group
+
+    def _submit(self, count: int) -> None:
+        size = self._group_size or min(max(count // self._threads, 1), _MOST_IN_A_TASK)
+        while not self._input_ended and len(self._pending) <= self._threads:
+            before, error = self.input.state(), None
+            items: list[Item] = []
+            try:
+                while len(items) < size and (more := self.input.take(size - len(items))):
+                    items += more
+            except Exception as failure:
+                error = failure
+            self._input_ended = len(items) < size
+            self._pending.append((before, self._pool.submit(self._finish, items, error)))
+
+    def _finish(self, items: list[Item], later_error: Exception | None) -> Outcome:
+        results, error = self._work(items) if items else ([], None)
+        return results, error or later_error
+
+    def take(self, count: int) -> list[Item]:
+        while True:
+            self._submit(count)
+            if not self._pending:
+                return []
+            results, error = self._pending[0][1].result()
+            items = results[self._used : self._used + count]
+            self._used += len(items)
+            if self._used == len(results) and not error:
+                self._pending.popleft()
+                self._used = 0
+            if items:
+                return items
+            if error:
+                raise error
+
+    def state(self) -> State:
+        if not self._pending:
+            return super().state()
+        return {"input": self._pending[0][0], "skip": self._used}
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._pending.clear()
+        super().close()
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Transformation):
+    function: Callable[..., Any]
+    num_parallel_calls: int | None
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        input = self.open_input(run, state)
+        if threads := thread_count(self.num_parallel_calls):
+            return _ParallelCursor(input, partial(apply_each, self._apply), threads)
+        return _MapCursor(input, self._apply)
+
+    def _apply(self, item: Item) -> Item:
+        result = call_with(self.function, item[0])
+        if result is None:
+            raise StructureError("the map function returned None", hint="Return the new element.")
+        return to_element(tuple(result) if type(result) is list else result), item[1], item[2]
+
+    def spec(self, probe: bool) -> Any:
+        elements = first_elements(self.input, probe)
+        spec = spec_covering([self._apply((element, None, 0))[0] for element in elements])
+        # A size that is open in the input, such as a batch's, stays open where it comes through.
+        open_sizes = {
+            (axis, size)
+            for declared, value in zip(
+                leaves(self.input.spec(probe)), leaves(elements[0]), strict=True
+            )
+            for axis, size in enumerate(getattr(value, "shape", ()))
+            if declared.shape is not None and declared.shape[axis] is None
+        }
+
+        def reopen(leaf: TensorSpec) -> TensorSpec:
+            sizes = [
+                None if pair in open_sizes else pair[1] for pair in enumerate(leaf.shape or ())
+            ]
+            return leaf if leaf.shape is None else TensorSpec(sizes, leaf.dtype)
+
+        return map_leaves(reopen, spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Parse(Transformation):
+    parser: Parser
+    num_parallel_calls: int | None
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        input = self.open_input(run, state)
+        if not (threads := thread_count(self.num_parallel_calls)):
+            return _MapCursor(input, self._parse)
+        if self.input.yields_records():
+            return _ParallelCursor(input, self._parse_records, threads, _MOST_IN_A_TASK)
+        return _ParallelCursor(input, partial(apply_each, self._parse), threads, 1)
+
+    def _parse(self, item: Item) -> Item:
+        value, origin, row = item
+        if isinstance(value, bytes):
+            return self.parser.rows([value], lambda _: NOWHERE)[0], origin, row
+        if getattr(value, "ndim", None) != 1:
+            raise StructureError("parse needs records, or batches of them, and nothing else")
+        return self.parser.batch(as_payloads(value)), origin, row
+
+    def _parse_records(self, items: list[Item]) -> Outcome:
+        payloads, origins, rows = zip(*items, strict=True)
+        try:
+            return list(zip(self.parser.rows(payloads), origins, rows, strict=True)), None
+        except ParseError:  # go over them again singly, to hand on those before the misfit
+            return apply_each(self._parse, items)
+
+    def spec(self, probe: bool) -> Any:
+        def row_spec(column: Any) -> TensorSpec:
+            return TensorSpec([size or None for size in column.shape[1:]], column.dtype)
+
+        fields = [*self.parser.schema.features.values(), *self.parser.schema.feature_lists.values()]
+        if any(each.decode == "tensor" and not (each.dtype and each.shape) for each in fields):
+            return spec_covering(first_elements(self, probe))
+        rows = map_leaves(row_spec, self.parser.batch([]))
+        shape = getattr(self.input.spec(probe), "shape", ())
+        return batched_spec(rows, shape[0]) if shape else rows
+
+    def arguments(self) -> Iterator[object]:
+        schema = json.dumps(self.parser.schema.to_dict(), sort_keys=True, default=repr)
+        yield from (digest(schema.encode()), self.num_parallel_calls)

@@ -1,0 +1,190 @@
+"""Sources in memory: ranges, arrays and generators."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
+from tfrtool.dataset.step import Cursor, Item, Run, State, Step
+from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, to_tensor
+from tfrtool.errors import StructureError
+from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
+from tfrtool.example.ragged import Ragged
+
+
+def without_origin(elements: Iterable[Any]) -> list[Item]:
+    return list(zip(elements, repeat(None), repeat(0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed(Step):
+    """A source that can make any of its elements at once."""
+
+    @abstractmethod
+    def elements(self, start: int, stop: int) -> Iterable[Any]: ...
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        def items(start: int, stop: int) -> list[Item]:
+            return without_origin(self.elements(start, stop))
+
+        return IndexCursor(run, items, self.cardinality(), state["index"] if state else 0)
+
+
+class IndexCursor(Cursor):
+    def __init__(
+        self, run: Run, items: Callable[[int, int], list[Item]], length: int, index: int
+    ) -> None:
+        self._run, self._items, self._length, self._index = run, items, length, index
+
+    def take(self, count: int) -> list[Item]:
+        self._run.check_cancelled()
+        start = self._index
+        return self._items(start, self._index) if self.skip(count) else []
+
+    def skip(self, count: int) -> int:
+        count = min(count, self._length - self._index)
+        self._index += count
+        return count
+
+    def state(self) -> State:
+        return {"index": self._index}
+
+    def close(self) -> None:
+        self._index = self._length
+
+
+@dataclass(frozen=True, eq=False)
+class Range(Indexed):
+    numbers: range
+    dtype: DType
+
+    def elements(self, start: int, stop: int) -> Iterable[Any]:
+        return map(self.dtype.type, self.numbers[start:stop])
+
+    def cardinality(self) -> int:
+        return len(self.numbers)
+
+    def spec(self, probe: bool) -> Any:
+        return TensorSpec((), self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensors(Indexed):
+    value: Any
+
+    def elements(self, start: int, stop: int) -> Iterable[Any]:
+        return [map_leaves(lambda leaf: leaf, self.value)]  # in dicts of its own
+
+    def cardinality(self) -> int:
+        return 1
+
+    def spec(self, probe: bool) -> Any:
+        return spec_of(self.value)
+
+    def arguments(self) -> Iterator[object]:
+        yield digest(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Slices(Tensors):
+    def elements(self, start: int, stop: int) -> Iterable[Any]:
+        return rows_of(self.value, start, stop)
+
+    def cardinality(self) -> int:
+        return first_axis(self.value, "from_tensor_slices")
+
+    def spec(self, probe: bool) -> Any:
+        return sliced_spec(spec_of(self.value))
+
+
+def digest(element: Any) -> str:
+    """A short name for an element's content."""
+    hasher = hashlib.sha256(nesting(element).encode())
+
+    def add(leaf: Any) -> None:
+        if isinstance(leaf, Ragged):
+            add(leaf.values)
+            add(leaf.row_splits)
+        elif isinstance(leaf, bytes):
+            hasher.update(b"%d:%b" % (len(leaf), leaf))
+        else:
+            hasher.update(f"{leaf.dtype.str}{leaf.shape}".encode())
+            if leaf.dtype == BYTES:
+                for part in leaf.flat:
+                    add(part)
+            else:
+                hasher.update(np.ascontiguousarray(leaf).reshape(-1).view(np.uint8).data)
+
+    for leaf in leaves(element):
+        add(leaf)
+    return hasher.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Generated(Step):
+    generator: Callable[..., Iterable[Any]]
+    args: tuple[Any, ...]
+    signature: Any
+    exact: bool  # refuse a float for an integer, rather than cut it
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        cursor = _GeneratorCursor(self, run)
+        if state:
+            cursor.skip(state["index"])
+        return cursor
+
+    def spec(self, probe: bool) -> Any:
+        return self.signature
+
+    def arguments(self) -> Iterator[object]:
+        yield from (getattr(self.generator, "__name__", "function"), digest(self.args))
+        yield self.signature
+
+    def conform(self, spec: TensorSpec, value: Any) -> Any:
+        # Python's numbers go straight to the declared type, never through int32 or float32.
+        try:
+            array = np.array(to_tensor(value), BYTES) if spec.dtype == BYTES else np.asarray(value)
+        except ValueError as error:
+            raise StructureError(f"the generator yielded no array ({error})") from error
+        if spec.dtype == BYTES:
+            fits = all(isinstance(part, bytes) for part in array.flat)
+        else:
+            cuts = array.dtype.kind == "f" and spec.dtype.kind != "f" and array.size > 0
+            fits = array.dtype.kind in "biufc" and not (cuts and self.exact)
+        if not fits or not spec.admits(array.shape):
+            wanted = dtype_name(spec.dtype) + ("" if spec.shape is None else shape_text(spec.shape))
+            found = array.dtype.name + shape_text(array.shape)
+            raise StructureError(f"the generator yielded {found} where {wanted} was declared")
+        converted = array.astype(spec.dtype)
+        if array.dtype.kind in "iu" and spec.dtype.kind in "iu" and (converted != array).any():
+            raise StructureError(f"the generator yielded a value that does not fit {spec.dtype}")
+        return converted[()]
+
+
+class _GeneratorCursor(Cursor):
+    def __init__(self, step: Generated, run: Run) -> None:
+        self._step, self._run, self._index = step, run, 0
+        self._elements = self._generate()
+
+    def _generate(self) -> Any:
+        step = self._step
+        for value in step.generator(*step.args):
+            yield map_leaves(step.conform, step.signature, value)
+
+    def take(self, count: int) -> list[Item]:
+        self._run.check_cancelled()
+        for element in self._elements:  # one at a time, so that an error loses none
+            self._index += 1
+            return [(element, None, 0)]
+        return []
+
+    def state(self) -> State:
+        return {"index": self._index}
+
+    def close(self) -> None:
+        self._elements.close()

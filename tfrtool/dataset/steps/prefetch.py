@@ -1,0 +1,79 @@
+"""Working ahead on a thread."""
+
+import threading
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from tfrtool.dataset.step import AUTOTUNE, Cursor, Item, Run, State, Transformation
+
+_AUTOTUNED_DEPTH = 2
+# Bare records cross between threads in groups, as far as the source has them at hand.
+_RECORDS_IN_A_GROUP = 256
+# A thread that waits on a pipe or in a user's function cannot be interrupted; it ends by itself.
+_PATIENCE_SECONDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Prefetch(Transformation):
+    buffer_size: int
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        depth = _AUTOTUNED_DEPTH if self.buffer_size == AUTOTUNE else self.buffer_size
+        group = _RECORDS_IN_A_GROUP if self.input.yields_records() else 1
+        return _PrefetchCursor(self.open_input(run, state), -(-depth // group), group)
+
+
+class _PrefetchCursor(Cursor):
+    """Once the thread has started, only it touches the input."""
+
+    def __init__(self, input: Cursor, depth: int, group: int) -> None:
+        self._input, self._group = input, group
+        self._ready: SimpleQueue[tuple[list[Item], State] | BaseException] = SimpleQueue()
+        self._room = threading.Semaphore(depth)
+        self._closing = False
+        self._thread: threading.Thread | None = None
+        self._items: list[Item] = []
+        self._used = 0
+        self._before = self._after = input.state()  # around `_items`
+        self._ended = False
+
+    def _produce(self) -> None:
+        try:
+            while self._room.acquire() and not self._closing:
+                items = self._input.take(self._group)
+                self._ready.put((items, self._input.state()))
+                if not items:
+                    break
+        except BaseException as error:
+            self._ready.put(error)
+        finally:
+            self._input.close()
+
+    def take(self, count: int) -> list[Item]:
+        if self._used == len(self._items) and not self._ended:
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._produce, name="tfrtool", daemon=True)
+                self._thread.start()
+            ready = self._ready.get()
+            if isinstance(ready, BaseException):
+                self._ready.put(ready)
+                raise ready
+            self._room.release()
+            self._before, (self._items, self._after) = self._after, ready
+            self._used, self._ended = 0, not self._items
+        items = self._items[self._used : self._used + count]
+        self._used += len(items)
+        return items
+
+    def state(self) -> State:
+        if self._used == len(self._items):
+            return {"input": self._after}
+        return {"input": self._before, "skip": self._used}
+
+    def close(self) -> None:
+        self._closing = True
+        self._room.release()
+        if self._thread is None:
+            self._input.close()
+        elif self._thread is not threading.current_thread():
+            self._thread.join(_PATIENCE_SECONDS)

@@ -1,0 +1,211 @@
+"""Shuffling in tf.data's order.
+
+tf.data keeps a queue, takes a random element from it, and moves the front one into the gap. With
+the queue laid out along the input, step `s` takes position `pick` and refills it from position `s`.
+The picks depend on the seed and the step alone, so a state needs no copy of the queue: resuming
+works out which input positions are in it, and fetches those.
+"""
+
+from array import array
+from collections import deque
+from collections.abc import Iterator, MutableSequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, repeat
+
+from tfrtool.dataset.random import Draws, pass_seeds
+from tfrtool.dataset.step import (
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    Seeding,
+    State,
+    Transformation,
+)
+from tfrtool.dataset.steps.files import Records
+from tfrtool.errors import DataError, StateError
+from tfrtool.example.arrays import Array
+from tfrtool.records.random_access import RecordFile
+
+WHOLE_INPUT = 2**62
+
+_PIECE = 1 << 16
+_LEAST_CHECKPOINT_GAP = 64
+
+
+def _draw(queue: MutableSequence[int], front: int, picks: Array) -> list[int]:
+    """Run steps from `front`, an index into `queue` as the picks are, and return what they took."""
+    taken = []
+    for step, pick in enumerate(picks.tolist(), front):
+        taken.append(queue[pick])
+        queue[pick] = queue[step]
+    return taken
+
+
+@dataclass(frozen=True, eq=False)
+class _Seeded(Transformation):
+    seeding: Seeding = field(compare=False)
+    reshuffle: bool
+
+    def seedings(self) -> list[Seeding]:
+        return [*super().seedings(), self.seeding]
+
+    def arguments(self) -> Iterator[object]:
+        yield from super().arguments()
+        yield self.seeding.given
+
+    def begin(self, run: Run, state: State | None) -> tuple[int, Draws]:
+        number, seeds = (
+            run.begin_pass(self.seeding, state["pass"] if state else None),
+            run.seeds_of(self.seeding),
+        )
+        return number, Draws(pass_seeds(seeds, number) if self.reshuffle else seeds)
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle(_Seeded):
+    buffer_size: int
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        cursor = _ShuffleCursor(
+            self.open_input(run, state), self.buffer_size, *self.begin(run, state)
+        )
+        if state:
+            try:
+                cursor.resume(state["from"], state["read"], state["step"])
+            except BaseException:
+                cursor.close()
+                raise
+        return cursor
+
+
+class _ShuffleCursor(InputCursor):
+    def __init__(self, input: Cursor, size: int, number: int, draws: Draws) -> None:
+        super().__init__(input)
+        self._size, self._pass, self._draws = size, number, draws
+        self._step = self._read = 0
+        self._ended = False
+        self._queue: list[int] = []  # input positions; index 0 stands for position `_base`
+        self._base = 0
+        self._items: dict[int, Item] = {}  # by input position, oldest first
+        # Input positions with their states. The first is no later than the oldest item.
+        self._checkpoints = deque([(0, input.state())])
+
+    def take(self, count: int) -> list[Item]:
+        while not self._ended and self._read - self._step < self._size:
+            self._fill(min(self._size + count - 1 - (self._read - self._step), _PIECE))
+        waiting = self._read - self._step
+        count = min(count, waiting if self._ended else waiting - self._size + 1)
+        return list(map(self._items.pop, self._advance(count))) if count else []
+
+    def _fill(self, count: int) -> None:
+        if self._read - self._checkpoints[-1][0] >= max(self._size // 2, _LEAST_CHECKPOINT_GAP):
+            self._checkpoints.append((self._read, self.input.state()))
+            oldest = next(iter(self._items), self._read)
+            while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
+                self._checkpoints.popleft()
+        items = self.input.take(count)
+        positions = list(range(self._read, self._read + len(items)))
+        self._items.update(zip(positions, items, strict=True))
+        self._queue += positions
+        self._read += len(items)
+        self._ended = not items
+
+    def _advance(self, count: int) -> list[int]:
+        picks = self._draws.picks(self._step, count, self._size, self._read)
+        taken = _draw(self._queue, self._step - self._base, picks - self._base)
+        self._step += count
+        if self._step - self._base > len(self._queue) // 2:
+            del self._queue[: self._step - self._base]
+            self._base = self._step
+        return taken
+
+    def resume(self, start: int, read: int, step: int) -> None:
+        """Rebuild the queue. The input stands at `start`, and all before that has been taken."""
+        self._checkpoints = deque([(start, self.input.state())])
+        self._step = self._base = max(0, start - self._size + 1)
+        self._read = read
+        while self._step < step:
+            count = min(step - self._step, _PIECE)
+            self._extend_queue(min(self._step + count + self._size, read))
+            self._advance(count)
+        self._extend_queue(read)
+        waiting = sorted(self._queue[self._step - self._base :])
+        at = start
+        for _, neighbours in groupby(enumerate(waiting), lambda pair: pair[1] - pair[0]):
+            positions = [position for _, position in neighbours]
+            self.input.skip(positions[0] - at)
+            items = self.input.take_fully(len(positions))
+            if len(items) < len(positions):
+                raise StateError("the input is shorter than when the state was saved")
+            self._items.update(zip(positions, items, strict=True))
+            at = positions[-1] + 1
+        self.input.skip(read - at)
+
+    def _extend_queue(self, end: int) -> None:
+        self._queue += range(self._base + len(self._queue), end)
+
+    def state(self) -> State:
+        start, input_state = self._checkpoints[0]
+        position = {"pass": self._pass, "from": start, "read": self._read, "step": self._step}
+        return {"input": input_state, **position}
+
+
+@dataclass(frozen=True, eq=False)
+class ShuffleAll(_Seeded):
+    """The order of a buffer that holds everything, read by offsets instead of from memory."""
+
+    input: Records
+
+    @cached_property
+    def records(self) -> RecordFile:
+        return RecordFile(self.input.files)
+
+    def cardinality(self) -> int:
+        return len(self.records)
+
+    def open(self, run: Run, state: State | None) -> Cursor:
+        cursor = _ShuffleAllCursor(self.records, run, *self.begin(run, state))
+        if state:
+            cursor.skip(state["step"])
+        return cursor
+
+
+class _ShuffleAllCursor(Cursor):
+    def __init__(self, records: RecordFile, run: Run, number: int, draws: Draws) -> None:
+        self._records, self._run, self._pass, self._draws = records, run, number, draws
+        self._order = array("q", range(len(records)))
+        self._drawn = self._step = 0  # `_order` is final up to `_drawn`
+
+    def _order_up_to(self, end: int) -> int:
+        end, total = min(end, len(self._order)), len(self._order)
+        while self._drawn < end:
+            count = min(max(end - self._drawn, 1024), _PIECE, total - self._drawn)
+            picks = self._draws.picks(self._drawn, count, WHOLE_INPUT, total)
+            taken = array("q", _draw(self._order, self._drawn, picks))
+            self._order[self._drawn : self._drawn + count] = taken
+            self._drawn += count
+        return end
+
+    def take(self, count: int) -> list[Item]:
+        self._run.check_cancelled()
+        numbers = self._order[self._step : self._order_up_to(self._step + count)]
+        try:
+            payloads = self._records.read(numbers)
+        except DataError:
+            if len(numbers) == 1:
+                raise
+            return self.take(1)  # the records before the damaged one come first
+        self._step += len(numbers)
+        return list(zip(payloads, repeat(self._records), numbers))
+
+    def skip(self, count: int) -> int:
+        start, self._step = self._step, self._order_up_to(self._step + count)
+        return self._step - start
+
+    def state(self) -> State:
+        return {"pass": self._pass, "step": self._step}
+
+    def close(self) -> None:
+        self._order, self._drawn, self._step = array("q"), 0, 0

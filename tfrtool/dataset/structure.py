@@ -1,0 +1,226 @@
+"""Elements: NumPy values in tuples and dicts, converted from Python's as TensorFlow does."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfrtool.errors import StructureError
+from tfrtool.example.arrays import BYTES, Array, DType, as_dtype, dtype_name, object_array
+from tfrtool.example.ragged import Ragged, VarLenArray
+
+_INT32 = np.iinfo(np.int32)
+_SCALARS = frozenset(
+    {bytes, Ragged, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}  # left as they are
+)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TensorSpec:
+    """The shape and dtype of one component. None is a size, or a whole shape, that is not fixed."""
+
+    shape: tuple[int | None, ...] | None
+    dtype: DType
+
+    def __init__(self, shape: Any, dtype: Any = "float32") -> None:
+        if shape is not None:
+            sizes = [shape] if isinstance(shape, int | np.integer) else shape
+            shape = tuple(None if size in (None, -1) else int(size) for size in sizes)
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "dtype", as_dtype(dtype))
+
+    def admits(self, shape: tuple[int | None, ...] | None) -> bool:
+        """Whether some array could have both this spec's shape and `shape`."""
+        if self.shape is None or shape is None:
+            return True
+        pairs = zip(self.shape, shape, strict=False)
+        return len(self.shape) == len(shape) and all(
+            None in pair or pair[0] == pair[1] for pair in pairs
+        )
+
+    def widened(self, other: "TensorSpec") -> "TensorSpec":
+        """The narrowest spec that covers both."""
+        if self.dtype != other.dtype:
+            names = f"{dtype_name(self.dtype)} and {dtype_name(other.dtype)}"
+            raise StructureError(f"the dtypes {names} do not match", hint="Cast one of them.")
+        if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
+            return TensorSpec(None, self.dtype)
+        sizes = zip(self.shape, other.shape, strict=True)
+        return TensorSpec([size if size == its else None for size, its in sizes], self.dtype)
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.shape}, dtype={dtype_name(self.dtype)})"
+
+
+def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
+    """Apply `function` to the matching leaves of structures that are nested as `first` is."""
+    if isinstance(first, dict):
+        if not all(isinstance(other, dict) and other.keys() == first.keys() for other in others):
+            raise _different_nesting(first, others)
+        return {
+            key: map_leaves(function, value, *(other[key] for other in others))
+            for key, value in first.items()
+        }
+    if isinstance(first, tuple):
+        if not all(isinstance(other, tuple) and len(other) == len(first) for other in others):
+            raise _different_nesting(first, others)
+        parts = [map_leaves(function, *group) for group in zip(first, *others, strict=True)]
+        return rebuild_tuple(first, parts)
+    return function(first, *others)
+
+
+def rebuild_tuple(model: Any, parts: list[Any]) -> Any:
+    return type(model)(*parts) if hasattr(model, "_fields") else tuple(parts)
+
+
+def leaves(structure: Any) -> Iterator[Any]:
+    if isinstance(structure, dict | tuple):
+        for part in structure.values() if isinstance(structure, dict) else structure:
+            yield from leaves(part)
+    else:
+        yield structure
+
+
+def nesting(structure: Any) -> str:
+    """`({'a': *}, *)`, for messages and comparisons."""
+    if isinstance(structure, dict):
+        keys = sorted(structure, key=str)
+        return "{" + ", ".join(f"{key!r}: {nesting(structure[key])}" for key in keys) + "}"
+    return "(" + ", ".join(map(nesting, structure)) + ")" if isinstance(structure, tuple) else "*"
+
+
+def _different_nesting(first: Any, others: tuple[Any, ...]) -> StructureError:
+    found = dict.fromkeys(map(nesting, (first, *others)))
+    return StructureError(f"the nesting differs: {' against '.join(list(found)[:2])}")
+
+
+def require_same_nesting(first: Any, second: Any) -> None:
+    if nesting(first) != nesting(second):
+        raise _different_nesting(first, (second,))
+
+
+def spec_of(element: Any) -> Any:
+    def leaf_spec(leaf: Any) -> TensorSpec:
+        if isinstance(leaf, bytes):
+            return TensorSpec((), BYTES)
+        shape = (None, *leaf.shape[1:]) if isinstance(leaf, VarLenArray | Ragged) else leaf.shape
+        return TensorSpec(shape, leaf.dtype)
+
+    return map_leaves(leaf_spec, element)
+
+
+def common_spec(first: Any, second: Any) -> Any:
+    require_same_nesting(first, second)
+    return map_leaves(TensorSpec.widened, first, second)
+
+
+def specs_from(types: Any, shapes: Any = None) -> Any:
+    """Join `output_types` and `output_shapes` into specs."""
+    if shapes is None:
+        return map_leaves(lambda dtype: TensorSpec(None, dtype), types)
+    return map_leaves(lambda dtype, shape: TensorSpec(shape, dtype), types, shapes)
+
+
+def to_element(value: Any) -> Any:
+    """Tuples and dicts are structure; anything else, a list too, becomes one NumPy value."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, tuple):
+        return rebuild_tuple(value, [to_element(part) for part in value])
+    if isinstance(value, dict | Mapping):
+        return {key: to_element(part) for key, part in value.items()}
+    return to_tensor(value)
+
+
+def to_tensor(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if isinstance(value, list | tuple | range | int | float | complex) and not hasattr(
+        value, "dtype"
+    ):
+        return _from_python(value)[()]
+    if hasattr(value, "__fspath__"):
+        return to_tensor(value.__fspath__())
+    if not hasattr(value, "__array__"):
+        raise _not_a_tensor(type(value).__name__)
+    array = value if isinstance(value, np.ndarray) else np.asarray(value)
+    if array.dtype.kind in "SU" or (array.dtype == object and not _is_ready(array)):
+        array = _from_python(array.tolist())
+    elif array.dtype.kind not in "biufcO":
+        raise _not_a_tensor(array.dtype.name)
+    return array if array.ndim else array[()]
+
+
+def _is_ready(objects: Array) -> bool:
+    """Bytes, or arrays that could not be stacked."""
+    return set(map(type, objects.flat)) <= {bytes, np.ndarray}
+
+
+def _from_python(value: Any) -> Array:
+    items: list[Any] = [value]
+    shape = []
+    while items and all(isinstance(item, list | tuple | range) for item in items):
+        if len(lengths := set(map(len, items))) > 1:
+            raise _not_rectangular()
+        shape.append(lengths.pop())
+        items = [part for item in items for part in item]
+    types = set(map(type, items))
+    if any(issubclass(each, list | tuple | range | np.ndarray) for each in types):
+        parts = [np.asarray(to_tensor(item)) for item in items]
+        if len({part.shape for part in parts}) > 1:
+            raise _not_rectangular()
+        return np.stack(parts).reshape(*shape, *parts[0].shape)
+    if types and all(
+        issubclass(each, str | bytes) or hasattr(each, "__fspath__") for each in types
+    ):
+        return object_array([to_tensor(item) for item in items]).reshape(shape)
+    return _numbers(items, types).reshape(shape)
+
+
+def _numbers(items: list[Any], types: set[type]) -> Array:
+    kinds = {np.dtype(each).kind for each in types}
+    if not kinds <= set("iufc") and kinds != {"b"}:
+        raise _not_a_tensor("a list of " + " and ".join(sorted(each.__name__ for each in types)))
+    if len(types) == 1 and issubclass(next(iter(types)), np.generic) and types != {np.int64}:
+        return np.array(items)
+    if not kinds or not kinds <= set("iu"):
+        return np.array(items, bool if "b" in kinds else complex if "c" in kinds else np.float32)
+    low, high = int(min(items)), int(max(items))
+    if low < -(2**63) or high >= 2**63:
+        raise StructureError("an integer is too large for int64")
+    return np.array(items, np.int32 if _INT32.min <= low and high <= _INT32.max else np.int64)
+
+
+def _not_rectangular() -> StructureError:
+    return StructureError(
+        "the rows of a list differ in length", hint="Pad them, or yield them from a generator."
+    )
+
+
+def _not_a_tensor(what: str) -> StructureError:
+    return StructureError(
+        f"{what} cannot be part of an element",
+        hint="Elements are numbers, bytes, text and arrays, in tuples and dicts.",
+    )
+
+
+def read_only(element: Any) -> Any:
+    """Views that a later step cannot change, for values that every pass shares."""
+
+    def protect(leaf: Any) -> Any:
+        if isinstance(leaf, Ragged):
+            return Ragged(protect(leaf.values), leaf.row_splits)
+        if isinstance(leaf, np.ndarray):
+            leaf = leaf.view()
+            leaf.flags.writeable = False
+        return leaf
+
+    return map_leaves(protect, element)
+
+
+def call_with(function: Callable[..., Any], element: Any) -> Any:
+    """A plain tuple is spread into arguments; anything else is one."""
+    return function(*element) if type(element) is tuple else function(element)

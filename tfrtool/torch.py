@@ -1,0 +1,81 @@
+"""Datasets for PyTorch's DataLoader. Importing this module imports PyTorch."""
+
+from collections.abc import Iterator as PythonIterator
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed
+import torch.utils.data
+
+from tfrtool.dataset.dataset import Dataset, whole_number
+from tfrtool.dataset.iterator import Iterator
+from tfrtool.dataset.partition import Partition, Share
+from tfrtool.dataset.step import Run
+from tfrtool.dataset.structure import map_leaves
+from tfrtool.errors import StructureError, UsageError
+
+__all__ = ["IterableDataset"]
+
+# Every worker and rank must shuffle alike, or their shares would overlap.
+_SEEDS_FOR_UNSEEDED = (0, 1)
+
+
+class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
+    """Splits a dataset over workers and ranks, so that each record arrives once an epoch.
+
+    `rank` and `world_size` default to those of `torch.distributed`. `even="drop"` leaves out, and
+    `even="pad"` repeats, fewer records than there are ranks, so that all get the same number of
+    batches. That counts the records once, here.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        even: str | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        if not isinstance(dataset, Dataset):
+            raise StructureError(f"expected a tfrtool Dataset, not {type(dataset).__name__}")
+        if (rank is None) != (world_size is None):
+            raise UsageError("give both rank and world_size, or neither")
+        self._ranks: tuple[int, int] | None = None
+        if rank is not None:
+            rank = whole_number("rank", rank, 0)
+            self._ranks = rank, whole_number("world_size", world_size, rank + 1)
+        self._partition = Partition(dataset._step, even)
+        # In shared memory, where persistent workers see it change.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the order. Call it on every rank before each epoch."""
+        self._epoch.fill_(whole_number("epoch", epoch, 0))
+
+    def _rank_and_world_size(self) -> tuple[int, int] | None:
+        if (
+            self._ranks is None
+            and torch.distributed.is_available()
+            and torch.distributed.is_initialized()
+        ):
+            return torch.distributed.get_rank(), torch.distributed.get_world_size()
+        return self._ranks
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker is not part of the process group, so it must be told.
+        return {**self.__dict__, "_ranks": self._rank_and_world_size()}
+
+    def __iter__(self) -> PythonIterator[Any]:
+        worker, epoch = torch.utils.data.get_worker_info(), int(self._epoch)
+        rank, ranks = self._rank_and_world_size() or (0, 1)
+        share = Share(rank, ranks, worker.id if worker else 0, worker.num_workers if worker else 1)
+        run = Run(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
+        with Iterator._over(self._partition.step_for(share, epoch), run) as elements:
+            for element in elements:
+                yield map_leaves(_writable, element)
+
+
+def _writable(leaf: Any) -> Any:
+    """PyTorch converts only plain arrays, and warns of read-only ones."""
+    return np.require(np.asarray(leaf), None, "W") if isinstance(leaf, np.ndarray) else leaf
