@@ -1,0 +1,100 @@
+"""Dealing records out to train, validation and test sets."""
+
+import math
+import random
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from fractions import Fraction
+from typing import TypeAlias
+
+from tfrtool.errors import UsageError
+
+SplitArg: TypeAlias = str | Mapping[str, float]
+
+PLACEHOLDER = "{split}"
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+_SHARE = re.compile(r"([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20}|[0-9.]{1,20}e-[0-9]{1,2})( *%)?")
+_EXAMPLE = "Write it like train=0.8,val=0.1,test=0.1."
+_ROUNDING = Fraction(11, 1000)  # lets three times 0.33 pass for thirds
+_MAX_STRATA = 100_000
+
+
+def parse_split(split: SplitArg) -> dict[str, Fraction]:
+    """`train=0.8,val=0.2`, `train=80%,val=20%` or a dict, as shares that add up to exactly 1."""
+    if isinstance(split, str):
+        pairs = [part.partition("=")[::2] for part in split.split(",")]
+    else:
+        pairs = [(name, str(share)) for name, share in split.items()]
+    shares: dict[str, Fraction] = {}
+    for name, text in pairs:
+        if not (match := _SHARE.fullmatch(text.strip())) or not Fraction(match[1]):
+            raise UsageError(f"the split {name.strip()!r} needs a share above 0", hint=_EXAMPLE)
+        shares[name.strip()] = Fraction(match[1]) / (100 if match[2] else 1)
+    if fault := fault_in_names(name.strip() for name, _ in pairs):
+        raise UsageError(fault, hint=_EXAMPLE)
+    total = sum(shares.values(), Fraction())
+    if abs(total - 1) > _ROUNDING:
+        raise UsageError(f"the splits add up to {float(total):g}, not 1", hint=_EXAMPLE)
+    return {name: share / total for name, share in shares.items()}
+
+
+def fault_in_names(names: Iterable[str]) -> str | None:
+    """Why these cannot name splits, if so. Each becomes part of a path, on any file system."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if not _NAME.fullmatch(name):
+            return f"{name!r} cannot name a split, which takes letters, digits, '_', '-' and '.'"
+        if other := seen.get(name.casefold()):
+            return f"the splits {other!r} and {name!r} would share a file"
+        seen[name.casefold()] = name
+    return None
+
+
+def check_template(output: str, *, splitting: bool) -> None:
+    """Require `{split}` in the output's name when there are splits, and only then."""
+    if splitting and PLACEHOLDER not in output:
+        raise UsageError(
+            f"the output {output} has no {PLACEHOLDER} in its name",
+            hint=f"Name it like 'data-{PLACEHOLDER}.tfrecord'.",
+        )
+    if not splitting and PLACEHOLDER in output:
+        raise UsageError(
+            f"the output has {PLACEHOLDER} in its name, but nothing is split",
+            hint="Add --split train=0.8,val=0.2.",
+        )
+
+
+def split_path(template: str, name: str) -> str:
+    return template.replace(PLACEHOLDER, name)
+
+
+class Assigner:
+    """Picks a split for each record of a stream, at random but in proportion.
+
+    At any point, no split is a whole record ahead of its share of any stratum, so the counts are
+    exact wherever the shares come out as whole numbers. Memory is bounded: the strata after the
+    first 100,000 count as one.
+    """
+
+    def __init__(self, shares: Mapping[str, Fraction], seed: int = 0) -> None:
+        self.names = list(shares)
+        self._record = math.lcm(*(share.denominator for share in shares.values()))
+        self._weights = [int(share * self._record) for share in shares.values()]
+        self._random = random.Random(f"split {seed}").random
+        self._owed: dict[Hashable, list[int]] = {}
+
+    def assign(self, stratum: Hashable = None) -> int:
+        """The index in `names` of the next record's split."""
+        if stratum not in self._owed and len(self._owed) >= _MAX_STRATA:
+            stratum = None
+        before = self._owed.get(stratum) or [0] * len(self._weights)
+        owed = self._owed[stratum] = [a + b for a, b in zip(before, self._weights, strict=True)]
+        # Each split's chance is what it is owed, so one that is ahead has to wait.
+        draw = self._random() * sum(amount for amount in owed if amount > 0)
+        chosen = 0
+        for index, amount in enumerate(owed):
+            if amount > 0 and draw >= 0:
+                chosen, draw = index, draw - amount
+        owed[chosen] -= self._record
+        return chosen
