@@ -85,9 +85,8 @@ def parse_colour(colour: str | Colour) -> Colour:
     try:
         if re.fullmatch(r"[0-9]{1,3}", text):
             text = ",".join([text] * 3)
-        red, green, blue = (
-            map(int, text.split(",")) if text[:1].isdigit() else ImageColor.getrgb(text)
-        )
+        parts = map(int, text.split(",")) if text[:1].isdigit() else ImageColor.getrgb(text)
+        red, green, blue = list(parts)
         if all(0 <= part <= 255 for part in (red, green, blue)):
             return red, green, blue
     except ValueError:

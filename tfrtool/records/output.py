@@ -28,10 +28,12 @@ class Output:
         inputs: Iterable[str] = (),
         sharded: bool | None = None,
         token: str | None = None,
+        share: range | None = None,
     ) -> None:
         """`sharded` is None to follow the name, True for a set of any size, False for one file.
 
         `token` tells this run's hidden files from those of others. It is random by default.
+        `share` is the shards of `name@N` that this run writes, when other runs write the rest.
         """
         self.path = os.fspath(path)
         self.shard_set = None if sharded is False else shards.parse_spec(self.path)
@@ -53,6 +55,7 @@ class Output:
         self._target = self.path if self.shard_set else storage.follow_link(self.path)
         self._token = token or os.urandom(4).hex()
         self._force = force
+        self._share = share
         self._check_inputs(inputs)
         self._check_replacing()
 
@@ -68,7 +71,11 @@ class Output:
             for path in storage.starting_with(folder, prefix)
             if (shard := shards.parse_shard(storage.split(path)[1]))
             and (shard[0].prefix, shard[0].suffix) == (prefix, self.shard_set.suffix)
+            and not (shard[0].total == self.shard_set.total and self._is_anothers(shard[1]))
         )
+
+    def _is_anothers(self, part: int) -> bool:
+        return self._share is not None and part not in self._share
 
     def _check_inputs(self, inputs: Iterable[str]) -> None:
         existing = self._existing()
@@ -113,8 +120,9 @@ class Output:
             for path in self._existing():
                 storage.remove(path)
         for part, path in enumerate(paths if self.shard_set else [self._target]):
-            storage.rename(self.staged_path(part), path)
-        return paths
+            if not self._is_anothers(part):
+                storage.rename(self.staged_path(part), path)
+        return [path for part, path in enumerate(paths) if not self._is_anothers(part)]
 
     def discard(self) -> None:
         """Remove the parts and scratch files that are still hidden."""

@@ -5,7 +5,7 @@ import glob as globbing
 import os
 import stat
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple, TypeAlias
 
@@ -88,6 +88,34 @@ def list_folder(folder: str) -> list[FileInfo]:
     return [info(path) or FileInfo(path, False, None) for path in paths]
 
 
+def walk(folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
+    """The files below a folder, relative to it and with `/`, in no particular order.
+
+    Names for which `skip` is true are passed over, with all below them. Links are followed, but
+    not in circles. This asks the system about each folder, and not about each file.
+    """
+    pending: list[tuple[str, tuple[object, ...]]] = [("", ())]
+    while pending:
+        prefix, above = pending.pop()
+        path = join(folder, prefix) or "."
+        if (here := identity(path)) in above:
+            continue
+        with reporting("list", path), os.scandir(path) as entries:
+            for entry in entries:
+                if skip(entry.name):
+                    continue
+                if entry.is_dir():
+                    pending.append((f"{prefix}{entry.name}/", (*above, here)))
+                else:
+                    yield prefix + entry.name
+
+
+def is_root(folder: str) -> bool:
+    """Whether this is the top of a whole file system."""
+    path = os.path.abspath(folder)
+    return os.path.dirname(path) == path
+
+
 def starting_with(folder: str, prefix: str) -> list[str]:
     """The paths in a folder whose names start with `prefix`."""
     with reporting("list", folder):
@@ -149,6 +177,23 @@ def read_bytes(path: str, size: int = -1, offset: int = 0) -> bytes:
     """`size` bytes from `offset`, or fewer at the end of the file. By default, all of it."""
     with open_read(path, offset) as stream, reporting("read", path):
         return stream.read(size)
+
+
+def stamp(path: str) -> str:
+    """A value that changes when the file does."""
+    with reporting("read", path):
+        return _stamp_of(os.stat(path))
+
+
+def read_stamped(path: str) -> tuple[bytes, str]:
+    """All of a file and its `stamp`, for the price of one request."""
+    with open_read(path) as stream, reporting("read", path):
+        before = _stamp_of(os.fstat(stream.fileno()))
+        return stream.read(), before
+
+
+def _stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 @contextmanager

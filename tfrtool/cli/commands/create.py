@@ -1,27 +1,125 @@
 """`tfrtool create`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from tfrtool.cli import console, options
-from tfrtool.cli.command import command, option
+from tfrtool.cli.command import Decorator, combine, command, option
+
+
+def _choice(name: str, choices: str, text: str, group: str) -> Decorator:
+    kind = click.Choice(choices.split(), case_sensitive=False)
+    return option(name, group=group, type=kind, help=text)
+
+
+_for_labels = partial(option, group="Labels")
+_for_images = partial(option, group="Images")
+_for_records = partial(option, group="Records")
+_for_order = partial(option, group="Order and splits")
+_for_output = partial(option, group="Output")
+
+_label_flags = combine(
+    _for_labels(
+        "--encoding", metavar="NAME", help="The list's text encoding.  [default: detected]"
+    ),
+    _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
+    _for_labels("--label-column", metavar="COLUMN", help="The same. Join several with commas."),
+    _choice("--label-type", "int float name none", "[default: detected]", "Labels"),
+    _for_labels(
+        "--label-separator",
+        metavar="TEXT",
+        help="What divides a cell into several labels, or `none`.  [default: detected]",
+    ),
+    _for_labels("--classes", metavar="FILE", help="Take the class ids from this list of names."),
+    _choice(
+        "--box-frame",
+        "stored upright",
+        "Whether boxes were drawn before or after an EXIF turn.  [default: detected]",
+        "Labels",
+    ),
+)
+_image_flags = combine(
+    _for_images("--size", metavar="SIZE", help="128, WIDTHxHEIGHT or none.  [default: 128]"),
+    _choice(
+        "--fit", "stretch crop pad shorter", "How to reach the size.  [default: stretch]", "Images"
+    ),
+    _choice("--resample", "fast exact", "`exact` is Pillow's resize.  [default: fast]", "Images"),
+    _choice("--mode", "rgb gray rgba binary", "The colours to store.  [default: rgb]", "Images"),
+    _for_images("--threshold", type=options.Count(), help="Binary's lowest white.  [default: 128]"),
+    _for_images(
+        "--background", metavar="COLOUR", help="Behind transparency and padding.  [default: white]"
+    ),
+    _choice("--dtype", "uint8 uint16", "The type of a value.  [default: uint8]", "Images"),
+    _choice("--encode", "raw jpeg png original", "How to store images.  [default: raw]", "Images"),
+    _for_images("--quality", type=options.Count(), help="Of a JPEG, 1 to 100.  [default: 95]"),
+    _for_images(
+        "--max-pixels", type=options.Count(1), help="Refuse a larger image.  [default: 256000000]"
+    ),
+    _choice("--on-error", "stop skip", "At a bad image or line.  [default: stop]", "Images"),
+)
+_record_flags = combine(
+    _choice(
+        "--layout",
+        "default minimal imagenet tfds detection",
+        "The features to write. The last three keep the original images unless told otherwise.",
+        "Records",
+    ),
+    _for_records("--image-key", metavar="NAME", help="Rename the image feature."),
+    _for_records("--label-key", metavar="NAME", help="Rename the label feature."),
+)
+_order_flags = combine(
+    _for_order("--shuffle/--no-shuffle", default=None, help="[default: shuffle images]"),
+    options.seed("For the shuffle and the splits.", group="Order and splits"),
+    _for_order("--split", metavar="SHARES", help="Such as train=0.8,val=0.2, within each label."),
+    _for_order("--split-column", metavar="COLUMN", help="Take each image's split from the list."),
+)
+_output_flags = combine(
+    options.compression,
+    options.shard_size,
+    _for_output(
+        "--part", metavar="I/N", help="Build share I, from 0, of a name@N output's shards."
+    ),
+    options.force,
+    _for_output("--resume", is_flag=True, help="Keep the shards that a stopped build finished."),
+    _for_output("--dry-run", is_flag=True, help="Show the plan and the likely size."),
+    options.as_json,
+)
 
 
 @command
-@click.argument("paths", nargs=3, metavar="IMAGES LABELS OUTPUT")
-@option("--size", default="128", help="128, WIDTHxHEIGHT or none.")
-@option("--resample", type=click.Choice(["fast", "exact"]), default="fast")
-@option("--layout", type=click.Choice(["default", "minimal"]), default="default")
-@option("--encode", type=click.Choice(["raw", "jpeg", "png"]), default="raw")
-@option("--shuffle/--no-shuffle", default=True)
-@options.seed("Seed for the shuffle.")
-@options.compression
-@options.force
+@click.argument("paths", nargs=-1, metavar="IMAGES [LABELS] OUTPUT")
+@_label_flags
+@_image_flags
+@_record_flags
+@_order_flags
+@_output_flags
 @options.jobs
-def create(paths: tuple[str, str, str], **flags: Any) -> None:
-    """Build records from images and their labels."""
+def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Build records from images and their labels.
+
+    LABELS is a list with a path and a label on each line, COCO JSON, a folder of Pascal VOC XML,
+    or a CSV of boxes. Without it, each subfolder of IMAGES is a class.
+
+    \b
+    Examples:
+      tfrtool create images/ labels.txt out.tfrecords
+      tfrtool create images/ train@16.tfrecord --size 224 --fit crop --encode jpeg
+      tfrtool create images/ labels.csv '{split}.tfrecord' --split train=0.9,val=0.1
+      tfrtool create images/ instances.json coco.tfrecord --layout detection
+    """
+    if len(paths) not in (2, 3):
+        raise click.UsageError("Give IMAGES, LABELS if there are any, and OUTPUT.")
+    if as_json and paths[-1] == "-" and not flags["dry_run"]:
+        raise click.UsageError("--json and the records cannot both go to standard output.")
+    from tfrtool.cli.created import show_created
     from tfrtool.tasks.create import create as build
 
-    for file in build(*paths, **flags):
-        console.note(f"Wrote {file.records:,} records to {file.path}.")
+    given = {name: value for name, value in flags.items() if value is not None}
+    with console.progress("records", show=not flags["dry_run"]) as progress:
+        created = build(*paths, **given, progress=progress)
+    if as_json:
+        console.print_json(created.to_dict())
+    else:
+        show_created(created)

@@ -1,47 +1,133 @@
-"""Building records from what users have."""
+"""Building records from what users have.
+
+Each kind of source has a module whose function takes a `Destination` and returns `Created`.
+"""
 
 import os
-import random
+from collections.abc import Sequence
+from concurrent.futures import Executor
 
-from tfrtool.example.encoding import encode_example
-from tfrtool.images.prepare import prepare
-from tfrtool.images.recipe import Recipe, SizeArg, parse_image_size
-from tfrtool.parallel import run_in_order
-from tfrtool.records import storage
+from tfrtool.errors import UsageError, check_choice
+from tfrtool.images.decode import MAX_PIXELS
+from tfrtool.images.recipe import Colour, SizeArg, parse_colour
+from tfrtool.parallel import Progress, worker_count
+from tfrtool.records.compression import choose_compression
 from tfrtool.records.storage import PathArg
-from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.sizes import parse_size
+from tfrtool.sources.header import ColumnOptions
+from tfrtool.sources.labels import LabelOptions
+from tfrtool.sources.pictures import SourceOptions
+from tfrtool.tasks.create.destination import Destination, parse_part
+from tfrtool.tasks.create.images import ImageOptions, create_from_images
+from tfrtool.tasks.create.result import Created
+from tfrtool.tasks.splits import SplitArg, check_template, parse_split
+
+__all__ = ["Created", "create"]
 
 
 def create(
     source: PathArg,
-    labels: PathArg,
-    output: PathArg,
+    labels: PathArg | None = None,
+    output: PathArg | None = None,
     *,
-    size: SizeArg = 128,
+    # Labels
+    encoding: str | None = None,
+    path_column: str | int | None = None,
+    label_column: str | int | Sequence[str | int] | None = None,
+    label_type: str | None = None,
+    label_separator: str | None = None,
+    classes: PathArg | None = None,
+    box_frame: str | None = None,
+    # Images
+    size: SizeArg | None = None,
+    fit: str = "stretch",
     resample: str = "fast",
-    layout: str = "default",
-    encode: str = "raw",
-    shuffle: bool = True,
+    mode: str | None = None,
+    threshold: int = 128,
+    background: str | Colour = "white",
+    dtype: str = "uint8",
+    encode: str | None = None,
+    quality: int = 95,
+    max_pixels: int = MAX_PIXELS,
+    on_error: str = "stop",
+    # Records
+    layout: str | None = None,
+    image_key: str | None = None,
+    label_key: str | None = None,
+    # Order and output
+    shuffle: bool | None = None,
     seed: int = 0,
+    split: SplitArg | None = None,
+    split_column: str | int | None = None,
     compression: str | None = None,
+    shard_size: int | str | None = None,
+    part: str | tuple[int, int] | None = None,
     force: bool = False,
+    resume: bool = False,
+    dry_run: bool = False,
     jobs: int | None = None,
-) -> list[WrittenFile]:
-    """Write a record for each `path label` line of a list."""
-    recipe = Recipe(parse_image_size(size), resample=resample, encode=encode)
-    text = storage.read_bytes(os.fspath(labels)).decode("utf-8-sig")
-    rows = [line.strip().rsplit(None, 1) for line in text.splitlines() if line.strip()]
-    if shuffle:
-        random.Random(seed).shuffle(rows)
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Created:
+    """Build records: `create(images, labels, output)`, or `create(images, output)`.
 
-    def build(row: list[str]) -> bytes:
-        image = prepare(storage.read_bytes(storage.join(os.fspath(source), row[0])), recipe)
-        features = {"img_raw": image.data, "label": int(row[1])}
-        if layout != "minimal":
-            width, height = image.placement.canvas
-            features |= {"width": width, "height": height, "depth": image.depth, "filename": row[0]}
-        return encode_example(features)
+    `labels` is a label list, COCO JSON, a folder of Pascal VOC XML, or a CSV of boxes. Without it,
+    each subfolder of `images` is a class. By default the images are shuffled, resized to 128x128
+    and stored as raw RGB. The keywords are the flags of `tfrtool create`, and None stands for a
+    flag's default; `size="none"` keeps each image's size. With an `executor`, each shard is a task
+    that reads its images and writes its file where it runs, on `jobs` threads.
+    """
+    if output is None:
+        labels, output = None, labels
+    if output is None:
+        raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
+    source, output = os.fspath(source), os.fspath(output)
+    labels, classes = (None if path is None else os.fspath(path) for path in (labels, classes))
+    check_choice("--on-error choice", on_error, ("stop", "skip"))
+    worker_count(jobs)
+    if split is not None and split_column is not None:
+        raise UsageError("--split and --split-column do not go together", hint="Give one of them.")
+    if split is not None or split_column is not None:
+        check_template(output, splitting=True)
 
-    with RecordWriter(output, compression, force=force) as writer:
-        writer.write_many(run_in_order(build, rows, jobs=jobs))
-    return writer.files
+    destination = Destination(
+        path=output,
+        inputs=[path for path in (source, labels, classes) if path],
+        compression=choose_compression(output, compression),
+        shard_size=None if shard_size is None else parse_size(shard_size),
+        shares=None if split is None else parse_split(split),
+        shuffle=shuffle,
+        seed=seed,
+        part=None if part is None else parse_part(part),
+        force=force,
+        resume=resume,
+        dry_run=dry_run,
+        jobs=jobs,
+        executor=executor,
+        progress=progress,
+    )
+    path_name, label_name, split_name = map(_column, (path_column, label_column, split_column))
+    reading = SourceOptions(
+        encoding,
+        ColumnOptions(path_name, label_name, split_name, unlabelled=label_type == "none"),
+        LabelOptions(label_type, label_separator),
+        classes,
+        skip_errors=on_error == "skip",
+    )
+    recipe = {
+        "fit": fit,
+        "resample": resample,
+        "threshold": threshold,
+        "background": parse_colour(background),
+        "dtype": dtype,
+        "quality": quality,
+        "max_pixels": max_pixels,
+    }
+    options = ImageOptions(layout, image_key, label_key, size, encode, mode, box_frame, recipe)
+    return create_from_images(source, labels, reading, options, destination)
+
+
+def _column(given: str | int | Sequence[str | int] | None) -> str | None:
+    if given is None:
+        return None
+    return str(given) if isinstance(given, str | int) else ",".join(map(str, given))
