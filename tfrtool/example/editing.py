@@ -43,7 +43,7 @@ def _output_column(name: str, column: Column, row_count: int) -> OutputColumn:
     lengths = np.full(row_count, -1, np.int64)
     lengths[column.rows] = column.lengths
     values = {Kind.BYTES: raw.text, Kind.FLOAT: raw.floats, Kind.INT64: raw.ints}[kind]
-    return OutputColumn(name.encode(), kind, lengths, values, raw.text_bounds or bytes(8))
+    return OutputColumn(name.encode(), kind, lengths, values, raw.text_bounds)
 
 
 def _edit_one(payload: bytes, keeps: Callable[[str], bool]) -> bytes:

@@ -11,6 +11,7 @@ import orjson
 
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.columns import Column, Columns
+from tfrtool.example.flatten import flat_values
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 
@@ -24,10 +25,10 @@ _UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\
 
 def stored_lines(columns: Columns) -> bytes:
     """A line a record, with every feature as a list. `create` reads it back to equal records."""
-    features = stored_objects(columns.features, columns.row_count, _tagged_cells, b"null")
+    features = stored_objects(columns.features, columns.row_count, tagged_cells, b"null")
     if Verdict.SEQUENCE not in columns.verdicts:
         return lines(features)
-    lists = stored_objects(columns.feature_lists, columns.row_count, _tagged_cells, b"null")
+    lists = stored_objects(columns.feature_lists, columns.row_count, tagged_cells, b"null")
     return lines(
         [
             b'{"context":%b,"feature_lists":%b}' % (context, steps)
@@ -40,7 +41,7 @@ def stored_lines(columns: Columns) -> bytes:
 
 def parsed_lines(batch: Any, row_count: int) -> bytes:
     """A line a record of what `parse_batch` returned, or of one array."""
-    return lines(_parsed_rows(batch, row_count))
+    return lines(parsed_texts(batch, row_count))
 
 
 def batch_line(batch: Any) -> bytes:
@@ -141,7 +142,7 @@ def _objects(members: Mapping[str, Texts], row_count: int) -> Texts:
     return list(map(form.__mod__, zip(*members.values(), strict=True)))
 
 
-def _tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
+def tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
     texts = _tag_floats(list_texts(values, bounds), values)
     for cell in np.flatnonzero(np.diff(bounds) == 0).tolist():
         texts[cell] = b'{"%b":[]}' % kind.label.encode()
@@ -150,22 +151,20 @@ def _tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
 
 def _tag_floats(texts: Texts, values: Array | Ragged) -> Texts:
     """Mark the texts in which a string stands for a float."""
-    while isinstance(values, Ragged):
-        values = values.values
-    if values.dtype.kind not in "fc" or np.isfinite(values).all():
+    if values.dtype.kind not in "fc" or np.isfinite(flat_values(values)).all():
         return texts
     return [b'{"float":%b}' % text if b'"' in text else text for text in texts]
 
 
-def _parsed_rows(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
+def parsed_texts(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
     if isinstance(batch, Mapping):
         members = {
-            name: _parsed_rows(part, row_count, are_lists or _holds_lists(name, part))
+            name: parsed_texts(part, row_count, are_lists or _holds_lists(name, part))
             for name, part in batch.items()
         }
         return _objects(members, row_count)
     if are_lists:  # each step is tagged by itself, as it is without a schema
-        return grouped(_parsed_rows(batch.values, len(batch.values)), batch.row_splits)
+        return grouped(parsed_texts(batch.values, len(batch.values)), batch.row_splits)
     return _tag_floats(value_texts(batch), batch)
 
 
@@ -177,7 +176,7 @@ def _whole(value: Any) -> bytes:
     if isinstance(value, Mapping):
         return _objects({name: [_whole(part)] for name, part in value.items()}, 1)[0]
     if isinstance(value, np.generic) or getattr(value, "ndim", None) == 0:
-        return _parsed_rows(np.reshape(value, 1), 1)[0]
+        return parsed_texts(np.reshape(value, 1), 1)[0]
     if isinstance(value, np.ndarray | Ragged):
         return _tag_floats([b"[%b]" % b",".join(value_texts(value))], value)[0]
     return _item(value)

@@ -4,16 +4,21 @@ A test holds for a record when it holds for any of the feature's values, so neve
 is missing. `!=` and `not in` are the exact opposites of `==` and `in`.
 """
 
+import math
 import operator
+from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrtool.errors import ParseError
+from tfrtool.errors import NOWHERE, ParseError, Place
 from tfrtool.example.arrays import BYTES, Array, bounds_of, object_array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns
+from tfrtool.example.flatten import flat_values
 from tfrtool.example.parser import Locate, place_in_batch
+from tfrtool.example.ragged import Ragged
 from tfrtool.example.where_syntax import (
     Among,
     Compare,
@@ -27,6 +32,9 @@ from tfrtool.example.where_syntax import (
 )
 from tfrtool.kernel.types import Kind
 from tfrtool.text import shorten
+
+# All the values that a name stands for, and how many each record has.
+_LookUp: TypeAlias = Callable[[Name], tuple[Array, Array]]
 
 _OPERATORS = {
     "==": operator.eq,
@@ -46,7 +54,16 @@ class Condition:
 
     def matches(self, columns: Columns, locate: Locate = place_in_batch) -> Array:
         """A bool a record. The caller checks that some record of the dataset has each name."""
-        return _Evaluation(columns, locate).of(self._tree, np.ones(columns.row_count, bool))
+        return self._evaluate(partial(_from_columns, columns, locate), columns.row_count, locate)
+
+    def matches_arrays(
+        self, arrays: Mapping[str, Array | Ragged], row_count: int, locate: Locate
+    ) -> Array:
+        """The same for arrays, which are compared in their own precision."""
+        return self._evaluate(partial(_from_arrays, arrays), row_count, locate)
+
+    def _evaluate(self, look_up: _LookUp, row_count: int, locate: Locate) -> Array:
+        return _Evaluation(look_up, row_count, locate).of(self._tree, np.ones(row_count, bool))
 
 
 class _Values(NamedTuple):
@@ -57,15 +74,15 @@ class _Values(NamedTuple):
     starts: Array
     counts: Array
 
-    def of_row(self, row: int) -> Array:
+    def of_row(self, row: int | np.integer) -> Array:
         return self.values[self.starts[row] : self.starts[row] + self.counts[row]]
 
 
 class _Evaluation:
-    def __init__(self, columns: Columns, locate: Locate) -> None:
-        self._columns = columns
+    def __init__(self, look_up: _LookUp, row_count: int, locate: Locate) -> None:
+        self._look_up = look_up
+        self._row_count = row_count
         self._locate = locate
-        self._row_count = columns.row_count
 
     def of(self, node: Node, asked: Array) -> Array:
         """Which of the `asked` records match. The others raise no error: `and` guards a test."""
@@ -140,44 +157,8 @@ class _Evaluation:
         ones = np.ones(self._row_count, np.int64)
         if not isinstance(operand, Name):
             return _Values(operand, _constant_array(operand), ones - 1, ones)
-        columns, name = self._columns, operand.name
-        column = columns.features.get(name, columns.feature_lists.get(name, NO_COLUMN))
-        counts = self._sum_by_row(column.rows, column.lengths)
-        if not operand.function:
-            return _Values(operand, self._stored(name, column), bounds_of(counts)[:-1], counts)
-        if operand.function == "size":
-            counts = self._sizes(name, column)
-        else:
-            counts[column.list_rows] = column.step_counts
-        return _Values(operand, counts, np.arange(self._row_count), ones)
-
-    def _stored(self, name: str, column: Column) -> Array:
-        kinds = column.stored_kinds
-        if len(kinds) < 2:
-            return column.values(kinds[0] if kinds else Kind.INT64)
-        value_kinds = np.repeat(column.kinds, column.lengths)
-        is_text = value_kinds == Kind.BYTES
-        if is_text.any() and not is_text.all():
-            rows = np.repeat(column.rows, column.lengths)
-            raise ParseError(
-                "--where cannot compare it, as it holds both text and numbers",
-                self._locate(int(rows[(is_text != is_text[0]).argmax()])),
-                feature=name,
-                hint="`tfrtool validate` shows where.",
-            )
-        values = np.empty(len(value_kinds), BYTES if is_text.any() else np.float32)
-        for kind in kinds:
-            values[value_kinds == kind] = column.values(kind)
-        return values
-
-    def _sizes(self, name: str, column: Column) -> Array:
-        if len(numbers := column.rows[column.kinds > Kind.BYTES]):
-            place, hint = self._locate(int(numbers[0])), "len() counts values."
-            raise ParseError("size() needs bytes, not numbers", place, feature=name, hint=hint)
-        return self._sum_by_row(column.value_rows(Kind.BYTES), column.string_sizes())
-
-    def _sum_by_row(self, rows: Array, amounts: Array) -> Array:
-        return np.bincount(rows, amounts, self._row_count).astype(np.int64)
+        values, counts = self._look_up(operand)
+        return _Values(operand, values, bounds_of(counts)[:-1], counts)
 
     def _mask(self, rows: Array) -> Array:
         mask = np.zeros(self._row_count, bool)
@@ -195,16 +176,74 @@ class _Evaluation:
             )
 
 
+def _from_columns(columns: Columns, locate: Locate, operand: Name) -> tuple[Array, Array]:
+    name, row_count = operand.name, columns.row_count
+    column = columns.features.get(name, columns.feature_lists.get(name, NO_COLUMN))
+    counts = _sum_by_row(column.rows, column.lengths, row_count)
+    if not operand.function:
+        return _stored_values(name, column, locate), counts
+    if operand.function == "len":
+        counts[column.list_rows] = column.step_counts
+    elif len(numbers := column.rows[column.kinds > Kind.BYTES]):
+        raise _has_no_size(name, locate(int(numbers[0])))
+    else:
+        counts = _sum_by_row(column.value_rows(Kind.BYTES), column.string_sizes(), row_count)
+    return counts, np.ones_like(counts)
+
+
+def _stored_values(name: str, column: Column, locate: Locate) -> Array:
+    kinds = column.stored_kinds
+    if len(kinds) < 2:
+        return column.values(kinds[0] if kinds else Kind.INT64)
+    value_kinds = np.repeat(column.kinds, column.lengths)
+    is_text = value_kinds == Kind.BYTES
+    if is_text.any() and not is_text.all():
+        rows = np.repeat(column.rows, column.lengths)
+        raise ParseError(
+            "--where cannot compare it, as it holds both text and numbers",
+            locate(int(rows[(is_text != is_text[0]).argmax()])),
+            feature=name,
+            hint="`tfrtool validate` shows where.",
+        )
+    values = np.empty(len(value_kinds), BYTES if is_text.any() else np.float32)
+    for kind in kinds:
+        values[value_kinds == kind] = column.values(kind)
+    return values
+
+
+def _from_arrays(arrays: Mapping[str, Array | Ragged], operand: Name) -> tuple[Array, Array]:
+    column = arrays[operand.name]
+    if isinstance(column, Ragged):
+        values, counts = flat_values(column), column.row_lengths()
+    else:
+        values, counts = column.ravel(), np.full(len(column), math.prod(column.shape[1:]))
+    if operand.function == "size":
+        if values.dtype != BYTES:
+            raise _has_no_size(operand.name, NOWHERE)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        counts = _sum_by_row(rows, np.fromiter(map(len, values), np.int64), len(counts))
+    return (counts, np.ones_like(counts)) if operand.function else (values, counts)
+
+
+def _sum_by_row(rows: Array, amounts: Array, row_count: int) -> Array:
+    return np.bincount(rows, amounts, row_count).astype(np.int64)
+
+
+def _has_no_size(name: str, place: Place) -> ParseError:
+    hint = "len() counts values."
+    return ParseError("size() needs bytes, not numbers", place, feature=name, hint=hint)
+
+
 def _constant_array(constant: Constant) -> Array:
     return object_array([constant]) if isinstance(constant, bytes) else np.array([constant])
 
 
 def _as_stored(side: _Values, other: _Values) -> Array:
     """Round a constant as the feature beside it was rounded, so that `score == 0.1` can hold."""
-    if isinstance(side.operand, Name) or other.values.dtype != np.float32:
+    if isinstance(side.operand, Name) or other.values.dtype.kind != "f":
         return side.values
     with np.errstate(over="ignore"):
-        return side.values.astype(np.float32)
+        return side.values.astype(other.values.dtype)
 
 
 def _spelled(operand: Operand) -> str:

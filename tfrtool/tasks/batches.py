@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -118,17 +119,22 @@ class Spool(Generic[T]):
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY)  # noqa: SIM115
-        self._starts: list[int] = []
+        self._starts = array("q")
 
-    def add(self, value: T) -> None:
+    def add(self, value: T) -> int:
+        """Return a ticket for `load`."""
         with storage.reporting("write", f"a temporary file in {tempfile.gettempdir()}"):
             self._starts.append(self._file.seek(0, 2))
             pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
+        return self._starts[-1]
 
-    def replay(self, order: Callable[[list[int]], Iterable[int]] = iter) -> Iterator[T]:
-        for start in order(self._starts):
-            self._file.seek(start)
-            yield pickle.load(self._file)
+    def load(self, ticket: int) -> T:
+        self._file.seek(ticket)
+        value: T = pickle.load(self._file)
+        return value
+
+    def replay(self, *, backwards: bool = False) -> Iterator[T]:
+        return map(self.load, reversed(self._starts) if backwards else self._starts)
 
     def __enter__(self) -> Self:
         return self

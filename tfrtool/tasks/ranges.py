@@ -161,7 +161,7 @@ def reverse(batches: Iterable[Picked]) -> Iterator[Picked]:
     with Spool[Picked]() as spool:
         for batch in batches:
             spool.add(batch.take(np.arange(len(batch))[::-1]))
-        yield from spool.replay(reversed)
+        yield from spool.replay(backwards=True)
 
 
 def draw_sample(batches: Iterable[Picked], size: int, seed: int, tally: Tally) -> Iterator[Picked]:

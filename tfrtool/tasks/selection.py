@@ -60,14 +60,21 @@ class Selection:
         wanted = not self.keep or any(_matches(name, pattern) for pattern in self.keep)
         return wanted and not any(_matches(name, pattern) for pattern in self.drop)
 
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse a misspelled feature at once, where all the names are known beforehand."""
+        check = _UnseenNames(self)
+        check.see(names)
+        if check.unseen:
+            raise check.error("no record")
+
     def read(
         self, inputs: Inputs, progress: Progress | None = None
     ) -> Generator[Picked, None, None]:
         """The chosen records, in batches that are never empty. Progress is in stored bytes."""
         with closing(read_range(inputs, self.range, self.tally, progress)) as batches:
-            yield from self.refine(batches)
+            yield from self._refine(batches)
 
-    def refine(self, batches: Iterable[Picked]) -> Iterator[Picked]:
+    def _refine(self, batches: Iterable[Picked]) -> Iterator[Picked]:
         """All that follows the range, given its records in rising order."""
         if self.condition or self.edits:
             batches = _checking_names(batches, self)
@@ -124,9 +131,12 @@ class _UnseenNames:
         for batch in batches:
             if self.unseen:
                 columns = example_columns(batch)
-                self._seen.update(columns.features, columns.feature_lists)
-                self.unseen = [each for each in self.unseen if not self._is_seen(*each)]
+                self.see([*columns.features, *columns.feature_lists])
             yield batch
+
+    def see(self, names: Iterable[str]) -> None:
+        self._seen.update(names)
+        self.unseen = [each for each in self.unseen if not self._is_seen(*each)]
 
     def _is_seen(self, flag: str, name: str) -> bool:
         if flag == "--where":

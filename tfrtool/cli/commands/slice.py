@@ -1,0 +1,56 @@
+from typing import Any
+
+from tfrtool.cli import console, options, selection, values
+from tfrtool.cli.command import command
+from tfrtool.text import counted
+
+
+@command
+@selection.selection_flags
+@options.output("Write records to this file, or to - for standard output.  [default: print values]")
+@options.compression
+@options.shard_size
+@values.value_flags
+@options.force
+@options.as_json
+@options.record_files
+def slice(
+    files: tuple[str, ...],
+    reading: dict[str, Any],
+    output: str | None,
+    format: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Take some records, some features, or rows of arrays.
+
+    FILES are record files, or one .npy, .npz or .json file of arrays.
+
+    \b
+    Examples:
+      tfrtool slice out.tfrecords --range 0:10 -o head.tfrecords
+      tfrtool slice out.tfrecords --where 'label == 3 and width > 100' --keep filename
+      tfrtool slice train@8.tfrecord --sample 1000 --drop 'image/object/*' -o small.tfrecord
+      tfrtool slice arrays.npz --range -5:
+    """
+    from tfrtool.records.inputs import resolve_inputs
+    from tfrtool.tasks.slice import slice_records
+
+    printed = values.is_printed(output, as_json)
+    screen = values.screen(printed)
+    with console.progress(show=screen is None) as progress:
+        result = slice_records(
+            resolve_inputs(files, **reading),
+            "-" if output is None else output,
+            format=format or (values.printed_format() if output is None else None),
+            progress=progress,
+            _screen=screen,
+            **settings,
+        )
+    records, left_out = counted(result.records, "record"), selection.left_out(result.dropped)
+    if as_json:
+        console.print_json(result.to_dict())
+    elif not printed:
+        console.note(f"Wrote {records} to {output}.{left_out}")
+    elif screen and left_out:
+        console.note(f"Selected {records}.{left_out}")

@@ -1,0 +1,56 @@
+"""What `parse` and `slice` share for printing values."""
+
+import shutil
+from typing import TYPE_CHECKING
+
+import click
+
+from tfrtool.cli import console, options
+from tfrtool.cli.command import combine, option
+from tfrtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from tfrtool.tasks.export.table import Screen
+
+value_flags = combine(
+    options.schema("Shapes and types for the values: a file, an inline schema, or auto."),
+    option(
+        "--format",
+        group="Output",
+        metavar="FORMAT",
+        type=click.Choice(
+            ["table", "jsonl", "proto-json", "csv", "npz", "parquet"], case_sensitive=False
+        ),
+        help="table, jsonl, proto-json, csv, npz or parquet.  [default: by the extension of -o; "
+        "else table on a terminal and jsonl in a pipe]",
+    ),
+    option(
+        "--verbatim",
+        group="Output",
+        is_flag=True,
+        help="In CSV, leave text unchanged even where a spreadsheet would run it as a formula.",
+    ),
+)
+
+
+def is_printed(output: str | None, as_json: bool) -> bool:
+    """Whether the data goes to standard output, which leaves no room for a report."""
+    printed = output in (None, "-")
+    if printed and as_json:
+        raise UsageError(
+            "--json reports on a file that was written",
+            hint="Name one with -o. For the records as JSON, use --format jsonl.",
+        )
+    return printed
+
+
+def printed_format() -> str:
+    return "table" if console.is_terminal() else "jsonl"
+
+
+def screen(printed: bool) -> "Screen | None":
+    from tfrtool.tasks.export.table import Screen
+
+    if printed and console.is_terminal():
+        return Screen(shutil.get_terminal_size().columns, console.print_line)
+    return None

@@ -1,0 +1,117 @@
+"""Cutting a dataset along its first axis: some records, some features, or rows of arrays."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+from tfrtool.errors import UsageError, warn
+from tfrtool.example.schema import SchemaArg
+from tfrtool.parallel import Progress
+from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.storage import PathArg, size_of
+from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.sources.arrays import BARE_NAME, is_array_file, open_arrays
+from tfrtool.tasks.batches import Picked
+from tfrtool.tasks.export.frames import Source
+from tfrtool.tasks.export.table import Screen
+from tfrtool.tasks.export.target import Target, extension_of, format_of
+from tfrtool.tasks.selection import Names, RangeArg, Selection
+from tfrtool.tasks.slice_arrays import as_examples, binary_names, select_rows
+
+# Records under such a name would mislead.
+_FOREIGN_EXTENSIONS = ("npy", "tsv", "txt", "xlsx")
+
+
+@dataclass(frozen=True)
+class Sliced:
+    records: int
+    edited: int  # records that lost a feature
+    dropped: dict[str, int]  # by `range`, `where` and `sample`, of the records that were reached
+    files: list[WrittenFile]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "files": [file._asdict() for file in self.files]}
+
+
+def slice_records(
+    files: Files,
+    output: PathArg,
+    *,
+    range: RangeArg = None,
+    where: str | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    keep: Names = None,
+    drop: Names = None,
+    format: str | None = None,
+    schema: SchemaArg | None = None,
+    verbatim: bool = False,
+    compression: str | None = None,
+    shard_size: int | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    _screen: Screen | None = None,
+) -> Sliced:
+    """Write some of the records of `files`, or some rows of a .npy, .npz or .json file.
+
+    `range` (`"0:10"`, or a slice) applies first, then `where`, `sample`, `keep` and `drop`. The
+    output is a record file, in which a record that lost no feature has the same bytes. With a
+    `format`, or an output named like `rows.csv`, it holds values as `export` writes them.
+    """
+    selection = Selection(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
+    inputs, path = resolve_inputs(files), os.fspath(output)
+    array_path = _array_input(inputs.paths, schema)
+    target = None
+    if format or format_of(path) or extension_of(path) in _FOREIGN_EXTENSIONS:
+        _refuse({"--compression": compression, "--shard-size": shard_size}, "records")
+        target = Target(path, format, force, inputs.paths, verbatim, _screen)
+    else:
+        _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
+
+    with ExitStack() as stack:
+        batches: Iterable[Picked]
+        if array_path is None:
+            batches = stack.enter_context(closing(selection.read(inputs, progress)))
+        else:
+            arrays = stack.enter_context(open_arrays(array_path))
+            frames = select_rows(arrays, array_path, selection)
+            batches = as_examples(frames, array_path)
+        if target is None:
+            with RecordWriter(
+                path, compression, shard_size=shard_size, force=force, _inputs=inputs.paths
+            ) as writer:
+                for batch in batches:
+                    writer.write_many(batch.items)
+        elif array_path is None or target.format == "proto-json":
+            target.write_records(Source(batches), schema)
+        else:
+            bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None
+            target.write_parsed(frames, binary_names(arrays), bare_name)
+
+    tally = selection.tally
+    if not tally.selected:
+        warn("no record was selected.")
+    written = [WrittenFile(path, tally.selected, size_of(path))] if target else writer.files
+    return Sliced(tally.selected, tally.edited, tally.dropped(), written)
+
+
+def _array_input(paths: tuple[str, ...], schema: SchemaArg | None) -> str | None:
+    path = next(filter(is_array_file, paths), None)
+    if path and len(paths) > 1:
+        raise UsageError(
+            f"{path} holds arrays, and is one of several inputs", hint="Give it alone."
+        )
+    if path and schema is not None:
+        raise UsageError("arrays have shapes and types of their own", hint="Leave out --schema.")
+    return path
+
+
+def _refuse(flags: dict[str, Any], purpose: str) -> None:
+    for flag, value in flags.items():
+        if value:
+            raise UsageError(
+                f"{flag} applies only when writing {purpose}",
+                hint="-o writes records, unless --format or its extension names another format.",
+            )
