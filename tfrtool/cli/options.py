@@ -36,18 +36,28 @@ class Count(click.ParamType):  # type: ignore[type-arg]
         return int(value)
 
 
+max_record_size = option(
+    "--max-record-size",
+    group="Reading",
+    type=Size(),
+    help="Refuse a record that declares more than this.  [default: 2GiB]",
+)
+
+
 def reading(function: Callable[..., Any]) -> Callable[..., Any]:
     """The flags for how records are read. The command gets `reading`, for `resolve_inputs`."""
 
     @option(
-        "--max-record-size",
+        "--on-damage",
         group="Reading",
-        type=Size(),
-        help="Refuse a record that declares more than this.  [default: 2GiB]",
+        type=click.Choice(["raise", "skip"]),
+        help="Stop at damage, or warn of it and go on at the next intact record.  [default: raise]",
     )
+    @max_record_size
     @functools.wraps(function)
-    def wrapper(max_record_size: int | None, **others: Any) -> Any:
-        return function(reading={"max_record_size": max_record_size}, **others)
+    def wrapper(max_record_size: int | None, on_damage: str | None, **others: Any) -> Any:
+        reading = {"max_record_size": max_record_size, "on_damage": on_damage}
+        return function(reading=reading, **others)
 
     return wrapper
 

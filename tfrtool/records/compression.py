@@ -6,17 +6,24 @@ from typing import IO, Any
 from tfrtool import kernel
 from tfrtool.errors import check_choice
 from tfrtool.kernel.types import HEADER_SIZE
+from tfrtool.records import storage
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INFLATED_CHUNK = 1 << 20
 _DEFLATED_CHUNK = 1 << 18
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_SEARCH_CHUNK = 1 << 14  # inflates to 17 MB at most
 _LEVEL = 3  # within a few percent of the default level's size, in half the time
 
 
 class BrokenStream(Exception):
     """A compressed stream is damaged. The reader adds where, and raises DataLossError."""
+
+    def __init__(self, reason: str, consumed: int) -> None:
+        super().__init__(reason)
+        self.consumed = consumed  # compressed bytes before the one that was refused
 
 
 def _zlib_ng() -> Any:
@@ -34,9 +41,10 @@ def detect_compression(head: bytes) -> str:
     # The checksum goes first, since a plain file's first length can look like either magic.
     if starts_with_record(head):
         return "none"
+    # So can a damaged one, which the zeros of its high bytes give away.
     if head.startswith(b"\x1f\x8b"):
-        return "gzip"
-    is_deflate = len(head) >= 2 and head[0] & 0x8F == 8
+        return "none" if head[2:8] == bytes(6) else "gzip"
+    is_deflate = len(head) >= 2 and head[0] & 0x8F == 8 and head[4:8] != bytes(4)
     return "zlib" if is_deflate and int.from_bytes(head[:2], "big") % 31 == 0 else "none"
 
 
@@ -53,25 +61,28 @@ def choose_compression(path: str, compression: str | None) -> str:
 def inflate(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None, None]:
     """Decompress every member, in bounded pieces. All that precedes any damage is yielded."""
     zlib_ng = _zlib_ng()
-    member = None
+    member, received = None, 0
     for data in chunks:
         output = b""
+        received += len(data)
         while data or (member and len(output) == _INFLATED_CHUNK):
             member = member or zlib_ng.decompressobj(_WINDOW_BITS[compression])
             before = member.copy()
             try:
                 output = member.decompress(data, _INFLATED_CHUNK)
             except zlib_ng.error as error:
-                yield b"".join(_inflate_until_error(before, data, zlib_ng.error))
+                pieces = list(_inflate_until_error(before, data, zlib_ng.error))
+                yield b"".join(pieces)
                 cause = str(error).rpartition(": ")[2]
-                raise BrokenStream(f"the {compression} stream is damaged ({cause})") from error
+                reason = f"the {compression} stream is damaged ({cause})"
+                raise BrokenStream(reason, received - len(data) + len(pieces)) from error
             data = member.unused_data if member.eof else member.unconsumed_tail
             if member.eof:
                 member = None
             if output:
                 yield output
     if member:
-        raise BrokenStream(f"truncated: the {compression} stream stops before its end")
+        raise BrokenStream(f"truncated: the {compression} stream stops before its end", received)
 
 
 def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> Iterator[bytes]:
@@ -81,6 +92,30 @@ def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> It
             yield member.decompress(data[index : index + 1])
     except error:
         return
+
+
+def find_gzip_member(path: str, offset: int) -> int | None:
+    """Where the next whole member starts, in a file made by joining gzip files.
+
+    It must end at another member or at the file's end, as gzip data inside a payload does not.
+    """
+    zlib_ng = _zlib_ng()
+    while data := storage.read_bytes(path, _SEARCH_CHUNK, offset):
+        if (found := data.find(_GZIP_MAGIC)) < 0:
+            offset += max(1, len(data) - len(_GZIP_MAGIC))
+            continue
+        start = offset = offset + found
+        member = zlib_ng.decompressobj(_WINDOW_BITS["gzip"])
+        try:
+            while not member.eof and (data := storage.read_bytes(path, _SEARCH_CHUNK, offset)):
+                member.decompress(data)
+                offset += len(data) - len(member.unused_data)
+        except zlib_ng.error:
+            offset += 1
+            continue
+        if member.eof and storage.read_bytes(path, 3, offset) in (b"", _GZIP_MAGIC):
+            return start
+    return None
 
 
 class Deflater:

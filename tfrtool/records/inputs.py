@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from tfrtool.errors import MissingFileError, UsageError
+from tfrtool.errors import MissingFileError, UsageError, check_choice
 from tfrtool.records import shards, storage
 from tfrtool.records.compression import starts_with_record
 from tfrtool.records.storage import PathArg
 from tfrtool.text import counted, listed, suggestion
 
 MAX_RECORD_SIZE = 2**31
+ON_DAMAGE = ("raise", "skip")
 
 _SIDECAR = re.compile(
     r"(^(readme|licen[cs]e|notice|copying|makefile|\w+sums|thumbs\.db|desktop\.ini)"
@@ -32,6 +33,10 @@ class Inputs:
     max_record_size: int = MAX_RECORD_SIZE
     # Where a folder holds several sets (train beside test): each one's name and files.
     sets: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    on_damage: str = "raise"
+
+    def __post_init__(self) -> None:
+        check_choice("on_damage value", self.on_damage, ON_DAMAGE)
 
     def only(self, paths: Iterable[str]) -> "Inputs":
         """Other files, read in the same way."""

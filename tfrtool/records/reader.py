@@ -1,22 +1,30 @@
 """The one reader: files to blocks of records whose checksums hold."""
 
+import sys
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from tfrtool import kernel
 from tfrtool.errors import DataLossError, Place
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
 from tfrtool.parallel import Progress, read_ahead
 from tfrtool.records import storage
-from tfrtool.records.compression import BrokenStream, detect_compression, inflate
+from tfrtool.records.compression import BrokenStream, detect_compression, find_gzip_member, inflate
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.losses import Loss, header_truncation, truncation, warn_of_latest, warn_of_rest
 from tfrtool.records.sniff import identify, looks_like_text
-from tfrtool.text import counted, format_size
+from tfrtool.text import format_size
+
+if TYPE_CHECKING:
+    from tfrtool.records.lookahead import Source
 
 CHUNK_SIZE = 1 << 20
 
+FOREIGN = "not a TFRecord file"
 REPAIR_HINT = "`tfrtool repair` can save the intact records."
 _REFETCH = f"Copy or download the file again. Failing that, {REPAIR_HINT}"
 
@@ -72,6 +80,7 @@ class ByteStream:
         self.head = b""  # the first bytes as stored
         self.stored_size = 0  # bytes read from storage so far
         self._progress = progress
+        self._reached = self._inflating_from = 0
 
     def chunks(self, offset: int = 0) -> Generator[bytes, None, None]:
         """From `offset` of the decompressed bytes. Only a plain file can jump there."""
@@ -94,17 +103,40 @@ class ByteStream:
                         yield chunk[offset:]
                     offset = max(0, offset - len(chunk))
 
+    def chunks_after(self, error: BrokenStream) -> Generator[bytes, None, None] | None:
+        """The bytes from the next gzip member after a break, if there is one."""
+        if self.compression != "gzip" or storage.size_of(self.path) is None:
+            return None
+        start = find_gzip_member(self.path, max(1, self._inflating_from + error.consumed - 3))
+        if start is None or start <= self._inflating_from:
+            return None
+        self._inflating_from = start
+        return inflate(self._stored(start), "gzip")
+
+    def reached(self, offset: int) -> None:
+        """Note how far the file has been read, as stored."""
+        if (amount := offset - self._reached) > 0:
+            self._reached = offset
+            self.stored_size += amount
+            if self._progress:
+                self._progress(amount, None)
+
     def _stored(self, offset: int) -> Generator[bytes, None, None]:
+        if not self._inflating_from:
+            self._reached = offset
         with closing(storage.read_chunks(self.path, CHUNK_SIZE, offset)) as chunks:
             for chunk in chunks:
-                self.stored_size += len(chunk)
-                if self._progress:
-                    self._progress(len(chunk), None)
+                offset += len(chunk)
+                self.reached(offset)
                 yield chunk
 
 
 class FileReader:
-    """Reads one file. Damage raises DataLossError after the blocks that precede it."""
+    """Reads one file. Damage raises DataLossError after the blocks that precede it.
+
+    Where the inputs say to skip damage, it is added to `losses` instead, before the block that
+    follows it, and only intact records are numbered. Whoever clears `warns` must report those.
+    """
 
     def __init__(
         self, path: str, inputs: Inputs, first: int = 0, progress: Progress | None = None
@@ -114,6 +146,11 @@ class FileReader:
         self._offset = 0
         self._first = first
         self._inputs = inputs
+        self._waiting: list[bytes] = []  # the bytes from `_offset`, joined once a frame is whole
+        self._over_limit = False
+        self.losses: list[Loss] = []
+        self.warns = True
+        self.keeps_doubtful = False
 
     def blocks(self, offset: int = 0, record: int = 0) -> Generator[Block, None, None]:
         """The file's records, or those from number `record`, which starts at `offset`."""
@@ -121,15 +158,95 @@ class FileReader:
         with closing(self.stream.chunks(offset)) as chunks:
             try:
                 yield from self._scan(chunks)
+                return
             except BrokenStream as error:
-                head = self.stream.head
-                if len(head) > HEADER_SIZE and head.isascii() and looks_like_text(head):
-                    self.stream.compression = "none"  # text can start like a zlib header
-                    raise self._bad_header(head, str(error)) from error
-                raise self._damage(str(error), _REFETCH) from error
+                damage, broken = self._broken_stream(error), error
+            except DataLossError as error:
+                damage, broken = error, None
+            if self._inputs.on_damage != "skip" or self._over_limit:
+                raise damage
+            try:
+                yield from self._salvage(chunks, damage, broken)
+            finally:
+                if self.warns:
+                    warn_of_rest(self.losses)
+
+    def _broken_stream(self, error: BrokenStream) -> DataLossError:
+        head = self.stream.head
+        if len(head) > HEADER_SIZE and head.isascii() and looks_like_text(head):
+            self.stream.compression = "none"  # text can start like a zlib header
+            return self._bad_header(head, str(error))
+        return self._damage(str(error), _REFETCH)
+
+    def _salvage(
+        self, chunks: Iterator[bytes], damage: DataLossError, broken: BrokenStream | None
+    ) -> Iterator[Block]:
+        from tfrtool.records.salvage import Frames, Salvager, Suspect
+
+        path, breaks = self.stream.path, deque[tuple[int, str]]()
+        with ExitStack() as stack:
+            source = self._source(stack, self._past_breaks(chunks, broken, breaks))
+            limit = self._inputs.max_record_size
+            for piece in Salvager(source, self._offset, limit, self.keeps_doubtful).pieces():
+                if isinstance(piece, Frames):
+                    self._offset, first = piece.offset, self._first + self.records
+                    self._lose_breaks(breaks, piece.offset + piece.bounds[-1] - 1)
+                    yield Block(path, first, self.records, piece.data, piece.offset, piece.bounds)
+                    self.records += len(piece.bounds) - 1
+                    continue
+                if isinstance(piece, Suspect):
+                    self._offset = piece.offset
+                    self._check_limit(piece.length)
+                    continue
+                loss = Loss(path, piece.start, piece.end, piece.reason, self.records, *piece[3:])
+                while breaks and breaks[0][0] <= piece.end:
+                    loss = loss._replace(end=None, reason=breaks.popleft()[1], is_one_record=False)
+                if not piece.start and damage.reason.startswith(FOREIGN):
+                    loss = loss._replace(reason=damage.reason, hint=damage.hint)
+                self._lose(loss)
+            self._lose_breaks(breaks, sys.maxsize)
+
+    def _source(self, stack: ExitStack, chunks: Generator[bytes, None, None]) -> "Source":
+        from tfrtool.records.lookahead import SeekableSource, SpooledSource
+
+        path = self.stream.path
+        if self.stream.compression == "none" and storage.size_of(path) is not None:
+            self._waiting.clear()
+            stream = stack.enter_context(storage.open_read(path))
+            return SeekableSource(stream, path, self.stream.reached)
+        stack.enter_context(closing(chunks))
+        return stack.enter_context(closing(SpooledSource(chunks, self._offset)))
+
+    def _past_breaks(
+        self, chunks: Iterator[bytes], broken: BrokenStream | None, breaks: deque[tuple[int, str]]
+    ) -> Generator[bytes, None, None]:
+        """All that can be inflated from `_offset` on. Where the stream broke goes to `breaks`."""
+        offset = self._offset
+        rest: Iterator[bytes] | None = chain(self._waiting, chunks)
+        while rest is not None:
+            try:
+                for chunk in rest:
+                    offset += len(chunk)
+                    yield chunk
+            except BrokenStream as error:
+                broken = error
+            if broken is None:
+                return
+            breaks.append((offset, str(broken)))
+            rest, broken = self.stream.chunks_after(broken), None
+
+    def _lose_breaks(self, breaks: deque[tuple[int, str]], up_to: int) -> None:
+        while breaks and breaks[0][0] <= up_to:
+            offset, reason = breaks.popleft()
+            self._lose(Loss(self.stream.path, offset, None, reason, self.records))
+
+    def _lose(self, loss: Loss) -> None:
+        self.losses.append(loss)
+        if self.warns:
+            warn_of_latest(self.losses)
 
     def _scan(self, chunks: Iterator[bytes]) -> Iterator[Block]:
-        waiting: list[bytes] = []  # joined only once they complete a frame
+        waiting = self._waiting = []
         waiting_size, needed = 0, HEADER_SIZE
         for chunk in chunks:
             waiting.append(chunk)
@@ -146,26 +263,33 @@ class FileReader:
                 self.records += len(bounds) - 1
                 self._offset += bounds[-1]
             rest = data[bounds[-1] :]
-            needed = _frame_size(rest)
+            waiting += [rest] if rest else []
+            waiting_size, needed = len(rest), _frame_size(rest)
             if stop == Stop.BAD_LENGTH:
                 raise self._bad_header(rest, "length checksum mismatch")
             if stop == Stop.BAD_PAYLOAD:
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)
             if stop == Stop.TOO_LONG or needed > CHUNK_SIZE:
                 self._check_long_frame(needed)
-            waiting, waiting_size = [rest] if rest else [], len(rest)
         if waiting_size >= HEADER_SIZE:
             raise self._truncated(needed - waiting_size)
         if waiting_size:
-            reason = f"truncated: the file ends {counted(waiting_size, 'byte')} into a header"
-            raise self._bad_header(b"".join(waiting), reason)
+            raise self._bad_header(b"".join(waiting), header_truncation(waiting_size))
 
     def _check_long_frame(self, frame_size: int) -> None:
         """Refuse a length before collecting the bytes that it asks for."""
+        if missing := self._known_to_lack(frame_size):
+            raise self._truncated(missing)
+        self._check_limit(frame_size - FRAME_OVERHEAD)
+
+    def _known_to_lack(self, frame_size: int) -> int:
         size = storage.size_of(self.stream.path) if self.stream.compression == "none" else None
-        if size is not None and self._offset + frame_size > size:
-            raise self._truncated(self._offset + frame_size - size)
-        if (length := frame_size - FRAME_OVERHEAD) > self._inputs.max_record_size:
+        return 0 if size is None else max(0, self._offset + frame_size - size)
+
+    def _check_limit(self, length: int) -> None:
+        is_over = length > self._inputs.max_record_size
+        if is_over and not self._known_to_lack(length + FRAME_OVERHEAD):
+            self._over_limit = True  # the record may well be intact, so it is never skipped
             limit = format_size(self._inputs.max_record_size)
             raise self._damage(
                 f"the record declares {length:,} bytes, over the limit of {limit}",
@@ -173,9 +297,7 @@ class FileReader:
             )
 
     def _truncated(self, missing: int) -> DataLossError:
-        return self._damage(
-            f"truncated: the record lacks its last {counted(missing, 'byte')}", _REFETCH
-        )
+        return self._damage(truncation(missing), _REFETCH)
 
     def _bad_header(self, head: bytes, reason: str) -> DataLossError:
         if self._offset:
@@ -184,7 +306,7 @@ class FileReader:
             name, hint = found
             if self.stream.compression != "none":
                 name = f"{name}, compressed with {self.stream.compression}"
-            return self._damage(f"not a TFRecord file: this is {name}", hint)
+            return self._damage(f"{FOREIGN}: this is {name}", hint)
         hint = f"Either this is not a TFRecord file, or its start is damaged and {REPAIR_HINT}"
         return self._damage(reason, hint)
 
@@ -218,11 +340,14 @@ def read_blocks(
         first += reader.records
 
 
-def read_records(files: Files, *, max_record_size: int | None = None) -> Iterator[bytes]:
+def read_records(
+    files: Files, *, on_damage: str | None = None, max_record_size: int | None = None
+) -> Iterator[bytes]:
     """Yield the payload of each record in `files`, checking both checksums.
 
     `files` is a path, glob, folder, `name@N` or `-`, or a list of those. Compression is detected.
-    Damage raises DataLossError after the records that precede it.
+    Damage raises DataLossError after the records that precede it. With `on_damage="skip"`, it
+    gives a TfrtoolWarning instead, and reading goes on at the next intact record.
     """
-    inputs = resolve_inputs(files, max_record_size=max_record_size)
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     return chain.from_iterable(map(Block.payloads, read_blocks(inputs)))

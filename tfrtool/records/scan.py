@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from tfrtool.errors import DataError
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.losses import Loss, warn_of_all
 from tfrtool.records.reader import FileReader
 
 R = TypeVar("R")
@@ -22,6 +23,7 @@ class FileResult(NamedTuple, Generic[R]):
     records: int
     stored_size: int
     value: R
+    unreported: tuple[Loss, ...] = ()  # skipped on a worker, whose warnings nobody would see
 
 
 class _Cancelled(Exception):
@@ -39,7 +41,8 @@ def scan_files(
     """Run `work` on a reader of each file, side by side. For an executor, `work` must pickle.
 
     A task numbers its file's records from 0, since it cannot know how many came before. Add
-    `first` to the numbers in its result; those in a DataError are corrected here.
+    `first` to the numbers in its result; those in a DataError are corrected here. The losses
+    that `work` leaves in `reader.losses` become warnings here too.
     """
     cancelled = Event()
 
@@ -61,7 +64,8 @@ def scan_files(
             for result in results:
                 if executor:
                     advance(result.stored_size, None)
-                yield result._replace(first=first)
+                warn_of_all(result.unreported)
+                yield result._replace(first=first, unreported=())
                 first += result.records
         except DataError as error:
             if error.place.record is not None:
@@ -73,6 +77,9 @@ def _scan_file(
     work: Callable[[FileReader], R], inputs: Inputs, progress: Progress | None, path: str
 ) -> FileResult[R]:
     reader = FileReader(path, inputs, progress=progress)
+    reader.warns = False
     value = work(reader)
-    stream = reader.stream
-    return FileResult(path, stream.compression, 0, reader.records, stream.stored_size, value)
+    stream, losses = reader.stream, tuple(reader.losses)
+    return FileResult(
+        path, stream.compression, 0, reader.records, stream.stored_size, value, losses
+    )

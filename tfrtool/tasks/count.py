@@ -11,12 +11,19 @@ from tfrtool.records.scan import scan_files
 def count_records(
     files: Files,
     *,
+    on_damage: str | None = None,
+    max_record_size: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> int:
-    """The number of records in `files`, whatever their payload. Every checksum is checked."""
-    inputs = resolve_inputs(files, several_sets=True)
+    """The number of records in `files`, whatever their payload. Every checksum is checked.
+
+    With `on_damage="skip"`, damage gives a warning and only the intact records are counted.
+    """
+    inputs = resolve_inputs(
+        files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
+    )
     return sum(
         result.value
         for result in scan_files(inputs, _count, jobs=jobs, executor=executor, progress=progress)
