@@ -1,0 +1,69 @@
+"""Check that the C kernel and its twin agree on a corpus: python -m fuzz.compare FOLDER."""
+
+import sys
+from array import array
+from pathlib import Path
+
+from fuzz.seeds import FRAMES, PARSE_ALL, PARSE_ONE
+from tfrtool.kernel import _native, twin
+from tfrtool.kernel.types import Kind, OutputColumn, RawColumn
+
+
+def take(data):
+    """The first piece and the rest, as kernel_fuzzer.c cuts them."""
+    end = 2 + int.from_bytes(data[:2], "little")
+    return data[2:end], data[end:]
+
+
+def comparable(raw):
+    """Without the bits of each NaN, which Python's floats do not keep."""
+    column = RawColumn._make(part if isinstance(part, int) else bytes(part) for part in raw)
+    return column._replace(floats=repr(array("f", column.floats)))
+
+
+def frames_outcome(kernel, data):
+    bounds, stop = kernel.scan(data, 0, 2**31)
+    return bytes(bounds), stop, kernel.find_header(data, min(1, len(data))), kernel.frame([data])
+
+
+def parse_outcome(kernel, data, names):
+    payloads = []
+    while data:
+        payload, data = take(data)
+        payloads.append(payload)
+    verdicts, *tables = kernel.parse(payloads, names, names)
+    return verdicts, [{name: comparable(raw) for name, raw in table.items()} for table in tables]
+
+
+def encode_outcome(kernel, data):
+    columns = []
+    while data and len(columns) < 3:
+        kind, data, parts = Kind(data[0] & 3), data[1:], []
+        for width in (8, 4 if kind == Kind.FLOAT else 8 if kind == Kind.INT64 else 1, 8):
+            part, data = take(data)
+            parts.append(part[: len(part) - len(part) % width])
+        if kind:
+            columns.append(OutputColumn(b"abc"[len(columns) :][:1], kind, *parts))
+    rows = len(columns[0].lengths) // 8 if columns else 0
+    try:
+        return rows and [bytes(part) for part in kernel.encode(columns, rows)]
+    except ValueError:
+        return "refused"
+
+
+def outcome(kernel, data):
+    target, data = data[0] & 3, data[1:]
+    if target == FRAMES:
+        return frames_outcome(kernel, data)
+    if target in (PARSE_ALL, PARSE_ONE):
+        return parse_outcome(kernel, data, None if target == PARSE_ALL else [b"a"])
+    return encode_outcome(kernel, data)
+
+
+if __name__ == "__main__":
+    inputs = {path: data for path in Path(sys.argv[1]).iterdir() if (data := path.read_bytes())}
+    differing = [p for p, data in inputs.items() if outcome(_native, data) != outcome(twin, data)]
+    for path in differing:
+        print(f"the kernels disagree on {path}")
+    print(f"{len(inputs)} inputs compared, {len(differing)} differ")
+    sys.exit(bool(differing or not inputs))

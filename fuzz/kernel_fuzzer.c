@@ -1,0 +1,163 @@
+/* A libFuzzer target for the kernel. The first byte of an input picks what the rest is fed to. */
+#include "crc32c.h"
+#include "encode.h"
+#include "frames.h"
+#include "parse.h"
+
+#define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
+
+enum { MAX_ROWS = 16, MAX_COLUMNS = 3 };
+
+/* A copy with nothing readable after it, so that the sanitizer sees a read past its end. */
+static Span isolate(const uint8_t *data, size_t size) {
+    uint8_t *copy = malloc(size);
+    REQUIRE(copy);
+    memcpy(copy, data, size);
+    return (Span){copy, copy + size};
+}
+
+static void release(Span span) { free((void *)span.at); }
+
+/* Takes a piece off the front of `input`: a 16-bit size, then that many bytes or all that is left. */
+static Span take(Span *input) {
+    size_t size = 0;
+    if (span_size(*input) >= 2) {
+        size = (size_t)input->at[0] | (size_t)input->at[1] << 8;
+        input->at += 2;
+    } else {
+        input->at = input->end;
+    }
+    if (size > span_size(*input)) size = span_size(*input);
+    input->at += size;
+    return isolate(input->at - size, size);
+}
+
+static size_t scanned_size(Span data, size_t start, Stop *stop) {
+    Vec bounds = {0};
+    *stop = scan_frames(data, start, UINT64_MAX, &bounds);
+    size_t end = (size_t)VEC_ITEMS(bounds, int64_t)[VEC_COUNT(bounds, int64_t) - 1];
+    REQUIRE(start <= end && end <= span_size(data));
+    vec_free(&bounds);
+    return end;
+}
+
+static void fuzz_frames(Span input) {
+    Stop stop;
+    for (int64_t at = 0; at >= 0;) {
+        size_t end = scanned_size(input, (size_t)at, &stop);
+        if (end == span_size(input)) break;
+        at = find_header(input, end + 1);
+    }
+
+    /* Whatever is framed scans whole, and not with a byte changed. */
+    size_t size = span_size(input) + FRAME_OVERHEAD;
+    uint8_t *frame = malloc(size);
+    REQUIRE(frame && write_frame(frame, input) == frame + size);
+    REQUIRE(scanned_size((Span){frame, frame + size}, 0, &stop) == size);
+    frame[masked_crc32c(input.at, span_size(input)) % size] ^= 0x10;
+    REQUIRE(scanned_size((Span){frame, frame + size}, 0, &stop) == 0 && stop != STOP_INCOMPLETE);
+    free(frame);
+}
+
+/* The cells must account for the values exactly, since Python slices the values by them. */
+static void check_table(Table *table, int32_t rows) {
+    for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++) {
+        Column *column = VEC_ITEMS(table->columns, Column *)[i];
+        REQUIRE(column_finish(column));
+        size_t counts[4] = {0};
+        int32_t previous = 0;
+        for (size_t k = 0; k < VEC_COUNT(column->cells, Cell); k++) {
+            Cell cell = VEC_ITEMS(column->cells, Cell)[k];
+            REQUIRE(previous <= cell.row && cell.row < rows && cell.length >= 0);
+            counts[cell.kind] += (size_t)cell.length;
+            previous = cell.row;
+        }
+        REQUIRE(counts[KIND_NONE] == 0 && counts[KIND_BYTES] == VEC_COUNT(column->strings, Span));
+        REQUIRE(4 * counts[KIND_FLOAT] == column->floats.size);
+        REQUIRE(8 * counts[KIND_INT64] == column->ints.size);
+    }
+}
+
+static void fuzz_parse(Span input, bool want_all) {
+    static const uint8_t name[] = "a";
+    Table features = {.want_all = want_all}, lists = {.want_all = want_all};
+    table_column(&features, (Span){name, name + 1})->wanted = true;
+    table_column(&lists, (Span){name, name + 1})->wanted = true;
+    Span payloads[MAX_ROWS];
+    int32_t rows = 0;
+    for (; rows < MAX_ROWS && span_size(input); rows++) {
+        payloads[rows] = take(&input);
+        REQUIRE(parse_payload(payloads[rows], rows, &features, &lists) != VERDICT_NO_MEMORY);
+    }
+    check_table(&features, rows);
+    check_table(&lists, rows);
+    table_free(&features);
+    table_free(&lists);
+    while (rows--) release(payloads[rows]);
+}
+
+static void check_round_trip(OutputColumn *columns, size_t count, size_t rows) {
+    Vec out = {0}, bounds = {0};
+    Table features = {.want_all = true}, lists = {.want_all = true};
+    REQUIRE(encode_rows(columns, count, rows, &out, &bounds));
+    for (size_t row = 0; row < rows; row++) {
+        const int64_t *bound = VEC_ITEMS(bounds, int64_t) + row;
+        Span payload = {out.data + bound[0], out.data + bound[1]};
+        REQUIRE(parse_payload(payload, (int32_t)row, &features, &lists) == VERDICT_EXAMPLE);
+    }
+    check_table(&features, (int32_t)rows);
+    for (size_t i = 0; i < count; i++) {
+        Column *parsed = table_column(&features, columns[i].name);
+        Vec values = columns[i].kind == KIND_INT64 ? parsed->ints : parsed->floats;
+        size_t read = columns[i].kind == KIND_BYTES   ? VEC_COUNT(parsed->strings, Span)
+                      : columns[i].kind == KIND_INT64 ? values.size / 8
+                                                      : values.size / 4;
+        REQUIRE(read == columns[i].first_value);
+        REQUIRE(!values.size || memcmp(values.data, columns[i].values.at, values.size) == 0);
+    }
+    table_free(&features);
+    table_free(&lists);
+    vec_free(&out);
+    vec_free(&bounds);
+}
+
+static void fuzz_encode(Span input) {
+    static const uint8_t names[] = "abc";
+    OutputColumn columns[MAX_COLUMNS];
+    size_t count = 0, rows = 0;
+    bool sound = true;
+    for (; count < MAX_COLUMNS && span_size(input); count++) {
+        OutputColumn *column = &columns[count];
+        *column = (OutputColumn){.name = {names + count, names + count + 1}};
+        column->kind = (Kind)(*input.at++ & 3);
+        column->lengths = take(&input);
+        column->values = take(&input);
+        column->text_bounds = take(&input);
+        rows = span_size(columns[0].lengths) / 8;
+        sound &= output_column_is_sound(column, rows);
+    }
+    if (sound) check_round_trip(columns, count, rows);
+    while (count--) {
+        release(columns[count].lengths);
+        release(columns[count].values);
+        release(columns[count].text_bounds);
+    }
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    const char *choice = getenv("TFRTOOL_KERNEL");
+    crc32c_init(!choice || strcmp(choice, "portable") != 0);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size == 0) return 0;
+    Span input = {data + 1, data + size};
+    switch (data[0] & 3) {
+    case 0: fuzz_frames(input); break;
+    case 1: fuzz_parse(input, true); break;
+    case 2: fuzz_parse(input, false); break;
+    default: fuzz_encode(input);
+    }
+    return 0;
+}

@@ -1,0 +1,63 @@
+"""Write the fuzzer's first inputs to a folder: python -m fuzz.seeds FOLDER."""
+
+import struct
+import sys
+from pathlib import Path
+
+from tests.support import (
+    entry,
+    example,
+    field,
+    floats,
+    framed,
+    header,
+    ints,
+    sequence_example,
+    strings,
+    varint,
+)
+
+FRAMES, PARSE_ALL, PARSE_ONE, ENCODE = range(4)  # an input's first byte, as in kernel_fuzzer.c
+
+PAYLOADS = [
+    b"",
+    example({"a": ints(1, -1, 2**40), "b": floats(0.5, float("nan")), "c": strings(b"x", b"")}),
+    example({"a": b"", "\u732b": ints(), "\U0001f431": floats()}),
+    example({f"f{n}": ints(n) for n in range(70)}),  # enough to grow the table
+    example({"a": field(3, b"\x08" + varint(7)), "b": field(2, b"\x0d" + bytes(4))}),  # unpacked
+    example({"a": ints(1) + floats(2) + floats(3)}),
+    example({"a": ints(1)}) + example({"a": strings(b"again")}),
+    field(1, field(1, field(2, ints(1)), field(1, b"a"))),  # the value before the key
+    field(1, entry("a", ints(1))) + b"\x1b\x08\x01\x1c\x21" + bytes(8),  # a group, a fixed64
+    sequence_example({"a": ints(1)}, {"a": [floats(1, 2), b"", strings(b"s")], "b": []}),
+    b"\x1b" * 120 + b"\x1c" * 120,
+]
+
+
+def pieces(*parts):
+    return b"".join(struct.pack("<H", len(part)) + part for part in parts)
+
+
+def int64s(*values):
+    return struct.pack(f"<{len(values)}q", *values)
+
+
+def seeds():
+    yield FRAMES, framed(b"", b"one", bytes(300))
+    yield FRAMES, b"junk" + framed(framed(b"inner")) + header(2**64 - 1) + header(40)
+    for target in (PARSE_ALL, PARSE_ONE):
+        yield target, pieces(*PAYLOADS)
+        for payload in PAYLOADS:
+            yield target, pieces(payload, payload)
+    text = b"\x01" + pieces(int64s(2, -1, 0), b"abc", int64s(0, 1, 3))
+    reals = b"\x02" + pieces(int64s(1, 1, 0), struct.pack("<2f", 1, 2), b"")
+    whole = b"\x03" + pieces(int64s(0, 2, 1), int64s(-1, 300, 2**62), b"")
+    for columns in (text, reals, whole, text + reals + whole):
+        yield ENCODE, columns
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (target, data) in enumerate(seeds()):
+        (folder / f"seed-{number}").write_bytes(bytes([target]) + data)
