@@ -29,8 +29,8 @@ _LEVELS = " ▁▂▃▄▅▆▇█"
 
 
 class SummaryView:
-    def __init__(self, *, everything: bool = False) -> None:
-        self.everything = everything
+    def __init__(self, *, everything: bool = False, sparks: bool = True) -> None:
+        self.everything, self.sparks = everything, sparks
         self.fancy = console.is_terminal() and console.can_print(_LEVELS + "·━╸")
         self.width = max(40, min(console.window_size()[0], 120))
         self.table_width = self.width if console.is_terminal() else 120
@@ -56,8 +56,7 @@ class SummaryView:
             self.classes(summary.classes)
         if summary.pixels and summary.pixels.pictures and summary.layout.image:
             self._pixels(summary.layout.image.name, summary.pixels)
-        for number, record in enumerate(summary.head):
-            self._record(number, record)
+        self.records(summary)
         self.remarks(summary)
 
     def heading(self, summary: Summary) -> None:
@@ -134,7 +133,7 @@ class SummaryView:
         stats = feature.values
         if not self.fancy or not isinstance(stats, NumberStats) or len(stats.counts) < 3:
             return ""
-        if feature.image:
+        if feature.image or not self.sparks:
             return ""
         return columns_of(stats.histogram(_SPARK_WIDTH).counts)[0]
 
@@ -181,6 +180,10 @@ class SummaryView:
         console.print_line('  "cast": "float32",')
         console.print_line(f'  "scale": {json.dumps(scale)},')
         console.print_line(f'  "offset": {json.dumps(offset)}')
+
+    def records(self, summary: Summary) -> None:
+        for number, record in enumerate(summary.head):
+            self._record(number, record)
 
     def _record(self, number: int, record: Glimpse) -> None:
         console.print_line()

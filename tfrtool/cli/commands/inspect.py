@@ -21,6 +21,7 @@ from tfrtool.cli.command import command, option
 @options.limit("Read only the first N records, for a quick look at a huge file.")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
+@option("--label", metavar="NAME", help="The feature with the classes.  [default: by its name]")
 @options.schema("Say which feature holds the pictures, and their shape.")
 @option(
     "--all", "everything", group="Output", is_flag=True, help="List every file, feature and class."
@@ -82,7 +83,7 @@ def inspect(
 
 
 def _check_flags(count: bool, as_json: bool, settings: dict[str, Any]) -> None:
-    for name in ("limit", "pixels", "schema", "write_schema", "ranges") if count else ():
+    for name in ("limit", "pixels", "label", "schema", "write_schema", "ranges") if count else ():
         if settings[name] is not None and settings[name] is not False:
             raise click.UsageError(f"--count cannot be combined with --{name.replace('_', '-')}")
     if as_json and settings["write_schema"] == "-":

@@ -22,6 +22,7 @@ def summarize(
     head: int = 2,
     limit: int | None = None,
     pixels: bool = False,
+    label: str | None = None,
     schema: SchemaArg | None = None,
     write_schema: PathArg | None = None,
     ranges: bool = False,
@@ -34,8 +35,8 @@ def summarize(
 
     `head` is how many of the first records to describe, and `limit` how many to read. Both apply
     to each set, where a folder holds several. `pixels` measures each channel of the pictures, and
-    `schema` says where those are. `write_schema` saves the schema that the records fit, with each
-    number's least and greatest value if `ranges` is set.
+    `schema` says where those are. `label` names the feature with the classes. `write_schema` saves
+    the schema that the records fit, with each number's least and greatest value if `ranges` is set.
     """
     for name, value, least in (("head", head, 0), ("limit", limit, 1)):
         if value is not None and value < least:
@@ -49,7 +50,8 @@ def summarize(
         head=head,
         limit=limit,
         pixels=pixels,
-        schema=None if schema is None else Schema.load(schema),
+        label=label,
+        schema=picture_schema(schema),
         jobs=worker_count(jobs),
     )
     if progress:
@@ -68,6 +70,11 @@ def summarize(
     if write_schema is not None:
         schema_of(summary, ranges).save(write_schema, force=force)
     return summary
+
+
+def picture_schema(schema: SchemaArg | None) -> Schema | None:
+    """Pictures are looked for unaided anyway, which is all that `auto` could add."""
+    return None if schema is None or schema == "auto" else Schema.load(schema)
 
 
 def dataset_name(inputs: Inputs) -> str:

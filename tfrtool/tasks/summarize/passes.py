@@ -3,12 +3,12 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from tfrtool.errors import check_choice
+from tfrtool.errors import UsageError, check_choice
 from tfrtool.example.pictures import Layout, find_layout, read_record
 from tfrtool.example.schema import Schema
 from tfrtool.parallel import Progress, run_in_order
@@ -38,6 +38,8 @@ class Plan:
     limit: int | None = None
     pixels: bool = False
     schema: Schema | None = None
+    label: str | None = None
+    image: str | None = None
     jobs: int = 1
 
 
@@ -57,11 +59,11 @@ def survey(
     if plan.limit or len(inputs.paths) == 1 or inputs.total_size() is None:
         source = Source(inputs, plan.limit, progress)
         with closing(source.blocks()) as blocks:
-            found = survey_batches(batches(blocks), plan)
+            found = survey_batches(batches(map(Block.payloads, blocks)), plan)
         found.files, found.complete = source.files, source.complete
         return found
     with closing(read_blocks(inputs)) as blocks:
-        layout, head, _ = _opening(batches(blocks), plan)
+        layout, head, _ = _opening(batches(map(Block.payloads, blocks)), plan)
     found = Survey(Tally(layout), head=head)
     work = partial(_tally_file, layout, plan.pixels)
     for each in scan_files(inputs, work, jobs=plan.jobs, executor=executor, progress=progress):
@@ -92,20 +94,35 @@ def _opening(
         if sum(map(len, taken)) >= plan.head:
             break
     head = list(chain.from_iterable(taken))[: plan.head]
-    return layout_of(taken[0] if taken else [], plan.schema), head, taken
+    return layout_of(taken[0] if taken else [], plan), head, taken
 
 
-def layout_of(payloads: list[bytes], schema: Schema | None) -> Layout:
+def layout_of(payloads: list[bytes], plan: Plan) -> Layout:
+    """What the first records suggest, with the user's choices in its place."""
     records = [read_record(payload) for payload in payloads[:LAYOUT_RECORDS]]
-    layout = find_layout(records, schema)
-    if layout.image and (names := {name for record in records for name in record}):
-        check_choice("feature", layout.image.name, sorted(names))
+    layout = find_layout(records, plan.schema)
+    if not (names := sorted({name for record in records for name in record})):
+        return layout
+    for name in (plan.label, plan.image or (layout.image and layout.image.name)):
+        if name is not None:
+            check_choice("feature", name, names)
+    if plan.image is not None:
+        layout = replace(layout, images=tuple(i for i in layout.images if i.name == plan.image))
+        if not layout.images:
+            raise UsageError(
+                f"cannot tell how {plan.image!r} holds pictures",
+                hint=f"Say how, as in --schema '{plan.image}:raw-uint8[48,64,3]'.",
+            )
+    if plan.label not in (None, layout.label):  # the names that were found are another label's
+        caption = None if layout.caption in layout.class_features else layout.caption
+        layout = replace(layout, label=plan.label, caption=caption)
     return layout
 
 
 def _tally_file(layout: Layout, pixels: bool, reader: FileReader) -> Tally:
     with closing(reader.blocks()) as blocks:
-        return _merged(layout, partial(tally_batch, layout, pixels), batches(blocks), 1)
+        stream = batches(map(Block.payloads, blocks))
+        return _merged(layout, partial(tally_batch, layout, pixels), stream, 1)
 
 
 def _merged(
@@ -117,13 +134,13 @@ def _merged(
     return total
 
 
-def batches(blocks: Iterable[Block]) -> Iterator[list[bytes]]:
+def batches(parts: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
     """Payloads in batches large enough for the work on each column to pay."""
     batch: list[bytes] = []
     size = 0
-    for block in blocks:
-        batch += block.payloads()
-        size += block.offset(len(block)) - block.offset(0)
+    for part in parts:
+        batch += part
+        size += sum(map(len, part))
         if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -148,7 +165,8 @@ class Source:
                     if self._limit is not None and total + len(block) > self._limit:
                         block, self.complete = block.cut(0, self._limit - total), False
                     total += len(block)
-                    yield block
+                    if len(block):
+                        yield block
                     if not self.complete:
                         break
             size = storage.size_of(path) or reader.stream.stored_size

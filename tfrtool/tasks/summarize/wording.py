@@ -59,8 +59,8 @@ def overview(summary: Summary) -> list[str]:
     files = f" in {len(summary.files):,} files" if len(summary.files) > 1 else ""
     kinds = Counter(each.compression for each in summary.files)
     compression = " and ".join(sorted("plain" if kind == "none" else kind for kind in kinds))
-    parts = [records, format_size(summary.bytes) + files]
-    parts += [] if compression == "plain" else [compression]
+    parts = [records, format_size(summary.bytes) + files] if summary.files else [records]
+    parts += [] if compression in ("", "plain") else [compression]
     return parts + ([f"{size_range(summary.record_sizes)} a record"] if summary.records > 1 else [])
 
 

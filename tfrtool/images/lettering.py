@@ -1,0 +1,101 @@
+"""Text on pictures, in any script that the machine has a font for."""
+
+import functools
+import shutil
+import subprocess
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TypeAlias
+
+from PIL import ImageDraw, ImageFont
+
+from tfrtool.text import printable
+
+Font: TypeAlias = ImageFont.FreeTypeFont
+Colour: TypeAlias = tuple[int, int, int]
+
+# File names, with the face in a collection, on Linux, macOS and Windows. Pillow finds the folder.
+_SYSTEM_FONTS = (
+    *(("DejaVuSans.ttf", 0), ("NotoSans-Regular.ttf", 0), ("NotoSansCJK-Regular.ttc", 2)),
+    *(("Arial.ttf", 0), ("Hiragino Sans GB.ttc", 0), ("Arial Unicode.ttf", 0)),
+    *(("segoeui.ttf", 0), ("msyh.ttc", 0), ("malgun.ttf", 0), ("Nirmala.ttf", 0)),
+)
+_NO_CHARACTER = "\U0010ffff"
+_LONGEST = 300  # characters, more than any line has room for
+
+
+class Lettering:
+    """One size of type. A character that no font has is spelled as its escape, not as a box."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def _runs(self, text: str) -> list[tuple[str, Font]]:
+        # Pillow's own font has ASCII and little else, and looks the same on every machine.
+        plain = _built_in(self.size)
+        if text.isascii():
+            return [(text, plain)]
+        fonts = {each: _font_for(each, self.size) for each in text if not each.isascii()}
+        if len(used := set(fonts.values())) == 1 and (only := used.pop()) and _has(only, "a"):
+            return [(text, only)]  # in one piece, so that right-to-left words keep their order
+        runs = [("".join(run), font) for font, run in groupby(text, fonts.get)]
+        return [(run, font) if font else (_escaped(run), plain) for run, font in runs]
+
+    def width(self, text: str) -> float:
+        return sum(font.getlength(run) for run, font in self._runs(printable(text[:_LONGEST])))
+
+    def fitted(self, text: str, width: float, *, keep_end: bool = False) -> str:
+        """Cut to a width. `keep_end` suits a path, whose start tells least."""
+        text = text[-_LONGEST:] if keep_end else text[:_LONGEST]
+        while (needed := self.width(text)) > width and len(text) > 4:
+            kept = max(1, min(len(text) - 4, int(len(text) * width / needed)))
+            text = "..." + text[-kept:] if keep_end else text[:kept] + "..."
+        return text
+
+    def write(
+        self, draw: ImageDraw.ImageDraw, left: float, baseline: float, text: str, colour: Colour
+    ) -> None:
+        for run, font in self._runs(printable(text[:_LONGEST])):
+            draw.text((left, baseline), run, colour, font, anchor="ls")
+            left += font.getlength(run)
+
+
+def _escaped(text: str) -> str:
+    return text.encode("ascii", "backslashreplace").decode()
+
+
+@functools.cache
+def _built_in(size: int) -> Font:
+    return ImageFont.load_default(size)  # type: ignore[return-value]
+
+
+@functools.cache
+def _load(name: str, index: int, size: int) -> Font | None:
+    try:
+        return ImageFont.truetype(name, size, index)
+    except OSError:
+        return None
+
+
+def _has(font: Font, character: str) -> bool:
+    """Pillow cannot say, so compare the drawing with that of a character that no font has."""
+    drawn, missing = font.getmask(character), font.getmask(_NO_CHARACTER)
+    return (drawn.size, bytes(drawn)) != (missing.size, bytes(missing))
+
+
+@functools.cache
+def _font_for(character: str, size: int) -> Font | None:
+    for name, index in _font_files(character):
+        if (font := _load(name, index, size)) and _has(font, character):
+            return font
+    return None
+
+
+def _font_files(character: str) -> Iterator[tuple[str, int]]:
+    yield from _SYSTEM_FONTS
+    if program := shutil.which("fc-match"):
+        query = [program, "--format=%{index} %{file}", f"sans-serif:charset={ord(character):x}"]
+        answer = subprocess.run(query, capture_output=True, text=True, errors="replace").stdout
+        index, _, path = answer.partition(" ")
+        if index.isdigit():
+            yield path, int(index)
