@@ -10,6 +10,7 @@ import tfrtool
 from tests.support import example, flipped, floats, framed, ints, sequence_example, strings
 from tfrtool import DataLossError, ParseError, TfrtoolWarning, UsageError
 from tfrtool.records import reader
+from tfrtool.records.inputs import resolve_inputs
 
 RECORDS = [example({"n": ints(n), "label": ints(n % 3)}) for n in range(30)]
 FRAME = len(framed(RECORDS[0]))
@@ -75,6 +76,15 @@ def test_index_lets_a_range_jump_over_records(workdir):
     (workdir / "bad.idx").write_text("".join(f"{n * FRAME} {FRAME}\n" for n in range(30)))
     assert sliced("bad", range="20:22") == RECORDS[20:22]
     assert sliced(["bad", "bad"], range="-2:") == RECORDS[-2:]
+
+
+@pytest.mark.parametrize("text", ["4:5", "-25:-24"])
+def test_skipped_damage_is_reported_once_and_not_numbered(workdir, text):
+    (workdir / "bad").write_bytes(flipped(framed(*RECORDS), 2 * FRAME + 14))
+    (workdir / "bad.idx").write_text("".join(f"{n * FRAME} {FRAME}\n" for n in range(30)))
+    with pytest.warns(TfrtoolWarning) as warned:
+        assert sliced(resolve_inputs("bad", on_damage="skip"), range=text) == [RECORDS[5]]
+    assert len(warned) == 1
 
 
 def test_each_reason_for_leaving_out_is_counted():
@@ -159,6 +169,7 @@ def test_json_rows_become_examples(workdir):
         ]
 
 
+@pytest.mark.filterwarnings("ignore:no record was selected")
 def test_corpus_keeps_every_payload(corpus, monkeypatch):
     monkeypatch.setattr(reader, "CHUNK_SIZE", 1 << 20)
     for name, expected in json.loads((corpus / "records/expected.json").read_text()).items():

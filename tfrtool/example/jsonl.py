@@ -65,6 +65,9 @@ def value_texts(values: Array | Ragged) -> Texts:
     if values.dtype.kind in "biufc":
         depth = values.ndim - 1 + (values.dtype.kind == "c")
         closing, opening = b"]" * depth, b"[" * depth
+        if values.size == len(values) and values.dtype.kind != "c":  # orjson is slow on short rows
+            text = opening + _numbers(values.ravel())[1:-1] + closing
+            return text.replace(b",", closing + b"\n" + opening).split(b"\n")
         text = _numbers(values)[1:-1]
         return text.replace(closing + b"," + opening, closing + b"\n" + opening).split(b"\n")
     if values.ndim > 1:

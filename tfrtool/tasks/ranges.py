@@ -67,19 +67,29 @@ def _needs_total(wanted: slice) -> bool:
 
 
 def read_range(
-    inputs: Inputs, wanted: slice, tally: Tally, progress: Progress | None = None
+    inputs: Inputs,
+    wanted: slice,
+    tally: Tally,
+    progress: Progress | None = None,
+    *,
+    warns: bool = True,
 ) -> Generator[Picked, None, None]:
-    """The records of a range, in the order of the files whatever the sign of its step."""
+    """The records of a range, in the order of the files whatever the sign of its step.
+
+    A second pass clears `warns`, so that skipped damage is reported once.
+    """
     if progress:
         progress(0, inputs.total_size())
     if not _needs_total(wanted):
-        yield from _read(inputs, rising_numbers(wanted, sys.maxsize), tally, progress, {})
+        yield from _read(inputs, rising_numbers(wanted, sys.maxsize), tally, progress, {}, warns)
     elif inputs.total_size() is None:
-        yield from cut_range(_read(inputs, range(sys.maxsize), tally, progress, {}), wanted, tally)
+        yield from cut_range(
+            _read(inputs, range(sys.maxsize), tally, progress, {}, warns), wanted, tally
+        )
     else:
         counts = _count_each(inputs, progress)
         numbers = rising_numbers(wanted, sum(count for count, _ in counts.values()))
-        yield from _read(inputs, numbers, tally, None, counts)
+        yield from _read(inputs, numbers, tally, None, counts, warns=False)
 
 
 def cut_range(batches: Iterable[Picked], wanted: slice, tally: Tally) -> Iterator[Picked]:
@@ -107,7 +117,9 @@ def _within(batches: Iterable[Picked], numbers: range, tally: Tally) -> Iterator
             return
 
 
-def _index_of(path: str) -> "Offsets | None":
+def _index_of(path: str, inputs: Inputs) -> "Offsets | None":
+    if inputs.on_damage == "skip":  # only intact records are numbered then
+        return None
     return read_index(path) if storage.size_of(path) and is_seekable(path) else None
 
 
@@ -115,7 +127,7 @@ def _count_each(inputs: Inputs, progress: Progress | None) -> dict[int, tuple[in
     """By each file's position: its number of records, and whether it has a fresh index."""
     counts, first = {}, 0
     for position, path in enumerate(inputs.paths):
-        if index := _index_of(path):
+        if index := _index_of(path, inputs):
             count = len(index) - 1
         else:
             count = sum(map(len, FileReader(path, inputs, first, progress).blocks()))
@@ -130,13 +142,14 @@ def _read(
     tally: Tally,
     progress: Progress | None,
     counts: dict[int, tuple[int, bool]],
+    warns: bool,
 ) -> Iterator[Picked]:
     def from_start() -> Generator[Picked, None, None]:
         first = 0
         for position, path in enumerate(inputs.paths):
             count, has_index = counts.get(position, (None, True))
             ahead = numbers.start - first
-            index = _index_of(path) if ahead > 0 and has_index else None
+            index = _index_of(path, inputs) if ahead > 0 and has_index else None
             count = len(index) - 1 if index else count
             if count is not None and count <= ahead:
                 tally.outside_range += count
@@ -145,6 +158,7 @@ def _read(
             offset, record = (index[ahead], ahead) if index else (0, 0)
             tally.outside_range += record
             reader = FileReader(path, inputs, first, progress)
+            reader.warns = warns
             with closing(reader.blocks(offset, record)) as blocks:
                 for block in blocks:
                     if block.first + len(block) <= numbers.start:

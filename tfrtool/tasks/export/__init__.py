@@ -64,7 +64,14 @@ def export(
     if output is None:
         raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
     target = Target(output, format, force, inputs.paths, verbatim, _screen)
-    again = read_range(inputs, slice(limit), Tally(), progress)
+    again = read_range(inputs, slice(limit), Tally(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         source = Source(batches, None if inputs.total_size() is None else again)
         return Exported(target.path, target.format, target.write_records(source, schema))
+
+
+def _second_pass(progress: Progress | None) -> Progress | None:
+    """A second pass doubles the work, so its total counts the first pass too."""
+    if progress is None:
+        return None
+    return lambda amount, total: progress(amount, total and 2 * total)
