@@ -87,7 +87,7 @@ def main() -> NoReturn:
     # Leaving by an exception lets the writers remove their hidden files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        code = tfrtool.main(prog_name="tfrtool", standalone_mode=False) or 0
+        code = _run()
         sys.stdout.flush()
     except (Exception, KeyboardInterrupt, SystemExit) as error:
         code = _report(error)
@@ -98,14 +98,25 @@ def main() -> NoReturn:
     sys.exit(code)
 
 
+def _run() -> int:
+    if "_TFRTOOL_COMPLETE" in os.environ:
+        tfrtool.main(prog_name="tfrtool")
+    # Not through click's own main(), which would turn a closed pipe into exit code 1.
+    try:
+        with tfrtool.make_context("tfrtool", sys.argv[1:]) as context:
+            tfrtool.invoke(context)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    return 0
+
+
 def _report(error: BaseException) -> Any:
     """Say what went wrong, and return the exit code."""
-    # click answers a closed pipe with exit(1).
-    if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+    if isinstance(error, BrokenPipeError):
         return 141
     if isinstance(error, SystemExit):
         return error.code
-    if isinstance(error, KeyboardInterrupt | click.Abort):
+    if isinstance(error, KeyboardInterrupt):
         return 130
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         error.show()

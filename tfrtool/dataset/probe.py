@@ -5,8 +5,9 @@ from functools import reduce
 from typing import Any
 
 from tfrtool.dataset.step import Run, Step, UnknownSpec
-from tfrtool.dataset.structure import common_spec, spec_of
+from tfrtool.dataset.structure import TensorSpec, common_spec, map_leaves, spec_of
 from tfrtool.errors import StructureError
+from tfrtool.example.arrays import filled, zero_of
 
 _SAMPLE = 4
 
@@ -17,13 +18,22 @@ def first_elements(step: Step, probe: bool) -> list[Any]:
     if _reads_a_stream(step):
         raise StructureError("finding the shapes and types would use up part of a stream")
     with closing(step.open(Run(first_pass=0), None)) as cursor:
-        elements = [element for element, _, _ in cursor.take_fully(_SAMPLE)]
-    if not elements:
-        raise StructureError("the dataset is empty, so its shapes and types cannot be found")
-    return elements
+        return [element for element, _, _ in cursor.take_fully(_SAMPLE)]
+
+
+def trial_elements(step: Step, probe: bool) -> list[Any]:
+    """Elements to try a function on: the first ones or, when there are none, one of zeros."""
+
+    def zeros(spec: TensorSpec) -> Any:
+        shape = [size or 1 for size in spec.shape or ()]
+        return filled(shape, zero_of(spec.dtype), spec.dtype)[()]
+
+    return first_elements(step, probe) or [map_leaves(zeros, step.spec(probe))]
 
 
 def spec_covering(elements: list[Any]) -> Any:
+    if not elements:
+        raise StructureError("the dataset is empty, so its shapes and types cannot be found")
     return reduce(common_spec, map(spec_of, elements))
 
 

@@ -184,7 +184,7 @@ def _numbers(items: list[Any], types: set[type]) -> Array:
     kinds = {np.dtype(each).kind for each in types}
     if not kinds <= set("iufc") and kinds != {"b"}:
         raise _not_a_tensor("a list of " + " and ".join(sorted(each.__name__ for each in types)))
-    if len(types) == 1 and issubclass(next(iter(types)), np.generic) and types != {np.int64}:
+    if len(types) == 1 and issubclass(next(iter(types)), np.inexact):
         return np.array(items)
     if not kinds or not kinds <= set("iu"):
         return np.array(items, bool if "b" in kinds else complex if "c" in kinds else np.float32)

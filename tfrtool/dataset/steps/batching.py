@@ -15,9 +15,8 @@ from tfrtool.dataset.step import (
     Run,
     State,
     Transformation,
-    UnknownSpec,
 )
-from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves
+from tfrtool.dataset.structure import TensorSpec, map_leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +96,10 @@ class Unbatch(Transformation):
         return stacking.sliced_spec(self.input.spec(probe))
 
     def cardinality(self) -> int:
-        try:
-            shapes = [leaf.shape for leaf in leaves(self.input.spec(probe=False))]
-        except UnknownSpec:
-            return UNKNOWN_CARDINALITY
-        size = next((shape[0] for shape in shapes if shape and shape[0]), None)
-        batches = self.input.cardinality()
-        return UNKNOWN_CARDINALITY if size is None else batches if batches < 0 else batches * size
+        if isinstance(self.input, Batch) and self.input.drop_remainder:
+            batches = self.input.cardinality()
+            return batches if batches < 0 else batches * self.input.size
+        return UNKNOWN_CARDINALITY
 
 
 class _UnbatchCursor(InputCursor):

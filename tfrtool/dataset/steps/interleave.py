@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrtool.dataset.probe import first_elements
+from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.state import open_pipeline, save_pipeline
 from tfrtool.dataset.step import (
     AUTOTUNE,
@@ -53,12 +54,8 @@ class Interleave(Transformation):
         return Prefetch(step, AUTOTUNE) if self.parallel else step
 
     def spec(self, probe: bool) -> Any:
-        first, *others = (
-            self.inner_step(each).spec(probe) for each in first_elements(self.input, probe)
-        )
-        for other in others:
-            first = common_spec(first, other)
-        return first
+        steps = map(self.inner_step, trial_elements(self.input, probe))
+        return reduce(common_spec, (step.spec(probe) for step in steps))
 
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY

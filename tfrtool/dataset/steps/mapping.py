@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from tfrtool.dataset.probe import first_elements, spec_covering
+from tfrtool.dataset.probe import first_elements, spec_covering, trial_elements
 from tfrtool.dataset.stacking import batched_spec
 from tfrtool.dataset.step import (
     Cursor,
@@ -157,7 +157,7 @@ class Map(Transformation):
         return to_element(tuple(result) if type(result) is list else result), item[1], item[2]
 
     def spec(self, probe: bool) -> Any:
-        elements = first_elements(self.input, probe)
+        elements = trial_elements(self.input, probe)
         spec = spec_covering([self._apply((element, None, 0))[0] for element in elements])
         # A size that is open in the input, such as a batch's, stays open where it comes through.
         open_sizes = {

@@ -1,0 +1,1 @@
+"""The training stream behind `tfrtool iterate`. In Python, the same is a Dataset."""
