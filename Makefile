@@ -3,7 +3,7 @@ BIN := .venv/bin
 INTEROP := .venv-interop/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard tfrtool/kernel/c/*)
 
-.PHONY: demo test interop lint proto clean
+.PHONY: demo test interop lint sanitize packaging bench fuzz proto clean
 
 demo: .venv/installed-demo
 	rm -rf build/demo
@@ -26,6 +26,20 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The kernel's tests again, on a build with AddressSanitizer and UBSan.
+sanitize: .venv/installed-test
+	.ci/sanitize $(BIN)/python
+
+packaging: .venv/installed-test
+	$(BIN)/pytest -q tests/packaging
+
+bench: .venv-interop/installed
+	$(INTEROP)/python -m benchmarks $(JOBS)
+
+FUZZ_SECONDS ?= 900
+fuzz: .venv/installed-test
+	fuzz/run.sh $(FUZZ_SECONDS)
 
 proto: .venv/installed-test
 	$(BIN)/python -m grpc_tools.protoc -Iproto --descriptor_set_out=tfrtool/kernel/messages.desc proto/*.proto

@@ -1,0 +1,1 @@
+"""tfrtool against its peers, on one machine in one run. See docs/performance.md."""

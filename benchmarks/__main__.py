@@ -1,0 +1,113 @@
+"""Runs the jobs named on the command line, or all, and prints Markdown tables."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+from benchmarks import growth
+
+
+class Job(NamedTuple):
+    title: str
+    goal: float  # as a multiple of the first peer's rate
+    ours: str
+    peers: tuple[str, ...]
+    tolerance: float = 1e-6  # between the contenders' sums
+
+
+_SCRIPTS = ("tutorial script", "script on a pool", "JPEG decoding alone")
+_READERS = ("tuned tf.data", "tutorial tf.data", "tfrecord package", "plain read")
+_BY_RECORD = "tfrtool, record by record"
+
+JOBS = {
+    "create": Job("`create`: 2,000 JPEGs of 500x375", 3, "tfrtool create", _SCRIPTS, 1e-3),
+    "create_large": Job("`create`: 60 JPEGs of 4000x3000", 10, "tfrtool create", _SCRIPTS, 1e-3),
+    "raw": Job("Raw 128x128x3 to float32, batch 128", 3, "tfrtool", _READERS),
+    "table": Job("40 scalar features, batch 1024", 4, "tfrtool", _READERS),
+    "gzip": Job("The same, gzipped", 3, "tfrtool", ("tuned tf.data", "inflating alone")),
+    "tokens": Job("512 token ids, batch 256", 2.5, "tfrtool", _READERS),
+    "jpeg": Job(
+        "JPEG 500x375 to 128x128, batch 64",
+        1,
+        "tfrtool",
+        ("tuned tf.data", "tutorial tf.data", "JPEG decoding alone"),
+        2e-2,  # TensorFlow neither antialiases nor decodes exactly
+    ),
+    "read": Job("Payloads, 40 features", 3, "read_records", ("tf.data, batched", "plain read")),
+    "tutorial": Job(
+        "`map(parse_single_example)`, 40 features", 1, _BY_RECORD, ("tutorial tf.data",)
+    ),
+    "tutorial_raw": Job(
+        "`map(parse_single_example)`, raw pixels", 1, _BY_RECORD, ("tutorial tf.data",)
+    ),
+    "twin": Job("40 features, without the C kernel", 1, "tfrtool", ("tfrecord package",)),
+    "startup": Job(
+        "`inspect` of 100 records, in runs",
+        15,
+        "tfrtool inspect",
+        ("import tensorflow", "tfrtool --help"),
+    ),
+    "statistics": Job("`inspect`, 40 features", 1, "tfrtool inspect", ("tuned tf.data",)),
+    "write": Job(
+        "Writing 40 features from arrays", 30, "encode_examples", ("tf.train.Example loop",)
+    ),
+    "jsonl": Job(
+        "`parse --format jsonl`, 40 features", 20, "tfrtool parse", ("MessageToJson loop",)
+    ),
+}
+
+
+def measure(job, contender):
+    """In a process of its own, so that no contender inherits another's threads or memory."""
+    env = {**os.environ, "TFRTOOL_KERNEL": "python" if job == "twin" else "c"}
+    command = [sys.executable, "-m", "benchmarks.contenders", job, contender]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{job}: {contender} failed\n{done.stderr}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def check_agreement(name, results):
+    (_, expected), *others = [(who, each["totals"]) for who, each in results.items()]
+    for who, totals in others:
+        if totals and expected:
+            close = (
+                math.isclose(totals[k], v, rel_tol=JOBS[name].tolerance)
+                for k, v in expected.items()
+            )
+            if totals.keys() != expected.keys() or not all(close):
+                sys.exit(f"{name}: {who} disagrees\n{totals}\n{expected}")
+
+
+def per_second(rate):
+    return f"{rate:.3g}" if rate < 100 else f"{float(f'{rate:.3g}'):,.0f}"
+
+
+def main(names):
+    print("| Job | tfrtool, a second | Peer, a second | Ratio | Goal | Others, a second |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for name in (name for name in names if name != "growth"):
+        job = JOBS[name]
+        results = {who: measure(name, who) for who in (job.ours, *job.peers)}
+        check_agreement(name, results)
+        ours, peer, *others = (each["rate"] for each in results.values())
+        rest = "; ".join(
+            f"{who} {per_second(r)}" for who, r in zip(job.peers[1:], others, strict=True)
+        )
+        verdict = f"{job.goal}x" + ("" if ours / peer >= job.goal else ", missed")
+        cells = (
+            job.title,
+            per_second(ours),
+            f"{job.peers[0]} {per_second(peer)}",
+            f"{ours / peer:.1f}x",
+        )
+        print(f"| {' | '.join((*cells, verdict, rest))} |", flush=True)
+    if "growth" in names:
+        growth.report()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*JOBS, "growth"])

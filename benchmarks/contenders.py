@@ -1,0 +1,352 @@
+"""Each way to do each job. `python -m benchmarks.contenders JOB NAME` times one and prints JSON.
+
+A contender does the job once and returns the seconds, the records, and a function that sums up the
+results, which is called after the clock has stopped.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import tfrtool
+from benchmarks.data import FLOATS, FOLDER, INTS, TOKENS, WORDS, path_of, table_columns
+from tfrtool.parallel import worker_count
+
+ROUNDS = 5
+OUTPUT = FOLDER / "output"
+COMMAND = str(Path(sys.executable).with_name("tfrtool"))
+KINDS = {
+    **dict.fromkeys(INTS, "int64"),
+    **dict.fromkeys(FLOATS, "float"),
+    **dict.fromkeys(WORDS, "bytes"),
+}
+TABLE_SCHEMA = ",".join(f"{name}:{kind}" for name, kind in KINDS.items())
+PIXELS = {
+    "decode": "raw",
+    "dtype": "uint8",
+    "shape": [128, 128, 3],
+    "scale": 1 / 255,
+    "offset": -0.5,
+}
+
+# For each pipeline: its input, batch size and schema.
+PIPELINES = {
+    "raw": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
+    "table": ("table", 1024, TABLE_SCHEMA),
+    "gzip": ("table_gzip", 1024, TABLE_SCHEMA),
+    "tokens": ("tokens", 256, f"tokens:int64[{TOKENS}]"),
+    "jpeg": ("jpeg", 64, "image:image[128,128,3],label:int64"),
+    "twin": ("table_small", 1024, TABLE_SCHEMA),
+    "tutorial": ("table_small", 1024, TABLE_SCHEMA),
+    "tutorial_raw": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
+}
+
+
+def totals(batches):
+    """A sum for each feature, of values or of lengths, which order does not affect."""
+    sums = {}
+    for batch in batches:
+        for name, column in batch.items():
+            column = np.asarray(column)
+            is_text = column.dtype.kind in "OS"
+            total = sum(map(len, column.flat)) if is_text else np.abs(column).sum(dtype=np.float64)
+            sums[name] = sums.get(name, 0) + float(total)
+    return sums
+
+
+def drain(make_batches):
+    """The clock stops at the last batch, not when the iterator has shut down."""
+    started = last = time.perf_counter()
+    records = 0
+    for batch in make_batches():
+        records += len(next(iter(batch.values())))
+        last = time.perf_counter()
+    return last - started, records, lambda: totals(make_batches())
+
+
+def clock(work, records, summary=None):
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, records, summary and (lambda: summary(result))
+
+
+def run(*arguments):
+    return subprocess.run(list(map(str, arguments)), check=True, capture_output=True).stdout
+
+
+def stored_totals(path, schema):
+    return totals(tfrtool.TFRecordDataset(path).batch(256).parse(schema))
+
+
+# Pipelines
+
+
+def ours(job):
+    source, size, schema = PIPELINES[job]
+    records = tfrtool.TFRecordDataset(path_of(source))
+    return drain(lambda: records.shuffle(1000).batch(size).parse(schema).prefetch(2))
+
+
+def feature_specs(api, job):
+    dtypes = {"int64": "int64", "float": "float32", "bytes": "string"}
+    fields = tfrtool.Schema.load(PIPELINES[job][2]).features
+    return {
+        name: api.FixedLenFeature([] if field.decode else field.shape, dtypes[field.type])
+        for name, field in fields.items()
+    }
+
+
+def ours_by_record(job):
+    source, size, _ = PIPELINES[job]
+    specs = feature_specs(tfrtool, job)
+
+    def parse(record):
+        features = tfrtool.parse_single_example(record, specs)
+        if "img_raw" in features:
+            pixels = tfrtool.decode_raw(features["img_raw"], "uint8").reshape([128, 128, 3])
+            features["img_raw"] = pixels.astype("float32") * (1 / 255) - 0.5
+        return features
+
+    records = tfrtool.TFRecordDataset(path_of(source))
+    return drain(lambda: records.map(parse).shuffle(1000).batch(size))
+
+
+def tf_finish(tf, features, leading):
+    if "img_raw" in features:
+        pixels = tf.reshape(
+            tf.io.decode_raw(features["img_raw"], tf.uint8), [*leading, 128, 128, 3]
+        )
+        features["img_raw"] = tf.cast(pixels, tf.float32) * (1 / 255) - 0.5
+    if "image" in features:
+        features["image"] = tf.image.resize(tf.io.decode_jpeg(features["image"], 3), [128, 128])
+    return features
+
+
+def tf_records(tf, source, **options):
+    compression = "GZIP" if source.endswith("gzip") else None
+    return tf.data.TFRecordDataset(str(path_of(source)), compression, **options)
+
+
+def tf_tuned(job):
+    import tensorflow as tf
+
+    source, size, _ = PIPELINES[job]
+    specs, auto = feature_specs(tf.io, job), tf.data.AUTOTUNE
+    dataset = tf_records(tf, source, buffer_size=4 << 20).shuffle(1000)
+    if job == "jpeg":  # TensorFlow decodes one image at a time
+        one = lambda record: tf_finish(tf, tf.io.parse_single_example(record, specs), [])  # noqa: E731
+        dataset = dataset.map(one, auto).batch(size)
+    else:
+        many = lambda batch: tf_finish(tf, tf.io.parse_example(batch, specs), [-1])  # noqa: E731
+        dataset = dataset.batch(size).map(many, auto)
+    dataset = dataset.prefetch(auto)
+    return drain(lambda: dataset)
+
+
+def tf_tutorial(job):
+    import tensorflow as tf
+
+    source, size, _ = PIPELINES[job]
+    specs = feature_specs(tf.io, job)
+    source = {"table": "table_tenth"}.get(source, source)
+    dataset = tf_records(tf, source)
+    dataset = dataset.map(lambda r: tf_finish(tf, tf.io.parse_single_example(r, specs), []))
+    dataset = dataset.shuffle(1000).batch(size)
+    seconds, records, summary = drain(lambda: dataset)
+    return seconds, records, summary if source == PIPELINES[job][0] else None
+
+
+def tfrecord_package(job):
+    from tfrecord.reader import tfrecord_loader
+
+    source = {"table": "table_small"}.get(PIPELINES[job][0], PIPELINES[job][0])
+    path = str(path_of(source))
+
+    def summary(_):
+        rows = tfrecord_loader(path, None)
+        return totals({name: np.array([value]) for name, value in row.items()} for row in rows)
+
+    seconds, _, _ = clock(lambda: sum(1 for _ in tfrecord_loader(path, None)), 0)
+    return seconds, tfrtool.count_records(path), (lambda: summary(0)) if job == "twin" else None
+
+
+def plain_read(job):
+    path = path_of(PIPELINES.get(job, ("table",))[0])
+
+    def read():
+        buffer = bytearray(1 << 20)
+        with open(path, "rb", buffering=0) as stream:
+            while stream.readinto(buffer):
+                pass
+
+    return clock(read, tfrtool.count_records(path))
+
+
+def inflate_alone(job):
+    from zlib_ng import gzip_ng
+
+    def inflate():
+        with gzip_ng.open(path_of("table_gzip")) as stream:
+            while stream.read(1 << 20):
+                pass
+
+    return clock(inflate, tfrtool.count_records(path_of("table")))
+
+
+def decode_alone(job):
+    """Full JPEG decoding on every core, with no resizing."""
+    from PIL import Image
+
+    files = list(path_of("large_photos" if job == "create_large" else "photos").glob("*.jpg"))
+    with ThreadPoolExecutor(worker_count()) as pool:
+        return clock(
+            lambda: list(pool.map(lambda f: bool(Image.open(f).load()), files)), len(files)
+        )
+
+
+# Commands and other jobs
+
+
+def created_totals(_):
+    return stored_totals(OUTPUT, "img_raw:raw-uint8[128,128,3],label:int64")
+
+
+def photo_folder(job):
+    folder = path_of("large_photos" if job == "create_large" else "photos")
+    OUTPUT.unlink(missing_ok=True)
+    return folder, len(list(folder.glob("*.jpg")))
+
+
+def create_command(job):
+    folder, count = photo_folder(job)
+    command = (COMMAND, "create", folder, folder / "labels.txt", OUTPUT)
+    return clock(lambda: run(*command), count, created_totals)
+
+
+def tutorial_script(job, *pool):
+    folder, count = photo_folder(job)
+    seconds = float(run(sys.executable, "-m", "benchmarks.tutorial_script", folder, OUTPUT, *pool))
+    return seconds, count, lambda: created_totals(None)
+
+
+def read_records(job):
+    path = path_of("table")
+    return clock(
+        lambda: sum(map(len, tfrtool.read_records(path))), 1_000_000, lambda n: {"bytes": n}
+    )
+
+
+def tf_read(job):
+    import tensorflow as tf
+
+    dataset = tf_records(tf, "table", buffer_size=4 << 20).batch(1024).prefetch(tf.data.AUTOTUNE)
+
+    def read():
+        return sum(sum(map(len, batch)) for batch in dataset.as_numpy_iterator())
+
+    return clock(read, 1_000_000, lambda size: {"bytes": size})
+
+
+def inspect_command(job):
+    path, records = (
+        (path_of("table"), 1_000_000) if job == "statistics" else (path_of("table_tiny"), 1)
+    )
+    return clock(lambda: run(COMMAND, "inspect", path), records)
+
+
+def write_arrays(job):
+    columns = table_columns(200_000)
+
+    def write():
+        tfrtool.write_records(OUTPUT, tfrtool.encode_examples(columns))
+
+    return clock(write, 200_000, lambda _: stored_totals(OUTPUT, TABLE_SCHEMA))
+
+
+def example_loop(job):
+    import tensorflow as tf
+
+    columns = table_columns(200_000)
+    lists = {"int64": tf.train.Int64List, "float": tf.train.FloatList, "bytes": tf.train.BytesList}
+
+    def write():
+        values = [(n, f"{KINDS[n]}_list", lists[KINDS[n]], c.tolist()) for n, c in columns.items()]
+        with tf.io.TFRecordWriter(str(OUTPUT)) as writer:
+            for row in range(200_000):
+                feature = {
+                    name: tf.train.Feature(**{kind: make(value=[column[row]])})
+                    for name, kind, make, column in values
+                }
+                example = tf.train.Example(features=tf.train.Features(feature=feature))
+                writer.write(example.SerializeToString())
+
+    return clock(write, 200_000, lambda _: stored_totals(OUTPUT, TABLE_SCHEMA))
+
+
+def jsonl_command(job):
+    def summary(text):
+        return {"sum": sum(json.loads(line)["int_03"][0] for line in text.splitlines())}
+
+    return clock(
+        lambda: run(COMMAND, "parse", path_of("table_tenth"), "--format", "jsonl"), 100_000, summary
+    )
+
+
+def message_to_json(job):
+    import tensorflow as tf
+    from google.protobuf.json_format import MessageToJson
+
+    def convert():
+        records = tfrtool.read_records(path_of("table_tenth"))
+        return [MessageToJson(tf.train.Example.FromString(each), indent=None) for each in records]
+
+    def summary(lines):
+        features = (json.loads(line)["features"]["feature"] for line in lines)
+        return {"sum": sum(int(each["int_03"]["int64List"]["value"][0]) for each in features)}
+
+    return clock(convert, 100_000, summary)
+
+
+CONTENDERS = {
+    "tfrtool": ours,
+    "tfrtool, record by record": ours_by_record,
+    "tuned tf.data": lambda job: tf_tuned("table" if job == "statistics" else job),
+    "tutorial tf.data": tf_tutorial,
+    "tfrecord package": tfrecord_package,
+    "plain read": plain_read,
+    "inflating alone": inflate_alone,
+    "JPEG decoding alone": decode_alone,
+    "tfrtool create": create_command,
+    "tutorial script": tutorial_script,
+    "script on a pool": lambda job: tutorial_script(job, "pool"),
+    "read_records": read_records,
+    "tf.data, batched": tf_read,
+    "tfrtool inspect": inspect_command,
+    "import tensorflow": lambda job: clock(
+        lambda: run(sys.executable, "-c", "import tensorflow"), 1
+    ),
+    "tfrtool --help": lambda job: clock(lambda: run(COMMAND, "--help"), 1),
+    "encode_examples": write_arrays,
+    "tf.train.Example loop": example_loop,
+    "tfrtool parse": jsonl_command,
+    "MessageToJson loop": message_to_json,
+}
+
+
+def main(job, name):
+    """The median of up to five rounds; fewer when they are long."""
+    rounds, started = [], time.perf_counter()
+    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < 15):
+        seconds, records, summary = CONTENDERS[name](job)
+        rounds.append(records / seconds)
+    print(json.dumps({"rate": statistics.median(rounds), "totals": summary and summary()}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,95 @@
+"""The benchmarks' inputs, made once from seeded noise and scikit-image's photographs."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import tfrtool
+
+FOLDER = Path("build/bench")
+
+INTS = [f"int_{index:02}" for index in range(20)]
+FLOATS = [f"float_{index:02}" for index in range(16)]
+WORDS = [f"word_{index}" for index in range(4)]
+TOKENS = 512
+
+
+def table_columns(rows):
+    """The 40 scalar features. Integers range from one digit to ten."""
+    noise = np.random.default_rng(0)
+    vocabulary = np.array([b"word%d" % number for number in range(1000)], object)
+    return {
+        **{name: noise.integers(0, 10 ** (1 + i % 10), rows) for i, name in enumerate(INTS)},
+        **{name: noise.standard_normal(rows, np.float32) for name in FLOATS},
+        **{name: noise.choice(vocabulary, rows) for name in WORDS},
+    }
+
+
+def _photographs(count, size):
+    import skimage.data
+
+    names = ("astronaut", "coffee", "chelsea", "rocket", "immunohistochemistry")
+    originals = [Image.fromarray(getattr(skimage.data, name)()) for name in names]
+    noise = np.random.default_rng(0)
+    for index in range(count):
+        original = originals[index % len(originals)]
+        left, top = noise.integers(0, 40, 2).tolist()
+        photo = original.resize(size, box=(left, top, original.width, original.height))
+        if size[0] > 2 * original.width:  # an enlargement lacks the grain of a camera's sensor
+            grain = noise.integers(-6, 7, (size[1], size[0], 1), np.int16)
+            photo = Image.fromarray((np.asarray(photo) + grain).clip(0, 255).astype(np.uint8))
+        yield photo
+
+
+def _write_folder(folder, count, size):
+    folder.mkdir()
+    for index, photo in enumerate(_photographs(count, size)):
+        photo.save(folder / f"{index}.jpg", quality=90)
+    (folder / "labels.txt").write_text("".join(f"{i}.jpg {i % 10}\n" for i in range(count)))
+
+
+def _write_images(path, count, key, encode):
+    files = sorted(path_of("photos").glob("*.jpg"))
+    values = [encode(file) for file in files]
+    rows = ({key: values[i % len(values)], "label": i % 10} for i in range(count))
+    tfrtool.write_records(path, map(tfrtool.encode_example, rows))
+
+
+def _raw_pixels(file):
+    return Image.open(file).resize((128, 128)).tobytes()
+
+
+def _write_table(path, rows, compression=None):
+    tfrtool.write_records(path, tfrtool.encode_examples(table_columns(rows)), compression)
+
+
+def _write_tokens(path):
+    tokens = np.random.default_rng(0).integers(0, 50_000, (200_000, TOKENS))
+    tfrtool.write_records(path, tfrtool.encode_examples({"tokens": tokens}))
+
+
+_MAKERS = {
+    "photos": lambda path: _write_folder(path, 2000, (500, 375)),
+    "large_photos": lambda path: _write_folder(path, 60, (4000, 3000)),
+    "raw": lambda path: _write_images(path, 20_000, "img_raw", _raw_pixels),
+    "jpeg": lambda path: _write_images(path, 4000, "image", Path.read_bytes),
+    "table": lambda path: _write_table(path, 1_000_000),
+    "table_gzip": lambda path: _write_table(path, 1_000_000, "gzip"),
+    "table_tenth": lambda path: _write_table(path, 100_000),
+    "table_small": lambda path: _write_table(path, 20_000),
+    "table_tiny": lambda path: _write_table(path, 100),
+    "tokens": _write_tokens,
+}
+
+
+def path_of(name):
+    """The input's path. It is made if it is not there."""
+    path, partial = FOLDER / name, FOLDER / f"{name}.partial"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(partial, ignore_errors=True)
+        _MAKERS[name](partial)
+        partial.rename(path)
+    return path
