@@ -1,0 +1,150 @@
+"""CSV and TSV."""
+
+import csv
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from tfrtool.errors import DataError, Place
+from tfrtool.example.encoding import encode_columns
+from tfrtool.example.schema import Schema
+from tfrtool.kernel.types import Kind
+from tfrtool.sources.tables.layout import Layout, find_layout
+from tfrtool.sources.tables.lines import Text
+from tfrtool.sources.tables.objects import FeatureLists
+from tfrtool.sources.tables.store import Store
+from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TwoPasses, shown
+from tfrtool.sources.tables.textcolumn import TextColumn, json_cells
+from tfrtool.text import counted
+
+_QUOTING = 'Put the cell in quotes, and write a quote inside it as "".'
+
+
+class _QuoteError(DataError):
+    pass
+
+
+class _Block(NamedTuple):
+    columns: dict[str, tuple[str, ...]]
+    path: str
+    lines: list[int]
+    size: int
+
+    def locate(self, row: int) -> Place:
+        return Place(self.path, line=self.lines[row])
+
+
+def open_delimited(text: Text, schema: Schema, delimiter: str) -> Table:
+    notices = Notices(text.path)
+    layout = find_layout(text, delimiter, notices)
+    try:
+        return _open(text, schema, layout, notices)
+    except _QuoteError as error:
+        if layout.dialect.delimiter != "\t" or text.is_stream:
+            raise DataError(error.reason, error.place, hint=error.hint) from None
+        # Much TSV has no quoting, and so cells that merely start with a quote.
+        notices = Notices(text.path)
+        notices.say(f"line {error.line} has a stray quote, so all quotes are read as text.")
+        layout = layout._replace(dialect=layout.dialect._replace(is_quoted=False))
+        return _open(text, schema, layout, notices)
+
+
+def _open(text: Text, schema: Schema, layout: Layout, notices: Notices) -> Table:
+    store, lists = Store(schema.features, notices, is_text=True), FeatureLists(schema, notices)
+    list_names = lists.headings(layout.names)
+    columns = [TextColumn(name, store) for name in layout.names if name not in list_names]
+    store.check_names(column.name for column in columns)
+    passes = TwoPasses(lambda: _blocks(text, layout, notices), text.is_stream)
+    count = 0
+    for block in passes.first():
+        count += len(block.lines)
+        for column in columns:
+            column.survey(block.columns[column.name], block.locate)
+    has_decimal_commas = any(column.shows_decimal_commas for column in columns)
+    for column in columns:
+        column.settle(has_decimal_commas)
+        if count and column.kind == Kind.NONE and column.notation is None:
+            notices.add("{} has no values to tell its kind by.", column.name)
+    notices.flush()
+
+    def encode(block: _Block) -> list[bytes]:
+        stored = [s for c in columns for s in c.convert(block.columns[c.name], block.locate)]
+        stored += store.defaults(layout.names, len(block.lines))
+        steps = {}
+        for heading, name in list_names.items():
+            try:
+                steps[name] = json_cells(block.columns[heading], None)
+            except BadCell as error:
+                raise error.at(name, block.locate) from None
+        payloads = lists.attach(encode_columns(stored, len(block.lines)), steps, block.locate)
+        notices.flush()
+        return payloads
+
+    return Table(
+        text.path,
+        "tsv" if layout.dialect.delimiter == "\t" else "csv",
+        {column.name: column.kind for column in columns},
+        None if text.is_stream else count,
+        lambda: map(encode, passes.second()),
+        {name: pin.kind for name, pin in schema.feature_lists.items()},
+    )
+
+
+def _blocks(text: Text, layout: Layout, notices: Notices) -> Iterator[_Block]:
+    rows: list[list[str]] = []
+    lines: list[int] = []
+    size = 0
+
+    def block() -> _Block:
+        columns = dict(zip(layout.names, zip(*rows, strict=True), strict=True))
+        return _Block(columns, text.path, lines, size)
+
+    for line, row in _rows(text, layout, notices):
+        rows.append(row)
+        lines.append(line)
+        size += len("".join(row)) + 2 * len(row)
+        if size >= BLOCK_SIZE:
+            yield block()
+            rows, lines, size = [], [], 0
+    if rows:
+        yield block()
+
+
+def _rows(text: Text, layout: Layout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data, with the line on which it starts."""
+    reader = layout.dialect.reader(islice(text.lines(), layout.skipped_lines, None))
+    width, line = len(layout.names), layout.skipped_lines + 1
+    try:
+        for row in reader:
+            is_plain = len(row) == width and row[0].strip() and row != layout.header
+            if is_plain or _is_data(row, Place(text.path, line=line), layout, notices):
+                yield line, row[:width]
+            line = layout.skipped_lines + reader.line_num + 1
+    except csv.Error as error:
+        is_open = "end of data" in str(error) or "limit" in str(error)
+        reason = "a quote is never closed" if is_open else "text follows a closing quote"
+        raise _QuoteError(reason, Place(text.path, line=line), hint=_QUOTING) from None
+
+
+def _is_data(row: list[str], place: Place, layout: Layout, notices: Notices) -> bool:
+    """For a row that is blank, repeats the header, or has another width, which is an error."""
+    width = len(layout.names)
+    if not "".join(row).strip() and not len(row) == width == 1:
+        if len(row) > 1 or width == 1:
+            notices.add("rows with no values are skipped.")
+        return False
+    if row == layout.header and width > 1:
+        notices.add("the header comes again further down, and is skipped there.")
+        return False
+    if len(row) >= width and not "".join(row[width:]).strip():
+        return True
+    if len(row) == 1 and row[0].startswith("#"):
+        notices.add("lines that start with # are skipped as comments.")
+        return False
+    found = shown(layout.dialect.delimiter.join(row))
+    hint = "Add the missing delimiters, or remove the line."
+    raise DataError(
+        f"{found} has {counted(len(row), 'cell')}, but the table has {counted(width, 'column')}",
+        place,
+        hint=hint if len(row) < width else "Put quotes around a cell that holds the delimiter.",
+    )

@@ -1,0 +1,211 @@
+"""A column of JSON values to flat values: nested objects, lists, base64 and tags."""
+
+import binascii
+import json
+from base64 import b64decode
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrtool.example.arrays import Array
+from tfrtool.example.field import KINDS
+from tfrtool.kernel.types import Kind
+from tfrtool.sources.tables.jsontext import TOO_DEEP
+from tfrtool.sources.tables.store import ABSENT, Store, pin_hint, row_of
+from tfrtool.sources.tables.table import BadCell, Locate, shown
+
+MAX_DEPTH = 32
+AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."
+
+
+class Gap:
+    """The type of GAP, which stands where a row lacks the key."""
+
+
+GAP = Gap()
+
+
+class Tagged(NamedTuple):
+    """Values whose kind was stated."""
+
+    kind: Kind
+    values: list[Any]
+
+
+_SCALARS = {bool, int, float, str, bytes}
+_PLAIN = _SCALARS | {Gap, NoneType, Tagged}
+_NESTED = "the keys inside {} are stored as features named OUTER/INNER."
+_FLOAT_WORDS = {"NaN", "Infinity", "-Infinity"}
+
+
+@dataclass
+class Flat:
+    """A column's values end to end. Cells that are null or tagged are set apart, by row."""
+
+    lengths: Array
+    items: list[Any]
+    types: set[type]
+    apart: dict[int, Tagged] = field(default_factory=dict)
+    has_scalars: bool = False
+    is_nested: bool = False
+
+    def first(self, *types: type) -> tuple[int, Any]:
+        """The row and value of the first item of one of these types."""
+        index = next(index for index, item in enumerate(self.items) if type(item) in types)
+        return row_of(self.lengths, index), self.items[index]
+
+
+def flat_columns(
+    name: str, cells: list[Any], store: Store, locate: Locate, depth: int = 0
+) -> Iterator[tuple[str, Flat]]:
+    """The column, and one for each key of the objects in it."""
+    try:
+        _check_depth(depth, next((row for row, cell in enumerate(cells) if cell is not GAP), 0))
+        if not name.isascii():
+            encoded(name, 0)
+        flat, inner = _plain(cells), dict[str, list[Any]]()
+        if flat is None:
+            flat, inner = _Flattener(name, store).run(cells)
+    except BadCell as error:
+        raise error.at(name, locate) from None
+    if not inner or flat.apart or (flat.lengths != ABSENT).any():
+        yield name, flat
+    if inner and not depth:
+        store.notices.add(_NESTED, name)
+    for key, column in inner.items():
+        yield from flat_columns(f"{name}/{key}", column, store, locate, depth + 1)
+
+
+def _plain(cells: list[Any]) -> Flat | None:
+    """The usual cases, without a loop in Python: a scalar or a flat list in every row."""
+    types = set(map(type, cells))
+    if types <= _SCALARS:
+        return Flat(np.ones(len(cells), np.int64), cells, types, has_scalars=True)
+    if types == {list}:
+        items = list(chain.from_iterable(cells))
+        if (types := set(map(type, items))) <= _SCALARS:
+            return Flat(np.fromiter(map(len, cells), np.int64, len(cells)), items, types)
+    return None
+
+
+class _Flattener:
+    def __init__(self, name: str, store: Store) -> None:
+        self._name, self._store = name, store
+        self._is_nested = False
+
+    def run(self, cells: list[Any]) -> tuple[Flat, dict[str, list[Any]]]:
+        flat = Flat(np.full(len(cells), ABSENT), [], set())
+        inner: dict[str, list[Any]] = {}
+        for row, cell in enumerate(cells):
+            if type(cell) not in _PLAIN:
+                cell = self._simplified(cell, row)
+            if type(cell) is dict:
+                for key, value in cell.items():
+                    if key not in inner:
+                        inner[key] = [GAP] * len(cells)
+                    inner[key][row] = value
+            elif type(cell) is list:
+                flat.lengths[row] = len(cell)
+                flat.items += cell
+            elif cell is None or type(cell) is Tagged:
+                flat.apart[row] = cell or Tagged(Kind.NONE, [])
+            elif cell is not GAP:
+                flat.lengths[row], flat.has_scalars = 1, True
+                flat.items.append(cell)
+        flat.types, flat.is_nested = set(map(type, flat.items)), self._is_nested
+        return flat, inner
+
+    def _simplified(self, cell: Any, row: int) -> Any:
+        """Bytes, a flat list, a Tagged, or an object of columns."""
+        if _is_base64(cell):
+            return from_base64(cell["base64"], row)
+        if type(cell) is dict and len(cell) == 1:
+            [(tag, given)] = cell.items()
+            if tag in KINDS and (type(given) is list or str(given) in _FLOAT_WORDS):
+                values = self._flattened(given if type(given) is list else [given], row)
+                if tag == "float":
+                    values = [float(v) if str(v) in _FLOAT_WORDS else v for v in values]
+                return Tagged(KINDS[tag], values)
+        if self._store.wants_text(self._name) and not _is_text_list(cell):
+            try:
+                return json.dumps(cell, ensure_ascii=False, separators=(",", ":"))
+            except (RecursionError, TypeError):
+                raise BadCell(row, TOO_DEEP) from None
+        if type(cell) is dict:
+            return cell or None
+        values = self._flattened(cell, row)
+        if dict not in map(type, values):
+            return values
+        keys = values[0].keys() if type(values[0]) is dict else None
+        if not all(type(value) is dict and value.keys() == keys for value in values):
+            raise self._unstorable(row, "the items of its list do not all have the same keys")
+        return {key: [value[key] for value in values] for key in values[0]}
+
+    def _flattened(self, values: list[Any], row: int) -> list[Any]:
+        depth = 1
+        while list in (types := set(map(type, values))):
+            if types != {list} or len(set(map(len, values))) > 1:
+                raise self._unstorable(row, "its inner lists differ in length")
+            values, depth = list(chain.from_iterable(values)), depth + 1
+            _check_depth(depth, row)
+            self._is_nested = True
+        if NoneType in types:
+            if not self._store.wants_floats(self._name):
+                raise null_in_list(self._name, row)
+            values = [np.nan if value is None else value for value in values]
+        if dict in types:
+            values = [from_base64(v["base64"], row) if _is_base64(v) else v for v in values]
+        return values
+
+    def _unstorable(self, row: int, reason: str) -> BadCell:
+        return BadCell(
+            row,
+            f"{reason}, so one flat list would lose track of them",
+            pin_hint(self._name, np.ones(1), bytes="store its JSON text") + AS_STEPS,
+        )
+
+
+def null_in_list(name: str, row: int) -> BadCell:
+    return BadCell(
+        row,
+        "its list holds a null, which an Example cannot",
+        f"Remove it, or pass --schema '{name}:float[]' to store NaN there.",
+    )
+
+
+def _check_depth(depth: int, row: int) -> None:
+    if depth > MAX_DEPTH:
+        raise BadCell(row, TOO_DEEP, f"The limit is {MAX_DEPTH} levels.")
+
+
+def _is_base64(value: Any) -> bool:
+    return type(value) is dict and len(value) == 1 and type(value.get("base64")) is str
+
+
+def _is_text_list(cell: Any) -> bool:
+    """Whether each value in a list, perhaps nested evenly, can be one bytes value."""
+    while type(cell) is list and set(map(type, cell)) == {list} and len(set(map(len, cell))) == 1:
+        cell = list(chain.from_iterable(cell))
+    return type(cell) is list and all(type(v) in _SCALARS or _is_base64(v) for v in cell)
+
+
+def from_base64(text: str, row: int) -> bytes:
+    """Either alphabet, padded or not."""
+    try:
+        return b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+    except (binascii.Error, ValueError):
+        raise BadCell(row, f"{shown(text)} is not base64") from None
+
+
+def encoded(item: Any, row: int) -> bytes:
+    """Any scalar as a bytes value. Numbers are spelled as in JSON."""
+    if type(item) is bytes:
+        return item
+    try:
+        return (item if type(item) is str else json.dumps(item)).encode()
+    except UnicodeEncodeError:
+        raise BadCell(row, f"{shown(item)} holds half of a surrogate pair") from None

@@ -1,0 +1,224 @@
+"""Columns of JSON values: inferring their kinds, and storing them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.errors import DataError
+from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.kernel.types import Feature, Kind, OutputColumn
+from tfrtool.sources.tables.jsoncells import Flat, Tagged, encoded, flat_columns
+from tfrtool.sources.tables.store import (
+    ABSENT,
+    FLATTENED,
+    Cells,
+    Store,
+    number_array,
+    pin_hint,
+    row_of,
+)
+from tfrtool.sources.tables.table import BadCell, Locate, shown, spot
+
+_TYPES: dict[Kind, tuple[type, ...]] = {
+    Kind.BYTES: (str, bytes),
+    Kind.FLOAT: (float,),
+    Kind.INT64: (int, bool),
+}
+_WIDENED = "{} holds both integers and floats, and is stored as floats."
+_MIXED = "{} is text in some records and numbers in others, and is stored so."
+
+
+class Stored(NamedTuple):
+    """A column, and by row the cells that are not of its kind."""
+
+    column: OutputColumn
+    others: dict[int, Feature]
+
+    def features(self) -> list[Feature | None]:
+        """Each cell by itself."""
+        _, kind, lengths, values, text_bounds = self.column
+        width = {Kind.BYTES: 1, Kind.FLOAT: 4, Kind.INT64: 8}[kind]
+        if kind == Kind.BYTES:
+            values = kernel.split(values, text_bounds)
+        bounds = pairwise((bounds_of(np.maximum(lengths, 0)) * width).tolist())
+        return [
+            self.others.get(row) if length == ABSENT else (kind, values[start:end])
+            for row, (length, (start, end)) in enumerate(zip(lengths.tolist(), bounds, strict=True))
+        ]
+
+
+@dataclass
+class _Seen:
+    kinds: dict[Kind, str] = field(default_factory=dict)  # where each first came, and as what
+    tagged: Kind = Kind.NONE
+
+    @property
+    def kind(self) -> Kind:
+        return min(self.kinds, default=self.tagged)  # bytes before floats before integers
+
+
+class JsonColumns:
+    """Kinds come from `survey`. A column that it has not seen takes its kind at first sight."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._seen: dict[str, _Seen] = {}
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: self.store.kind(name, seen.kind) for name, seen in self._seen.items()}
+
+    def survey(self, columns: Mapping[str, list[Any]], locate: Locate) -> None:
+        for name, flat in self._flats(columns, locate):
+            self._observe(name, flat, locate)
+
+    def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, Stored]:
+        stored = {}
+        for name, flat in self._flats(columns, locate):
+            if name not in self._seen or not self._seen[name].kinds:
+                self._observe(name, flat, locate)
+            try:
+                stored[name] = self._convert(name, flat, locate)
+            except BadCell as error:
+                raise error.at(name, locate) from None
+        return stored
+
+    def _flats(self, columns: Mapping[str, list[Any]], at: Locate) -> Iterator[tuple[str, Flat]]:
+        names = set()
+        for outer, cells in columns.items():
+            for name, flat in flat_columns(outer, cells, self.store, at):
+                if name in names:
+                    reason = "it is both a key and the path of a nested key"
+                    place = at(int((flat.lengths != ABSENT).argmax()))
+                    raise DataError(reason, place, feature=name, hint="Rename one.")
+                names.add(name)
+                yield name, flat
+
+    def _observe(self, name: str, flat: Flat, locate: Locate) -> None:
+        seen = self._seen.setdefault(name, _Seen())
+        seen.tagged = seen.tagged or max((kind for kind, _ in flat.apart.values()), default=Kind(0))
+        if name in self.store.pins:
+            return
+        for kind, types in _TYPES.items():
+            if kind not in seen.kinds and not flat.types.isdisjoint(types):
+                row, value = flat.first(*types)
+                seen.kinds[kind] = f"{spot(locate(row))} has {shown(value)}"
+        if flat.is_nested:
+            self.store.notices.add(FLATTENED, name)
+        if {Kind.FLOAT, Kind.INT64} == seen.kinds.keys():
+            self.store.notices.add(_WIDENED, name)
+
+    def _convert(self, name: str, flat: Flat, locate: Locate) -> Stored:
+        kind = self.store.kind(name, self._seen[name].kind)
+        pin = self.store.pins.get(name)
+        if pin is None and not flat.types <= _allowed(kind):
+            flat = self._without_misfits(name, flat, kind)
+        flat = _merged(flat, None if pin else kind)
+        if kind == Kind.NONE:  # only nulls and empty lists so far
+            unset = np.flatnonzero(flat.lengths == 0).tolist()
+            flat.apart.update(dict.fromkeys(unset, Tagged(Kind.NONE, [])))
+            flat.lengths, kind = np.full(len(flat.lengths), ABSENT), Kind.BYTES
+        others: dict[int, Feature] = {}
+        for row, cell in flat.apart.items():
+            if cell.kind:
+                others[row] = self._alone(name, cell, row, locate)
+            elif pin is None or pin.default is None:
+                others[row] = Kind.NONE, []
+        return Stored(self._column(name, flat, kind, locate), others)
+
+    def _column(self, name: str, flat: Flat, kind: Kind, locate: Locate) -> OutputColumn:
+        is_text = not flat.types.isdisjoint(_TYPES[Kind.BYTES])
+        if kind == Kind.BYTES and (is_text or not self.store.packs(name)):
+            values: Any = _texts(flat)
+        else:
+            values = _numbers(name, flat)
+        return self.store.column(name, Cells(flat.lengths, values), kind, locate)
+
+    def _alone(self, name: str, cell: Tagged, row: int, locate: Locate) -> Feature:
+        flat = Flat(np.array([len(cell.values)]), cell.values, set(map(type, cell.values)))
+        try:
+            column = self._column(name, flat, cell.kind, lambda _: locate(row))
+        except BadCell as error:
+            raise BadCell(row, error.reason, error.hint) from None
+        return Stored(column, {}).features()[0] or (Kind.NONE, [])
+
+    def _without_misfits(self, name: str, flat: Flat, kind: Kind) -> Flat:
+        """Set apart lists of another kind, as `parse` prints for a mixed feature, or stop."""
+        bounds = pairwise(bounds_of(np.maximum(flat.lengths, 0)).tolist())
+        kept = Flat(flat.lengths.copy(), [], set(), dict(flat.apart))
+        for row, (start, end) in enumerate(bounds):
+            items = flat.items[start:end]
+            types = set(map(type, items))
+            if types <= _allowed(kind):
+                kept.items += items
+                kept.types |= types
+                continue
+            own = min(each for each, its in _TYPES.items() if not types.isdisjoint(its))
+            if flat.has_scalars or Kind.BYTES not in (own, kind) or not types <= _allowed(own):
+                value = next(item for item in items if type(item) not in _allowed(kind))
+                raise self._clash(name, flat, kind, row, value)
+            kept.lengths[row], kept.apart[row] = ABSENT, Tagged(own, items)
+            self.store.notices.add(_MIXED, name)
+        return kept
+
+    def _clash(self, name: str, flat: Flat, kind: Kind, row: int, value: Any) -> BadCell:
+        other = self._seen[name].kinds[kind]
+        if kind == Kind.INT64 and type(value) is float:
+            reason = f"{value} is a float, but the start of the stream had only integers ({other})"
+            return BadCell(row, reason, pin_hint(name, flat.lengths, float="store floats"))
+        what = "a number" if kind == Kind.BYTES else "text"
+        hint = pin_hint(name, flat.lengths, bytes="store text", float="store numbers")
+        return BadCell(row, f"{shown(value)} is {what}, but {other}", hint)
+
+
+def _allowed(kind: Kind) -> set[type]:
+    return {*_TYPES.get(kind, ()), *(_TYPES[Kind.INT64] if kind == Kind.FLOAT else ())}
+
+
+def _merged(flat: Flat, kind: Kind | None) -> Flat:
+    """Bring the cells that are tagged with `kind`, or with any, back among the others."""
+    joining = {row for row, cell in flat.apart.items() if cell.kind and kind in (None, cell.kind)}
+    if not joining:
+        return flat
+    bounds = bounds_of(np.maximum(flat.lengths, 0))
+    lengths, items, done = flat.lengths.copy(), [], 0
+    for row in sorted(joining):
+        items += flat.items[done : bounds[row]] + flat.apart[row].values
+        lengths[row], done = len(flat.apart[row].values), bounds[row]
+    items += flat.items[done:]
+    apart = {row: cell for row, cell in flat.apart.items() if row not in joining}
+    return Flat(lengths, items, set(map(type, items)), apart)
+
+
+def _texts(flat: Flat) -> list[bytes]:
+    try:
+        return list(map(str.encode, flat.items))
+    except (TypeError, UnicodeEncodeError):
+        rows = np.repeat(np.arange(len(flat.lengths)), np.maximum(flat.lengths, 0))
+        return list(map(encoded, flat.items, rows.tolist()))
+
+
+def _numbers(name: str, flat: Flat) -> Array:
+    items = flat.items
+    if not flat.types <= _allowed(Kind.FLOAT):
+        items = [_number(name, flat, index) for index in range(len(items))]
+    types = flat.types if items is flat.items else set(map(type, items))
+    return number_array(items, types)
+
+
+def _number(name: str, flat: Flat, index: int) -> Any:
+    """A number that is given as text, for a column that is known to hold numbers."""
+    item = flat.items[index]
+    if type(item) in (int, float, bool):
+        return item
+    for convert in (int, float) if type(item) is str and "_" not in item else ():
+        try:
+            return convert(item)
+        except ValueError:
+            continue
+    hint = pin_hint(name, flat.lengths, bytes="store text")
+    raise BadCell(row_of(flat.lengths, index), f"{shown(item)} is not a number", hint)

@@ -1,0 +1,188 @@
+"""JSON text to values: a line each, one after another, or the items of a list."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from tfrtool.errors import DataError, Place
+from tfrtool.sources.tables.lines import MAX_LINE_LENGTH, too_long
+from tfrtool.sources.tables.table import shown
+
+_LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
+_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_SPACE = re.compile(r"[ \t\n]*")
+TOO_DEEP = "the JSON is nested too deeply"
+
+
+class Item(NamedTuple):
+    value: Any
+    line: int
+    size: int
+    is_listed: bool = False  # an item of a list at the top
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key {shown(key)} appears twice in one object")
+            seen.add(key)
+    return found
+
+
+def _float(text: str) -> float:
+    if math.isinf(value := float(text)):
+        raise ValueError(f"{shown(text)} is too large for a float")
+    return value
+
+
+def _int(text: str) -> int:
+    if len(text) > 300:
+        raise ValueError(f"{shown(text)} is too long for a number")
+    return int(text)
+
+
+# Slower than orjson, but it takes Python's NaN, keeps long integers and notices repeated keys.
+_CAREFUL = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_int=_int)
+
+
+def loads(text: str) -> Any:
+    """One value. Raises ValueError or RecursionError."""
+    try:
+        data = text.encode()
+        value = orjson.loads(data)
+    except ValueError:
+        return _CAREFUL.decode(text)
+    # Every key ends in `":`, so as many of those as keys means that none was repeated.
+    is_whole = data.count(b'":') == (len(value) if type(value) is dict else 0)
+    if is_whole and _LONG_NUMBER not in data.translate(_DIGITS_TO_ZEROS):
+        return value
+    return _CAREFUL.decode(text)
+
+
+def read_items(path: str, pieces: Iterable[str]) -> Iterator[Item]:
+    scanner = _Scanner(path, iter(pieces))
+    if scanner.peek() == "[":
+        yield from scanner.list_items()
+    while scanner.peek():
+        line = scanner.line
+        yield scanner.item()
+        if scanner.line == line and scanner.ends_line():
+            yield from _line_items(scanner)
+
+
+def _line_items(scanner: "_Scanner") -> Iterator[Item]:
+    """The fast way, for as long as each line is a value. The scanner takes over from there."""
+    while lines := scanner.whole_lines():
+        for index, line in enumerate(lines):
+            if line and not line.isspace():
+                try:
+                    value = loads(line)
+                except (ValueError, RecursionError):
+                    scanner.skip_lines(lines[:index])
+                    return
+                yield Item(value, scanner.line + index, len(line))
+        scanner.skip_lines(lines)
+
+
+class _Scanner:
+    """Reads values from text of which it holds little more than one value's worth."""
+
+    def __init__(self, path: str, pieces: Iterator[str]) -> None:
+        self._path, self._pieces = path, pieces
+        self._text, self._at = "", 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self._move(space.end() if space else self._at)
+            if self._at < len(self._text) or not self._extend():
+                return self._text[self._at : self._at + 1]
+
+    def ends_line(self) -> bool:
+        return self._text.startswith("\n", self._at)
+
+    def whole_lines(self) -> list[str]:
+        while (end := self._text.rfind("\n", self._at)) < 0:
+            if not self._extend():
+                return []
+        return self._text[self._at : end].split("\n")
+
+    def skip_lines(self, lines: list[str]) -> None:
+        self._at += sum(map(len, lines)) + len(lines)
+        self.line += len(lines)
+
+    def item(self, is_listed: bool = False) -> Item:
+        while True:
+            try:
+                value, end = _CAREFUL.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # A fault on the last line that is here may only be where the text was cut.
+                if self._text.find("\n", error.pos) < 0 and self._extend():
+                    continue
+                raise self._invalid(error) from None
+            except RecursionError:
+                raise self._error(TOO_DEEP, "Flatten it first.") from None
+            except ValueError as error:
+                raise self._error(str(error), "Correct it.") from None
+            # So may the end of a number, as in `1.` or `1e+`.
+            if type(value) not in (int, float) or end + 2 < len(self._text) or not self._extend():
+                item = Item(value, self.line, end - self._at, is_listed)
+                self._move(end)
+                return item
+
+    def list_items(self) -> Iterator[Item]:
+        self._at += 1
+        while self.peek() != "]":
+            yield self.item(is_listed=True)
+            if (after := self.peek()) == ",":
+                self._at += 1
+            elif after != "]":
+                reason = "a comma is missing" if after else "the list is never closed"
+                raise self._error(f"not valid JSON: {reason}", "Is the file complete?")
+        self._at += 1
+        if self.peek():
+            raise self._error(
+                "there is more after the list", 'Give an object a line, such as {"x": [1, 2]}.'
+            )
+
+    def _move(self, end: int) -> None:
+        self.line += self._text.count("\n", self._at, end)
+        self._at = end
+
+    def _extend(self) -> bool:
+        """At least double what is left, so that a long value is not scanned again and again."""
+        left = len(self._text) - self._at
+        if left > MAX_LINE_LENGTH:
+            raise too_long(Place(self._path, line=self.line))
+        added, size = [], 0
+        for piece in self._pieces:
+            added.append(piece)
+            size += len(piece)
+            if size > min(left, MAX_LINE_LENGTH - left):
+                break
+        if size:
+            self._text, self._at = "".join([self._text[self._at :], *added]), 0
+        return size > 0
+
+    def _invalid(self, error: json.JSONDecodeError) -> DataError:
+        rest = self._text[error.pos : error.pos + 60].partition("\n")[0]
+        if not self._text[error.pos :].strip() or error.msg.startswith("Unterminated"):
+            return self._error("the JSON ends in the middle of a value", "Is the file complete?")
+        problem = error.msg.removesuffix(" at")
+        start = self.line
+        self._move(error.pos)
+        inside = f" in the value that starts on line {start}" if start != self.line else ""
+        reason = f"not valid JSON{inside}: {problem[0].lower()}{problem[1:]}"
+        return self._error(f"{reason} at {shown(rest)}" if rest else reason, "Correct it.")
+
+    def _error(self, reason: str, hint: str) -> DataError:
+        return DataError(reason, Place(self._path, line=self.line), hint=hint)

@@ -1,0 +1,167 @@
+"""Rows that are objects, as JSON gives them, to Examples and SequenceExamples."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from tfrtool import kernel
+from tfrtool.errors import DataError, Place
+from tfrtool.example.encoding import encode_columns, encode_features
+from tfrtool.example.schema import Schema
+from tfrtool.kernel.types import Feature, Kind
+from tfrtool.sources.tables.jsoncells import GAP
+from tfrtool.sources.tables.jsoncolumns import JsonColumns
+from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
+from tfrtool.sources.tables.store import Store
+from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Locate, Notices, Table, TwoPasses
+
+SEQUENCE_KEYS = {"context", "feature_lists"}
+_MAX_ROWS = 1024  # rows that share no keys cost the square of this
+
+Row = tuple[dict[str, Any], Place, int]  # with its size
+
+
+@dataclass
+class Block:
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    lists: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by row
+    places: list[Place] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, row: dict[str, Any], place: Place, size: int) -> None:
+        lists = None
+        if is_proto_json(row):
+            try:
+                row, lists = from_proto_json(row)
+            except BadCell as error:
+                raise DataError(error.reason, place) from None
+        elif _is_sequence(row):
+            row, lists = row.get("context", {}), row["feature_lists"]
+        if lists is not None:
+            self.lists[len(self.rows)] = lists
+        self.rows.append(row)
+        self.places.append(place)
+        self.size += size
+
+    def columns(self) -> dict[str, list[Any]]:
+        names = dict.fromkeys(chain.from_iterable(self.rows))
+        return {name: [row.get(name, GAP) for row in self.rows] for name in names}
+
+    def step_columns(self) -> Iterator[tuple[str, list[Any], list[int], Locate]]:
+        """Each feature list's name, its steps end to end, their rows, and their places."""
+        found: dict[str, tuple[list[Any], list[int]]] = {}
+        for row, lists in self.lists.items():
+            for name, steps in lists.items():
+                if type(steps) is not list:
+                    reason = "a feature list must be a list of steps"
+                    raise DataError(reason, self.places[row], feature=name)
+                cells, rows = found.setdefault(name, ([], []))
+                cells += steps
+                rows += [row] * len(steps)
+        for name, (cells, rows) in found.items():
+            yield name, cells, rows, [self.places[row] for row in rows].__getitem__
+
+
+def _is_sequence(row: dict[str, Any]) -> bool:
+    return (
+        "feature_lists" in row
+        and row.keys() <= SEQUENCE_KEYS
+        and all(type(part) is dict for part in row.values())
+    )
+
+
+def blocks_of(rows: Iterable[Row]) -> Iterator[Block]:
+    block = Block()
+    for row in rows:
+        block.add(*row)
+        if block.size >= BLOCK_SIZE or len(block.rows) >= _MAX_ROWS:
+            yield block
+            block = Block()
+    if block.rows:
+        yield block
+
+
+class ObjectReader:
+    def __init__(self, schema: Schema, notices: Notices) -> None:
+        self._notices = notices
+        self._features = JsonColumns(Store(schema.features, notices, is_text=True))
+        self._lists = FeatureLists(schema, notices)
+
+    def open(self, path: str, format: str, passes: TwoPasses[Block], is_stream: bool) -> Table:
+        count = 0
+        for block in passes.first():
+            count += len(block.rows)
+            self._features.survey(block.columns(), block.places.__getitem__)
+            self._lists.survey(block)
+        for part in (self._features, self._lists.steps) if count else ():
+            part.store.check_names(part.kinds, are_all=not is_stream)
+        self._notices.flush()
+        return Table(
+            path,
+            format,
+            self._features.kinds,
+            None if is_stream else count,
+            lambda: map(self._encode, passes.second()),
+            self._lists.steps.kinds,
+        )
+
+    def _encode(self, block: Block) -> list[bytes]:
+        count = len(block.rows)
+        stored = self._features.convert(block.columns(), block.places.__getitem__)
+        columns = [each.column for each in stored.values()]
+        payloads = encode_columns(columns + self._features.store.defaults(stored, count), count)
+        # The kernel writes one kind a column, and no feature lists. The rest is added by row.
+        others: dict[int, dict[str, Feature]] = {row: {} for row in block.lists}
+        for name, each in stored.items():
+            for row, feature in each.others.items():
+                others.setdefault(row, {})[name] = feature
+        lists = self._lists.convert(block)
+        for row, features in others.items():
+            features |= kernel.decode(payloads[row])[1]
+            payloads[row] = encode_features(features, lists.get(row))
+        self._notices.flush()
+        return payloads
+
+
+class FeatureLists:
+    def __init__(self, schema: Schema, notices: Notices) -> None:
+        self.steps = JsonColumns(Store(schema.feature_lists, notices, is_text=True))
+
+    def survey(self, block: Block) -> None:
+        for name, cells, _, locate in block.step_columns():
+            self.steps.survey({name: cells}, locate)
+
+    def convert(self, block: Block) -> dict[int, dict[str, list[Feature]]]:
+        found: dict[int, dict[str, list[Feature]]] = {
+            row: {name: [] for name, steps in lists.items() if steps == []}
+            for row, lists in block.lists.items()
+        }
+        for outer, cells, rows, locate in block.step_columns():
+            for name, stored in self.steps.convert({outer: cells}, locate).items():
+                for row, step in zip(rows, stored.features(), strict=True):
+                    found[row].setdefault(name, []).append(step or (Kind.NONE, []))
+        return found
+
+    def headings(self, names: Collection[str]) -> dict[str, str]:
+        """The columns of a flat table that the schema makes feature lists, with their names."""
+        found = {
+            f"feature_lists/{name}" if f"feature_lists/{name}" in names else name: name
+            for name in self.steps.store.pins
+        }
+        self.steps.store.check_names(found.get(name, name) for name in names)
+        return {heading: name for heading, name in found.items() if heading in names}
+
+    def attach(
+        self, payloads: list[bytes], columns: dict[str, list[Any]], locate: Locate
+    ) -> list[bytes]:
+        """Make SequenceExamples of Examples, from a list of steps, or None, a row."""
+        if not self.steps.store.pins:
+            return payloads
+        rows = range(len(payloads))
+        given = {
+            row: {name: cells[row] for name, cells in columns.items() if cells[row] is not None}
+            for row in rows
+        }
+        lists = self.convert(Block(lists=given, places=list(map(locate, rows))))
+        return [encode_features(kernel.decode(payloads[row])[1], lists[row]) for row in rows]

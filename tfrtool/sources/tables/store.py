@@ -1,0 +1,272 @@
+"""Values to stored columns: the one place that narrows numbers and applies a schema."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from tfrtool import kernel
+from tfrtool.errors import NOWHERE, SchemaError
+from tfrtool.example.arrays import Array, DType, as_dtype, bounds_of, object_array, shape_text
+from tfrtool.example.field import Field
+from tfrtool.kernel.types import Kind, OutputColumn
+from tfrtool.sources.tables.table import BadCell, Locate, Notices, shown, spot
+from tfrtool.text import counted, listed, suggestion
+
+ABSENT = -1
+
+MISSING = "where {} has no value, the record lacks the feature. A default in --schema fills it."
+FLATTENED = "the nested lists of {} are stored flat, so read them back with their shape."
+_ROUNDED = (
+    "{} is rounded to float32, the only float that an Example has. "
+    "--schema NAME:raw-float64 keeps every digit."
+)
+_SPOILT = "float32 cannot hold {}. --schema NAME:raw-float64 keeps every digit."
+_SCALED = "the schema's scale and offset apply to reading, so {} is stored as it is given."
+_FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
+_FLOAT64_WHOLE = 2**53
+
+
+class Cells(NamedTuple):
+    """One column of a block."""
+
+    lengths: Array  # values a row; ABSENT where the row lacks the feature
+    values: Array | list[bytes]  # end to end
+
+    def row_of(self, index: int) -> int:
+        return row_of(self.lengths, index)
+
+
+def row_of(lengths: Array, index: int) -> int:
+    """The row that holds value number `index`."""
+    return int(np.searchsorted(np.cumsum(np.maximum(lengths, 0)), index, "right"))
+
+
+def number_array(numbers: list[Any], types: set[type]) -> Array:
+    """Python's numbers as an array that holds each exactly, as objects if it must."""
+    try:
+        values = np.array(numbers, np.float64 if float in types else np.int64)
+    except OverflowError:
+        return object_array(numbers)
+    is_inexact = {int, float} <= types and (np.abs(values) >= _FLOAT64_WHOLE).any()
+    return object_array(numbers) if is_inexact else values
+
+
+def pin_hint(name: str, lengths: Array, **choices: str) -> str:
+    """`Pass --schema 'a:float' to round it, or 'a:bytes' to keep it as text.`"""
+    shape = "[]" if ((lengths != 1) & (lengths != ABSENT)).any() else ""
+    options = (f"'{name}:{kind.replace('_', '-')}{shape}' to {to}" for kind, to in choices.items())
+    return f"Pass --schema {', or '.join(options)}."
+
+
+class Store:
+    """Makes the columns of one source. `is_text` says that its numbers were written in digits."""
+
+    def __init__(self, pins: Mapping[str, Field], notices: Notices, *, is_text: bool) -> None:
+        self.pins, self.notices, self._is_text = pins, notices, is_text
+
+    def kind(self, name: str, inferred: Kind) -> Kind:
+        return self.pins[name].kind if name in self.pins else inferred
+
+    def wants_text(self, name: str) -> bool:
+        return name in self.pins and self.pins[name].kind == Kind.BYTES and not self.packs(name)
+
+    def wants_floats(self, name: str) -> bool:
+        dtype = self.pins[name].decoded_dtype if name in self.pins else None
+        return dtype is not None and dtype.kind in "fc"
+
+    def packs(self, name: str) -> bool:
+        return name in self.pins and self.pins[name].decode == "raw"
+
+    def check_names(self, names: Iterable[str], *, are_all: bool = True) -> None:
+        """Refuse a schema that names a column which is not there."""
+        known = list(names)
+        for name, pin in self.pins.items():
+            if pin.scale is not None or pin.offset is not None:
+                self.notices.add(_SCALED, name)
+            if name in known:
+                continue
+            if are_all and (not pin.may_be_missing or suggestion(name, known, 0.8)):
+                raise SchemaError(
+                    f"the schema names {name!r}, which is not a column",
+                    hint=f"{suggestion(name, known)}The columns are {listed(map(repr, known))}.",
+                )
+            self.notices.add("the schema names {}, which no row so far has.", name)
+
+    def column(self, name: str, cells: Cells, kind: Kind, locate: Locate) -> OutputColumn:
+        """Raises BadCell where a value or a length does not fit."""
+        pin = self.pins.get(name)
+        if pin and pin.decode == "raw":
+            cells = _packed(name, cells, pin)
+        elif kind == Kind.BYTES:
+            cells = Cells(cells.lengths, _as_text(name, cells, pin))
+        elif isinstance(cells.values, list) and cells.values:
+            reason = f"{shown(cells.values[0])} is text, but the schema says {kind.label}"
+            raise BadCell(cells.row_of(0), reason, pin_hint(name, cells.lengths, bytes="keep it"))
+        elif kind == Kind.INT64:
+            cells = Cells(cells.lengths, _integers(name, cells, np.dtype(np.int64)))
+        else:
+            cells = Cells(cells.lengths, self._floats(name, cells, locate))
+        lengths, values = _fitted(name, cells, pin) if pin else cells
+        head = name.encode(), kind, np.ascontiguousarray(lengths, np.int64)
+        if isinstance(values, list):
+            sizes = np.fromiter(map(len, values), np.int64, len(values))
+            return OutputColumn(*head, b"".join(values), bounds_of(sizes))
+        return OutputColumn(*head, values.tobytes())
+
+    def defaults(self, present: Iterable[str], row_count: int) -> list[OutputColumn]:
+        """The columns that a block lacks altogether, and that the schema fills."""
+        absent = self.pins.keys() - present
+        empty = Cells(np.full(row_count, ABSENT), [])
+        return [
+            self.column(name, empty, pin.kind, lambda _: NOWHERE)
+            for name, pin in self.pins.items()
+            if name in absent and pin.default is not None
+        ]
+
+    def note_missing(self, name: str, lengths: Array, locate: Locate) -> None:
+        is_filled = name in self.pins and self.pins[name].default is not None
+        if not is_filled and not self.notices.has(MISSING, name) and (lengths == ABSENT).any():
+            self.notices.add(MISSING, name, f"first at {spot(locate(int(lengths.argmin())))}")
+
+    def _floats(self, name: str, cells: Cells, locate: Locate) -> Array:
+        values = np.asarray(cells.values)
+        narrow = _narrowed(name, cells, np.dtype("<f4"))
+        if name in self.pins or np.can_cast(values.dtype, np.float32):
+            return narrow
+        wide = values.astype(np.float64, copy=False)
+        size = np.abs(wide)
+        # More than the last digits is at stake for a long whole number, or one that vanishes.
+        at_risk = (size > _FLOAT32_WHOLE) & (size < 2.0**64) & (wide == np.rint(wide))
+        at_risk |= (narrow == 0) & (wide != 0)
+        if (index := _first_changed(wide, narrow, at_risk)) is not None:
+            value = int(values[index]) if size[index] > 1 else float(wide[index])
+            change = f"{value} would become {float(narrow[index]):.0f}"
+            if self._is_text and size[index] > 1:
+                hint = pin_hint(name, cells.lengths, float="round it", raw_float64="keep it")
+                raise BadCell(cells.row_of(index), f"as a float32, {change}", hint)
+            where = spot(locate(cells.row_of(index)))
+            self.notices.add(_SPOILT, name, f"{where}: {change.replace('would become', 'is now')}")
+        elif not self.notices.has(_ROUNDED, name) and (
+            _first_changed(wide, narrow, np.isfinite(wide)) is not None
+        ):
+            self.notices.add(_ROUNDED, name)
+        return narrow
+
+
+def _first_changed(wide: Array, narrow: Array, among: Array) -> int | None:
+    """The first value that float32 would not print back: 0.1 survives, and 0.123456789 does not."""
+    suspects = np.flatnonzero(among & (wide != narrow))
+    for part in (suspects[:16], suspects[16:]):
+        text = orjson.dumps(narrow[part].astype(np.float32), option=orjson.OPT_SERIALIZE_NUMPY)
+        changed = part[np.array(orjson.loads(text), np.float64) != wide[part]]
+        if len(changed):
+            return int(changed[0])
+    return None
+
+
+def _narrowed(name: str, cells: Cells, dtype: DType) -> Array:
+    values = np.asarray(cells.values)
+    if values.dtype == object:
+        values = values.astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = values.astype(dtype, copy=False)
+    if narrow is not values and (bad := np.isinf(narrow) & ~np.isinf(values)).any():
+        index = int(bad.argmax())
+        raise BadCell(
+            cells.row_of(index),
+            f"{values[index]} is too large for {dtype.name}",
+            pin_hint(name, cells.lengths, raw_float64="keep it", bytes="store it as text"),
+        )
+    return narrow
+
+
+def _integers(name: str, cells: Cells, dtype: DType) -> Array:
+    values = np.asarray(cells.values)
+    if np.can_cast(values.dtype, dtype) or not values.size:
+        return values.astype(dtype, copy=False)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    checks = []
+    if values.dtype.kind == "f":
+        values = values.astype(np.float64, copy=False)
+        checks.append((values != np.rint(values), "is not a whole number"))
+        checks.append((np.abs(values) > _FLOAT64_WHOLE, "is a float too long to be exact"))
+    elif values.dtype == object:
+        inexact = [type(v) is float and (v % 1 != 0 or abs(v) > _FLOAT64_WHOLE) for v in values]
+        checks.append((np.array(inexact), "is not an exact whole number"))
+    checks.append(((values < low) | (values > high), f"does not fit {dtype.name}"))
+    for bad, problem in checks:
+        if bad.any():
+            index = int(bad.argmax())
+            hint = pin_hint(name, cells.lengths, float="store floats", bytes="store text")
+            raise BadCell(cells.row_of(index), f"{values[index]} {problem}", hint)
+    return values.astype(dtype)
+
+
+def _as_text(name: str, cells: Cells, pin: Field | None) -> list[bytes]:
+    if isinstance(cells.values, list):
+        return cells.values
+    if pin and pin.decode and len(cells.values):
+        raise BadCell(
+            cells.row_of(0),
+            f"it holds numbers, but the schema says that it is an encoded {pin.decode}",
+            pin_hint(name, cells.lengths, raw_uint8="pack them into bytes"),
+        )
+    return [text.encode() for text in cells.values.astype(str).tolist()]
+
+
+def _packed(name: str, cells: Cells, pin: Field) -> Cells:
+    """Each row's numbers as one bytes value. Bytes are taken as packed already."""
+    dtype = as_dtype(pin.dtype)
+    step = pin.step_size * dtype.itemsize
+    is_fixed = all(isinstance(size, int) for size in pin.shape or ())
+    if not isinstance(cells.values, list):
+        if dtype.kind == "c" and cells.values.dtype.kind != "c":  # as pairs of floats
+            dtype = np.finfo(dtype).dtype
+        convert = _narrowed if dtype.kind in "fc" else _integers
+        data = convert(name, cells, dtype).tobytes()
+        sizes = np.maximum(cells.lengths, 0) * dtype.itemsize
+        counts = np.where(cells.lengths == ABSENT, ABSENT, 1)
+        if pin.repeated and is_fixed and not (sizes % step).any():
+            counts, sizes = (
+                np.where(counts == 1, sizes // step, ABSENT),
+                np.full(len(data) // step, step),
+            )
+        else:
+            sizes = sizes[counts == 1]
+        cells = Cells(counts, kernel.split(data, bounds_of(sizes)))
+    sizes = np.fromiter(map(len, cells.values), np.int64, len(cells.values))
+    if (bad := sizes != step if is_fixed else sizes % step != 0).any():
+        index = int(bad.argmax())
+        raise BadCell(
+            cells.row_of(index),
+            f"it packs into {counted(int(sizes[index]), 'byte')}, but {pin.dtype}"
+            f"{shape_text(pin.shape or ())} takes {'' if is_fixed else 'a multiple of '}{step:,}",
+            f"Check the shape, or use '{name}:raw-{pin.dtype}[]' for any length.",
+        )
+    return cells
+
+
+def _fitted(name: str, cells: Cells, pin: Field) -> Cells:
+    """Check the lengths against the schema's shape, and fill in its default."""
+    lengths, values = cells
+    if pin.count is not None:
+        bad = lengths != pin.count
+    else:
+        bad = lengths % (1 if pin.decode else pin.step_size) != 0
+    if (bad := bad & (lengths != ABSENT)).any():
+        row = int(bad.argmax())
+        wanted = shape_text(pin.shape) if pin.shape and not pin.decode else "one"
+        raise BadCell(
+            row,
+            f"it has {counted(int(lengths[row]), 'value')}, but the schema says {wanted}",
+            f"For any length, use '{name}:{pin.type}[]'.",
+        )
+    if pin.default_values is None or (lengths != ABSENT).all():
+        return cells
+    filled = np.tile(pin.default_values, (len(lengths), 1))
+    given: Any = object_array(values) if isinstance(values, list) else values
+    filled[lengths != ABSENT] = given.reshape(-1, filled.shape[1])
+    flat = filled.ravel()
+    return Cells(np.full(len(lengths), pin.count), flat.tolist() if flat.dtype == object else flat)

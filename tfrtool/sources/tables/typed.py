@@ -1,0 +1,61 @@
+"""What formats share whose columns have types of their own."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from tfrtool.errors import Place
+from tfrtool.example.arrays import Array
+from tfrtool.example.encoding import encode_columns
+from tfrtool.example.schema import Schema
+from tfrtool.kernel.types import Kind
+from tfrtool.sources.tables.objects import FeatureLists
+from tfrtool.sources.tables.store import Cells, Store
+from tfrtool.sources.tables.table import BadCell, Locate, Notices
+
+
+class TypedEncoder:
+    def __init__(self, path: str, schema: Schema, names: Collection[str], notices: Notices) -> None:
+        self._path = path
+        self.store = Store(schema.features, notices, is_text=False)
+        self._lists = FeatureLists(schema, notices)
+        self.list_names = self._lists.headings(names)
+        self.list_kinds = {name: pin.kind for name, pin in schema.feature_lists.items()}
+
+    def kinds(self, columns: Iterable[tuple[str, Cells]]) -> dict[str, Kind]:
+        """From any block of the table, even an empty one."""
+        kinds = {name: self._kind(name, cells) for name, cells in columns}
+        self.store.check_names(kinds)
+        self.store.notices.flush()
+        return kinds
+
+    def locator(self, rows: range) -> Locate:
+        return lambda row: Place(self._path, rows.start + row)
+
+    def encode(
+        self, rows: range, columns: Iterable[tuple[str, Cells]], steps: dict[str, list[Any]]
+    ) -> list[bytes]:
+        locate, stored = self.locator(rows), {}
+        for name, cells in columns:
+            try:
+                stored[name] = self.store.column(name, cells, self._kind(name, cells), locate)
+            except BadCell as error:
+                raise error.at(name, locate) from None
+            self.store.note_missing(name, cells.lengths, locate)
+        filled = [*stored.values(), *self.store.defaults(stored, len(rows))]
+        payloads = self._lists.attach(encode_columns(filled, len(rows)), steps, locate)
+        self.store.notices.flush()
+        return payloads
+
+    def _kind(self, name: str, cells: Cells) -> Kind:
+        if isinstance(cells.values, list):
+            return self.store.kind(name, Kind.BYTES)
+        return self.store.kind(name, Kind.FLOAT if cells.values.dtype.kind == "f" else Kind.INT64)
+
+
+def uneven_row(bounds: Array, inner_lengths: Array) -> int | None:
+    """The first row whose inner lists differ in length. `bounds` divides those among the rows."""
+    changes = np.flatnonzero(np.diff(inner_lengths)) + 1
+    inside = changes[~np.isin(changes, bounds)]
+    return int(np.searchsorted(bounds, inside[0], "right")) - 1 if len(inside) else None
