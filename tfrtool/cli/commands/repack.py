@@ -1,0 +1,138 @@
+"""`tfrtool repack`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tfrtool.cli import console, options, selection
+from tfrtool.cli.command import combine, command, option
+
+if TYPE_CHECKING:
+    from tfrtool.records.writer import WrittenFile
+    from tfrtool.tasks.repack import Repacked
+
+_ORDER, _EDITING = "Shuffling and splitting", "Editing"
+
+_order_flags = combine(
+    option("--shuffle", group=_ORDER, is_flag=True, help="Shuffle the whole dataset uniformly."),
+    options.seed("The seed for --shuffle, --split and --sample.", group=_ORDER),
+    option(
+        "--memory",
+        group=_ORDER,
+        type=options.Size(),
+        default="512MB",
+        show_default=True,
+        help="How much to hold at a time. The rest waits on disk, beside the output.",
+    ),
+    option(
+        "--split",
+        group=_ORDER,
+        metavar="SHARES",
+        help="Such as train=0.8,val=0.2. The output's name needs {split} in it.",
+    ),
+    option(
+        "--stratify",
+        group=_ORDER,
+        metavar="FEATURE",
+        help="Keep the shares of --split within each value of this feature.",
+    ),
+    option(
+        "--split-by", group=_ORDER, metavar="FEATURE", help="A split for each value of a feature."
+    ),
+)
+_editing_flags = combine(
+    option(
+        "--dedupe",
+        group=_EDITING,
+        is_flag=False,
+        flag_value="",
+        metavar="[NAMES]",
+        help="Keep the first of equal records, or of those equal in these features.",
+    ),
+    option("--rename", group=_EDITING, metavar="OLD=NEW", multiple=True, help="Rename a feature."),
+    option(
+        "--relabel",
+        group=_EDITING,
+        metavar="[FEATURE=]FILE",
+        multiple=True,
+        help="Replace the values of a feature, by default label. FILE has OLD,NEW on each line.",
+    ),
+    option(
+        "--encoding", group=_EDITING, metavar="NAME", help="Of the --relabel file, such as gbk."
+    ),
+)
+
+
+@command
+@click.argument("files", nargs=-1, metavar="FILES...")
+@options.output("A file, name@N for N shards, or - for standard output.", required=True)
+@options.shard_size
+@options.compression
+@options.force
+@options.as_json
+@_order_flags
+@_editing_flags
+@selection.record_flags
+@selection.feature_flags
+@options.reading
+@options.jobs
+def repack(
+    files: tuple[str, ...],
+    output: str,
+    dedupe: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+    **flags: Any,
+) -> None:
+    """Merge, reshard, shuffle, split or edit records.
+
+    \b
+    Examples:
+      tfrtool repack 'parts/*' -o train@16.tfrecord.gz --shuffle
+      tfrtool repack all.tfrecord -o '{split}.tfrecord' --split train=0.9,val=0.1 --stratify label
+      tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image --relabel merge.csv
+    """
+    from tfrtool.records.inputs import resolve_inputs
+    from tfrtool.tasks.repack import repack as run
+
+    if dedupe and not files:  # `--dedupe FILE`: the flag took the file for its optional value
+        files, dedupe = (dedupe,), ""
+    if not files:
+        raise click.UsageError("Missing argument 'FILES...'", click.get_current_context())
+    if as_json and output == "-":
+        raise click.UsageError("--json and -o - both need standard output")
+    inputs = resolve_inputs(files, **reading)
+    with console.progress() as progress:
+        result = run(inputs, output, dedupe=dedupe or dedupe == "", progress=progress, **flags)
+    if as_json:
+        console.print_json(result.to_dict())
+    else:
+        console.note(*_summary(result))
+
+
+def _summary(result: "Repacked") -> list[str]:
+    from tfrtool.text import counted
+
+    lines = [f"Read {counted(result.read, 'record')}.{selection.left_out(result.dropped)}"]
+    if duplicates := result.dropped["duplicate"]:
+        lines[0] += f" Dropped {counted(duplicates, 'duplicate')}."
+    if result.edited:
+        lines[0] += f" Edited {result.edited:,}."
+    groups = list(result.splits.values()) or [result.files]
+    lines += [_wrote(files) for files in groups[:20] if files]
+    if rest := groups[20:]:
+        records = sum(file.records for files in rest for file in files)
+        lines.append(f"Wrote {counted(records, 'record')} to {counted(len(rest), 'more split')}.")
+    return lines
+
+
+def _wrote(files: "list[WrittenFile]") -> str:
+    from tfrtool.records.shards import parse_shard
+    from tfrtool.text import counted, format_size
+
+    name = "standard output" if files[0].path == "-" else files[0].path
+    if len(files) > 1 and (shard := parse_shard(name)):
+        name = str(shard[0])
+    sizes = [file.bytes for file in files if file.bytes is not None]
+    size = f" ({format_size(sum(sizes))})" if sizes else ""
+    return f"Wrote {counted(sum(file.records for file in files), 'record')} to {name}{size}."

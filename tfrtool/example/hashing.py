@@ -1,0 +1,87 @@
+"""Hashes of what records say, whatever their key order and however their numbers are packed."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.example.arrays import Array
+from tfrtool.example.columns import Column, Columns, parse_columns
+from tfrtool.example.rewriting import output_column
+from tfrtool.kernel.types import Kind, OutputColumn, Verdict
+
+
+def hash_records(payloads: Sequence[bytes]) -> Array:
+    """128 bits a record, as rows of two uint64. What is not an Example is hashed as it is."""
+    columns = parse_columns(payloads)
+    contents = _canonical(columns)
+    verdicts = np.frombuffer(columns.verdicts, np.uint8)
+    for row in np.flatnonzero(verdicts > Verdict.SEQUENCE).tolist():
+        contents[row] = b"\0" + payloads[row]  # no encoded Example starts with a zero
+    return _digests(contents)
+
+
+def hash_columns(columns: Columns) -> Array:
+    """The same, for only the features that were parsed."""
+    return _digests(_canonical(columns))
+
+
+def _digests(contents: Sequence[bytes]) -> Array:
+    joined = b"".join([sha256(content).digest() for content in contents])
+    return np.frombuffer(joined, "<u8").reshape(-1, 4)[:, :2].copy()
+
+
+def _canonical(columns: Columns) -> list[bytes]:
+    """An encoding that depends on a record's values alone, and not on its neighbours.
+
+    The encoder takes plain features of one kind, so each kind, and each feature list's structure,
+    becomes a feature of its own, under a tagged name.
+    """
+    rows = columns.row_count
+    parts: list[OutputColumn] = []
+    for name, column in columns.features.items():
+        parts += _feature_parts(name.encode(), column, rows)
+    for name, column in columns.feature_lists.items():
+        parts += _list_parts(name.encode(), column, rows)
+    return kernel.split(*kernel.encode(sorted(parts, key=lambda part: part.name), rows))
+
+
+def _feature_parts(name: bytes, column: Column, rows: int) -> Iterator[OutputColumn]:
+    for kind in Kind:
+        if column.raw.kind_mask >> kind & 1:
+            cells = slice(None) if column.raw.kind_mask == 1 << kind else column.kinds == kind
+            lengths = np.full(rows, -1, np.int64)
+            lengths[column.rows[cells]] = column.lengths[cells]
+            yield output_column(b"%d%s" % (kind, name), column, kind, lengths)
+
+
+def _list_parts(name: bytes, column: Column, rows: int) -> Iterator[OutputColumn]:
+    steps = np.full(rows, -1, np.int64)
+    steps[column.list_rows] = column.step_counts
+    shapes = column.lengths.astype(np.int64) * len(Kind) + column.kinds
+    yield OutputColumn(b"s" + name, Kind.INT64, steps, shapes)
+    for kind in column.stored_kinds:
+        lengths = np.bincount(column.value_rows(kind), minlength=rows).astype(np.int64)
+        lengths[lengths == 0] = -1
+        yield output_column(b"v%d%s" % (kind, name), column, kind, lengths)
+
+
+class SeenHashes:
+    """A set of 128-bit hashes at 16 bytes each, kept as a few sorted arrays."""
+
+    def __init__(self) -> None:
+        self._levels: list[Array] = []
+
+    def add(self, hashes: Array) -> Array:
+        """Add the rows of `hashes`, and return the numbers of those that are new, in order."""
+        unique, rows = np.unique(hashes.view("S16").ravel(), return_index=True)
+        for level in self._levels:
+            new = level[level.searchsorted(unique).clip(max=len(level) - 1)] != unique
+            unique, rows = unique[new], rows[new]
+        while self._levels and len(self._levels[-1]) <= 4 * len(unique):
+            unique = np.concatenate([self._levels.pop(), unique])
+            unique.sort(kind="stable")  # which merges the two sorted halves in one pass
+        if len(unique):
+            self._levels.append(unique)
+        return np.sort(rows)

@@ -1,0 +1,39 @@
+"""Hidden files that the tasks of one job hand to each other."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Self
+
+from tfrtool.records import storage
+from tfrtool.records.output import Output
+
+
+def attempt_name(part: int | str) -> str:
+    """A part's name for one attempt at a task. A retry then never touches what another wrote."""
+    return f"{part}-{os.urandom(6).hex()}"
+
+
+class Scratch:
+    """Scratch files in a folder. It pickles, and leaving a `with` block removes them all."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._output = Output(storage.join(folder, "tfrtool-scratch"), force=True, sharded=False)
+
+    @contextmanager
+    def create(self) -> Iterator[tuple[str, IO[bytes]]]:
+        """A new file's path, and the stream that writes it."""
+        path = self._output.staged_path(attempt_name("part"))
+        storage.make_folder(self._folder)
+        with storage.open_write(path, shown_as=f"a scratch file in {self._folder or '.'}") as file:
+            yield path, file
+
+    def discard(self) -> None:
+        self._output.discard()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.discard()

@@ -1,0 +1,116 @@
+"""Mapping files, as people type or export them: an old value and a new one on each line."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tfrtool.errors import NOWHERE, DataError, Place
+from tfrtool.sources.text import TextFile
+from tfrtool.text import shorten
+
+_EXAMPLE = "Write an old value and a new one on each line, as in 3,0 or cat,animal."
+_SEPARATORS = ("\t", "->", "=>", "→", ";", ",", "|", "=", ":", " ")  # the first that fits is it
+_WHOLE = re.compile(r"([-+]?[0-9]{1,19})(?:[.,]0*)?")
+_HEADING = re.compile(
+    r"(old|new|from|to|source|target|src|dst|before|after|orig(inal)?|label|class|id|name|index)"
+    r"([ _-]?(label|class|id|name|value))?",
+    re.IGNORECASE,
+)
+
+
+class Pair(NamedTuple):
+    old: str
+    new: str
+    place: Place = NOWHERE
+
+
+def whole_number(text: str) -> int | None:
+    """The int64 that this spells, even as a spreadsheet's `3.0`."""
+    match = _WHOLE.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    # Three zeros after the mark are as likely to be thousands.
+    if not match or re.search(r"[.,]000$", text) or not -(2**63) <= int(match[1]) < 2**63:
+        return None
+    return int(match[1])
+
+
+def read_mapping(path: str, encoding: str | None = None) -> list[Pair]:
+    """The pairs in two columns of text, under an optional header, or in a JSON object."""
+    text = TextFile(path, encoding).read()
+    pairs = _from_json(text, path) if text.lstrip().startswith("{") else _from_lines(text, path)
+    if not pairs:
+        raise DataError("the mapping is empty", Place(path), hint=_EXAMPLE)
+    return pairs
+
+
+def from_items(items: Iterable[tuple[object, object]], place: Place = NOWHERE) -> list[Pair]:
+    return [Pair(_as_text(old, place), _as_text(new, place), place) for old, new in items]
+
+
+def _as_text(value: object, place: Place) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if not isinstance(value, bool) and (
+        isinstance(value, str) or whole_number(str(value)) is not None
+    ):
+        return str(value)
+    reason = f"{shorten(repr(value), 40)} is neither a whole number nor text"
+    raise DataError(reason, place, hint="A label is one or the other.")
+
+
+def _from_json(text: str, path: str) -> list[Pair]:
+    try:
+        items = json.loads(text, object_pairs_hook=list)  # which keeps a repeated key
+    except json.JSONDecodeError as error:
+        raise DataError(f"not valid JSON ({error.msg})", Place(path, line=error.lineno)) from None
+    except (ValueError, RecursionError):
+        raise DataError("this JSON is not a mapping", Place(path), hint=_EXAMPLE) from None
+    return from_items(items, Place(path))
+
+
+def _from_lines(text: str, path: str) -> list[Pair]:
+    lines = [
+        (Place(path, line=number), line)
+        for number, line in enumerate(map(str.strip, text.replace("\xa0", " ").split("\n")), 1)
+        if line.strip(',;|" \t') and not re.match(r"#(?!\w+[,;\t])|sep=.$", line)
+    ]
+    separator = max(
+        _SEPARATORS, key=lambda each: sum(len(_cells(line, each)) == 2 for _, line in lines)
+    )
+    pairs = list(_pairs(lines, separator))
+    return pairs[1:] if pairs and _is_header(pairs[0], pairs[1:]) else pairs
+
+
+def _pairs(lines: list[tuple[Place, str]], separator: str) -> Iterator[Pair]:
+    for place, line in lines:
+        if len(cells := _cells(line, separator)) != 2 or not all(cells):
+            raise DataError(f"{shorten(line, 60)!r} is not two values", place, hint=_EXAMPLE)
+        yield Pair(cells[0], cells[1], place)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = re.sub(r'\s+#(\s[^"]*)?$', "", line)
+    if len(separator) > 1:
+        line, separator = line.replace(separator, "\t"), "\t"
+    elif separator == " ":
+        line = line.replace("\t", " ")
+    try:
+        cells = [
+            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        ]
+    except csv.Error:
+        return []
+    # A spreadsheet exports the empty columns on either side too.
+    filled = [index for index, cell in enumerate(cells) if cell]
+    return cells[filled[0] : filled[-1] + 1] if filled else []
+
+
+def _is_header(first: Pair, rest: list[Pair]) -> bool:
+    """Words above a column of numbers, or two of the usual headings."""
+    if any(re.match(r"[-+]?[0-9]", cell) for cell in (first.old, first.new)):
+        return False
+    if _HEADING.fullmatch(first.old) and _HEADING.fullmatch(first.new):
+        return True
+    columns = ([pair.old for pair in rest], [pair.new for pair in rest])
+    return bool(rest) and any(None not in map(whole_number, column) for column in columns)
