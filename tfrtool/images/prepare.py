@@ -11,7 +11,7 @@ from tfrtool.images.decode import Box, Decoded, Size, decode
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Placement, place, turned
 from tfrtool.images.recipe import Recipe
-from tfrtool.images.resize import least_decoded_size, resize
+from tfrtool.images.resize import is_faithful, least_decoded_size, resize
 
 LOST_DEPTH = "16-bit"
 
@@ -49,6 +49,8 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
         max_pixels=recipe.max_pixels,
         least_size=lambda size, orientation: _least_size(size, orientation, recipe),
     )
+    if decoded.image.size != decoded.size and not is_faithful(decoded.image):
+        decoded = decode(data, max_pixels=recipe.max_pixels)
     conversions = tuple(_conversions(decoded, data, recipe))
     placement = place(turned(decoded.size, decoded.orientation), recipe.size, recipe.fit)
     if recipe.dtype == "uint16":
@@ -160,7 +162,7 @@ def _store_8_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encodi
     image = _arrange(image, decoded, placement, recipe, _padding(recipe))
     if recipe.mode == "binary":
         image = image.point([0] * recipe.threshold + [255] * (256 - recipe.threshold))
-    return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe.quality)
+    return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe)
 
 
 def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> bytes:
@@ -174,11 +176,13 @@ def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> by
     values = np.rint(np.stack(arranged, axis=-1).clip(0, 65535)).astype("<u2")
     if recipe.encode == "raw":
         return bytes(values.tobytes())
-    return _encode(Image.fromarray(values[..., 0]), "png", recipe.quality)
+    return _encode(Image.fromarray(values[..., 0]), "png", recipe)
 
 
-def _encode(image: Image.Image, encoding: str, quality: int) -> bytes:
+def _encode(image: Image.Image, encoding: str, recipe: Recipe) -> bytes:
     image.info = {}  # an old orientation or colour profile would no longer be true
     stream = io.BytesIO()
-    image.save(stream, encoding.upper(), quality=quality)
+    # A picture that stands in for its original keeps all its colour detail.
+    subsampling = "4:4:4" if recipe.encode == "original" or image.mode == "L" else "4:2:0"
+    image.save(stream, encoding.upper(), quality=recipe.quality, subsampling=subsampling)
     return stream.getvalue()

@@ -2,26 +2,46 @@
 
 import math
 
+import numpy as np
 from PIL import Image
 
 from tfrtool.images.decode import Box, Size
 
 # A cheap reduction aliases, so it must leave the filter this many pixels for each one it makes.
-# At 2.9, a 12-megapixel photograph bound for 128x128 still decodes at an eighth of its size.
-_MARGIN = 2.9
+# The larger the reduction, the less noise survives it: at an eighth, a smaller margin will do.
+_MARGINS = {8: 2.9, 4: 3.3, 2: 4.0}
+_REDUCING_GAP = 5.0
+_MOST_CLIPPED_COLOUR = 32.0
 
 
 def least_decoded_size(full: Size, box: Box, target: Size, *, exact: bool) -> Size | None:
     """How small a JPEG of size `full` may be decoded, when `box` of it is bound for `target`."""
-    if exact:
-        return None
     left, top, right, bottom = box
-    return (
-        math.ceil(_MARGIN * target[0] * full[0] / (right - left)),
-        math.ceil(_MARGIN * target[1] * full[1] / (bottom - top)),
-    )
+    shrinkage = min((right - left) / target[0], (bottom - top) / target[1])
+    for scale, margin in () if exact else _MARGINS.items():
+        if shrinkage >= scale * margin:
+            return full[0] // scale, full[1] // scale
+    return None
+
+
+def is_faithful(draft: Image.Image) -> bool:
+    """Whether a JPEG that was decoded small can stand in for the whole.
+
+    At a sharp edge between strong colours, as in a chart, a decoder overshoots and clips. A small
+    decode averages first and clips less, which shows. Most photographs have few such edges.
+    """
+    if draft.mode == "L":
+        return True
+    values = np.asarray(draft)
+    step = max(2, math.isqrt(draft.width * draft.height // 10_000))
+    here, next_to = values[:-1:step, :-1:step], values[1::step, 1::step]
+    is_extreme = (here < 3) | (here > 252) | (next_to < 3) | (next_to > 252)
+    is_clipped = is_extreme[..., 0] | is_extreme[..., 1] | is_extreme[..., 2]
+    change = here[is_clipped].astype(np.float32) - next_to[is_clipped]
+    colour_change = change - change.mean(axis=1, keepdims=True)
+    return float(np.square(colour_change).sum()) <= _MOST_CLIPPED_COLOUR * is_clipped.size
 
 
 def resize(image: Image.Image, box: Box, target: Size, *, exact: bool) -> Image.Image:
     """Scale `box` of the image to `target` with the bicubic filter, as Pillow does by default."""
-    return image.resize(target, Image.Resampling.BICUBIC, box, None if exact else _MARGIN)
+    return image.resize(target, Image.Resampling.BICUBIC, box, None if exact else _REDUCING_GAP)

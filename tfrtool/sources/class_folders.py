@@ -44,7 +44,7 @@ def read_class_folders(collector: Collector, options: LabelOptions) -> Source:
     for group, indexes in sorted(groups.items()):
         indexes.sort(key=lambda index: readable(folder.names[index]))
         split, name = ("", "", *group)[-2:]
-        name = " ".join(name.encode(errors="replace").decode().splitlines())
+        name = " ".join(name.encode(errors="backslashreplace").decode().splitlines())
         note = f"{name.replace(NEXT_FIELD, ' ')}{NEXT_FIELD}{split}"
         collector.add_found(indexes, repeat(0, len(indexes)), repeat(note, len(indexes)))
 

@@ -46,15 +46,20 @@ def by_id(ids: Mapping[str, int]) -> dict[int, str]:
     return dict(sorted((number, name) for name, number in ids.items()))
 
 
+def _gist(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s._\u200b-]+", " ", folded).strip() or name
+
+
 def _warn_of_slips(names: Sequence[str], origin: str) -> None:
     spellings: dict[str, str] = {}
     twins = [
         f"{other!r} and {name!r}"
         for name in names
-        if (other := spellings.setdefault(name.casefold(), name)) != name
+        if (other := spellings.setdefault(_gist(name), name)) != name
     ]
     if twins:
-        warn(f"{origin} has separate classes that differ only in case: {listed(twins, 3)}.")
+        warn(f"{origin} has separate classes that look alike: {listed(twins, 3)}.")
     if blanks := [repr(name) for name in names if name.casefold() in _PLACEHOLDERS]:
         warn(f"{origin}: {listed(blanks)} became a class, though it may mean a missing label.")
 

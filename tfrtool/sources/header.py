@@ -34,6 +34,11 @@ def plain(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
+def _known(headings: Sequence[str]) -> int:
+    words = filter(None, map(plain, headings))
+    return sum(word in LABEL_HEADINGS or bool(_PATH_HEADING.fullmatch(word)) for word in words)
+
+
 class Head:
     """The start of a list, read in the way that the files on disk support best."""
 
@@ -83,6 +88,8 @@ class Head:
         ]
         self.rows = [cells for (_, _, cells), data in zip(rows, is_data, strict=True) if data]
         above = rows[: is_data.index(True)] if self.rows else []
+        if not self.rows and rows and _known(rows[0][2]):
+            above, self.rows = rows[:1], [cells for _, _, cells in rows[1:]]
         self.rows = self.rows or [cells for _, _, cells in rows] or [[]]
         self.header: list[str] = []
         self.header_line = 0
@@ -92,7 +99,9 @@ class Head:
                 break  # its file is missing, which has to be reported
             self.last_line_above = number
             header = self._as_header(text)
-            if header and not (self.header and text.startswith(COMMENT_MARKS)):
+            # A comment or a row of units below a header does not replace it.
+            is_lesser = text.startswith(COMMENT_MARKS) or _known(header) < _known(self.header)
+            if header and not (self.header and is_lesser):
                 self.header, self.header_line = header, number
 
     def is_comment(self, text: str, cells: Sequence[str]) -> bool:
@@ -120,8 +129,6 @@ class Head:
         if len(cells) != self.width or _PATH_HEADING.fullmatch(plain(path)):
             return False
         if any(plain(cell) in LABEL_HEADINGS and len(cell) > 1 for cell in cells):
-            return False
-        if has_image_name(self.rows[0][self.path_column]) and self.dialect.delimiter == " ":
             return False
         return any(
             cell in self.values(column) or (NUMBER.fullmatch(cell) and self.is_numeric(column))

@@ -140,7 +140,9 @@ def read_label_list(
     delimiter = head.dialect.delimiter
     labels = LabelReader(collector.notes, options, text.path, delimiter)
     notation, faults = labels.read()
-    notation.extras = extra_types(collector.notes, _extra_names(head, roles), delimiter)
+    notation.extras = extra_types(
+        collector.notes, _extra_names(head, roles), delimiter, labels.assumed
+    )
     collector.assumed += [*head.assumed, *labels.assumed]
     if notation.several and not notation.separator and len(roles.labels) < 2:
         collector.assumed.append("a line may have several labels")

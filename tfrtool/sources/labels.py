@@ -219,22 +219,33 @@ class LabelReader:
         return lead >= 0
 
 
-def extra_types(notes: Strings, names: list[str], delimiter: str) -> dict[str, str]:
+def extra_types(
+    notes: Strings, names: list[str], delimiter: str, assumed: list[str]
+) -> dict[str, str]:
     """The type of each further column. One that a number would spoil, such as 007, stays text."""
-    types = ["int"] * len(names)
+    types = dict.fromkeys(names, "int")
+    has_numbers: set[str] = set()
     for batch in batches(notes) if names else ():
         columns = list(zip(*(note.split(NEXT_FIELD) for note in batch), strict=True))[2:]
-        for at, column in enumerate(columns):
+        for name, column in zip(names, columns, strict=True):
+            if types[name] == "text":
+                continue
             cells = set(column) - {""}
-            if types[at] == "int" and not all(map(_is_plain_integer, cells)):
-                types[at] = "float"
-            if delimiter == ";":
-                cells = {cell.replace(",", ".") for cell in cells}
-            if types[at] == "float" and any(
-                _LIKE_AN_ID.match(c) or not _is_float(c) for c in cells
-            ):
-                types[at] = "text"
-    return dict(zip(names, types, strict=True))
+            if types[name] == "int" and not all(map(_is_plain_integer, cells)):
+                types[name] = "float"
+            odd = [c for c in cells if types[name] == "float" and not _is_quantity(c, delimiter)]
+            if len(odd) < len(cells):
+                has_numbers.add(name)
+            if odd:
+                types[name] = "text"
+                if name in has_numbers:
+                    assumed.append(f"column {name!r} is text, since it holds {min(odd)!r}")
+    return types
+
+
+def _is_quantity(text: str, delimiter: str) -> bool:
+    text = text.replace(",", ".") if delimiter == ";" else text
+    return _is_float(text) and not _LIKE_AN_ID.match(text)
 
 
 def _is_plain_integer(text: str) -> bool:

@@ -12,7 +12,7 @@ from PIL import features
 from zlib_ng import zlib_ng
 
 from tfrtool import __version__
-from tfrtool.errors import StorageError, UsageError
+from tfrtool.errors import StorageError, UsageError, warn
 from tfrtool.records import storage
 from tfrtool.records.output import Output, write_file
 from tfrtool.tasks.create.destination import Destination
@@ -67,6 +67,8 @@ class Journal:
         if earlier is not None and self._destination.resume:
             self._check_same(earlier)
             return True
+        if self._destination.resume:
+            warn("there is no unfinished build of this output, so it starts from the beginning.")
         with suppress(KeyError, TypeError):
             for split in (earlier or {})["splits"]:
                 self._leftovers(split, _token(earlier or {}, split)).discard()

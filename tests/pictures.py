@@ -1,0 +1,63 @@
+"""Small picture files, and a build's records as plain values."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import tfrtool
+
+RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
+
+
+def encoded(image, format="PNG", orientation=None, **options):
+    if orientation:
+        options["exif"] = Image.Exif()
+        options["exif"][0x0112] = orientation
+    stream = io.BytesIO()
+    image.save(stream, format, **options)
+    return stream.getvalue()
+
+
+def noise(size, seed=0):
+    values = np.random.default_rng(seed).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    return Image.fromarray(values)
+
+
+def marked(size=(40, 20), box=(0, 0, 10, 10)):
+    """A blue picture with a red rectangle."""
+    image = Image.new("RGB", size, BLUE)
+    image.paste(RED, box)
+    return image
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def save(path, data):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(data.encode() if isinstance(data, str) else data)
+
+
+def save_images(*names):
+    data = encoded(marked())
+    for name in names:
+        save(f"images/{name}", data)
+
+
+def records_in(files):
+    return [
+        {name: values.tolist() for name, values in tfrtool.decode_example(payload).items()}
+        for payload in tfrtool.read_records(files)
+    ]
+
+
+def build(labels=None, **options):
+    """The records made from `images` in the current folder, in order, and all that was said."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", tfrtool.TfrtoolWarning)
+        tfrtool.create("images", labels, "out.tfrecord", shuffle=False, force=True, **options)
+    return records_in("out.tfrecord"), "\n".join(str(each.message) for each in caught)
