@@ -9,6 +9,7 @@ from tfrtool.kernel.types import HEADER_SIZE
 from tfrtool.records import storage
 
 COMPRESSIONS = ("none", "gzip", "zlib")
+WINDOW_SIZE = 1 << 15  # how far back deflate can refer
 
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INFLATED_CHUNK = 1 << 20

@@ -34,13 +34,14 @@ class Inputs:
     # Where a folder holds several sets (train beside test): each one's name and files.
     sets: tuple[tuple[str, tuple[str, ...]], ...] = ()
     on_damage: str = "raise"
+    missing: tuple[str, ...] = ()  # the shards that are not there, where gaps were allowed
 
     def __post_init__(self) -> None:
         check_choice("on_damage value", self.on_damage, ON_DAMAGE)
 
     def only(self, paths: Iterable[str]) -> "Inputs":
         """Other files, read in the same way."""
-        return replace(self, paths=tuple(paths), sets=())
+        return replace(self, paths=tuple(paths), sets=(), missing=())
 
     def total_size(self) -> int | None:
         """Bytes on disk, or None when a pipe is among the files."""
@@ -97,10 +98,10 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
         paths += found
         sets |= groups
         searched.update(path for path in found if path != name)
-    if not allow_gaps and (missing := missing_shards(paths, searched)):
+    if (missing := missing_shards(paths, searched)) and not allow_gaps:
         raise _missing_shards_error(missing)
     named_sets = tuple((name, tuple(members)) for name, members in sets.items())
-    return Inputs(tuple(paths), sets=named_sets if several else ())
+    return Inputs(tuple(paths), sets=named_sets if several else (), missing=tuple(missing))
 
 
 def _expand(name: str) -> list[str]:

@@ -4,11 +4,13 @@ import functools
 import tempfile
 from array import array
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import IO, Protocol
 
 import google_crc32c
 
 from tfrtool.records import storage
+from tfrtool.records.compression import WINDOW_SIZE
 
 _IN_MEMORY = 16 << 20
 _STEP = 1 << 13  # between two stored checksums
@@ -20,7 +22,7 @@ class Source(Protocol):
         """`size` bytes, or fewer at the end."""
 
     def release(self, offset: int) -> None:
-        """Nothing before `offset` will be read again."""
+        """Nothing more than a deflate window before `offset` will be read again."""
 
 
 class SeekableSource:
@@ -44,9 +46,9 @@ class SeekableSource:
 class SpooledSource:
     """A pipe or an inflating stream. What is read ahead waits in memory, then in a file."""
 
-    def __init__(self, chunks: Iterator[bytes], offset: int) -> None:
-        self._chunks = chunks
-        self._start = self._end = offset
+    def __init__(self, chunks: Iterator[bytes], offset: int, before: bytes = b"") -> None:
+        self._chunks = chain([before], chunks)
+        self._start = self._end = offset - len(before)
         self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
 
     def read(self, offset: int, size: int) -> bytes:
@@ -61,7 +63,7 @@ class SpooledSource:
 
     def release(self, offset: int) -> None:
         # Moving what is left only once more than that has been passed keeps the cost linear.
-        offset -= _STEP
+        offset -= WINDOW_SIZE
         if offset - self._start < max(self._end - offset, _IN_MEMORY // 4):
             return
         with storage.reporting("write", "a temporary file"), self._spool as old:

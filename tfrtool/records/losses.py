@@ -18,15 +18,14 @@ class Loss(NamedTuple):
     reason: str
     records_before: int  # intact ones, in this file
     is_one_record: bool = False  # otherwise there is no telling how many it held
-    doubtful: int = 0  # intact frames in it, which may be records or part of a payload
+    doubtful: int = 0  # intact frames in it, which may or may not be records
     hint: str = ""  # for a file of another type
 
     def __str__(self) -> str:
         size = "what is unreadable" if self.end is None else counted(self.end - self.start, "byte")
         text = f"{Place(self.path)}: skipped {size} at byte {self.start}: {self.reason}"
         if self.doubtful:
-            frames = counted(self.doubtful, "intact frame")
-            text += f" (with {frames} that may be part of a payload)"
+            text += f" ({counted(self.doubtful, 'doubtful record')} left out)"
         return text + "."
 
 

@@ -13,7 +13,13 @@ from tfrtool.errors import DataLossError, Place
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
 from tfrtool.parallel import Progress, read_ahead
 from tfrtool.records import storage
-from tfrtool.records.compression import BrokenStream, detect_compression, find_gzip_member, inflate
+from tfrtool.records.compression import (
+    WINDOW_SIZE,
+    BrokenStream,
+    detect_compression,
+    find_gzip_member,
+    inflate,
+)
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import Loss, header_truncation, truncation, warn_of_latest, warn_of_rest
 from tfrtool.records.sniff import identify, looks_like_text
@@ -79,6 +85,8 @@ class ByteStream:
         self._detect = detect
         self.head = b""  # the first bytes as stored
         self.stored_size = 0  # bytes read from storage so far
+        self.observer: Callable[[bytes], object] | None = None  # is shown the bytes as stored
+        self.passed = b""  # the last inflated bytes before where the reader is
         self._progress = progress
         self._reached = self._inflating_from = 0
 
@@ -99,9 +107,26 @@ class ByteStream:
             # A thread is not worth starting for a small file, and could not be stopped on a pipe.
             with closing(read_ahead(inflated) if len(head) == CHUNK_SIZE else inflated) as chunks:
                 for chunk in chunks:
+                    if offset:
+                        self.note_passed(chunk, min(offset, len(chunk)))
                     if offset < len(chunk):
                         yield chunk[offset:]
                     offset = max(0, offset - len(chunk))
+
+    def note_passed(self, data: bytes, end: int) -> None:
+        self.passed = (self.passed + data[max(0, end - WINDOW_SIZE) : end])[-WINDOW_SIZE:]
+
+    def may_be_garbled(self) -> bool:
+        """Whether damage may lie in the compressed data, not in what was compressed."""
+        if self.compression == "none":
+            return False
+        if storage.size_of(self.path) is None:
+            return True
+        try:
+            deque(ByteStream(self.path).chunks(), maxlen=0)
+        except BrokenStream:
+            return True
+        return False
 
     def chunks_after(self, error: BrokenStream) -> Generator[bytes, None, None] | None:
         """The bytes from the next gzip member after a break, if there is one."""
@@ -128,6 +153,8 @@ class ByteStream:
             for chunk in chunks:
                 offset += len(chunk)
                 self.reached(offset)
+                if self.observer:
+                    self.observer(chunk)
                 yield chunk
 
 
@@ -181,13 +208,16 @@ class FileReader:
     def _salvage(
         self, chunks: Iterator[bytes], damage: DataLossError, broken: BrokenStream | None
     ) -> Iterator[Block]:
-        from tfrtool.records.salvage import Frames, Salvager, Suspect
+        from tfrtool.records.salvage import Frames, Salvager, Suspect, without_echoes
 
         path, breaks = self.stream.path, deque[tuple[int, str]]()
         with ExitStack() as stack:
             source = self._source(stack, self._past_breaks(chunks, broken, breaks))
             limit = self._inputs.max_record_size
-            for piece in Salvager(source, self._offset, limit, self.keeps_doubtful).pieces():
+            pieces = Salvager(source, self._offset, limit, self.keeps_doubtful).pieces()
+            if not self.keeps_doubtful and self.stream.may_be_garbled():
+                pieces = without_echoes(pieces, source)
+            for piece in pieces:
                 if isinstance(piece, Frames):
                     self._offset, first = piece.offset, self._first + self.records
                     self._lose_breaks(breaks, piece.offset + piece.bounds[-1] - 1)
@@ -215,7 +245,7 @@ class FileReader:
             stream = stack.enter_context(storage.open_read(path))
             return SeekableSource(stream, path, self.stream.reached)
         stack.enter_context(closing(chunks))
-        return stack.enter_context(closing(SpooledSource(chunks, self._offset)))
+        return stack.enter_context(closing(SpooledSource(chunks, self._offset, self.stream.passed)))
 
     def _past_breaks(
         self, chunks: Iterator[bytes], broken: BrokenStream | None, breaks: deque[tuple[int, str]]
@@ -262,6 +292,8 @@ class FileReader:
                 yield Block(self.stream.path, first, self.records, data, self._offset, bounds)
                 self.records += len(bounds) - 1
                 self._offset += bounds[-1]
+                if self.stream.compression != "none":
+                    self.stream.note_passed(data, bounds[-1])
             rest = data[bounds[-1] :]
             waiting += [rest] if rest else []
             waiting_size, needed = len(rest), _frame_size(rest)

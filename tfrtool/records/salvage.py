@@ -6,11 +6,12 @@ frames after damage is judged by where it ends. docs/format.md gives the rules a
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import groupby, pairwise
+from typing import NamedTuple, TypeAlias
 
 from tfrtool import kernel
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
-from tfrtool.records.compression import starts_with_record
+from tfrtool.records.compression import WINDOW_SIZE, starts_with_record
 from tfrtool.records.lookahead import Checksums, Source
 from tfrtool.records.losses import header_truncation, truncation
 from tfrtool.text import counted
@@ -38,7 +39,7 @@ class Gap(NamedTuple):
     end: int
     reason: str
     is_one_record: bool = False
-    doubtful: int = 0  # intact frames in it, which may be records or part of a payload
+    doubtful: int = 0  # intact frames in it, which may or may not be records
 
 
 class Suspect(NamedTuple):
@@ -46,6 +47,9 @@ class Suspect(NamedTuple):
 
     offset: int
     length: int
+
+
+Piece: TypeAlias = Frames | Suspect | Gap
 
 
 class _Run(NamedTuple):
@@ -69,7 +73,7 @@ class Salvager:
         self._next_header = functools.lru_cache(_TRIES)(self._find_header)
         self._run_at = functools.lru_cache(_TRIES)(self._measure_run)
 
-    def pieces(self) -> Iterator[Frames | Suspect | Gap]:
+    def pieces(self) -> Iterator[Piece]:
         while True:
             for frames in self._frames(self._offset):
                 yield frames
@@ -221,6 +225,30 @@ class Salvager:
             elif offset == end:  # the field holds the next run
                 return not self._is_end(end) and length >= self._run_at(end).end - end
         return True
+
+
+def without_echoes(pieces: Iterator[Piece], source: Source) -> Iterator[Piece]:
+    """Leave out frames that repeat recent bytes, as a garbled deflate stream can make them do."""
+    for piece in pieces:
+        if not isinstance(piece, Frames):
+            yield piece
+            continue
+        reach = min(piece.offset, WINDOW_SIZE)
+        window = source.read(piece.offset - reach, reach) + piece.data
+        is_echo = (
+            window.rfind(piece.data[start:end], max(0, reach + start - WINDOW_SIZE), reach + start)
+            >= 0
+            for start, end in pairwise(piece.bounds)
+        )
+        row = 0
+        for echoes, group in groupby(is_echo):
+            count = sum(1 for _ in group)
+            bounds, row = piece.bounds[row : row + count + 1], row + count
+            if echoes:
+                reason = "repeats of earlier records, which a broken compressed stream can produce"
+                yield Gap(piece.offset + bounds[0], piece.offset + bounds[-1], reason, False, count)
+            else:
+                yield piece._replace(bounds=bounds)
 
 
 def _read_varint(data: bytes) -> tuple[int, int] | None:
