@@ -47,7 +47,7 @@ def test_a_file_as_people_save_it_gives_the_same_records(read, name, content):
 def test_a_change_of_type_in_the_last_row_decides_the_whole_column(read):
     result = read("t.csv", "a,b\n" + "1,2\n" * 100_000 + "1.5,x\n")
     assert result.payloads[0] == example({"a": floats(1), "b": strings(b"2")})
-    assert result.said("'b' (line 100002 has 'x') is stored as text")
+    assert result.said("'b' (line 100002 has 'x') are stored as text")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,12 @@ def test_empty_cells_and_na_words_leave_the_feature_out_but_namibia_stays(read):
     assert result.said("'N/A'")
 
 
+def test_a_spreadsheet_error_is_no_value_and_a_total_is_pointed_out(read):
+    result = read("t.csv", "land,n\nFR,#DIV/0!\nDE,2\nTotal,2\n")
+    assert result.column("n") == [None, [2], [2]]
+    assert result.said("(line 4) starts with 'Total'")
+
+
 def test_a_default_fills_empty_cells(read):
     result = read("t.csv", "n,s\n1,\n,b\n", schema="n:int64=-1,s:bytes=x,w:float=2")
     assert result.rows == [
@@ -94,7 +100,7 @@ def test_nan_infinity_and_booleans(read):
 def test_separators_are_read_when_they_can_mean_one_thing(read, cells, values):
     result = read("t.tsv", "k\tx\n" + "".join(f"a\t{cell}\n" for cell in cells))
     assert result.column("x") == [[value] for value in values]
-    assert result.said("is read as numbers with")
+    assert result.said("are read as numbers with")
 
 
 def test_an_ambiguous_comma_stops_and_the_schema_settles_it(read):
@@ -118,8 +124,8 @@ def test_a_long_integer_among_floats_stops_and_the_schema_settles_it(read):
 
 def test_rounding_is_mentioned_only_where_digits_are_lost(read):
     result = read("t.csv", "a,b,c\n0.1,0.123456789012,1e-60\n")
-    assert result.said(": 'b' is rounded to float32")
-    assert result.said("cannot hold 'c' (line 2: 1e-60 is now 0)")
+    assert result.said("in 'b' are rounded to float32")
+    assert result.said("a value in 'c' (line 2: 1e-60 is now 0)")
 
 
 def test_blank_and_repeated_headers_get_names(read):
@@ -189,5 +195,5 @@ def test_a_schema_pins_only_what_it_names(read):
 
 
 def test_a_named_encoding_is_used(read):
-    result = read("t.csv", "a,b\nПривет,1\n".encode("cp1251"), encoding="cp1251")
-    assert result.column("a") == [["Привет".encode()]]
+    result = read("t.csv", "a,b\nЖизнь,1\n".encode("cp1251"), encoding="cp1251")
+    assert result.column("a") == [["Жизнь".encode()]]

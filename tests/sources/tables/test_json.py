@@ -162,3 +162,5 @@ def test_an_endless_line_is_refused(read, monkeypatch):
 
 def test_no_input_is_no_records(read):
     assert read("-", "").payloads == read("t.json", "[]").payloads == []
+    with pytest.raises(DataError, match="it is empty"):
+        read("t.json", "")

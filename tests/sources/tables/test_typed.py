@@ -49,7 +49,7 @@ def test_numbers_that_do_not_fit_stop(read, values, message):
 def test_lost_digits_are_mentioned_once(read):
     np.savez("t.npz", x=np.random.default_rng(0).random(20_000), id=np.full(20_000, 2.0**24 + 1))
     result = read("t.npz")
-    assert result.said("'x' is rounded")
+    assert result.said("'x' are rounded")
     assert result.said("record 0: 16777217 is now 16777216")
     assert len(result.notices) == 2
 
@@ -91,7 +91,7 @@ def test_times_and_decimals_keep_every_digit(read):
         {"at": [b"1970-01-02T00:00:00.000000001Z"], "day": [b"1970-01-03"], "took": [5]}
         | {"price": [b"1234567.25"], "count": [12]}
     ]
-    assert result.said("'at', 'day' is stored as ISO 8601")
+    assert result.said("'at', 'day' are stored as ISO 8601")
     pinned = parquet(read, "at:int64,day:int64,price:float", **columns).rows[0]
     assert [pinned[name] for name in ("at", "day", "price")] == [
         [86_400 * 10**9 + 1],

@@ -17,7 +17,7 @@ from tfrtool.sources.tables.table import Notices, Table
 from tfrtool.sources.tables.typed import TypedEncoder, uneven_row
 
 _FLAT = "each row of {} is stored flat, so read it back with its shape."
-_BULKY = "{} is stored as int64 values. --schema 'NAME:raw-uint8[]' is smaller and reads faster."
+_BULKY = "values in {} are stored as int64. --schema 'NAME:raw-uint8[]' packs them smaller."
 _BULKY_ROW = 256
 
 

@@ -15,9 +15,9 @@ from tfrtool.sources.tables.store import ABSENT, FLATTENED, Cells, Store, number
 from tfrtool.sources.tables.table import BadCell, Locate
 from tfrtool.sources.tables.typed import uneven_row
 
-_DATES = "{} is stored as ISO 8601 text. --schema NAME:int64 stores Arrow's own count instead."
-_DURATIONS = "{} is stored as a count."
-_DECIMALS = "{} is stored as text, to keep every digit. --schema NAME:float stores numbers."
+_DATES = "values in {} are stored as ISO 8601 text. --schema NAME:int64 stores counts instead."
+_DURATIONS = "values in {} are stored as counts of their unit."
+_DECIMALS = "decimals in {} are stored as text, to stay exact. --schema NAME:float rounds them."
 _NESTED = "the fields inside {} are stored as features named OUTER/INNER."
 
 

@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, Tw
 from tfrtool.sources.tables.textcolumn import TextColumn, json_cells
 from tfrtool.text import counted
 
+_TOTAL = re.compile(r"(grand )?totals?:?|summe?|gesamt|合计|总计|合計|итого", re.IGNORECASE)
 _QUOTING = 'Put the cell in quotes, and write a quote inside it as "".'
 
 
@@ -55,16 +57,18 @@ def _open(text: Text, schema: Schema, layout: Layout, notices: Notices) -> Table
     columns = [TextColumn(name, store) for name in layout.names if name not in list_names]
     store.check_names(column.name for column in columns)
     passes = TwoPasses(lambda: _blocks(text, layout, notices), text.is_stream)
-    count = 0
+    count, block = 0, None
     for block in passes.first():
         count += len(block.lines)
         for column in columns:
             column.survey(block.columns[column.name], block.locate)
+    if block and not text.is_stream:
+        _check_for_totals(block, notices)
     has_decimal_commas = any(column.shows_decimal_commas for column in columns)
     for column in columns:
         column.settle(has_decimal_commas)
         if count and column.kind == Kind.NONE and column.notation is None:
-            notices.add("{} has no values to tell its kind by.", column.name)
+            notices.add("there are no values in {}.", column.name)
     notices.flush()
 
     def encode(block: _Block) -> list[bytes]:
@@ -88,6 +92,15 @@ def _open(text: Text, schema: Schema, layout: Layout, notices: Notices) -> Table
         lambda: map(encode, passes.second()),
         {name: pin.kind for name, pin in schema.feature_lists.items()},
     )
+
+
+def _check_for_totals(last: _Block, notices: Notices) -> None:
+    cell = next((cells[-1].strip() for cells in last.columns.values() if cells[-1].strip()), "")
+    if _TOTAL.fullmatch(cell) and len(last.columns) > 1:
+        notices.say(
+            f"the last row (line {last.lines[-1]}) starts with {shown(cell)}, and is stored like "
+            "any other. If it holds totals, remove it."
+        )
 
 
 def _blocks(text: Text, layout: Layout, notices: Notices) -> Iterator[_Block]:

@@ -26,6 +26,8 @@ def open_json(text: Text, schema: Schema, *, is_document: bool) -> Table:
 def _rows(text: Text, is_document: bool, notices: Notices) -> Iterator[Row]:
     items = read_items(text.path, text.pieces())
     start = list(islice(items, 2))
+    if is_document and not start and not text.head.strip():
+        raise DataError("it is empty", Place(text.path), hint="Save or copy it again.")
     is_lone = is_document and len(start) == 1 and not start[0].is_listed
     if is_lone and (rows := _rows_inside(start[0], Place(text.path), notices)):
         size = start[0].size // len(rows)

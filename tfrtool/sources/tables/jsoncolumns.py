@@ -28,8 +28,8 @@ _TYPES: dict[Kind, tuple[type, ...]] = {
     Kind.FLOAT: (float,),
     Kind.INT64: (int, bool),
 }
-_WIDENED = "{} holds both integers and floats, and is stored as floats."
-_MIXED = "{} is text in some records and numbers in others, and is stored so."
+_WIDENED = "integers and floats are mixed in {}, so all are stored as floats."
+_MIXED = "text and numbers are mixed in {}, and each record keeps its own kind."
 
 
 class Stored(NamedTuple):

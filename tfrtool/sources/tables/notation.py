@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 NA_WORDS = frozenset(
     spelling
-    for word in ("NA", "N/A", "#N/A", "<NA>", "N.A.", "Null", "None", "\\N", "-", "--", "?", ".")
+    for word in (
+        *("NA", "N/A", "<NA>", "N.A.", "Null", "None", "\\N", "-", "--", "?", "."),
+        *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),  # from spreadsheets
+    )
     for spelling in (word, word.lower(), word.upper())
 )
 NOT_FINITE = r"[+-]?(?i:nan|inf(?:inity)?)"
@@ -46,12 +49,12 @@ FLOAT = _notation(rf"{_SIGN}(?:[0-9]++\.?[0-9]*+|\.[0-9]++){_EXPONENT}|{NOT_FINI
 GROUPED = _notation(
     rf"{_SIGN}{_thousands(',' + _GAPS)}(?:\.[0-9]+)?|{NOT_FINITE}",
     {**_PLAIN, ",": None},
-    "{} is read as numbers with thousands separators.",
+    "values in {} are read as numbers with thousands separators.",
 )
 COMMA = _notation(
     rf"{_SIGN}{_thousands('.' + _GAPS)}(?:,[0-9]+)?{_EXPONENT}|{NOT_FINITE}",
     {**_PLAIN, ".": None, ",": "."},
-    "{} is read as numbers with a decimal comma.",
+    "values in {} are read as numbers with a decimal comma.",
 )
 BOOLEAN = _notation("(?i:true|false)", {}, "true and false in {} are stored as 1 and 0.")
 LIST = _notation(r"\[.*\]", {})

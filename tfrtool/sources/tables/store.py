@@ -16,14 +16,16 @@ from tfrtool.text import counted, listed, suggestion
 
 ABSENT = -1
 
-MISSING = "where {} has no value, the record lacks the feature. A default in --schema fills it."
+MISSING = (
+    "where there is no value in {}, the record lacks the feature. A default in --schema fills it."
+)
 FLATTENED = "the nested lists of {} are stored flat, so read them back with their shape."
 _ROUNDED = (
-    "{} is rounded to float32, the only float that an Example has. "
+    "values in {} are rounded to float32, the only float that an Example has. "
     "--schema NAME:raw-float64 keeps every digit."
 )
-_SPOILT = "float32 cannot hold {}. --schema NAME:raw-float64 keeps every digit."
-_SCALED = "the schema's scale and offset apply to reading, so {} is stored as it is given."
+_SPOILT = "float32 cannot hold a value in {}. --schema NAME:raw-float64 keeps every digit."
+_SCALED = "the schema's scale and offset apply to reading, so values in {} are stored as given."
 _FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
 _FLOAT64_WHOLE = 2**53
 

@@ -19,11 +19,14 @@ from tfrtool.sources.tables.notation import NA_WORDS, Notation, is_number
 from tfrtool.sources.tables.store import ABSENT, Cells, Store, number_array, pin_hint
 from tfrtool.sources.tables.table import BadCell, Locate, shown, spot
 
-_IDS = "{} is stored as text, since a number would lose a leading 0 or +."
-_LONG = "{} is stored as text, since it does not fit int64."
-_MIXED = "{} is stored as text, since not all of it is numbers. --schema NAME:float insists."
+_IDS = "values in {} are stored as text, since a number would lose a leading 0 or +."
+_LONG = "values in {} are stored as text, since one does not fit int64."
+_MIXED = (
+    "values in {} are stored as text, since not all are numbers. "
+    "If that is a slip, correct the cell or empty it."
+)
 _WORDS = "in {}, words for no value are read as empty cells."
-_GUARDED = "{} keeps the ' before a formula. `tfrtool parse --verbatim` writes none."
+_GUARDED = "cells in {} keep the ' before a formula. `tfrtool parse --verbatim` writes none."
 _GUARD = re.compile(r"\n'\s*[-+=@]")
 _BASE64 = re.compile(r'\{"base64":"([A-Za-z0-9+/=]*)"\}')
 _SCALAR = np.ones(1)
