@@ -22,15 +22,14 @@ def show_preview(result: Preview, grid: Grid | None) -> None:
     if result.summary:
         _show_statistics(result.summary)
     elif grid:
-        console.print_line(result.name, **BOLD)
-        console.print_line(result.description, **DIM)
+        console.print_spans([(result.name, BOLD), (f"  {result.description}", DIM)])
         print_grid(result.tiles, grid)
     else:
         rows = [
             (
                 str(tile.record),
                 "x".join(map(str, tile.size or "-")),
-                tile.title or "-",
+                tile.label or tile.caption or "-",
                 tile.name or "-",
             )
             for tile in result.tiles

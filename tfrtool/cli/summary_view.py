@@ -133,9 +133,9 @@ class SummaryView:
         stats = feature.values
         if not self.fancy or not isinstance(stats, NumberStats) or len(stats.counts) < 3:
             return ""
-        if feature.image or not self.sparks:
+        if feature.image or feature.is_label or not self.sparks:
             return ""
-        return columns_of(stats.histogram(_SPARK_WIDTH).counts)[0]
+        return columns_of(stats.histogram(_SPARK_WIDTH, stats.bulk()).counts)[0]
 
     def classes(self, classes: Classes) -> None:
         shown, hidden = classes.counts, len(classes.counts) - _MOST_CLASSES

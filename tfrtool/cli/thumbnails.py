@@ -16,7 +16,7 @@ from tfrtool.example.arrays import Array
 from tfrtool.tasks.preview.tiles import Tile, box_colour, scaled
 
 _GAP = 2
-_CAPTION_ROWS, _OTHER_ROWS = 2, 4  # the second is the heading's and the next prompt's
+_CAPTION_ROWS, _OTHER_ROWS = 2, 2  # the second is the heading's and the next prompt's
 _SHADES = " .:-=+*#%@"
 _CUBE_LEVELS = np.array([0, 95, 135, 175, 215, 255])
 
@@ -34,7 +34,7 @@ def fit_grid(size: int | None, columns: int | None) -> Grid:
     columns = min(columns or width, max(1, (width + _GAP) // (least + _GAP)))
     side = min(size or 2 * (height - _CAPTION_ROWS - _OTHER_ROWS), (width + _GAP) // columns - _GAP)
     side = max(2, side - side % 2)
-    return Grid(side, columns, max(1, (height - _OTHER_ROWS + 1) // (side // 2 + _CAPTION_ROWS)))
+    return Grid(side, columns, max(1, (height - _OTHER_ROWS) // (side // 2 + _CAPTION_ROWS)))
 
 
 def print_grid(tiles: Sequence[Tile], grid: Grid) -> None:
@@ -65,7 +65,7 @@ def _lines(tile: Tile, side: int) -> list[str]:
     right, bottom = picture.width - 1, picture.height - 1
     for box in tile.visible_boxes():
         corners = (box.xmin * right, box.ymin * bottom, box.xmax * right, box.ymax * bottom)
-        ImageDraw.Draw(picture).rectangle(list(map(round, corners)), outline=box_colour(box.name))
+        ImageDraw.Draw(picture).rectangle(list(map(round, corners)), outline=box_colour(box))
     if console.has_colour(sys.stdout) and console.can_print("▄"):
         lines = _coloured(np.asarray(picture))
     else:

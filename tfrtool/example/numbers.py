@@ -135,6 +135,15 @@ class NumberStats:
         value = high - (high - low) * int(ends[run] - rank) / (int(self.counts[run]) - 1)
         return round(value) if self.is_whole else _plain(np.float32(value))
 
+    def bulk(self) -> tuple[float, float]:
+        """The range, without the last 1% on a side where they would squeeze the rest together."""
+        low, high = self.quantile(0.01), self.quantile(0.99)
+        spread = high - low or math.inf
+        return (
+            low if low - self.min > spread else self.min,
+            high if self.max - high > spread else self.max,
+        )
+
     def count_below(self, limits: Array) -> Array:
         """How many values are less than each limit, taking a run's values as evenly spread."""
         lows, highs = self.lows.astype(np.float64), self.highs.astype(np.float64)
@@ -150,15 +159,17 @@ class NumberStats:
         below: Array = self.counts.cumsum()[run] - counts + part
         return below
 
-    def histogram(self, most_bins: int = 20) -> Histogram:
-        """Bins of one width. Integers get a whole width, so that each bin spans as many."""
+    def histogram(self, most_bins: int = 20, ends: tuple[float, float] | None = None) -> Histogram:
+        """Bins of one width. Integers get a whole width, so that each bin spans as many.
+
+        The bins cover all values, or else `ends`, and then the outer two take what lies beyond.
+        """
+        low, high = ends or (self.lows[0].item(), self.highs[-1].item())
         if self.is_whole:
-            low, span = int(self.min), int(self.max - self.min) + 1
-            width = -(-span // most_bins)
-            edges: list[float] = list(range(low, low + span + width, width))
+            width = -(-int(high - low + 1) // most_bins)
+            edges: list[float] = list(range(int(low), int(high) + 1 + width, width))
         else:
-            bins = most_bins if self.min < self.max else 1
-            edges = np.linspace(float(self.lows[0]), float(self.highs[-1]), bins + 1).tolist()
+            edges = np.linspace(low, high, (most_bins if low < high else 1) + 1).tolist()
         below = np.rint(self.count_below(np.array(edges[1:-1]))).astype(np.int64)
         return Histogram(edges, np.diff([0, *below, self.count]).tolist())
 

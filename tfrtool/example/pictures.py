@@ -46,6 +46,7 @@ class Box(NamedTuple):
     xmax: float
     ymax: float
     name: str  # the class's text, else its number, else empty
+    label: str = ""  # its number alone
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class BoxFeatures:
         )
         corners = np.stack(parts, axis=1).tolist()
         return [
-            Box._make([*box, text or label])
+            Box._make([*box, text or label, label])
             for box, text, label in zip(corners, texts, labels, strict=True)
         ]
 

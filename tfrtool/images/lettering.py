@@ -1,6 +1,7 @@
 """Text on pictures, in any script that the machine has a font for."""
 
 import functools
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ class Lettering:
         # Pillow's own font has ASCII and little else, and looks the same on every machine.
         plain = _built_in(self.size)
         if text.isascii():
-            return [(text, plain)]
+            return [(word, plain) for word in re.split("( )", text)]
         fonts = {each: _font_for(each, self.size) for each in text if not each.isascii()}
         if len(used := set(fonts.values())) == 1 and (only := used.pop()) and _has(only, "a"):
             return [(text, only)]  # in one piece, so that right-to-left words keep their order
@@ -42,7 +43,10 @@ class Lettering:
         return [(run, font) if font else (_escaped(run), plain) for run, font in runs]
 
     def width(self, text: str) -> float:
-        return sum(font.getlength(run) for run, font in self._runs(printable(text[:_LONGEST])))
+        return sum(self._advance(*each) for each in self._runs(printable(text[:_LONGEST])))
+
+    def _advance(self, run: str, font: Font) -> float:
+        return round(0.3 * self.size) if run == " " else font.getlength(run)  # Pillow's is cramped
 
     def fitted(self, text: str, width: float, *, keep_end: bool = False) -> str:
         """Cut to a width. `keep_end` suits a path, whose start tells least."""
@@ -57,7 +61,7 @@ class Lettering:
     ) -> None:
         for run, font in self._runs(printable(text[:_LONGEST])):
             draw.text((left, baseline), run, colour, font, anchor="ls")
-            left += font.getlength(run)
+            left += self._advance(run, font)
 
 
 def _escaped(text: str) -> str:
@@ -77,9 +81,16 @@ def _load(name: str, index: int, size: int) -> Font | None:
         return None
 
 
+@functools.cache
+def _unshaped(font: Font) -> Font:
+    """Shaping would add a dotted circle to a lone accent, whether the font has it or not."""
+    return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
+
+
 def _has(font: Font, character: str) -> bool:
     """Pillow cannot say, so compare the drawing with that of a character that no font has."""
-    drawn, missing = font.getmask(character), font.getmask(_NO_CHARACTER)
+    unshaped = _unshaped(font)
+    drawn, missing = unshaped.getmask(character), unshaped.getmask(_NO_CHARACTER)
     return (drawn.size, bytes(drawn)) != (missing.size, bytes(missing))
 
 

@@ -14,7 +14,7 @@ from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.output import Output, refuse_terminal, write_file
 from tfrtool.records.storage import STANDARD_STREAM, PathArg
-from tfrtool.tasks.preview.gathering import FRAMES, Reading, Samples
+from tfrtool.tasks.preview.gathering import FRAMES, MOST_PIXELS, Reading, Samples
 from tfrtool.tasks.preview.page import report
 from tfrtool.tasks.preview.sheet import chart_sheet, contact_sheet
 from tfrtool.tasks.preview.tiles import Tile
@@ -33,7 +33,6 @@ _FORMATS = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "webp": "webp"}
 _FORMATS |= {"html": "html", "htm": "html"}
 _SIDE, _ROOM = 128, 48
 _SIDE_WITH_BOXES, _ROOM_WITH_BOXES = 268, 16
-_MOST_THUMBNAIL_PIXELS = 32_000_000
 _OF_EACH_CLASS = 8
 
 
@@ -49,13 +48,13 @@ class Preview:
 
     @property
     def description(self) -> str:
-        """`48 records, pictures from img_raw`."""
+        """`48 records shown, from img_raw`."""
         records = counted(len({tile.record for tile in self.tiles}), "record")
         if not self.image:
             return "no pictures"
         shape = "x".join(map(str, self.image.shape))
-        guess = f" as {shape}, which is a guess" if self.image.guessed else ""
-        return f"{records}, pictures from {self.image.name}{guess}"
+        guess = f" ({shape} is a guess)" if self.image.guessed else ""
+        return f"{records} shown, from {self.image.name}{guess}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -122,7 +121,8 @@ def preview(
             data = report(summary, scope, _notices(result, summary), groups, side).encode()
         else:
             if layout.image:
-                tiles = reading.first_tiles(side, FRAMES if kind else 1, records, room)
+                frames = min(FRAMES, MOST_PIXELS // ((records or 1) * side * side)) if kind else 1
+                tiles = reading.first_tiles(side, frames, records, room)
                 result = replace(result, tiles=tiles)
             else:
                 result = replace(result, summary=reading.summary(all))
@@ -149,7 +149,7 @@ def _check_numbers(**numbers: tuple[int | None, int, int]) -> None:
 
 
 def _check_thumbnails(count: int, side: int) -> None:
-    if count * side * side > _MOST_THUMBNAIL_PIXELS:
+    if count * side * side > MOST_PIXELS:
         raise UsageError(
             f"{count:,} thumbnails of {side} pixels are too many", hint="Lower --limit or --size."
         )

@@ -1,5 +1,6 @@
 """What to chart for each feature, whichever medium draws it."""
 
+import math
 from typing import NamedTuple
 
 from tfrtool.example.numbers import NumberStats
@@ -7,7 +8,6 @@ from tfrtool.example.strings import StringStats
 from tfrtool.tasks.summarize import wording
 from tfrtool.tasks.summarize.glimpse import describe_bytes
 from tfrtool.tasks.summarize.result import FeatureSummary, Summary
-from tfrtool.text import format_size
 
 _MOST_ROWS = 5
 
@@ -36,6 +36,8 @@ def _chart(name: str, feature: FeatureSummary, bins: int) -> Chart | None:
             pair = sorted(stats.commonest())
             labels = [wording.number(value, 7) for value, _ in pair]
             return Chart(name, "2 distinct", [n for _, n in pair], labels, None, stats.count)
+        if feature.is_label and stats.distinct:
+            return _histogram(name, f"{stats.distinct:,} classes", stats, bins)
         about = "" if stats.exact else "about "
         median = wording.number(stats.quantile(0.5), wording.digits_for(stats))
         return _histogram(name, f"median {about}{median}", stats, bins)
@@ -47,15 +49,21 @@ def _chart(name: str, feature: FeatureSummary, bins: int) -> Chart | None:
         labels = [describe_bytes(value) for value, _ in commonest]
         return Chart(name, note, [count for _, count in commonest], labels, None, stats.count)
     if len(stats.sizes.counts) > 2 and (stats.long_values or feature.image):
-        ends = format_size(stats.sizes.min), format_size(stats.sizes.max)
-        return _histogram(name, "size in bytes", stats.sizes, bins)._replace(ends=ends)
+        return _histogram(name, "size in bytes", stats.sizes, bins)
     return None
 
 
 def _histogram(name: str, note: str, stats: NumberStats, bins: int) -> Chart:
-    edges, counts = stats.histogram(bins)
+    low, high = stats.bulk()
+    # A few values spread over many bins would look like a bar code.
+    edges, counts = stats.histogram(min(bins, max(10, math.isqrt(stats.count))), (low, high))
     digits = wording.digits_for(stats)
     lows = [wording.number(edge, digits) for edge in edges[:-1]]
     highs = [wording.number(edge - stats.is_whole, digits) for edge in edges[1:]]
+    lows[0], highs[-1] = wording.number(stats.min, digits), wording.number(stats.max, digits)
+    ends = (
+        wording.number(low, digits) + " or less" * (low > stats.min),
+        wording.number(high, digits) + " or more" * (high < stats.max),
+    )
     labels = [a if a == b else f"{a} to {b}" for a, b in zip(lows, highs, strict=True)]
-    return Chart(name, note, counts, labels, (lows[0], highs[-1]), stats.count)
+    return Chart(name, note, counts, labels, ends, stats.count)

@@ -24,6 +24,7 @@ QUICK_RECORDS = 50_000
 QUICK_BYTES = 64_000_000
 
 FRAMES = 8  # shown of a record that has many pictures
+MOST_PIXELS = 20_000_000  # in all the thumbnails together
 
 _MOST_SAMPLES = 400
 
@@ -34,7 +35,7 @@ class Reading:
     def __init__(
         self, inputs: Inputs, selection: Selection, plan: Plan, progress: Progress | None
     ) -> None:
-        self.name = dataset_name(inputs)
+        self.name = dataset_name(inputs, short=True)
         self._plan, self._selection = plan, selection
         self._source = Source(inputs, None, progress) if selection.takes_all else None
         self._stream = self._read(inputs, progress)
@@ -107,14 +108,15 @@ class Samples:
     def __init__(self, layout: Layout, side: int, each: int, unlabelled: int, jobs: int) -> None:
         self._layout, self._side, self._jobs = layout, side, jobs
         self._each, self._unlabelled = each, unlabelled
+        self._room = min(_MOST_SAMPLES, MOST_PIXELS // side**2)
         self._by_class: dict[Any, list[Tile]] = {}  # None has those without a class
 
     def add(self, batch: Picked) -> None:
         rows = self._rows_by_class(batch)
         for label in rows:
-            if len(self._by_class) < _MOST_SAMPLES:
+            if len(self._by_class) < self._room:
                 self._by_class.setdefault(label, [])
-        quota = min(self._each, _MOST_SAMPLES // len(self._by_class))
+        quota = min(self._each, self._room // len(self._by_class))
         frames = 1
         if list(self._by_class) == [None]:
             quota, frames = self._unlabelled, FRAMES

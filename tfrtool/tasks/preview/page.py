@@ -9,7 +9,7 @@ from tfrtool import __version__
 from tfrtool.example.pictures import Box
 from tfrtool.tasks.preview.charts import Chart, charts_of
 from tfrtool.tasks.preview.style import STYLE
-from tfrtool.tasks.preview.tiles import Tile, box_colour, fitted
+from tfrtool.tasks.preview.tiles import Tile, box_colour, fitted, spelled_out
 from tfrtool.tasks.summarize import wording
 from tfrtool.tasks.summarize.classes import ClassCount, Classes
 from tfrtool.tasks.summarize.result import Summary
@@ -59,15 +59,20 @@ def report(
         tag("style", Html(STYLE)),
     )
     facts = [*wording.overview(summary), *([scope] if scope else [])]
+    sections = {
+        "Samples": _samples(summary, groups, side),
+        "Classes": _balance(summary.classes) if summary.classes else "",
+        "Features": _features(summary),
+        "Distributions": _charts(charts_of(summary, 30)),
+        "Records": _records(summary) if not groups else "",
+    }
+    links = [tag("a", title, href=f"#{title.lower()}") for title in sections if sections[title]]
     body = tag(
         "body",
         tag("header", tag("h1", summary.name), tag("p.faint", " · ".join(facts))),
+        tag("nav", links) if len(links) > 1 else "",
         [tag("p.notice", _with_code(notice)) for notice in notices],
-        _samples(summary, groups, side),
-        _balance(summary.classes) if summary.classes else "",
-        _features(summary),
-        _charts(charts_of(summary, 30)),
-        _records(summary) if not groups else "",
+        sections.values(),
         tag("footer", f"Made with tfrtool {__version__}"),
     )
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
@@ -170,13 +175,13 @@ def _samples(
 ) -> Content:
     if not groups or not summary.layout.image:
         return ""
+    unit = "record" if summary.layout.label or not summary.layout.boxes else "object"
     blocks = (
         tag(
             "div.group",
-            tag("h3", group.title, " ", tag("small", counted(group.total, unit))) if group else "",
+            _group_heading(group, unit, len(groups) == 1),
             tag("div.tiles", (_figure(tile, side, group) for tile in tiles)),
         )
-        for unit in ["record" if summary.layout.label or not summary.layout.boxes else "object"]
         for group, tiles in groups
     )
     note = f"from {summary.layout.image.name}"
@@ -185,8 +190,14 @@ def _samples(
     return _section("Samples", note, tag("div.groups", blocks, style=f"--side:{side}px"))
 
 
+def _group_heading(group: ClassCount | None, unit: str, alone: bool) -> Content:
+    if group is None:
+        return "" if alone else tag("h3", "no class")
+    return tag("h3", spelled_out(group.title), " ", tag("small", counted(group.total, unit)))
+
+
 def _figure(tile: Tile, side: int, group: ClassCount | None) -> Html:
-    title = tile.caption if group and tile.title == group.title else tile.title
+    title = tile.caption if group and tile.title == spelled_out(group.title) else tile.title
     where = f"{tile.number} {tile.name}".strip()
     size = "x".join(map(str, tile.size or ()))
     tip = " · ".join(filter(None, (where, tile.label, tile.caption, size, tile.problem)))
@@ -213,7 +224,7 @@ def _picture(tile: Tile, side: int) -> Html:
 def _box(box: Box) -> Html:
     style = (
         f"left:{box.xmin:.2%};top:{box.ymin:.2%};width:{box.xmax - box.xmin:.2%};"
-        f"height:{box.ymax - box.ymin:.2%};--colour:rgb{box_colour(box.name)}"
+        f"height:{box.ymax - box.ymin:.2%};--colour:rgb{box_colour(box)}"
     )
     name = "div.box" + ".top" * (box.ymin < 0.1) + ".right" * (box.xmin > 0.6)
     return tag(name, tag("span", box.name) if box.name else "", style=style)

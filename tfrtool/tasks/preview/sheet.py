@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from PIL import Image, ImageDraw
 
@@ -31,21 +32,33 @@ def contact_sheet(
 ) -> Image.Image:
     # Wide pictures get low cells, rather than bands of empty mat.
     sizes = [tile.size or (1, 1) for tile in tiles]
-    height = max((round(side * min(1, h / w)) for w, h in sizes), default=side)
-    cell = (side, max(height, side // 2) + _LINE * (1 + any(tile.title for tile in tiles)) + 4)
+    height = max(side // 2, *(round(side * min(1, h / w)) for w, h in sizes))
+    cell = (side, height + _LINE * (1 + any(tile.title for tile in tiles)) + 4)
     columns = columns or max(1, (_USUAL_WIDTH - 2 * _MARGIN + _GAP) // (side + _GAP))
     sheet, draw = _page(title, subtitle, _grid_size(len(tiles), cell, columns))
-    for tile, (left, top) in zip(tiles, _places(cell, columns, _HEADER), strict=False):
-        frame = _framed(tile, (side, max(height, side // 2)))
-        sheet.paste(frame, (left, top))
-        baseline = top + frame.height + _LINE - 1
-        if tile.title:
-            _TEXT.write(draw, left, baseline, _TEXT.fitted(tile.title, side), _INK)
-            baseline += _LINE - 1
-        room = side - _SMALL.width(tile.number + "  ")
-        name = _SMALL.fitted(tile.name, room, keep_end=True) if room > 30 else ""
-        _SMALL.write(draw, left, baseline, f"{tile.number}  {name}", _FAINT)
+    placed = zip(tiles, _places(cell, columns, _HEADER), strict=False)
+    # The pictures of one record that stand side by side share their caption.
+    for (_, top), group in groupby(placed, lambda each: (each[0].record, each[1][1])):
+        strip = [(tile, left) for tile, (left, _) in group]
+        for tile, left in strip:
+            sheet.paste(_framed(tile, (side, height)), (left, top))
+        width = len(strip) * (side + _GAP) - _GAP
+        _caption(draw, [tile for tile, _ in strip], strip[0][1], top + height, width)
     return sheet
+
+
+def _caption(draw: ImageDraw.ImageDraw, strip: list[Tile], left: int, top: int, width: int) -> None:
+    tile, baseline = strip[0], top + _LINE - 1
+    if tile.title:
+        _TEXT.write(draw, left, baseline, _TEXT.fitted(tile.title, width), _INK)
+        baseline += _LINE - 1
+    number = tile.number
+    if len(strip) > 1:
+        number = f"#{tile.record} [{', '.join(str(each.index) for each in strip)}]"
+    _SMALL.write(draw, left, baseline, number, _FAINT)
+    if (room := width - _SMALL.width(number) - 6) > 30:
+        name = _SMALL.fitted(tile.name, room, keep_end=True)
+        _SMALL.write(draw, left + width - room, baseline, name, _FAINT)
 
 
 def _check_size(size: Size) -> None:
@@ -80,12 +93,14 @@ def _page(title: str, subtitle: str, content: Size) -> tuple[Image.Image, ImageD
 def _framed(tile: Tile, size: Size) -> Image.Image:
     frame = Image.new("RGB", size, _MAT)
     draw = ImageDraw.Draw(frame)
-    draw.rectangle((0, 0, size[0] - 1, size[1] - 1), outline=_RULE)
     if tile.thumbnail is None:
         for row, line in enumerate(textwrap.wrap(tile.problem or "", max(4, size[0] // 7 - 1))):
             _SMALL.write(draw, 8, 20 + 15 * row, line, _ALARM)
         return frame
     picture = scaled(tile.thumbnail, size[0])
+    # A faint edge, or a white picture would melt into the page.
+    edge = (0, 0, picture.width - 1, picture.height - 1)
+    ImageDraw.Draw(picture, "RGBA").rectangle(edge, outline=(0, 0, 0, 28))
     _draw_boxes(picture, tile)
     frame.paste(picture, ((size[0] - picture.width) // 2, (size[1] - picture.height) // 2))
     return frame
@@ -99,7 +114,7 @@ def _draw_boxes(picture: Image.Image, tile: Tile) -> None:
         for b in boxes
     ]
     for box, each in zip(boxes, corners, strict=True):
-        draw.rectangle([round(value) for value in each], outline=box_colour(box.name), width=2)
+        draw.rectangle([round(value) for value in each], outline=box_colour(box), width=2)
     taken: list[tuple[float, float, float]] = []
     for box, (left, top, _, bottom) in zip(boxes, corners, strict=True):
         if not box.name:
@@ -116,7 +131,7 @@ def _draw_boxes(picture: Image.Image, tile: Tile) -> None:
         ]
         y = (free or spots or [0])[0]
         taken.append((left, left + length, y))
-        draw.rectangle((left, y, left + length, y + 15), box_colour(box.name))
+        draw.rectangle((left, y, left + length, y + 15), box_colour(box))
         _SMALL.write(draw, left + 3, y + 12, name, (0, 0, 0))
 
 
@@ -133,6 +148,8 @@ def chart_sheet(summary: Summary, scope: str, columns: int | None) -> Image.Imag
         )
         for name, each in features[:_MOST_FEATURES]
     ]
+    if not features and summary.head:  # not Examples
+        rows = [("first record", "", "", ""), *((k, "", "", v) for k, v in summary.head[0].items())]
     if len(features) > _MOST_FEATURES:
         rows.append((f"and {len(features) - _MOST_FEATURES:,} more", "", "", ""))
     width, height = _grid_size(len(charts), _CHART, columns)

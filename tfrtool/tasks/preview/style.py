@@ -25,7 +25,10 @@ h3 { margin: 0; font-size: 14px; overflow-wrap: anywhere; }
 p { margin: 4px 0 0; }
 small, .faint, th { color: var(--faint); font-weight: 400; }
 small { font-size: 13px; }
-h2 small, h3 small { margin-left: 6px; }
+h2 small, h3 small { margin-left: 6px; unicode-bidi: isolate; }
+nav { display: flex; flex-wrap: wrap; gap: 8px; margin: 16px 0; }
+nav a { padding: 3px 12px; border-radius: 14px; background: var(--mat); color: var(--accent);
+  font-size: 14px; text-decoration: none; }
 code { font: 13px ui-monospace, "SF Mono", Consolas, "DejaVu Sans Mono", monospace; }
 .notice {
   margin-top: 12px; padding: 9px 14px; border-left: 3px solid var(--notice-edge);
@@ -42,7 +45,8 @@ td:last-child { min-width: 16em; padding-right: 0; }
 .number { text-align: right; white-space: nowrap; }
 .kind { color: var(--accent); white-space: nowrap; }
 
-.balance { display: grid; grid-template-columns: fit-content(40%) auto auto 1fr; gap: 5px 16px;
+.balance { display: grid; max-width: 760px;
+  grid-template-columns: fit-content(40%) auto auto 1fr; gap: 5px 16px;
   align-items: center; font-size: 14px; overflow-wrap: anywhere; }
 .balance i { height: 12px; min-width: 2px; border-radius: 2px; background: var(--accent); }
 summary { margin: 10px 0; color: var(--accent); cursor: pointer; }
@@ -69,7 +73,8 @@ figure { margin: 0; width: var(--side); max-width: 100%; }
 figcaption > * { display: block; font-size: 13px; }
 figcaption { margin-top: 3px; line-height: 1.35; }
 .mat { display: flex; align-items: center; justify-content: center; aspect-ratio: 1;
-  overflow: hidden; border-radius: 6px; background: var(--mat); }
+  overflow: hidden; border-radius: 6px; background: var(--mat);
+  box-shadow: 0 0 0 1px var(--rule); }
 .picture { position: relative; }
 .picture img { display: block; width: 100%; height: 100%; }
 .small img { image-rendering: pixelated; }

@@ -1,6 +1,7 @@
 """A record's picture at thumbnail size, with the words and boxes that go with it."""
 
 import math
+import re
 import zlib
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -46,7 +47,7 @@ class Tile:
     @property
     def title(self) -> str:
         boxes = counted(len(self.boxes), "box", "boxes") if self.boxes else ""
-        return self.label or self.caption or boxes
+        return spelled_out(self.label) or self.caption or boxes
 
     def to_dict(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
@@ -65,7 +66,7 @@ class Tile:
     def visible_boxes(self) -> list[Box]:
         """Cut to the picture's edges, the largest first so that the small ones lie on top."""
         inside = [
-            Box(xs[0], ys[0], xs[1], ys[1], box.name)
+            box._replace(xmin=xs[0], ymin=ys[0], xmax=xs[1], ymax=ys[1])
             for box in self.boxes[:_MOST_BOXES]
             if all(map(math.isfinite, box[:4]))
             for xs, ys in [(_span(box.xmin, box.xmax), _span(box.ymin, box.ymax))]
@@ -73,13 +74,19 @@ class Tile:
         return sorted(inside, key=lambda box: (box.xmin - box.xmax) * (box.ymax - box.ymin))
 
 
+def spelled_out(title: str) -> str:
+    """A number by itself would not say what it is."""
+    return f"label {title}" if re.fullmatch(r"-?[0-9]+", title) else title
+
+
 def _span(*ends: float) -> list[float]:
     return sorted(min(1.0, max(0.0, end)) for end in ends)
 
 
-def box_colour(name: str) -> Colour:
+def box_colour(box: Box) -> Colour:
     """The same for a class in every picture."""
-    number = int(name) if name.isdecimal() else zlib.crc32(name.encode())
+    is_number = box.label.isdecimal() and len(box.label) < 20
+    number = int(box.label) if is_number else zlib.crc32(box.name.encode())
     return _BOX_COLOURS[number % len(_BOX_COLOURS)]
 
 

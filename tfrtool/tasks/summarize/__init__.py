@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from tfrtool.errors import UsageError
 from tfrtool.example.schema import Schema, SchemaArg
 from tfrtool.parallel import Progress, worker_count
+from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, group_into_sets, resolve_inputs
 from tfrtool.records.output import Output
 from tfrtool.records.storage import PathArg
@@ -77,6 +78,8 @@ def picture_schema(schema: SchemaArg | None) -> Schema | None:
     return None if schema is None or schema == "auto" else Schema.load(schema)
 
 
-def dataset_name(inputs: Inputs) -> str:
-    name = listed(group_into_sets(inputs.paths), 2) if inputs.paths[1:] else inputs.paths[0]
+def dataset_name(inputs: Inputs, *, short: bool = False) -> str:
+    """`short` leaves out the folders, for a picture or page that may be passed on."""
+    paths = [storage.split(path)[1] for path in inputs.paths] if short else inputs.paths
+    name = listed(group_into_sets(paths), 2) if paths[1:] else paths[0]
     return "standard input" if name == "-" else name

@@ -27,6 +27,7 @@ class FeatureSummary:
     image: ImageFeature | None = None
     # Of raw pictures: a size that is the same in every record, or else the feature that holds it.
     shape: tuple[Dimension, ...] = ()
+    is_label: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         census, steps = self.census, self.census.steps
@@ -143,7 +144,9 @@ def _features(
     for name, census in sorted(censuses.items()):
         image = images.get(name)
         shape = tuple(_settled(size, tally) for size in image.shape) if image else ()
-        features[name] = FeatureSummary(census, stats.get((name, census.kind)), image, shape)
+        is_label = name == tally.statistics.label and census.kind != Kind.FLOAT
+        values = stats.get((name, census.kind))
+        features[name] = FeatureSummary(census, values, image, shape, is_label)
     return features
 
 

@@ -84,6 +84,8 @@ def value_phrases(feature: FeatureSummary) -> list[str]:
     unset = census.kinds[Kind.NONE]
     if isinstance(values, NumberStats) and values.count + values.nan + values.infinite:
         phrases = _number_phrases(values)
+        if feature.is_label and (values.distinct or 0) > 2:
+            phrases[1:] = [f"{values.distinct:,} classes"]
     elif isinstance(values, StringStats) and values.count:
         phrases = _string_phrases(values)
     else:
