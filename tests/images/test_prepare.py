@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,11 +114,12 @@ def test_an_image_past_the_pixel_limit_is_refused():
         prepare(encoded(marked()), Recipe(max_pixels=799))
 
 
-def test_heic_goes_to_its_extra_which_is_named_when_missing(monkeypatch):
-    data = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
-    with pytest.raises(DataError, match=r"HEIC|broken"):
-        prepare(data, Recipe())
-    assert "HEIF" in Image.OPEN
+def test_heic_is_read_by_its_extra_which_is_named_when_missing(monkeypatch):
+    # 128x64 and blue, with a red square at the top left, to be shown turned clockwise.
+    data = Path(__file__).with_name("turned.heic").read_bytes()
+    image = pixels(data, size=None)
+    assert image.shape == (128, 64, 3)
+    assert (*image[0, 0], *image[0, -1]) == pytest.approx(BLUE + RED, abs=3)
     decode._enable_heic.cache_clear()
     monkeypatch.setitem(sys.modules, "pi_heif", None)
     with pytest.raises(UsageError, match=r"tfrtool\[heic\]"):

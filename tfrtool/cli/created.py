@@ -1,7 +1,7 @@
 """The summary that `create` ends with."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from tfrtool.cli import console
 from tfrtool.records import shards
@@ -31,15 +31,23 @@ def _summary(created: Created) -> Iterator[str]:
         facts += [about + format_size(sum(sizes))] if sizes else []
         yield f"{verb} {records} to {_name(files)}" + (f" ({', '.join(facts)})" if facts else "")
 
-    classes = listed(created.classes.values(), 5)
+    classes = _some(list(created.classes.values()))
+    saved = "to be saved" if created.dry_run else "saved"
     details = {
-        "features": listed(created.features, 8),
-        "classes": classes + (f", saved in {created.classes_file}" if created.classes_file else ""),
+        "features": _some(created.features),
+        "classes": classes
+        + (f", {saved} in {created.classes_file}" if created.classes_file else ""),
         "converted": ", ".join(f"{count:,} {name}" for name, count in created.conversions.items()),
         "skipped": f"{len(created.skipped):,}" if created.skipped else "",
         "resumed": created.resumed_shards and counted(created.resumed_shards, "finished shard"),
     }
     yield from (f"  {name:<10} {text}" for name, text in details.items() if text)
+
+
+def _some(names: Sequence[str]) -> str:
+    """As many as fit on a line."""
+    fitting = sum(length <= 64 for length in accumulate(len(name) + 2 for name in names))
+    return listed(names, max(1, fitting))
 
 
 def _name(files: Sequence[CreatedFile]) -> str:

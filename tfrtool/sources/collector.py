@@ -122,7 +122,9 @@ class Collector:
         for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):
             if examples.count:
                 warn(f"{self.origin} has {counted(examples.count, what)}, all kept: {examples}.")
-        left_out = Examples(map(readable, self.folder.pictures_left_out(self._files)))
+        skipped = {each.path for each in self.skipped}
+        unused = map(readable, self.folder.pictures_left_out(self._files))
+        left_out = Examples(name for name in unused if name not in skipped)
         if left_out.count:
             images = counted(left_out.count, "image")
             warn(f"{self.origin} leaves out {images} in {self.folder.root}: {left_out}.")

@@ -25,8 +25,10 @@ _label_flags = combine(
         "--encoding", metavar="NAME", help="The list's text encoding.  [default: detected]"
     ),
     _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
-    _for_labels("--label-column", metavar="COLUMN", help="The same. Join several with commas."),
-    _choice("--label-type", "int float name none", "[default: detected]", "Labels"),
+    _for_labels("--label-column", metavar="COLUMN", help="A heading or number, or several."),
+    _choice(
+        "--label-type", "int float name none", "What the labels are.  [default: detected]", "Labels"
+    ),
     _for_labels(
         "--label-separator",
         metavar="TEXT",
@@ -70,7 +72,7 @@ _record_flags = combine(
     _for_records("--label-key", metavar="NAME", help="Rename the label feature."),
 )
 _order_flags = combine(
-    _for_order("--shuffle/--no-shuffle", default=None, help="[default: shuffle images]"),
+    _for_order("--shuffle/--no-shuffle", default=None, help="Mix the order.  [default: yes]"),
     options.seed("For the shuffle and the splits.", group="Order and splits"),
     _for_order("--split", metavar="SHARES", help="Such as train=0.8,val=0.2, within each label."),
     _for_order("--split-column", metavar="COLUMN", help="Take each image's split from the list."),
