@@ -1,7 +1,8 @@
 """Where each record of an uncompressed file starts, from an index file or from the file itself."""
 
 from array import array
-from itertools import accumulate
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import IO, TypeAlias
 
 from tfrtool.errors import UsageError, warn
@@ -9,7 +10,7 @@ from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
 from tfrtool.records import storage
 from tfrtool.records.compression import detect_compression, starts_with_record
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import FileReader
+from tfrtool.records.reader import Block, FileReader
 
 # The start of each record, then the end of the last: 8 bytes a record.
 Offsets: TypeAlias = "array[int]"
@@ -58,6 +59,14 @@ def _frame_end(stream: IO[bytes], offset: int) -> int | None:
     if not starts_with_record(header):
         return None
     return offset + int.from_bytes(header[:8], "little") + FRAME_OVERHEAD
+
+
+def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:
+    """A line a record: where its frame starts, and its size."""
+    for block in blocks:
+        base, bounds = block.data_offset, block.bounds.tolist()
+        lines = [b"%d %d\n" % (base + start, end - start) for start, end in pairwise(bounds)]
+        stream.write(b"".join(lines))
 
 
 def read_index(path: str) -> "Offsets | None":

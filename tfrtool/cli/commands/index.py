@@ -1,0 +1,52 @@
+"""`tfrtool index`."""
+
+from typing import Any
+
+import click
+
+from tfrtool.cli import console, options
+from tfrtool.cli.command import command, option
+
+
+@command
+@click.argument("files", nargs=-1, required=True)
+@option(
+    "--format",
+    group="Output",
+    type=click.Choice(["dali", "tfds", "manifest"], case_sensitive=False),
+    default="dali",
+    show_default=True,
+    help="FILE.idx for DALI and the tfrecord package, the metadata that TFDS loads, "
+    "or checksums for `validate --manifest`.",
+)
+@options.output("Where the manifest goes, or the index of one file.  [default: beside the files]")
+@options.force
+@options.as_json
+@options.schema("Shapes that the records do not give, such as of raw pixels.", group="TFDS")
+@option("--classes", group="TFDS", metavar="FILE", help="The names of the labels, from 0 up.")
+@options.max_record_size
+@options.jobs
+def index(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Write offsets, checksums or TFDS metadata for other tools.
+
+    \b
+    Examples:
+      tfrtool index train@16.tfrecord
+      tfrtool index pets/ --format tfds --classes pets/classes.txt
+      tfrtool index pets/ --format manifest
+    """
+    from tfrtool.tasks.index import index as write
+    from tfrtool.text import counted, listed
+
+    if as_json and flags["output"] == "-":
+        raise click.UsageError("--json and -o - both need standard output")
+    with console.progress() as progress:
+        result = write(files, progress=progress, **flags)
+    if as_json:
+        console.print_json(result.to_dict())
+        return
+    written = listed(("standard output" if path == "-" else path for path in result.files), 3)
+    console.note(
+        f"Read {counted(result.records, 'record')} in {counted(result.shards, 'file')}. "
+        f"Wrote {written}."
+    )
