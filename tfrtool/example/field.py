@@ -49,7 +49,12 @@ class Field:
     min_len: int | None = None
     max_len: int | None = None
     values: tuple[int | float | str, ...] | None = None
+    values_fraction: float | None = None  # the least share of values that are among `values`
     unique: bool = False
+    allow_nan: bool = True
+    allow_inf: bool = True
+    min_fraction: float | None = None  # the least share of records that have the feature
+    min_count: int | None = None
     description: str | None = None
 
     @classmethod
@@ -232,6 +237,11 @@ class Field:
         for low, high in ((self.min, self.max), (self.min_len, self.max_len)):
             if low is not None and high is not None and low > high:
                 raise SchemaError(f"the minimum {low} is above the maximum {high}")
+        for key in ("min_fraction", "values_fraction"):
+            if not 0 <= (getattr(self, key) or 0) <= 1:
+                raise SchemaError(f'"{key}" must be between 0 and 1')
+        if self.values_fraction is not None and not self.values:
+            raise SchemaError('"values_fraction" needs "values"')
         if self.values:
             stored_values(self.values, self.kind, '"values"')
 
@@ -242,9 +252,11 @@ _KEY_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
     **dict.fromkeys(("shape", "values"), ("a list", _LIST)),
     **dict.fromkeys(("default", "dtype", "cast"), ("anything", (object,))),
     **dict.fromkeys(("scale", "offset"), ("a number or a list", _NUMBER + _LIST)),
-    **dict.fromkeys(("repeated", "required", "unique"), ("true or false", (bool,))),
-    **dict.fromkeys(("min", "max"), ("a number", _NUMBER)),
-    **dict.fromkeys(("min_len", "max_len"), ("a whole number", (int,))),
+    **dict.fromkeys(
+        ("repeated", "required", "unique", "allow_nan", "allow_inf"), ("true or false", (bool,))
+    ),
+    **dict.fromkeys(("min", "max", "min_fraction", "values_fraction"), ("a number", _NUMBER)),
+    **dict.fromkeys(("min_len", "max_len", "min_count"), ("a whole number", (int,))),
 }
 
 

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from tfrtool.errors import MissingFileError, SchemaError, check_choice
+from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
 from tfrtool.example.field import Field
 from tfrtool.example.inline import parse_inline
 from tfrtool.example.schema_files import format_schema, parse_json, read_schema_file
+from tfrtool.example.tfds import is_tfds_features, translate_tfds
+from tfrtool.example.translation import Translation
 from tfrtool.records import storage
 from tfrtool.records.output import write_file
 from tfrtool.records.storage import PathArg
+from tfrtool.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,17 @@ class Schema:
     feature_lists: Mapping[str, Field] = field(default_factory=dict)
     # Guessed from some records. Parsing then refuses other features, rather than drop them.
     inferred: bool = field(default=False, compare=False)
+    # Of another tool's schema: the rules that did not carry over, and the features left unread.
+    not_applied: tuple[str, ...] = field(default=(), compare=False)
+    ignored: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def load(cls, source: "SchemaArg") -> "Schema":
-        """Read an inline string, a `.json` or `.toml` file, or a dict of the files' structure."""
+        """Read an inline string, a `.json` or `.toml` file, or a dict of the files' structure.
+
+        TFDV's `schema.pbtxt` and TFDS's `features.json` are read too. `not_applied` then lists
+        their rules that have no counterpart here.
+        """
         if isinstance(source, Schema):
             return source
         if isinstance(source, Mapping):
@@ -44,6 +54,10 @@ class Schema:
 
     @classmethod
     def _from_structure(cls, structure: Any) -> "Schema":
+        if is_tfds_features(structure):
+            structure = translate_tfds(structure)
+        if isinstance(structure, Translation):
+            return cls._from_translation(structure)
         keys = ("features", "context", "feature_lists")
         if not isinstance(structure, Mapping) or (
             len(structure) > 1 and structure.keys().isdisjoint(keys)
@@ -56,6 +70,14 @@ class Schema:
         features = [*structure.get("features", {}).items(), *structure.get("context", {}).items()]
         lists = structure.get("feature_lists", {}).items()
         return cls._checked(_read_fields(features), _read_fields(lists))
+
+    @classmethod
+    def _from_translation(cls, source: Translation) -> "Schema":
+        schema = cls._checked(_read_fields(source.features), _read_fields(source.feature_lists))
+        if source.not_applied:
+            rules = counted(len(source.not_applied), "rule")
+            warn(f"the schema has {rules} with no effect here: {listed(source.not_applied, 1)}.")
+        return replace(schema, not_applied=tuple(source.not_applied), ignored=tuple(source.ignored))
 
     @classmethod
     def _checked(cls, features: dict[str, Field], lists: dict[str, Field]) -> "Schema":

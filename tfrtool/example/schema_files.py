@@ -1,4 +1,4 @@
-"""Schema files, as people save them, to the dict that `Schema.load` takes."""
+"""Schema files, as people save them, to what `Schema.load` makes a schema of."""
 
 import codecs
 import json
@@ -20,6 +20,10 @@ def read_schema_file(path: str) -> Any:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SchemaError(f"line {line} is not UTF-8", hint="Save the file as UTF-8.") from None
+    if path.lower().endswith((".pbtxt", ".textproto", ".txtpb")):
+        from tfrtool.example.tfdv import translate_tfdv
+
+        return translate_tfdv(text)
     return parse_toml(text) if path.lower().endswith(".toml") else parse_json(text)
 
 

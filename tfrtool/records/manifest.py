@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfrtool.errors import UsageError
@@ -98,7 +99,8 @@ def build_manifest(
     if storage.STANDARD_STREAM in inputs.paths:
         raise UsageError("a manifest lists files, and standard input has no name")
     inputs = replace(inputs, paths=tuple(dict.fromkeys(inputs.paths)), on_damage="raise")
-    shared = len(os.path.commonprefix([_parts(path)[:-1] for path in inputs.paths]))
+    levels = zip(*(_parts(path)[:-1] for path in inputs.paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     results = scan_files(inputs, _read_through, jobs=jobs, executor=executor, progress=progress)
     return Manifest(
         tuple(

@@ -1,0 +1,88 @@
+"""`tfrtool validate`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tfrtool.cli import console, options
+from tfrtool.cli.command import command, option
+
+if TYPE_CHECKING:
+    from tfrtool.tasks.validate.report import Validation
+
+
+@command
+@click.argument("files", nargs=-1, required=True)
+@options.schema(
+    "Apply a schema: inline, a JSON or TOML file, schema.pbtxt or features.json.", group="Checks"
+)
+@option("--images", group="Checks", is_flag=True, help="Decode every image.")
+@option("--records", group="Checks", type=options.Count(), help="Expect this many records.")
+@option(
+    "--manifest",
+    group="Checks",
+    metavar="FILE",
+    help="Compare with what `tfrtool index --format manifest` wrote.",
+)
+@option("--strict", group="Checks", is_flag=True, help="Fail on warnings too.")
+@options.as_json
+@option("--junit", group="Output", metavar="FILE", help="Also write the report as JUnit XML.")
+@options.force
+@option(
+    "--max-places",
+    group="Output",
+    type=options.Count(1),
+    default=5,
+    show_default=True,
+    help="Places to list for each problem.",
+)
+@options.max_record_size
+@option(
+    "--max-pixels",
+    group="Reading",
+    type=options.Count(1),
+    help="Refuse a larger image.  [default: 256000000]",
+)
+@options.jobs
+def validate(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Check a dataset, and report every problem.
+
+    Checksums, shard sets, kinds, raw pixel sizes and boxes are always checked. The exit code is 1
+    when there is an error.
+
+    \b
+    Examples:
+      tfrtool validate train@16.tfrecord
+      tfrtool validate data/ --schema schema.json --images --strict
+      tfrtool validate data/ --manifest manifest.json --junit report.xml
+    """
+    from tfrtool.tasks.validate import validate as check
+
+    if as_json and flags["junit"] == "-":
+        raise click.UsageError("--json and --junit - would both write to standard output")
+    with console.progress() as progress:
+        result = check(files, progress=progress, **flags)
+    if as_json:
+        console.print_json(result.to_dict())
+    elif flags["junit"] != "-":
+        _print_report(result)
+    click.get_current_context().exit(0 if result.ok else 1)
+
+
+def _print_report(result: "Validation") -> None:
+    for problem in result.problems:
+        colour = "red" if problem.severity == "error" else "yellow"
+        label = (f"{problem.severity}: ", {"fg": colour, "bold": True})
+        console.print_spans([label, (problem.heading(), {"bold": True})])
+        _print_indented(problem.details())
+    if result.not_applied:
+        console.print_line("Rules of the schema that were not applied:", bold=True)
+        _print_indented(result.not_applied)
+    if not (result.ok and console.settings.quiet):
+        console.print_line(result.summary(), fg="green" if result.ok else "red")
+
+
+def _print_indented(lines: list[str]) -> None:
+    for line in lines:
+        console.print_line(f"  {line}")
+    console.print_line()

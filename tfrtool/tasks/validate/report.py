@@ -1,0 +1,185 @@
+"""What validation found."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tfrtool.errors import Place
+from tfrtool.text import counted, printable
+
+ERROR, WARNING = "error", "warning"
+
+
+class Check(NamedTuple):
+    title: str
+    hint: str = ""
+    unit: str = "record"
+    severity: str = ERROR
+
+
+_REFETCH = "Copy or download the file again, or keep its intact records with `tfrtool repair`."
+
+# By kind, in the order of a report.
+CHECKS = {
+    "missing_shard": Check("missing shard", "Restore the set, or write it again.", "shard"),
+    "not_tfrecord": Check("not a TFRecord file", unit="file"),
+    "damage": Check("damaged data", _REFETCH, "place"),
+    "truncated": Check("cut short", _REFETCH, "file"),
+    "record_size": Check("record over the size limit", "If it is right, raise --max-record-size."),
+    "manifest": Check("differs from the manifest", unit="file"),
+    "record_count": Check("wrong number of records", unit=""),
+    "not_example": Check("not an Example"),
+    "mixed_kinds": Check("stored as different kinds"),
+    "pixel_size": Check("raw pixels of the wrong size"),
+    "box_lists": Check("box lists of different lengths"),
+    "box_range": Check("box outside 0..1", "Corners are fractions of the width and height."),
+    "box_order": Check("box whose min is not below its max"),
+    "missing": Check("missing"),
+    "presence": Check("in too few records", unit=""),
+    "kind": Check("wrong kind"),
+    "shape": Check("wrong shape or length"),
+    "decode": Check("cannot be decoded"),
+    "range": Check("out of range"),
+    "value": Check("value not allowed"),
+    "duplicate": Check("not unique"),
+    "broken_image": Check("broken image"),
+    "image_format": Check("image of another format than stated"),
+    "image_size": Check("image of another size than stated"),
+    "unexpected": Check("not in the schema", severity=WARNING),
+    "not_finite": Check("NaN or infinity", severity=WARNING),
+    "mixed_payloads": Check("Examples among other payloads", severity=WARNING),
+    "empty": Check("no records", unit="", severity=WARNING),
+}
+
+
+class Occurrence(NamedTuple):
+    message: str
+    place: Place = Place()
+    filename: str | None = None  # as the record stores it
+
+    def to_dict(self) -> dict[str, Any]:
+        path, record, offset, record_in_file, _ = self.place
+        where = {"path": path, "record": record, "record_in_file": record_in_file, "offset": offset}
+        return {**where, "filename": self.filename, "message": self.message}
+
+    def __str__(self) -> str:
+        where = f"{self.place} ({self.filename})" if self.filename else str(self.place)
+        return f"{where}: {self.message}" if where else self.message
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All the findings of one kind for one feature, with the first few places."""
+
+    kind: str
+    feature: str | None
+    count: int
+    places: list[Occurrence]
+
+    @property
+    def severity(self) -> str:
+        return CHECKS[self.kind].severity
+
+    @property
+    def hint(self) -> str:
+        return CHECKS[self.kind].hint
+
+    def heading(self) -> str:
+        check = CHECKS[self.kind]
+        feature = "" if self.feature is None else f"feature {self.feature!r}: "
+        count = f" ({counted(self.count, check.unit)})" if check.unit else ""
+        return feature + check.title + count
+
+    def details(self) -> list[str]:
+        places = self.places[:1] if self.kind == "unexpected" else self.places  # all read alike
+        rest = self.count - len(places)
+        more = [f"and {rest:,} more"] if rest and places else []
+        return [*map(str, places), *more, *filter(None, [self.hint])]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "severity": self.severity,
+            "feature": self.feature,
+            "count": self.count,
+            "places": [each.to_dict() for each in self.places],
+        }
+
+
+class CheckedFile(NamedTuple):
+    path: str
+    compression: str
+    records: int  # intact ones
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`ok` is false when there is an error or, with `strict`, a warning."""
+
+    files: list[CheckedFile]
+    problems: list[Problem]
+    not_applied: list[str]
+    strict: bool
+
+    @property
+    def records(self) -> int:
+        return sum(file.records for file in self.files)
+
+    @property
+    def errors(self) -> int:
+        return sum(problem.count for problem in self.problems if problem.severity == ERROR)
+
+    @property
+    def warnings(self) -> int:
+        return sum(problem.count for problem in self.problems if problem.severity == WARNING)
+
+    @property
+    def ok(self) -> bool:
+        return not any(map(self._fails, self.problems))
+
+    def __bool__(self) -> bool:
+        return self.ok  # or `assert validate(...)` would pass on anything
+
+    def _fails(self, problem: Problem) -> bool:
+        return self.strict or problem.severity == ERROR
+
+    def summary(self) -> str:
+        found = [(self.errors, "error"), (self.warnings, "warning")]
+        counts = " and ".join(counted(*each) for each in found if each[0]) or "no problems"
+        checked = f"{counted(self.records, 'record')} in {counted(len(self.files), 'file')}"
+        return f"{'OK' if self.ok else 'FAILED'}: {counts}; checked {checked}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "records": self.records,
+            "errors": self.errors,
+            "warnings": self.warnings,
+            "files": [file._asdict() for file in self.files],
+            "problems": [problem.to_dict() for problem in self.problems],
+            "not_applied": self.not_applied,
+        }
+
+    def to_junit(self) -> bytes:
+        """A test case for each problem, and one for the whole."""
+        from xml.etree import ElementTree
+
+        cases = [("dataset", self.summary(), self.not_applied, not self.ok)]
+        for problem in self.problems:
+            name = problem.kind if problem.feature is None else f"{problem.kind}: {problem.feature}"
+            cases.append((name, problem.heading(), problem.details(), self._fails(problem)))
+        totals = {"tests": str(len(cases)), "failures": str(sum(case[3] for case in cases))}
+        root = ElementTree.Element("testsuites", totals)
+        suite = ElementTree.SubElement(root, "testsuite", totals, name="tfrtool validate")
+        for name, heading, details, fails in cases:
+            case = ElementTree.SubElement(suite, "testcase", classname="tfrtool", name=_xml(name))
+            tag, keys = ("failure", {"message": _xml(heading)}) if fails else ("system-out", {})
+            ElementTree.SubElement(case, tag, keys).text = "\n".join(map(_xml, [heading, *details]))
+        ElementTree.indent(root)
+        return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _xml(text: str) -> str:
+    """Without the characters that XML cannot hold even when escaped."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,0 +1,113 @@
+"""The faults that show only once all the records have been counted."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+from tfrtool.example.schema import Schema
+from tfrtool.tasks.validate.content import NO_FIT, RAW_PIXELS_NAME
+from tfrtool.tasks.validate.findings import Findings, Key, Tally
+from tfrtool.tasks.validate.report import Occurrence
+from tfrtool.tasks.validate.rules import rules_of
+from tfrtool.text import counted
+
+_NOTHING = Tally()
+
+
+def _blame(findings: Findings, key: Key, tally: Tally, ending: str = "") -> None:
+    places = [each._replace(message=each.message + ending) for each in tally.places]
+    findings.include(key, tally.count, places)
+
+
+def _commonest(tallies: dict[Any, Tally]) -> Any:
+    """Among equals, the one that was seen first."""
+
+    def rank(variant: Hashable) -> tuple[int, int]:
+        first = min((each.place.record or 0 for each in tallies[variant].places), default=0)
+        return -tallies[variant].count, first
+
+    return min(tallies, key=rank)
+
+
+def judge_payloads(findings: Findings, schema: Schema | None) -> Findings:
+    """For one file or shard set. Payloads of another type are no fault where they are the rule."""
+    tallies = findings.take_variants("not_example")[None]
+    others, examples = (tallies.get(variant, _NOTHING) for variant in ("other", "example"))
+    if schema or others.count <= examples.count:
+        _blame(findings, Key("not_example"), others)
+        return findings
+    kept = Findings(findings.max_places)  # what else was found came from chance parses
+    _blame(kept, Key("mixed_payloads"), examples)
+    return kept
+
+
+def judge_dataset(findings: Findings, schema: Schema | None, records: int) -> None:
+    _judge_kinds(findings)
+    for name, tallies in findings.take_variants("pixel_size").items():
+        _judge_pixels(findings, str(name), {k: v for k, v in tallies.items() if type(k) is int})
+        sizes = {k[1]: v for k, v in tallies.items() if isinstance(k, tuple)}
+        _judge_square_sizes(findings, str(name), sizes)
+    for name, tallies in findings.take_variants("broken_image").items():
+        others, images = (tallies.get(variant, _NOTHING) for variant in ("other", "image"))
+        is_reported = Key("decode", name) in findings.tallies
+        if (images.count >= others.count or name == "image/encoded") and not is_reported:
+            _blame(findings, Key("broken_image", name), others)
+    if schema:
+        _judge_shares(findings, schema, records)
+
+
+def _judge_kinds(findings: Findings) -> None:
+    for name, variants in findings.take_variants("mixed_kinds").items():
+        tallies: dict[Any, Tally] = variants
+        for is_list in {variant[0] for variant in tallies}:
+            kinds = {kind: tally for (where, kind), tally in tallies.items() if where == is_list}
+            usual = _commonest(kinds)
+            ending = f", but as {usual.label} in {counted(kinds.pop(usual).count, 'record')}"
+            for tally in kinds.values():
+                _blame(findings, Key("mixed_kinds", name), tally, ending)
+
+
+def _judge_pixels(findings: Findings, name: str, tallies: dict[int, Tally]) -> None:
+    fitting = {variant: tally for variant, tally in tallies.items() if variant != NO_FIT}
+    mostly_fits = (
+        sum(tally.count for tally in fitting.values()) >= tallies.get(NO_FIT, _NOTHING).count
+    )
+    if mostly_fits or RAW_PIXELS_NAME.fullmatch(name):
+        usual = _commonest(fitting) if fitting else None
+        for variant, tally in tallies.items():
+            if variant != usual:
+                _blame(findings, Key("pixel_size", name), tally)
+
+
+def _judge_square_sizes(findings: Findings, name: str, tallies: dict[int, Tally]) -> None:
+    if not tallies or not (usual := _commonest(tallies)):
+        return
+    side = math.isqrt(usual // 3)
+    if side < 8 or side * side * 3 != usual:
+        return
+    for channels in (1, 2, 4):
+        ending = (
+            f", but most have {usual:,} ({side}x{side}x3): that fits {counted(channels, 'channel')}"
+        )
+        tally = tallies.get(side * side * channels, _NOTHING)
+        _blame(findings, Key("pixel_size", name), tally, ending)
+
+
+def _judge_shares(findings: Findings, schema: Schema, records: int) -> None:
+    presence, values = findings.take_variants("presence"), findings.take_variants("value")
+    for rule in rules_of(schema):
+        name, field = rule.name, rule.field
+        present = presence[name].get(rule.is_list, _NOTHING).count
+        needed = max(field.min_count or 0, _share(field.min_fraction or 0, records))
+        if present < needed and Key("missing", name) not in findings.tallies:
+            message = f"in {present:,} of {counted(records, 'record')}, and {needed:,} must have it"
+            findings.add(Key("presence", name), 1, [Occurrence(message)])
+        if field.values_fraction is not None:
+            total, outside = (values[name].get(k, _NOTHING).count for k in ("values", "outside"))
+            if total - outside < _share(field.values_fraction, total):
+                ending = f" ({outside:,} of {total:,} values are not among the allowed)"
+                _blame(findings, Key("value", name), values[name]["records"], ending)
+
+
+def _share(fraction: float, total: int) -> int:
+    return math.ceil(round(fraction * total, 6))  # 0.1 of 30 is 3, not a shade more
