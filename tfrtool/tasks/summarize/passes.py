@@ -21,8 +21,9 @@ from tfrtool.tasks.summarize.tally import Tally, tally_batch
 LAYOUT_RECORDS = 32
 
 _BATCH_RECORDS = 16384
-_BATCH_BYTES = 4 << 20
-_MOST_THREADS_A_FILE = 3  # more would only wait for the interpreter's lock, each with a batch
+_BATCH_BYTES = 3_500_000  # small integers grow eightfold when parsed
+# For one file. More would only wait for the interpreter's lock, each holding a batch.
+_MOST_THREADS, _MOST_THREADS_FOR_PIXELS = 2, 6
 
 
 class FileSummary(NamedTuple):
@@ -75,7 +76,7 @@ def survey(
 def survey_batches(stream: Iterator[list[bytes]], plan: Plan) -> Survey:
     layout, head, taken = _opening(stream, plan)
     work = partial(tally_batch, layout, plan.pixels)
-    threads = min(plan.jobs, _MOST_THREADS_A_FILE)
+    threads = min(plan.jobs, _MOST_THREADS_FOR_PIXELS if plan.pixels else _MOST_THREADS)
     return Survey(_merged(layout, work, chain(_drained(taken), stream), threads), head=head)
 
 
