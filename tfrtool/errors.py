@@ -1,10 +1,12 @@
 """One family of errors. Each says where, what, and what to do."""
 
+import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from tfrtool.text import listed, suggestion
+from tfrtool.text import listed, redacted, suggestion
 
 
 class TfrtoolWarning(UserWarning):
@@ -34,7 +36,7 @@ class TfrtoolError(Exception):
         return [f"{heading}. {self.hint}".rstrip()]
 
     def __str__(self) -> str:
-        return "\n".join(self.lines())
+        return redacted("\n".join(self.lines()))
 
 
 class UsageError(TfrtoolError, ValueError):
@@ -144,11 +146,16 @@ class FailedPreconditionError(TfrtoolError):
     """An iterator was used before it was initialised."""
 
 
+# Set while a task runs in another process, whose warnings the user would not see.
+held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+
+
 def warn(message: str) -> None:
     """Tell the user without stopping. The command line prints these on standard error."""
-    import warnings
-
-    warnings.warn(message, TfrtoolWarning, stacklevel=3)
+    if (held := held_warnings.get()) is not None:
+        held.append(message)
+    else:
+        warnings.warn(redacted(message), TfrtoolWarning, stacklevel=3)
 
 
 def check_choice(

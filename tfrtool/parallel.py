@@ -2,19 +2,24 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from contextvars import ContextVar, copy_context
+from functools import partial
 from threading import Event
-from typing import TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
-from tfrtool.errors import StorageError, UsageError
+from tfrtool.errors import StorageError, UsageError, held_warnings, warn
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Called with the amount just finished and the total, where that is known.
 Progress: TypeAlias = Callable[[int, int | None], None]
+
+# Where relative paths start. Empty means the process's own folder.
+working_folder = ContextVar("working_folder", default="")
 
 # An executor does not say how many workers it has; this keeps a large cluster fed.
 _TASKS_IN_FLIGHT = 1024
@@ -46,33 +51,49 @@ def run_in_order(
     long tasks should watch, and waits for those that are running.
     """
     if executor is not None:
-        yield from _submit_in_order(executor, function, items, _TASKS_IN_FLIGHT, stop)
+        tasks = (_Errand(os.getcwd(), function, item) for item in items)
+        with closing(_submit_in_order(executor, tasks, _TASKS_IN_FLIGHT, stop)) as outcomes:
+            for result, messages in outcomes:
+                for message in messages:
+                    warn(message)
+                yield result
     elif (threads := worker_count(jobs)) == 1:
         yield from map(function, items)
     else:
         with ThreadPoolExecutor(threads, thread_name_prefix="tfrtool") as pool:
-            yield from _submit_in_order(pool, function, items, 2 * threads, stop)
+            calls = (partial(copy_context().run, function, item) for item in items)
+            yield from _submit_in_order(pool, calls, 2 * threads, stop)
+
+
+class _Errand(Generic[T, R]):
+    """A task for another process. It takes our folder along, and brings its warnings back."""
+
+    def __init__(self, folder: str, function: Callable[[T], R], item: T) -> None:
+        self._folder, self._function, self._item = folder, function, item
+
+    def __call__(self) -> tuple[R, list[str]]:
+        messages: list[str] = []
+        context = copy_context()
+        context.run(working_folder.set, self._folder)
+        context.run(held_warnings.set, messages)
+        return context.run(self._function, self._item), messages
 
 
 def _submit_in_order(
-    executor: Executor,
-    function: Callable[[T], R],
-    items: Iterable[T],
-    window: int,
-    stop: Event | None,
-) -> Iterator[R]:
+    executor: Executor, tasks: Iterable[Callable[[], R]], window: int, stop: Event | None
+) -> Generator[R, None, None]:
     pending: deque[Future[R]] = deque()
-    source, failure = iter(items), None
+    source, failure = iter(tasks), None
     try:
         while True:
             try:
-                item = next(source)
+                task = next(source)
             except StopIteration:
                 break
             except Exception as error:
                 failure = error
                 break
-            pending.append(executor.submit(function, item))
+            pending.append(executor.submit(task))
             while pending and (len(pending) >= window or pending[0].done()):
                 yield pending[0].result()
                 pending.popleft()
@@ -98,11 +119,12 @@ def read_ahead(source: Generator[T, None, None], depth: int = 2) -> Generator[T,
     def advance() -> tuple[T] | None:
         return next(((item,) for item in source), None)
 
+    context = copy_context()
     with closing(source), ThreadPoolExecutor(1, thread_name_prefix="tfrtool") as thread:
-        pending = deque(thread.submit(advance) for _ in range(depth))
+        pending = deque(thread.submit(context.run, advance) for _ in range(depth))
         try:
             while boxed := pending.popleft().result():
-                pending.append(thread.submit(advance))
+                pending.append(thread.submit(context.run, advance))
                 yield boxed[0]
         finally:
             for future in pending:

@@ -7,9 +7,23 @@ from collections.abc import Iterable
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+_secrets: dict[str, str] = {}
+
+
+def conceal(secret: str, stand_in: str) -> None:
+    """Keep a credential out of every message and report from now on."""
+    _secrets[secret] = stand_in
+
+
+def redacted(text: str) -> str:
+    for secret, stand_in in tuple(_secrets.items()):
+        text = text.replace(secret, stand_in)
+    return text
+
+
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal, as Python's escapes."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], redacted(text))
 
 
 def shorten(text: str, width: int) -> str:
