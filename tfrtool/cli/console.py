@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from tfrtool.text import printable
+from tfrtool.text import printable, redacted
 
 if TYPE_CHECKING:
     from tfrtool.parallel import Progress
@@ -60,7 +60,7 @@ def print_line(text: str = "", **style: Any) -> None:
 def print_json(report: Any) -> None:
     import json
 
-    sys.stdout.write(json.dumps(report, indent=2, allow_nan=False) + "\n")
+    sys.stdout.write(redacted(json.dumps(report, indent=2, allow_nan=False)) + "\n")
 
 
 def print_table(

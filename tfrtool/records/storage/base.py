@@ -1,0 +1,70 @@
+"""What every kind of storage provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
+from typing import IO, NamedTuple
+
+from tfrtool.errors import StorageError
+
+
+class FileInfo(NamedTuple):
+    path: str
+    is_folder: bool
+    size: int | None  # None for a pipe or device, which can be read once and in order only
+
+
+class Store(ABC):
+    """The package's functions say what each method means. Failures are OSErrors.
+
+    The defaults are those of a store that can only be read, one known path at a time.
+    """
+
+    @abstractmethod
+    def info(self, path: str) -> FileInfo | None: ...
+
+    @abstractmethod
+    def open_read(self, path: str) -> IO[bytes]: ...
+
+    @abstractmethod
+    def chunks(self, stream: IO[bytes], chunk_size: int) -> Generator[bytes, None, None]: ...
+
+    @abstractmethod
+    def stamp(self, path: str, stream: IO[bytes] | None = None) -> str: ...
+
+    def identity(self, path: str) -> object:
+        return path
+
+    def modified(self, path: str) -> float | None:
+        return None
+
+    def follow_link(self, path: str) -> str:
+        return path
+
+    def list_folder(self, folder: str) -> list[FileInfo]:
+        raise _unsupported(folder, "listed")
+
+    def names_in(self, folder: str) -> list[str]:
+        return [entry.path.rpartition("/")[2] for entry in self.list_folder(folder)]
+
+    def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
+        raise _unsupported(folder, "listed")
+
+    def glob(self, pattern: str) -> list[str]:
+        return []
+
+    def open_write(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        raise _unsupported(path, "written")
+
+    def make_folder(self, folder: str) -> None:
+        raise _unsupported(folder, "written")
+
+    def rename(self, source: str, target: str) -> None:
+        raise _unsupported(target, "written")
+
+    def remove(self, path: str) -> None:
+        raise _unsupported(path, "written")
+
+
+def _unsupported(path: str, verb: str) -> StorageError:
+    return StorageError(f"{path} cannot be {verb}", hint="A web address can only be read.")
