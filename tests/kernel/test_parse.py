@@ -219,3 +219,23 @@ def test_descriptors_are_those_of_the_proto_files(tmp_path):
     subprocess.run([*compiler, f"--descriptor_set_out={tmp_path / 'd'}", *sources], check=True)
     read = descriptor_pb2.FileDescriptorSet.FromString
     assert read((tmp_path / "d").read_bytes()) == read(DESCRIPTORS.read_bytes())
+
+
+@st.composite
+def table_rows(draw):
+    """Records with the same keys in the same order, which the C parser has a shortcut for."""
+    keys = draw(st.lists(names, min_size=1, max_size=4))
+    scalar = (
+        int64s.map(ints) | st.floats(width=32).map(floats) | st.binary(max_size=120).map(strings)
+    )
+    value = scalar | st.lists(int64s, max_size=60).map(lambda numbers: ints(*numbers))
+    rows = [field(1, *(entry(key, draw(value)) for key in keys)) for _ in range(3)]
+    last = bytearray(rows[-1])
+    last[draw(st.integers(0, len(last) - 1))] ^= draw(st.sampled_from([0, 1, 2, 8, 16, 128]))
+    return [*rows, bytes(last), rows[0]]
+
+
+@settings(max_examples=300)
+@given(table_rows(), st.none() | st.lists(names.map(str.encode)))
+def test_kernels_parse_tables_alike(payloads, wanted):
+    assert parsed(kernel, payloads, wanted) == parsed(twin, payloads, wanted)

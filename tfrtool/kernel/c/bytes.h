@@ -9,8 +9,10 @@
 
 #if defined(__GNUC__)
 #define HOT static inline __attribute__((always_inline))
+#define COLD static __attribute__((noinline, cold, unused))
 #else
 #define HOT static inline
+#define COLD static
 #endif
 
 /* Borrowed bytes. Readers consume a span by moving `at` towards `end`. */
@@ -26,12 +28,14 @@ typedef struct {
 
 #define VEC_ITEMS(vec, Type) ((Type *)(vec).data)
 #define VEC_COUNT(vec, Type) ((vec).size / sizeof(Type))
+#define VEC_LAST(vec, Type) (VEC_ITEMS(vec, Type)[VEC_COUNT(vec, Type) - 1])
 
 HOT size_t span_size(Span span) { return (size_t)(span.end - span.at); }
 
-static inline bool vec_grow(Vec *vec, size_t extra) {
+COLD bool vec_grow(Vec *vec, size_t extra) {
     if (extra > SIZE_MAX / 4 - vec->size) return false;
-    size_t capacity = vec->capacity ? 2 * vec->capacity : 64;
+    /* Small vectors grow in strides, because a batch has hundreds of them. */
+    size_t capacity = vec->capacity ? (vec->capacity < 16384 ? 8 : 2) * vec->capacity : 32;
     if (capacity < vec->size + extra) capacity = vec->size + extra;
     uint8_t *data = realloc(vec->data, capacity);
     if (!data) return false;

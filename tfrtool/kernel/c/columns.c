@@ -42,11 +42,25 @@ Column *table_column(Table *table, Span name) {
     return *slot = column;
 }
 
-void table_drop_row(Table *table, int32_t row) {
-    for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++) {
-        Column *column = VEC_ITEMS(table->columns, Column *)[i];
-        if (column->last_row == row) column_rewind(column, column->row_start);
+void column_drop_values(Column *column, Cell cell) {
+    size_t length = (size_t)cell.length;
+    if (cell.kind == KIND_INT64) column->ints.size -= length * sizeof(int64_t);
+    if (cell.kind == KIND_FLOAT) column->floats.size -= length * sizeof(float);
+    if (cell.kind == KIND_BYTES) column->strings.size -= length * sizeof(Span);
+}
+
+void column_drop_row(Column *column, int32_t row) {
+    while (column->cells.size && VEC_LAST(column->cells, Cell).row == row) {
+        column_drop_values(column, VEC_LAST(column->cells, Cell));
+        column->cells.size -= sizeof(Cell);
     }
+    if (column->steps.size && VEC_LAST(column->steps, Steps).row == row)
+        column->steps.size -= sizeof(Steps);
+}
+
+void table_drop_row(Table *table, int32_t row) {
+    for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++)
+        column_drop_row(VEC_ITEMS(table->columns, Column *)[i], row);
 }
 
 void table_free(Table *table) {

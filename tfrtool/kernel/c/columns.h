@@ -17,17 +17,11 @@ typedef struct {
     int32_t row, steps;
 } Steps;
 
-/* The sizes of a column's vectors, so that what came after can be taken back. */
-typedef struct {
-    size_t cells, steps, ints, floats, strings;
-} Mark;
-
 typedef struct Column {
     Span name;
     bool wanted;
     struct Column *follower; /* the column that came next last time: the first guess */
     int32_t last_row;
-    Mark row_start;                          /* where `last_row` begins */
     Vec cells, steps, ints, floats, strings; /* of Cell, Steps, int64, float32, Span */
 
     /* Filled by column_finish. */
@@ -52,17 +46,9 @@ void table_free(Table *table);
 /* Copies the strings out of their payloads and sums up the cells. */
 bool column_finish(Column *column);
 
-HOT Mark column_mark(const Column *column) {
-    return (Mark){column->cells.size, column->steps.size, column->ints.size, column->floats.size,
-                  column->strings.size};
-}
-
-HOT void column_rewind(Column *column, Mark mark) {
-    column->cells.size = mark.cells;
-    column->steps.size = mark.steps;
-    column->ints.size = mark.ints;
-    column->floats.size = mark.floats;
-    column->strings.size = mark.strings;
-}
+/* Takes back the values of the latest cell. */
+void column_drop_values(Column *column, Cell cell);
+/* Takes back all that the column has of `row`, which is the latest. */
+void column_drop_row(Column *column, int32_t row);
 
 #endif

@@ -276,6 +276,11 @@ static PyObject *py_parse(PyObject *module, PyObject *args) {
 
 /* Parsing one record */
 
+/* Byte offsets into a column's vectors of values. */
+typedef struct {
+    size_t ints, floats, strings;
+} Mark;
+
 /* The cell as (kind, values). `next` says where its values begin, and moves past them. */
 static PyObject *export_cell(const Column *column, Cell cell, Mark *next) {
     PyObject *values;

@@ -23,50 +23,60 @@ typedef struct {
         if (!(condition)) return failure;                                                          \
     } while (0)
 
-/* Decodes a varint of up to 8 bytes with no branch on its size, which real data makes unguessable.
-   Returns that size, or 0 for a longer one. */
-HOT size_t decode_short_varint(uint64_t word, uint64_t *value) {
-    uint64_t last_bytes = ~word & 0x8080808080808080u;
-    if (!last_bytes) return 0;
-    uint64_t own_bits = last_bytes ^ (last_bytes - 1);
-    word &= own_bits & 0x7F7F7F7F7F7F7F7Fu;
-    word = (word & 0x007F007F007F007Fu) | (word & 0x7F007F007F007F00u) >> 1;
-    word = (word & 0x00003FFF00003FFFu) | (word & 0x3FFF00003FFF0000u) >> 2;
-    *value = (word & 0x000000000FFFFFFFu) | (word & 0x0FFFFFFF00000000u) >> 4;
+HOT int lowest_bit(uint64_t bits) {
 #if defined(__GNUC__)
-    return (size_t)__builtin_ctzll(last_bytes) / 8 + 1;
+    return __builtin_ctzll(bits);
 #else
-    return (size_t)((own_bits & 0x0101010101010101u) * 0x0101010101010101u >> 56);
+    int index = 0;
+    while (!(bits >> index & 1)) index++;
+    return index;
 #endif
 }
 
-HOT Status append_varints(Vec *ints, Span run, int32_t *length) {
+/* Bit i is set when byte i of the word ends a varint. */
+HOT uint64_t last_byte_flags(uint64_t word) {
+    return (~word & 0x8080808080808080u) * 0x0002040810204081u >> 56;
+}
+
+/* A varint of 1 to 8 bytes, decoded with no branch on its size, which real data makes unguessable.
+   Eight bytes must be readable. */
+HOT uint64_t short_varint(const uint8_t *at, size_t size) {
+    uint64_t word = load_le64(at) & 0x7F7F7F7F7F7F7F7Fu >> (64 - 8 * size);
+    word = (word & 0x007F007F007F007Fu) | (word & 0x7F007F007F007F00u) >> 1;
+    word = (word & 0x00003FFF00003FFFu) | (word & 0x3FFF00003FFF0000u) >> 2;
+    return (word & 0x000000000FFFFFFFu) | (word & 0x0FFFFFFF00000000u) >> 4;
+}
+
+static Status append_varints(Vec *ints, Span run, int32_t *length) {
     size_t count = 0;
-    if (span_size(run) <= MAX_VARINT_SIZE) {
-        for (uint64_t value; run.at < run.end; count++) {
-            REQUIRE(read_varint(&run, MAX_VARINT_SIZE, &value), MALFORMED);
-            REQUIRE(vec_append(ints, &value, sizeof value), NO_MEMORY);
-        }
-    } else {
-        for (const uint8_t *at = run.at; at < run.end; at++) count += *at < 0x80;
-        uint64_t *out = vec_extend(ints, count * sizeof *out);
-        REQUIRE(out, NO_MEMORY);
-        for (size_t i = 0; i < count; i++) {
-            size_t size = span_size(run) >= 8 ? decode_short_varint(load_le64(run.at), &out[i]) : 0;
-            run.at += size;
-            REQUIRE(size || read_varint(&run, MAX_VARINT_SIZE, &out[i]), MALFORMED);
-        }
-        REQUIRE(run.at == run.end, MALFORMED);
-    }
+    for (const uint8_t *at = run.at; at < run.end; at++) count += *at < 0x80;
+    uint64_t *out = vec_extend(ints, count * sizeof *out);
+    REQUIRE(out, NO_MEMORY);
     *length += (int32_t)count;
+
+    /* Finding all the ends in 64 bytes first lets the CPU decode several varints at once. */
+    while (span_size(run) >= 64 + 8) {
+        const uint8_t *window = run.at;
+        uint64_t ends = 0;
+        for (int i = 0; i < 64; i += 8) ends |= last_byte_flags(load_le64(window + i)) << i;
+        REQUIRE(ends, MALFORMED);
+        for (; ends; ends &= ends - 1) {
+            const uint8_t *next = window + lowest_bit(ends) + 1;
+            if (next - run.at <= 8) *out = short_varint(run.at, (size_t)(next - run.at));
+            else REQUIRE(read_varint(&run, MAX_VARINT_SIZE, out), MALFORMED);
+            out++;
+            run.at = next;
+        }
+    }
+    for (uint64_t value; run.at < run.end; *out++ = value)
+        REQUIRE(read_varint(&run, MAX_VARINT_SIZE, &value), MALFORMED);
     return OK;
 }
 
 HOT Status append_floats(Vec *floats, Span run, int32_t *length) {
     size_t size = span_size(run);
     REQUIRE(size % 4 == 0, MALFORMED);
-    /* A constant size spares single values the call to memcpy. */
-    REQUIRE(size == 4 ? vec_append(floats, run.at, 4) : vec_append(floats, run.at, size), NO_MEMORY);
+    REQUIRE(vec_append(floats, run.at, size), NO_MEMORY);
     *length += (int32_t)(size / 4);
     return OK;
 }
@@ -88,13 +98,6 @@ HOT Status parse_values(Column *column, Span list, int depth, Cell *cell) {
     return OK;
 }
 
-static void drop_values(Column *column, Cell cell) {
-    size_t length = (size_t)cell.length;
-    if (cell.kind == KIND_INT64) column->ints.size -= length * sizeof(int64_t);
-    if (cell.kind == KIND_FLOAT) column->floats.size -= length * sizeof(float);
-    if (cell.kind == KIND_BYTES) column->strings.size -= length * sizeof(Span);
-}
-
 /* Merges a Feature into `cell`: the same kind again adds values, another kind replaces them. */
 HOT Status parse_feature(Column *column, Span feature, int depth, Cell *cell) {
     for (Field field; feature.at < feature.end;) {
@@ -102,7 +105,7 @@ HOT Status parse_feature(Column *column, Span feature, int depth, Cell *cell) {
         int32_t kind = (int32_t)(field.tag >> 3);
         if ((field.tag & 7) != WIRE_BYTES || kind > KIND_INT64) continue;
         if (kind != cell->kind) {
-            if (cell->length) drop_values(column, *cell);
+            column_drop_values(column, *cell);
             cell->kind = kind;
             cell->length = 0;
         }
@@ -111,13 +114,20 @@ HOT Status parse_feature(Column *column, Span feature, int depth, Cell *cell) {
     return OK;
 }
 
+/* A cell is added before its values, so that a failure can take back both. */
+HOT Cell *add_cell(Column *column, Cell cell) {
+    Cell *added = vec_extend(&column->cells, sizeof cell);
+    if (added) *added = cell;
+    return added;
+}
+
 static Status parse_feature_list(Column *column, Span list, Steps *steps) {
     for (Field field; list.at < list.end;) {
         REQUIRE(read_field(&list, DEPTH_VALUE, &field), MALFORMED);
         if (field.tag != TAG(1, WIRE_BYTES)) continue;
-        Cell cell = {steps->row, KIND_NONE, 0};
-        TRY(parse_feature(column, field.body, DEPTH_VALUE + 1, &cell));
-        REQUIRE(vec_append(&column->cells, &cell, sizeof cell), NO_MEMORY);
+        Cell *cell = add_cell(column, (Cell){steps->row, KIND_NONE, 0});
+        REQUIRE(cell, NO_MEMORY);
+        TRY(parse_feature(column, field.body, DEPTH_VALUE + 1, cell));
         steps->steps++;
     }
     return OK;
@@ -156,30 +166,68 @@ HOT Status find_key(Span entry, Span *key) {
     return OK;
 }
 
-HOT Status parse_entry(Table *table, Span entry, int32_t row, bool is_list) {
+static Status parse_entry(Table *table, Span entry, int32_t row, bool is_list) {
     Span key;
     Column *column;
     TRY(find_key(entry, &key));
     TRY(find_column(table, key, &column));
-    if (column->last_row == row) {
-        column_rewind(column, column->row_start); /* a repeated key: the last one wins */
-    } else {
-        column->last_row = row;
-        column->row_start = column_mark(column);
-    }
+    if (column->last_row == row) column_drop_row(column, row); /* the last of equal keys wins */
+    column->last_row = row;
 
-    Cell cell = {row, KIND_NONE, 0};
+    Cell *cell = is_list ? NULL : add_cell(column, (Cell){row, KIND_NONE, 0});
+    REQUIRE(is_list || cell, NO_MEMORY);
     Steps steps = {row, 0};
     for (Field field; entry.at < entry.end;) {
         REQUIRE(read_field(&entry, DEPTH_ENTRY, &field), MALFORMED);
         if (field.tag != TAG(2, WIRE_BYTES)) continue;
         TRY(is_list ? parse_feature_list(column, field.body, &steps)
-                    : parse_feature(column, field.body, DEPTH_VALUE, &cell));
+                    : parse_feature(column, field.body, DEPTH_VALUE, cell));
     }
+    REQUIRE(!is_list || vec_append(&column->steps, &steps, sizeof steps), NO_MEMORY);
     /* An unwanted feature is parsed all the same, because a malformed one spoils the record. */
-    if (!column->wanted) column_rewind(column, column->row_start);
-    else if (is_list) REQUIRE(vec_append(&column->steps, &steps, sizeof steps), NO_MEMORY);
-    else REQUIRE(vec_append(&column->cells, &cell, sizeof cell), NO_MEMORY);
+    if (!column->wanted) column_drop_row(column, row);
+    return OK;
+}
+
+/* Takes entries from the start of `map` for as long as they are what tables consist of: the
+   expected key with one small value, encoded as every writer does it. That is these bytes, where
+   each letter is the size of all that follows it in the entry:
+
+       0A a 0A size key 12 b kind c 0A d value                                                   */
+HOT Status parse_scalar_entries(Table *table, Span *map, int32_t row, const uint8_t *readable_end) {
+    const uint8_t *at = map->at;
+    Column *previous = table->previous;
+    for (Column *column; previous && (column = previous->follower); previous = column) {
+        size_t key_size = span_size(column->name), left = (size_t)(map->end - at);
+        if (left < key_size + 10 || (size_t)(readable_end - at) < key_size + 18) break;
+        const uint8_t *key = at + 4, *feature = key + key_size, *value = feature + 6;
+        size_t size = feature[5], entry_size = key_size + 8 + size;
+        uint32_t kind = feature[2] >> 3;
+        uint64_t framing = 0x0A00020012u | (size + 4) << 8 | kind << 19 | (size + 2) << 24;
+        if (entry_size >= 0x80 || entry_size + 2 > left || column->last_row == row ||
+            load_le32(at) != (0x0A000Au | entry_size << 8 | key_size << 24) ||
+            (load_le64(feature) & 0xFFFFFFFFFFu) != framing ||
+            !same_name(column->name, (Span){key, feature}))
+            break;
+
+        if (kind == KIND_INT64 && size - 1 < 8 &&
+            (last_byte_flags(load_le64(value)) & ((1u << size) - 1)) == 1u << (size - 1)) {
+            if (column->wanted)
+                REQUIRE(vec_append_int64(&column->ints, (int64_t)short_varint(value, size)), NO_MEMORY);
+        } else if (kind == KIND_FLOAT && size == 4) {
+            if (column->wanted) REQUIRE(vec_append(&column->floats, value, 4), NO_MEMORY);
+        } else if (kind == KIND_BYTES) {
+            Span text = {value, value + size};
+            if (column->wanted) REQUIRE(vec_append(&column->strings, &text, sizeof text), NO_MEMORY);
+        } else {
+            break;
+        }
+        if (column->wanted) REQUIRE(add_cell(column, (Cell){row, (int32_t)kind, 1}), NO_MEMORY);
+        column->last_row = row;
+        at = value + size;
+    }
+    map->at = at;
+    table->previous = previous;
     return OK;
 }
 
@@ -193,6 +241,10 @@ HOT Status parse_maps(Table *table, Span payload, int32_t row, bool is_list, See
         }
         seen->map = true;
         for (Field entry; map.body.at < map.body.end;) {
+            const uint8_t *before = map.body.at;
+            if (!is_list) TRY(parse_scalar_entries(table, &map.body, row, payload.end));
+            seen->entry |= map.body.at != before;
+            if (map.body.at == map.body.end) break;
             REQUIRE(read_field(&map.body, DEPTH_MAP, &entry), MALFORMED);
             if (entry.tag == TAG(1, WIRE_BYTES)) {
                 seen->entry = true;
