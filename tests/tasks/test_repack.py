@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import pickle
 import random
@@ -289,6 +290,7 @@ def test_relabel_maps_each_value_once(old, mapping, new):
     [
         ("0,1\n1,4O", "map: line 2: '4O' is not a whole number"),
         ("0,1\n00,2", "map: line 2: 00 is mapped to both 1 and 2"),
+        ("#DIV/0!,1\n1,2", "map: line 1: '#DIV/0!' is not a whole number"),
         ("0,cat", "record 1 .*no entry for 1"),
     ],
 )
@@ -339,6 +341,12 @@ def test_wrong_usage_leaves_nothing(flags, message):
     assert os.listdir() == ["in"]
 
 
+def test_a_long_job_warns_early_of_a_name_that_it_has_not_met():
+    names = [write("a", labelled(1000)), write("b", [example({"rare": ints(1)})])]
+    with pytest.warns(TfrtoolWarning, match="none of the first records has the feature 'rare'"):
+        assert repack(names, "out", rename="rare=x").edited == 1
+
+
 @pytest.mark.parametrize("flags", [{}, {"shuffle": True}])
 def test_damage_is_numbered_across_inputs_and_spares_the_old_output(flags):
     Path("b").write_bytes(flipped(framed(b"x", b"y"), 17 + 12))
@@ -374,3 +382,14 @@ def test_write_batches_leaves_nothing_when_its_source_fails():
     with pytest.raises(DataError, match="bad row"):
         write_batches(batches(), "out@2")
     assert os.listdir() == []
+
+
+def test_real_records_survive_being_encoded_again(corpus):
+    for path in json.loads((corpus / "records" / "expected.json").read_text()):
+        repack(corpus / "records" / path, "head", range=":20", force=True)
+        summary = tfrtool.summarize("head")
+        if names := [*summary.features, *summary.feature_lists]:
+            repack("head", "there", rename={name: f"x{name}" for name in names}, force=True)
+            repack("there", "back", rename={f"x{name}": name for name in names}, force=True)
+            assert not tfrtool.diff("head", "there").ok, path
+            assert tfrtool.diff("head", "back").ok, path

@@ -13,11 +13,12 @@ from tfrtool.text import shorten
 _EXAMPLE = "Write an old value and a new one on each line, as in 3,0 or cat,animal."
 _SEPARATORS = ("\t", "->", "=>", "→", ";", ",", "|", "=", ":", " ")  # the first that fits is it
 _WHOLE = re.compile(r"([-+]?[0-9]{1,19})(?:[.,]0*)?")
-_HEADING = re.compile(
-    r"(old|new|from|to|source|target|src|dst|before|after|orig(inal)?|label|class|id|name|index)"
-    r"([ _-]?(label|class|id|name|value))?",
-    re.IGNORECASE,
-)
+# `#3,0` is a line put aside, but `#N/A,0` and `#cats,pets` are values.
+_COMMENT = re.compile(r"#(?![^\W\d]\S*[,;\t])|sep=.$")
+_NOUN = r"([ _-]?(label|class|id|name|value))?"
+_OLD = re.compile(f"(old|from|source|src|before|orig|original){_NOUN}", re.IGNORECASE)
+_NEW = re.compile(f"(new|to|target|dst|after){_NOUN}", re.IGNORECASE)
+_HEADING = re.compile(f"(label|class|id|name|index|new){_NOUN}", re.IGNORECASE)
 
 
 class Pair(NamedTuple):
@@ -72,21 +73,45 @@ def _from_json(text: str, path: str) -> list[Pair]:
 def _from_lines(text: str, path: str) -> list[Pair]:
     lines = [
         (Place(path, line=number), line)
-        for number, line in enumerate(map(str.strip, text.replace("\xa0", " ").split("\n")), 1)
-        if line.strip(',;|" \t') and not re.match(r"#(?!\w+[,;\t])|sep=.$", line)
+        for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1)
+        if line.strip(',;|" \t') and not _COMMENT.match(line.strip())
     ]
+    for separator in _SEPARATORS if lines else ():
+        if columns := _named_columns(_cells(lines[0][1], separator)):
+            return list(_pairs(lines, separator, columns))[1:]
     separator = max(
-        _SEPARATORS, key=lambda each: sum(len(_cells(line, each)) == 2 for _, line in lines)
+        _SEPARATORS,
+        key=lambda each: sum(len(_filled(_cells(line, each))) == 2 for _, line in lines),
     )
-    pairs = list(_pairs(lines, separator))
+    pairs = list(_pairs(lines, separator, None))
     return pairs[1:] if pairs and _is_header(pairs[0], pairs[1:]) else pairs
 
 
-def _pairs(lines: list[tuple[Place, str]], separator: str) -> Iterator[Pair]:
+def _named_columns(header: list[str]) -> list[int] | None:
+    """Where a header says which column is the old and which the new, those are the two."""
+    found = [[n for n, cell in enumerate(header) if side.fullmatch(cell)] for side in (_OLD, _NEW)]
+    return [*found[0], *found[1]] if len(found[0]) == len(found[1]) == 1 else None
+
+
+def _pairs(
+    lines: list[tuple[Place, str]], separator: str, columns: list[int] | None
+) -> Iterator[Pair]:
+    width = 0
     for place, line in lines:
-        if len(cells := _cells(line, separator)) != 2 or not all(cells):
-            raise DataError(f"{shorten(line, 60)!r} is not two values", place, hint=_EXAMPLE)
+        cells = _cells(line, separator)
+        if columns:
+            width = width or len(cells)
+            is_whole = max(columns) < len(cells) and not any(cells[width:])
+            cells = [cells[column] for column in columns] if is_whole else []
+        if len(cells := _filled(cells)) != 2:
+            reason = f"{shorten(line.strip(), 60)!r} is not two values"
+            raise DataError(reason, place, hint=_EXAMPLE)
         yield Pair(cells[0], cells[1], place)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    """A spreadsheet exports its empty columns too."""
+    return [cell for cell in cells if cell]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -94,16 +119,12 @@ def _cells(line: str, separator: str) -> list[str]:
     if len(separator) > 1:
         line, separator = line.replace(separator, "\t"), "\t"
     elif separator == " ":
-        line = line.replace("\t", " ")
+        line = line.replace("\t", " ").strip()
     try:
-        cells = [
-            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
-    # A spreadsheet exports the empty columns on either side too.
-    filled = [index for index, cell in enumerate(cells) if cell]
-    return cells[filled[0] : filled[-1] + 1] if filled else []
+    return [cell.strip() for cell in cells]
 
 
 def _is_header(first: Pair, rest: list[Pair]) -> bool:

@@ -45,7 +45,6 @@ def diff(
       tfrtool diff 'train-*' 'test-*' --overlap img_raw
     """
     from tfrtool.cli.differences import show
-    from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks.diff import diff as compare
 
     context = click.get_current_context()
@@ -54,9 +53,11 @@ def diff(
     if len(datasets) != 2:
         advice = ". Put quotes round a glob" if len(datasets) > 2 else ""
         raise click.UsageError(f"Give two datasets, not {len(datasets)}{advice}", context)
-    a, b = (resolve_inputs(name, **reading) for name in datasets)
+    a, b = datasets
     with console.progress() as progress:
-        result = compare(a, b, overlap=overlap or overlap == "", progress=progress, **flags)
+        result = compare(
+            a, b, overlap=overlap or overlap == "", progress=progress, **reading, **flags
+        )
     if as_json:
         console.print_json(result.to_dict())
     else:

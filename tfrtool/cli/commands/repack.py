@@ -92,7 +92,6 @@ def repack(
       tfrtool repack all.tfrecord -o '{split}.tfrecord' --split train=0.9,val=0.1 --stratify label
       tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image --relabel merge.csv
     """
-    from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks.repack import repack as run
 
     if dedupe and not files:  # `--dedupe FILE`: the flag took the file for its optional value
@@ -101,9 +100,10 @@ def repack(
         raise click.UsageError("Missing argument 'FILES...'", click.get_current_context())
     if as_json and output == "-":
         raise click.UsageError("--json and -o - both need standard output")
-    inputs = resolve_inputs(files, **reading)
     with console.progress() as progress:
-        result = run(inputs, output, dedupe=dedupe or dedupe == "", progress=progress, **flags)
+        result = run(
+            files, output, dedupe=dedupe or dedupe == "", progress=progress, **reading, **flags
+        )
     if as_json:
         console.print_json(result.to_dict())
     else:

@@ -1,12 +1,13 @@
 """What changed between two datasets, and what leaked from one to the other."""
 
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
-from tfrtool.errors import DataError, UsageError
+from tfrtool.errors import DataError, TfrtoolWarning, UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
@@ -27,6 +28,8 @@ def diff(
     key: str | Iterable[str] | None = None,
     overlap: bool | str | Iterable[str] = False,
     limit: int = 5,
+    on_damage: str | None = None,
+    max_record_size: int | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Difference | Overlap:
@@ -47,7 +50,9 @@ def diff(
         raise UsageError(f"limit is {limit}", hint="Give 0 or more.")
     names = key_names("--overlap", overlap) if overlapping else key_names("--key", key)
     jobs = worker_count(jobs)
-    with _rereadable(resolve_inputs(a), resolve_inputs(b)) as (left, right):
+    a, b = (resolve_inputs(s, on_damage=on_damage, max_record_size=max_record_size) for s in (a, b))
+    skips = "skip" in (a.on_damage, b.on_damage)
+    with _rereadable(a, b) as (left, right), _warning_once() if skips else nullcontext():
         passes = _Passes(left, right, progress)
         if overlapping:
             return _overlap(passes, names, limit, jobs)
@@ -101,6 +106,19 @@ def _rereadable(a: Inputs, b: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
             pipe_of = {copy: pipe for pipe, copy in copies.items()}
             error.place = error.place._replace(path=pipe_of.get(error.path or "", error.path))
             raise
+
+
+@contextmanager
+def _warning_once() -> Iterator[None]:
+    """Every pass meets the same damage."""
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TfrtoolWarning)
+            yield
+    finally:
+        for message in {str(each.message): each.message for each in caught}.values():
+            warnings.warn(message, stacklevel=4)
 
 
 def _match_unordered(passes: _Passes, key: list[str], limit: int, jobs: int) -> Matching:

@@ -224,7 +224,7 @@ def _feed_runs(
     feed: Feed[R], scratch: Scratch, seed: int | None, memory: int, progress: Progress | None
 ) -> _Fed[R]:
     with scratch.create() as (path, file):
-        sink = RunSink(path, file, seed, memory)
+        sink = RunSink(path, file, seed, max(memory // 2, memory - _MEMORY_PER_THREAD))
         report = feed(sink, progress)
         sink.flush()
     return _Fed(report, sink.runs, 0, sink.framed_size)

@@ -9,6 +9,7 @@ from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.losses import warn_of_all
 from tfrtool.records.storage import PathArg
 from tfrtool.records.writer import WrittenFile
 from tfrtool.tasks.keys import key_names
@@ -72,6 +73,8 @@ def repack(
     shard_size: int | str | None = None,
     compression: str | None = None,
     force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -99,7 +102,7 @@ def repack(
         _parse_renames(rename),
         Router(split, stratify, split_by, seed),
     )
-    inputs = resolve_inputs(files)
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     with Packer(
         output,
         steps.router,
@@ -118,7 +121,9 @@ def repack(
         groups = [inputs.paths] if in_one else _grouped(inputs, sizes, worker_count(jobs))
         if progress:
             progress(0, inputs.total_size())
-        ledger = _feed(packer, steps, inputs, groups, progress, None if is_piped else executor)
+        # A Selection warns of skipped damage where it runs, which must be where the user is.
+        is_local = is_piped or (by_number and inputs.on_damage == "skip")
+        ledger = _feed(packer, steps, inputs, groups, progress, None if is_local else executor)
         if ledger.read > ledger.dropped["range"] and (ledger.names or not steps.choice):
             steps.check_names(ledger.names)
         written = packer.finish(_continuing(progress, inputs))
@@ -182,6 +187,8 @@ def _feed(
     try:
         for feed, each in zip(feeds, ledgers, strict=True):
             ledger.merge(each)
+            for losses in each.losses:
+                warn_of_all(losses)
             if progress and executor:
                 progress(feed.inputs.total_size() or 0, None)
     except DataError as error:

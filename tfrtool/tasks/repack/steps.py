@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.errors import ParseError, UsageError
+from tfrtool.errors import ParseError, UsageError, warn
 from tfrtool.example.arrays import Array
+from tfrtool.example.census import SAMPLE_RECORDS
 from tfrtool.example.columns import Column
 from tfrtool.example.hashing import SeenHashes, hash_records
 from tfrtool.example.rewriting import rewrite
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.losses import Loss
 from tfrtool.records.reader import FileReader
 from tfrtool.tasks.batches import Picked, example_columns
 from tfrtool.tasks.keys import hash_keys
@@ -36,6 +38,7 @@ class Ledger:
     names: set[str] = field(default_factory=set)  # features seen while a flag's name was not
     # For each relabelled feature, how often each pair matched.
     matches: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    losses: list[list[Loss]] = field(default_factory=list)  # of each damaged file, to warn of
 
     def merge(self, other: "Ledger") -> None:
         self.read += other.read
@@ -78,12 +81,12 @@ class Steps:
                     f"The records have {listed(sorted(stored), 20) or 'no features'}.",
                 )
 
-    def knows_names(self, stored: set[str]) -> bool:
+    def fault_in_names(self, stored: set[str]) -> str | None:
         try:
             self.check_names(stored)
-        except UsageError:
-            return False
-        return True
+        except UsageError as error:
+            return str(error)
+        return None
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class FileFeed:
     first_file: int
 
     def __call__(self, sink: Sink, progress: Progress | None) -> Ledger:
-        work = _Work(deepcopy(self.steps))  # a retry starts afresh, even in the same process
+        # With a copy, a retry starts afresh even in the same process.
+        work = _Work(deepcopy(self.steps), warns=self.first_file == 0)
         with closing(self._batches(work, progress)) as batches:
             for stream, batch in batches:
                 work.take(batch, sink, stream)
@@ -114,18 +118,21 @@ class FileFeed:
             return
         for number, path in enumerate(self.inputs.paths, self.first_file):
             reader = FileReader(path, self.inputs, ledger.read, progress)
+            reader.warns = False  # nobody would see a worker's warnings
             with closing(reader.blocks()) as blocks:
                 for block in blocks:
                     yield number, Picked.from_block(block)
             ledger.read += reader.records
+            ledger.losses += [reader.losses] if reader.losses else []
 
 
 class _Work:
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, *, warns: bool) -> None:
         self.ledger = Ledger()
         self._steps = steps
         self._seen = SeenHashes()
-        self._watching = not steps.knows_names(set())
+        self._fault = steps.fault_in_names(set())
+        self._warns, self._watched = warns, 0
 
     def take(self, batch: Picked, sink: Sink, stream: int) -> None:
         steps, ledger = self._steps, self.ledger
@@ -151,11 +158,17 @@ class _Work:
             sink.add(payloads, steps.router.route(batch), stream)
 
     def _watch_names(self, batch: Picked) -> None:
-        if self._watching:
-            columns, names = example_columns(batch), self.ledger.names
-            if new := {*columns.features, *columns.feature_lists} - names:
-                names |= new
-                self._watching = not self._steps.knows_names(names)
+        """A rare feature may come late, so a name that never shows is an error only at the end."""
+        if not self._fault:
+            return
+        if self._warns and self._watched >= SAMPLE_RECORDS:
+            warn(self._fault.replace("no record has", "none of the first records has", 1))
+            self._warns = False
+        self._watched += len(batch)
+        columns, names = example_columns(batch), self.ledger.names
+        if new := {*columns.features, *columns.feature_lists} - names:
+            names |= new
+            self._fault = self._steps.fault_in_names(names)
 
     def _relabelled(self, batch: Picked) -> tuple[Picked, Array]:
         edited = np.zeros(len(batch), bool)
