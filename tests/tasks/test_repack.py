@@ -175,6 +175,18 @@ def test_records_stay_out_of_tasks_and_scratch_files_stay_few():
     assert 0 < executor.most_files <= 3 * 5  # three attempts at four feeds and one cutting
 
 
+def test_a_spoilt_scratch_file_is_an_error_and_not_a_lost_record():
+    class Spoiling(Retrying):
+        def submit(self, function, /, *args):
+            for path in Path("to").glob(".tfrtool-scratch*"):
+                path.write_bytes(path.read_bytes()[:-4] + bytes(4))
+            return super().submit(function, *args)
+
+    with pytest.raises(tfrtool.StorageError, match="no longer holds what was written"):
+        repack(write("in", labelled(9)), "to/out", shuffle=True, executor=Spoiling())
+    assert os.listdir("to") == []
+
+
 def test_split_shares_are_exact_and_keep_the_order():
     records = labelled(200)
     result = repack(write("a", records), "{split}/data", split="train=80%,val=20%")

@@ -26,6 +26,9 @@ def show(result: Difference | Overlap, names: Sequence[str], feature: str | None
         print_line(_overlap_verdict(result, feature), fg="green" if result.ok else "red", bold=True)
     else:
         print_line(_verdict(result), fg="red", bold=True)
+        if result.mode == "ordered" and result.changed and (result.only_a or result.only_b):
+            advice = "A missing record shifts all after it: try --unordered or --key."
+            print_line(advice, dim=True)
         _show_changes("Schema", result.schema)
         _show_changes("Distribution", result.distribution)
     if result.first:
