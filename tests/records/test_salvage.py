@@ -254,3 +254,15 @@ def test_an_unknown_on_damage_value_is_refused(tmp_path):
     (tmp_path / "a").touch()
     with pytest.raises(tfrtool.UsageError, match="Did you mean 'skip'"):
         tfrtool.read_records(tmp_path / "a", on_damage="skipp")
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip"])
+@pytest.mark.parametrize("on_damage", ["raise", "skip"])
+def test_a_long_record_that_is_checked_first_is_read_as_any_other(
+    tmp_path, monkeypatch, compression, on_damage
+):
+    monkeypatch.setattr("tfrtool.records.reader._CHECK_FIRST_FROM", 1 << 20)
+    payloads, path = [b"a", bytes(3 << 20), b"a"], tmp_path / "a.tfrecord"
+    path.write_bytes(COMPRESSORS[compression](kernel.frame(payloads)))
+    with warnings.catch_warnings(action="error"):
+        assert list(tfrtool.read_records(path, on_damage=on_damage)) == payloads

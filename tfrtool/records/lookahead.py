@@ -9,6 +9,7 @@ from typing import IO, Protocol
 
 import google_crc32c
 
+from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE
 from tfrtool.records import storage
 from tfrtool.records.compression import WINDOW_SIZE
 
@@ -101,6 +102,13 @@ class Checksums:
             crc = self._up_to(end) ^ _shifted(self._up_to(start), end - start)
         return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
+    def payload_holds(self, start: int, end: int) -> bool:
+        """Whether the payload of a frame from `start` to `end` is all there and is intact."""
+        footer = self._source.read(end - FOOTER_SIZE, FOOTER_SIZE)
+        return len(footer) == FOOTER_SIZE and int.from_bytes(footer, "little") == (
+            self.masked(start + HEADER_SIZE, end - FOOTER_SIZE)
+        )
+
     def _up_to(self, offset: int) -> int:
         index, rest = divmod(offset - self._origin, _STEP)
         while (known := len(self._steps) - 1) < index:
@@ -109,6 +117,13 @@ class Checksums:
                 piece = data[start : start + _STEP]
                 self._steps.append(google_crc32c.extend(self._steps[-1], piece))
         return int(google_crc32c.extend(self._steps[index], self._source.read(offset - rest, rest)))
+
+
+def frame_holds(path: str, start: int, end: int) -> bool:
+    """Check a plain file's frame without holding it in memory."""
+    with storage.open_read(path) as stream:
+        source = SeekableSource(stream, path, lambda _: None)
+        return Checksums(source, start).payload_holds(start, end)
 
 
 def _shifted(crc: int, byte_count: int) -> int:

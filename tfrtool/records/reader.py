@@ -1,12 +1,10 @@
 """The one reader: files to blocks of records whose checksums hold."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from tfrtool import kernel
 from tfrtool.errors import DataLossError, Place
@@ -25,10 +23,9 @@ from tfrtool.records.losses import Loss, header_truncation, truncation, warn_of_
 from tfrtool.records.sniff import identify, looks_like_text
 from tfrtool.text import format_size
 
-if TYPE_CHECKING:
-    from tfrtool.records.lookahead import Source
-
 CHUNK_SIZE = 1 << 20
+# A frame this long is read twice, so that a false length cannot claim that much memory.
+_CHECK_FIRST_FROM = 128 << 20
 
 FOREIGN = "not a TFRecord file"
 REPAIR_HINT = "`tfrtool repair` can save the intact records."
@@ -112,6 +109,9 @@ class ByteStream:
                     if offset < len(chunk):
                         yield chunk[offset:]
                     offset = max(0, offset - len(chunk))
+
+    def is_seekable(self) -> bool:
+        return self.compression == "none" and storage.size_of(self.path) is not None
 
     def note_passed(self, data: bytes, end: int) -> None:
         self.passed = (self.passed + data[max(0, end - WINDOW_SIZE) : end])[-WINDOW_SIZE:]
@@ -208,67 +208,30 @@ class FileReader:
     def _salvage(
         self, chunks: Iterator[bytes], damage: DataLossError, broken: BrokenStream | None
     ) -> Iterator[Block]:
-        from tfrtool.records.salvage import Frames, Salvager, Suspect, without_echoes
+        from tfrtool.records.salvage import Frames, Gap, Suspect
+        from tfrtool.records.skipping import salvage_stream
 
-        path, breaks = self.stream.path, deque[tuple[int, str]]()
-        with ExitStack() as stack:
-            source = self._source(stack, self._past_breaks(chunks, broken, breaks))
-            limit = self._inputs.max_record_size
-            pieces = Salvager(source, self._offset, limit, self.keeps_doubtful).pieces()
-            if not self.keeps_doubtful and self.stream.may_be_garbled():
-                pieces = without_echoes(pieces, source)
+        path, limit = self.stream.path, self._inputs.max_record_size
+        unread = chain(self._waiting, chunks)
+        pieces = salvage_stream(
+            self.stream, self._offset, unread, broken, limit, self.keeps_doubtful
+        )
+        with closing(pieces):
             for piece in pieces:
                 if isinstance(piece, Frames):
-                    self._offset, first = piece.offset, self._first + self.records
-                    self._lose_breaks(breaks, piece.offset + piece.bounds[-1] - 1)
+                    first = self._first + self.records
                     yield Block(path, first, self.records, piece.data, piece.offset, piece.bounds)
                     self.records += len(piece.bounds) - 1
-                    continue
-                if isinstance(piece, Suspect):
+                elif isinstance(piece, Suspect):
                     self._offset = piece.offset
                     self._check_limit(piece.length)
-                    continue
-                loss = Loss(path, piece.start, piece.end, piece.reason, self.records, *piece[3:])
-                while breaks and breaks[0][0] <= piece.end:
-                    loss = loss._replace(end=None, reason=breaks.popleft()[1], is_one_record=False)
-                if not piece.start and damage.reason.startswith(FOREIGN):
-                    loss = loss._replace(reason=damage.reason, hint=damage.hint)
-                self._lose(loss)
-            self._lose_breaks(breaks, sys.maxsize)
-
-    def _source(self, stack: ExitStack, chunks: Generator[bytes, None, None]) -> "Source":
-        from tfrtool.records.lookahead import SeekableSource, SpooledSource
-
-        path = self.stream.path
-        if self.stream.compression == "none" and storage.size_of(path) is not None:
-            self._waiting.clear()
-            stream = stack.enter_context(storage.open_read(path))
-            return SeekableSource(stream, path, self.stream.reached)
-        stack.enter_context(closing(chunks))
-        return stack.enter_context(closing(SpooledSource(chunks, self._offset, self.stream.passed)))
-
-    def _past_breaks(
-        self, chunks: Iterator[bytes], broken: BrokenStream | None, breaks: deque[tuple[int, str]]
-    ) -> Generator[bytes, None, None]:
-        """All that can be inflated from `_offset` on. Where the stream broke goes to `breaks`."""
-        offset = self._offset
-        rest: Iterator[bytes] | None = chain(self._waiting, chunks)
-        while rest is not None:
-            try:
-                for chunk in rest:
-                    offset += len(chunk)
-                    yield chunk
-            except BrokenStream as error:
-                broken = error
-            if broken is None:
-                return
-            breaks.append((offset, str(broken)))
-            rest, broken = self.stream.chunks_after(broken), None
-
-    def _lose_breaks(self, breaks: deque[tuple[int, str]], up_to: int) -> None:
-        while breaks and breaks[0][0] <= up_to:
-            offset, reason = breaks.popleft()
-            self._lose(Loss(self.stream.path, offset, None, reason, self.records))
+                else:
+                    loss = Loss(path, piece.start, None, piece.reason, self.records)
+                    if isinstance(piece, Gap):
+                        loss = loss._replace(**piece._asdict())
+                    if not piece.start and damage.reason.startswith(FOREIGN):
+                        loss = loss._replace(reason=damage.reason, hint=damage.hint)
+                    self._lose(loss)
 
     def _lose(self, loss: Loss) -> None:
         self.losses.append(loss)
@@ -313,6 +276,15 @@ class FileReader:
         if missing := self._known_to_lack(frame_size):
             raise self._truncated(missing)
         self._check_limit(frame_size - FRAME_OVERHEAD)
+        if frame_size < _CHECK_FIRST_FROM:
+            return
+        if self._inputs.on_damage == "skip":  # salvage checks a frame before it loads it
+            raise self._damage("a long record is unchecked", "")
+        if self.stream.is_seekable():
+            from tfrtool.records.lookahead import frame_holds
+
+            if not frame_holds(self.stream.path, self._offset, self._offset + frame_size):
+                raise self._damage("payload checksum mismatch", REPAIR_HINT)
 
     def _known_to_lack(self, frame_size: int) -> int:
         size = storage.size_of(self.stream.path) if self.stream.compression == "none" else None

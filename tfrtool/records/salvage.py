@@ -103,7 +103,7 @@ class Salvager:
                 size = min(2 * size, _LONGEST_READ)
             elif stop != Stop.INCOMPLETE or len(data) < size:
                 return
-            elif (end := self._declared_end(offset)) and self._payload_holds(offset, end):
+            elif (end := self._declared_end(offset)) and self._checksums.payload_holds(offset, end):
                 size = end - offset  # only now is the length trusted with memory
             else:
                 return
@@ -113,12 +113,6 @@ class Salvager:
         length = int.from_bytes(header[:8], "little")
         believable = length <= self._max_length and starts_with_record(header)
         return start + length + FRAME_OVERHEAD if believable else None
-
-    def _payload_holds(self, start: int, end: int) -> bool:
-        footer = self._source.read(end - FOOTER_SIZE, FOOTER_SIZE)
-        return len(footer) == FOOTER_SIZE and int.from_bytes(footer, "little") == (
-            self._checksums.masked(start + HEADER_SIZE, end - FOOTER_SIZE)
-        )
 
     def _find_header(self, offset: int) -> int:
         """Where the next good header starts, or else where the file ends."""
@@ -176,7 +170,7 @@ class Salvager:
             self._tries -= 1
             if (length := end - start - FRAME_OVERHEAD) >= 0 and (
                 kernel.masked_crc(length.to_bytes(8, "little")) == length_crc
-                or self._payload_holds(start, end)
+                or self._checksums.payload_holds(start, end)
             ):
                 return end
             if self._is_end(end):
@@ -229,8 +223,10 @@ class Salvager:
 
 def without_echoes(pieces: Iterator[Piece], source: Source) -> Iterator[Piece]:
     """Leave out frames that repeat recent bytes, as a garbled deflate stream can make them do."""
+    after_damage = False
     for piece in pieces:
-        if not isinstance(piece, Frames):
+        after_damage |= isinstance(piece, Gap)
+        if not (after_damage and isinstance(piece, Frames)):
             yield piece
             continue
         reach = min(piece.offset, WINDOW_SIZE)

@@ -91,10 +91,11 @@ class Problem:
         return feature + check.title + count
 
     def details(self) -> list[str]:
-        places = self.places[:1] if self.kind == "unexpected" else self.places  # all read alike
-        rest = self.count - len(places)
-        more = [f"and {rest:,} more"] if rest and places else []
-        return [*map(str, places), *more, *filter(None, [self.hint])]
+        if self.kind == "unexpected":  # its places all read alike
+            return [f"first in {self.places[0].place}"]
+        rest = self.count - len(self.places)
+        more = [f"and {rest:,} more"] if rest else []
+        return [*map(str, self.places), *more, *filter(None, [self.hint])]
 
     def to_dict(self) -> dict[str, Any]:
         return {
