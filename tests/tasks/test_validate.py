@@ -342,3 +342,7 @@ def test_real_files_pass_alone_and_against_their_own_schema(corpus):
             census = Census()
             census.add(parse_columns(list(tfrtool.read_records(folder / name))))
             assert tfrtool.validate(folder / name, schema=census.schema(), strict=True), name
+
+
+def test_a_record_with_a_70_mb_float_list_passes():
+    assert check({"x": field(2, field(1, bytes(70_000_000)))}, schema="x:float[]", strict=True)
