@@ -63,6 +63,8 @@ JOBS = {
 def measure(job, contender):
     """In a process of its own, so that no contender inherits another's threads or memory."""
     env = {**os.environ, "TFRTOOL_KERNEL": "python" if job == "twin" else "c"}
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):  # an install has neither
+        env.pop(name, None)
     command = [sys.executable, "-m", "benchmarks.contenders", job, contender]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     if done.returncode:

@@ -342,7 +342,7 @@ CONTENDERS = {
 def main(job, name):
     """The median of up to five rounds; fewer when they are long."""
     rounds, started = [], time.perf_counter()
-    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < 15):
+    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < 8):
         seconds, records, summary = CONTENDERS[name](job)
         rounds.append(records / seconds)
     print(json.dumps({"rate": statistics.median(rounds), "totals": summary and summary()}))

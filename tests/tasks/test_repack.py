@@ -14,7 +14,6 @@ import pytest
 import tfrtool
 from tests.support import example, field, flipped, floats, framed, ints, sequence_example, strings
 from tfrtool import DataError, DataLossError, ParseError, TfrtoolWarning, UsageError, repack
-from tfrtool.tasks.packing import write_batches
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -375,25 +374,6 @@ def test_an_input_or_an_existing_split_is_not_replaced():
     with pytest.raises(UsageError, match="already exists"):
         repack(write("in", [b"new"]), "{split}", split="train=0.5,val=0.5")
     assert contents(".") == {"in": framed(b"new"), "val": framed(b"old")}
-
-
-def test_write_batches_equals_repack_however_the_records_are_batched():
-    records = labelled(100)
-    flags = {"shuffle": True, "seed": 3, "split": "a=0.8,b=0.2", "stratify": "label"}
-    repack(write("in", records), "expected/{split}@2.gz", **flags)
-    written = write_batches([records[:7], [], records[7:]], "got/{split}@2.gz", **flags)
-    assert contents("got") == contents("expected")
-    assert [file.records for file in written.splits["b"]] == [10, 10]
-
-
-def test_write_batches_leaves_nothing_when_its_source_fails():
-    def batches():
-        yield [b"x"]
-        raise DataError("bad row")
-
-    with pytest.raises(DataError, match="bad row"):
-        write_batches(batches(), "out@2")
-    assert os.listdir() == []
 
 
 def test_real_records_survive_being_encoded_again(corpus):

@@ -106,7 +106,7 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
 
 def _expand(name: str) -> list[str]:
     if not storage.exists(name) and (spec := shards.parse_spec(name)):
-        present = [path for path in spec.paths() if storage.exists(path)]
+        present = storage.existing(spec.paths())
         if not present:
             raise MissingFileError(
                 f"no shard of {name} exists", hint=f"The first would be {spec.path(0)}."

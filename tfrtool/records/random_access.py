@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from typing import overload
 
 from tfrtool import kernel
-from tfrtool.errors import DataLossError, Place
+from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE, Stop
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, resolve_inputs
@@ -24,6 +24,10 @@ class RecordFile:
 
     def __init__(self, files: Files, *, max_record_size: int | None = None) -> None:
         self._inputs = resolve_inputs(files, max_record_size=max_record_size)
+        if self._inputs.on_damage == "skip":
+            raise UsageError(
+                "random access cannot skip damage", hint="Run `tfrtool repair` on the file first."
+            )
         for path in self._inputs.paths:
             require_seekable(path, "random access")
         self._offsets: list[Offsets] = []

@@ -31,7 +31,7 @@ _BATCH_BYTES = 1 << 20
 _MOST_ROWS = 8192
 
 
-class _Member(NamedTuple):
+class Member(NamedTuple):
     length: int
     row_size: int
     read: Callable[[int, int], Array | Ragged]
@@ -43,7 +43,7 @@ class Arrays:
 
     length: int
     is_bare: bool  # one array without a name, which goes by BARE_NAME
-    _members: Mapping[str, _Member]
+    _members: Mapping[str, Member]
 
     @property
     def names(self) -> list[str]:
@@ -76,12 +76,12 @@ def is_array_file(path: str) -> bool:
 def open_arrays(path: str) -> Iterator[Arrays]:
     """A .npy, a .npz, or a .json that holds a list or an object of lists."""
     with ExitStack() as stack:
-        members: dict[str | None, _Member]
+        members: dict[str | None, Member]
         if path.lower().endswith(".json"):
             members = {name: _in_memory(each) for name, each in read_json_arrays(path).items()}
         else:
-            with _reading(path):
-                members = _open_numpy(path, stack)
+            with reading_arrays(path):
+                members = open_members(path, stack)
         lengths = {member.length for member in members.values()}
         if not members:
             raise DataError("it holds no arrays", Place(path))
@@ -97,14 +97,14 @@ def open_arrays(path: str) -> Iterator[Arrays]:
         yield Arrays(lengths.pop(), is_bare, named)
 
 
-def _in_memory(values: Array | Ragged) -> _Member:
+def _in_memory(values: Array | Ragged) -> Member:
     stored = values.values if isinstance(values, Ragged) else values
     row_size = 8 * math.prod(filter(None, stored.shape)) // max(len(values), 1)
-    return _Member(len(values), row_size, lambda start, stop: values[start:stop])
+    return Member(len(values), row_size, lambda start, stop: values[start:stop])
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
+def reading_arrays(path: str) -> Iterator[None]:
     try:
         with storage.reporting("read", path):
             yield
@@ -118,7 +118,7 @@ def _reading(path: str) -> Iterator[None]:
         raise DataError(reason, Place(path), hint="Save or copy it again.") from error
 
 
-def _open_numpy(path: str, stack: ExitStack) -> dict[str | None, _Member]:
+def open_members(path: str, stack: ExitStack) -> dict[str | None, Member]:
     stream = stack.enter_context(storage.open_read(path))
     head = stream.read(1024)
     size = stream.seek(0, 2)
@@ -130,7 +130,7 @@ def _open_numpy(path: str, stack: ExitStack) -> dict[str | None, _Member]:
         what = f": this is {found[0]}" if found else ""
         raise DataError(f"not a NumPy file{what}", Place(path), hint="Check the path.")
     archive = stack.enter_context(zipfile.ZipFile(stream))
-    members: dict[str | None, _Member] = {}
+    members: dict[str | None, Member] = {}
     for entry in archive.infolist():
         if not entry.is_dir() and not entry.filename.startswith("__MACOSX/"):
             name, member = entry.filename.removesuffix(".npy"), archive.open(entry)
@@ -142,7 +142,7 @@ def _open_numpy(path: str, stack: ExitStack) -> dict[str | None, _Member]:
 
 def _open_npy(
     stream: IO[bytes], size: int, path: str, name: str | None, stack: ExitStack
-) -> _Member:
+) -> Member:
     def refuse(reason: str, hint: str) -> DataError:
         return DataError(reason, Place(path), feature=name, hint=hint)
 
@@ -158,13 +158,13 @@ def _open_npy(
         raise refuse(f"the array is truncated or damaged: {lack}", "Save or copy it again.")
     if is_fortran and len(shape) > 1 and shape[0] * row_size:
         mapped = _mapped(stream, shape, dtype, stack)
-        return _Member(
+        return Member(
             shape[0], row_size, lambda start, stop: np.array(mapped[start:stop], order="C")
         )
 
     def read(start: int, stop: int) -> Array:
         data = b""
-        with _reading(path):
+        with reading_arrays(path):
             if stop > start:
                 _move_to(stream, origin + start * row_size)
                 data = stream.read((stop - start) * row_size)
@@ -172,7 +172,7 @@ def _open_npy(
                 raise EOFError
             return np.ndarray((stop - start, *shape[1:]), dtype, data)
 
-    return _Member(shape[0], row_size, read)
+    return Member(shape[0], row_size, read)
 
 
 def _move_to(stream: IO[bytes], offset: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tfrtool.cli import console, options
+from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import Decorator, combine, command, option
 
 
@@ -22,7 +23,9 @@ _for_output = partial(option, group="Output")
 
 _label_flags = combine(
     _for_labels(
-        "--encoding", metavar="NAME", help="The list's text encoding.  [default: detected]"
+        "--encoding",
+        metavar="NAME",
+        help="The text encoding of a list or table.  [default: detected]",
     ),
     _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
     _for_labels("--label-column", metavar="COLUMN", help="A heading or number, or several."),
@@ -70,9 +73,12 @@ _record_flags = combine(
     ),
     _for_records("--image-key", metavar="NAME", help="Rename the image feature."),
     _for_records("--label-key", metavar="NAME", help="Rename the label feature."),
+    options.schema("Set the types of a table's columns.  [default: inferred]", group="Records"),
 )
 _order_flags = combine(
-    _for_order("--shuffle/--no-shuffle", default=None, help="Mix the order.  [default: yes]"),
+    _for_order(
+        "--shuffle/--no-shuffle", default=None, help="Mix the order.  [default: images only]"
+    ),
     options.seed("For the shuffle and the splits.", group="Order and splits"),
     _for_order("--split", metavar="SHARES", help="Such as train=0.8,val=0.2, within each label."),
     _for_order("--split-column", metavar="COLUMN", help="Take each image's split from the list."),
@@ -98,11 +104,13 @@ _output_flags = combine(
 @_order_flags
 @_output_flags
 @options.jobs
+@on_cluster
 def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Build records from images and their labels.
+    """Build records from images and labels, or from a table.
 
     LABELS is a list with a path and a label on each line, COCO JSON, a folder of Pascal VOC XML,
-    or a CSV of boxes. Without it, each subfolder of IMAGES is a class.
+    or a CSV of boxes. Without it, each subfolder of IMAGES is a class. In place of both, give a
+    table (CSV, TSV, JSON, JSON Lines, .npy, .npz, Parquet), or `-` for JSON Lines on stdin.
 
     \b
     Examples:
@@ -110,6 +118,7 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
       tfrtool create images/ train@16.tfrecord --size 224 --fit crop --encode jpeg
       tfrtool create images/ labels.csv '{split}.tfrecord' --split train=0.9,val=0.1
       tfrtool create images/ instances.json coco.tfrecord --layout detection
+      tfrtool create rows.csv rows.tfrecord --schema zip:bytes
     """
     if len(paths) not in (2, 3):
         raise click.UsageError("Give IMAGES, LABELS if there are any, and OUTPUT.")

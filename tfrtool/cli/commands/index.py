@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tfrtool.cli import console, options
+from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 
 
@@ -26,6 +27,7 @@ from tfrtool.cli.command import command, option
 @option("--classes", group="TFDS", metavar="FILE", help="The names of the labels, from 0 up.")
 @options.max_record_size
 @options.jobs
+@on_cluster
 def index(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Write offsets, checksums or TFDS metadata for other tools.
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tfrtool.cli import console, options
+from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 
 
@@ -36,6 +37,7 @@ from tfrtool.cli.command import command, option
 @option("--ranges", group="Output", is_flag=True, help="Put value ranges in the written schema.")
 @options.force
 @options.jobs
+@on_cluster
 def inspect(
     files: tuple[str, ...],
     reading: dict[str, Any],
@@ -60,7 +62,9 @@ def inspect(
     inputs = resolve_inputs(files, several_sets=True, **reading)
     if count:
         with console.progress() as progress:
-            records = count_records(inputs, jobs=settings["jobs"], progress=progress)
+            records = count_records(
+                inputs, jobs=settings["jobs"], executor=settings["executor"], progress=progress
+            )
         if as_json:
             console.print_json({"records": records})
         else:

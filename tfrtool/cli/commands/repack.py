@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tfrtool.cli import console, options, selection
+from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import combine, command, option
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ _editing_flags = combine(
 @selection.feature_flags
 @options.reading
 @options.jobs
+@on_cluster
 def repack(
     files: tuple[str, ...],
     output: str,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tfrtool.cli import console, options
+from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     help="Refuse a larger image.  [default: 256000000]",
 )
 @options.jobs
+@on_cluster
 def validate(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Check a dataset, and report every problem.
 

@@ -87,6 +87,16 @@ def exists(path: str) -> bool:
     return info(path) is not None
 
 
+def existing(paths: list[str]) -> list[str]:
+    """Those of some paths in one folder that exist. For many, a listing beats a request each."""
+    folder = split(paths[0])[0]
+    if len(paths) > 8 and is_url(folder):
+        with suppress(StorageError):  # listing may be forbidden, or impossible
+            listed = {entry.path for entry in list_folder(folder)}
+            return [path for path in paths if path in listed]
+    return [path for path in paths if exists(path)]
+
+
 def is_folder(path: str) -> bool:
     found = info(path)
     return found is not None and found.is_folder

@@ -10,7 +10,7 @@ from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array, object_array, shape_text
 from tfrtool.example.ragged import Ragged
 from tfrtool.example.schema import Schema
-from tfrtool.sources.arrays import Arrays, Rows, _Member, _open_numpy, _reading, open_arrays
+from tfrtool.sources.arrays import Arrays, Member, Rows, open_arrays, open_members, reading_arrays
 from tfrtool.sources.tables.jsoncells import AS_STEPS
 from tfrtool.sources.tables.store import Cells
 from tfrtool.sources.tables.table import Notices, Table
@@ -73,8 +73,8 @@ def _columns(
 def _open(path: str) -> Iterator[Arrays]:
     """As `open_arrays`, but the parts in which `parse` saves uneven rows are joined again."""
     with ExitStack() as stack:
-        with _reading(path):
-            members = {name or "": each for name, each in _open_numpy(path, stack).items()}
+        with reading_arrays(path):
+            members = {name or "": each for name, each in open_members(path, stack).items()}
         joined = _joined(path, members)
         lengths = {member.length for member in joined.values()}
         if joined.keys() != members.keys() and len(lengths) == 1:
@@ -84,7 +84,7 @@ def _open(path: str) -> Iterator[Arrays]:
         yield arrays
 
 
-def _joined(path: str, members: dict[str, _Member]) -> dict[str, _Member]:
+def _joined(path: str, members: dict[str, Member]) -> dict[str, Member]:
     members = dict(members)
     for key in sorted(members, key=lambda key: -key.count("/")):  # inner parts first
         name, _, part = key.rpartition("/")
@@ -97,14 +97,14 @@ def _joined(path: str, members: dict[str, _Member]) -> dict[str, _Member]:
 class _Divided:
     """Values, and an array that says where each row of them ends. Read forwards only."""
 
-    def __init__(self, path: str, index: _Member, values: _Member, part: str) -> None:
+    def __init__(self, path: str, index: Member, values: Member, part: str) -> None:
         self._path, self._index, self._values, self._part = path, index, values, part
         self._end = 0  # of the rows so far
 
-    def member(self) -> _Member:
+    def member(self) -> Member:
         length = self._index.length - (self._part != "shapes")
         size = self._values.length * self._values.row_size // max(length, 1)
-        return _Member(length, size + 8, self._read)
+        return Member(length, size + 8, self._read)
 
     def _read(self, start: int, stop: int) -> Array | Ragged:
         if self._part == "shapes":

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 
 from tfrtool.errors import UsageError, check_choice
+from tfrtool.example.schema import SchemaArg
 from tfrtool.images.decode import MAX_PIXELS
 from tfrtool.images.recipe import Colour, SizeArg, parse_colour
 from tfrtool.parallel import Progress, worker_count
+from tfrtool.records import storage
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.storage import PathArg
 from tfrtool.sizes import parse_size
@@ -23,6 +25,12 @@ from tfrtool.tasks.create.result import Created
 from tfrtool.tasks.splits import SplitArg, check_template, parse_split
 
 __all__ = ["Created", "create"]
+
+_IMAGE_OPTIONS = (
+    *("path_column", "label_type", "label_separator", "classes", "box_frame", "size", "fit"),
+    *("resample", "mode", "threshold", "background", "dtype", "encode", "quality", "max_pixels"),
+    *("on_error", "layout", "image_key", "label_key"),
+)
 
 
 def create(
@@ -51,6 +59,7 @@ def create(
     max_pixels: int = MAX_PIXELS,
     on_error: str = "stop",
     # Records
+    schema: SchemaArg | None = None,
     layout: str | None = None,
     image_key: str | None = None,
     label_key: str | None = None,
@@ -69,7 +78,9 @@ def create(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Created:
-    """Build records: `create(images, labels, output)`, or `create(images, output)`.
+    """Build records: `create(images, labels, output)`, or `create(source, output)`.
+
+    `source` may be a table, arrays or `-`, whose rows keep their order unless `shuffle` is true.
 
     `labels` is a label list, COCO JSON, a folder of Pascal VOC XML, or a CSV of boxes. Without it,
     each subfolder of `images` is a class. By default the images are shuffled, resized to 128x128
@@ -77,6 +88,7 @@ def create(
     flag's default; `size="none"` keeps each image's size. With an `executor`, each shard is a task
     that reads its images and writes its file where it runs, on `jobs` threads.
     """
+    arguments = dict(locals())
     if output is None:
         labels, output = None, labels
     if output is None:
@@ -107,6 +119,14 @@ def create(
         progress=progress,
     )
     path_name, label_name, split_name = map(_column, (path_column, label_column, split_column))
+    if labels is None and _is_table(source, schema):
+        from tfrtool.tasks.create.table import TableFeed, create_from_table
+
+        _refuse_image_options(source, arguments)
+        feed = TableFeed(source, schema, encoding, split, split_name, label_name, seed)
+        return create_from_table(feed, destination)
+    if schema is not None:
+        raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
     reading = SourceOptions(
         encoding,
         ColumnOptions(path_name, label_name, split_name, unlabelled=label_type == "none"),
@@ -125,6 +145,26 @@ def create(
     }
     options = ImageOptions(layout, image_key, label_key, size, encode, mode, box_frame, recipe)
     return create_from_images(source, labels, reading, options, destination)
+
+
+def _is_table(source: str, schema: SchemaArg | None) -> bool:
+    """A file with another ending is more likely a label list whose IMAGES was forgotten."""
+    if storage.is_folder(source):
+        return False
+    from tfrtool.sources.tables import is_table
+
+    is_pipe = storage.exists(source) and storage.size_of(source) is None
+    return is_table(source) or is_pipe or schema is not None
+
+
+def _refuse_image_options(source: str, arguments: dict[str, object]) -> None:
+    defaults = create.__kwdefaults__ or {}
+    for name in _IMAGE_OPTIONS:
+        if arguments[name] != defaults[name]:
+            raise UsageError(
+                f"--{name.replace('_', '-')} is for images, and {source} is read as a table",
+                hint="If it lists images, name their folder first: IMAGES LABELS OUTPUT.",
+            )
 
 
 def _column(given: str | int | Sequence[str | int] | None) -> str | None:

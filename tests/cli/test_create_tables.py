@@ -1,0 +1,66 @@
+from collections import Counter
+
+import pytest
+
+import tfrtool
+from tests.support import example, floats, framed, ints, sequence_example, strings
+
+CSV = "id,label,part\n" + "".join(f"{n},{'ab'[n < 10]},{'xy'[n % 2]}\n" for n in range(50))
+
+
+@pytest.fixture(autouse=True)
+def table(workdir):
+    (workdir / "t.csv").write_text(CSV)
+
+
+def column(files, name="id:int64"):
+    return tfrtool.parse_example(list(tfrtool.read_records(files)), name)[
+        name.split(":")[0]
+    ].tolist()
+
+
+def test_rows_keep_their_order_unless_shuffled(run):
+    assert run("create", "t.csv", "a@3.gz", "--json").json["features"] == ["id", "label", "part"]
+    assert column("a@3.gz") == list(range(50))
+    tfrtool.create("t.csv", "b", shuffle=True)
+    assert sorted(column("b")) == list(range(50)) != column("b")
+
+
+def test_splits_keep_the_labels_proportions_or_follow_a_column():
+    tfrtool.create("t.csv", "{split}", split="train=0.8,val=0.2")
+    assert Counter(column("val", "label:bytes")) == {b"a": 8, b"b": 2}
+    tfrtool.create("t.csv", "{split}", split_column="part")
+    assert column("y") == list(range(1, 50, 2))
+
+
+def test_dry_run_gives_the_real_plan_and_writes_nothing(workdir):
+    planned = tfrtool.create("t.csv", "{split}", split="a=0.6,b=0.4", dry_run=True)
+    assert [path.name for path in workdir.iterdir()] == ["t.csv"]
+    assert planned.files == tfrtool.create("t.csv", "{split}", split="a=0.6,b=0.4").files
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [example({"f": floats(1, float("inf")), "s": strings(b"\xff")}), example({"u": b""})],
+        [example({"x": ints(1)}), example({"x": floats(1)})],
+        [sequence_example({"id": ints(2**62)}, {"w": [strings(b"a"), ints()]})],
+    ],
+)
+def test_parse_piped_into_create_gives_the_same_records(run, records):
+    lines = run("parse", "-", stdin=framed(*records)).data
+    assert run("create", "-", "-", stdin=lines).data == framed(*records)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("- out", 1, "standard input: there are no rows"),
+        ("t.csv out --size 64", 2, "--size is for images"),
+        ("t.csv out --resume", 2, "--resume is for images"),
+        ("t.csv {split} --split-column prat", 2, "Did you mean 'part'"),
+    ],
+)
+def test_refusals_leave_nothing(run, workdir, arguments, code, message):
+    assert message in run("create", *arguments.split(), code=code).err
+    assert [path.name for path in workdir.iterdir()] == ["t.csv"]

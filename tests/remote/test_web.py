@@ -1,0 +1,82 @@
+import gzip
+import random
+
+import pytest
+
+import tfrtool
+from tests.support import framed
+from tfrtool import MissingFileError, StorageError
+from tfrtool.records.storage import ranges
+
+PAYLOADS = [random.Random(number).randbytes(84) for number in range(50)]  # 100 bytes a frame
+DATA = framed(*PAYLOADS)
+
+
+@pytest.fixture
+def url(site, monkeypatch):
+    monkeypatch.setattr(ranges, "_FIRST_PAUSE_SECONDS", 0)
+    site.files["/f"] = DATA
+    return f"{site.url}/f"
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_dropped_connection_goes_on_from_its_offset(site, url, compress):
+    site.files["/f"], site.cut = compress(DATA), lambda start: start + 700
+    assert list(tfrtool.read_records(url)) == PAYLOADS
+    assert [start for start, _ in site.requests if start] == list(
+        range(700, len(site.files["/f"]), 700)
+    )
+
+
+def test_server_that_ignores_ranges_is_read_again_from_the_start(site, url):
+    cuts = iter([1000, 3000])
+    site.ranges, site.cut = False, lambda _: next(cuts, 10**9)
+    assert list(tfrtool.read_records(url)) == PAYLOADS
+    assert tfrtool.RecordFile(url)[7] == PAYLOADS[7]
+
+
+def test_drop_between_records_never_looks_like_the_end(site, url):
+    site.cut, seen = lambda _: 1000, []
+    with pytest.raises(StorageError, match=r"ended at byte 1,000 of 5,000 \(tried 5 times\)"):
+        seen.extend(tfrtool.read_records(url))
+    assert seen == PAYLOADS[:10]
+    assert [start for start, _ in site.requests].count(1000) <= 5
+
+
+def test_download_without_a_length_is_not_trusted(site, url):
+    site.ranges = site.lengths = False
+    with pytest.raises(StorageError, match="no length"):
+        tfrtool.count_records(url)
+
+
+def test_file_that_changes_between_connections_is_an_error(site, url):
+    def cut_and_change(start):
+        site.files["/f"] = framed(*reversed(PAYLOADS))
+        return start + 1000
+
+    site.cut = cut_and_change
+    with pytest.raises(StorageError, match="changed while"):
+        tfrtool.count_records(url)
+
+
+def test_shards_empty_files_and_missing_ones(site, url):
+    site.files.update({"/t-00000-of-00002": DATA, "/t-00001-of-00002": b""})
+    assert tfrtool.count_records(f"{site.url}/t@2") == 50
+    del site.files["/t-00001-of-00002"]
+    with pytest.raises(MissingFileError, match="t-00001-of-00002"):
+        tfrtool.count_records(f"{site.url}/t@2")
+
+
+def test_credentials_never_show(site, url, run):
+    signed = url.replace("//", "//me:pa55word@") + "?X-Signature=5ecret"
+    shown = [run("inspect", signed, "--json").out, run("validate", signed).out]
+    site.files["/f"] = DATA[:-1]
+    shown += [run("inspect", signed, code=1).err, run("validate", signed, "--json", code=1).out]
+    site.status = 403
+    shown.append(run("inspect", signed, "--debug", code=3).err)
+    assert "403" in shown[-1]
+    assert not [text for text in shown if "pa55word" in text or "5ecret" in text]
+
+
+def test_web_address_cannot_be_written(site, url, run):
+    assert "can only be read" in run("slice", url, "-o", f"{site.url}/g", code=3).err
