@@ -36,13 +36,21 @@ def test_the_summary_accounts_for_every_record(run):
 
 def test_a_bare_dedupe_may_come_before_the_file(run):
     tfrtool.write_records("in", ROWS * 2)
-    assert run("repack", "--dedupe", "in", "-o", "out", "--json").json["written"] == 10
+    assert run("repack", "--dedupe", "in", "-o", "out", "--json").json["records"] == 10
+
+
+def test_dedupe_does_not_take_one_of_several_files_for_a_feature(run):
+    for name in "ab":
+        tfrtool.write_records(name, ROWS)
+    result = run("repack", "--dedupe", "a", "b", "-o", "out", code=2)
+    assert "--dedupe took a for a feature" in result.err
 
 
 def test_skipped_damage_is_reported_once(run):
     Path("in").write_bytes(flipped(framed(b"a", b"b", b"c"), 17 + 12))
     result = run("repack", "in", "-o", "out@2", "--on-damage", "skip")
     assert result.err.count("warning:") == 1
+    assert "Read 2 records. Lost 17 bytes to damage in 1 place.\n" in result.err
     assert list(tfrtool.read_records("out@2")) == [b"a", b"c"]
 
 

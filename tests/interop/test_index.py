@@ -139,7 +139,7 @@ def test_tfds_loads_every_file_of_examples_in_the_corpus(corpus):
     loaded = 0
     for number, path in enumerate(sorted((corpus / "records").glob("*/**/*"))):
         try:
-            records = tfrtool.repack(path, f"{number}/a.tfrecord", range=":200").written
+            records = tfrtool.repack(path, f"{number}/a.tfrecord", range=":200").records
         except tfrtool.TfrtoolError:  # a folder or a sidecar
             continue
         if tfrtool.summarize(str(number)).payload == "example":

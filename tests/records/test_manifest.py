@@ -7,8 +7,7 @@ import pytest
 
 import tfrtool
 from tests.support import flipped, framed
-from tfrtool.records.inputs import resolve_inputs
-from tfrtool.records.manifest import build_manifest, read_manifest
+from tfrtool.records.manifest import read_manifest
 
 A, B = framed(b"a", b"b"), gzip.compress(framed(b"c"))
 
@@ -18,7 +17,7 @@ def dataset(workdir):
     Path("data").mkdir()
     Path("data/a").write_bytes(A)
     Path("data/b").write_bytes(B)
-    build_manifest(resolve_inputs("data")).write("m.json")
+    tfrtool.index("data", "m.json", format="manifest")
 
 
 def differences(files="data"):

@@ -29,7 +29,7 @@ def counts(report):
 
 
 def numbers(report):
-    return [(each["a"], each["b"]) for each in report["first"]]
+    return [(each["a"], each["b"]) for each in report["head"]]
 
 
 @pytest.mark.parametrize("flags", [{}, {"unordered": True}, {"key": "n"}])
@@ -49,7 +49,7 @@ def test_a_changed_record_is_shown_feature_by_feature():
     new = {"filename": strings(b"a.jpg"), "v": ints(*range(8), 0, 0), "x": ints(1)}
     report = compare([b"", example(old)], [b"", example(new)])
     assert (report["ok"], counts(report)) == (False, (1, 1, 0, 0))
-    (first,) = report["first"]
+    (first,) = report["head"]
     assert (first["a"], first["b"], "a.jpg" in first["key"]) == (1, 1, True)
     start = "[0, 1, 2, 3, 4, 5, ... 10 in all]"
     assert [tuple(each.values()) for each in first["features"]] == [
@@ -61,23 +61,23 @@ def test_a_changed_record_is_shown_feature_by_feature():
 
 def test_one_changed_byte_of_a_long_value_is_located():
     a, b = ([example({"v": strings(bytes(70) + end)})] for end in (b"\0\0", b"\1\0"))
-    assert compare(a, b)["first"][0]["features"][0]["detail"] == "1 byte differs, first at 70"
+    assert compare(a, b)["head"][0]["features"][0]["detail"] == "1 byte differs, first at 70"
 
 
 def test_a_changed_step_is_located():
     a, b = ([sequence_example({}, {"v": [ints(1), ints(last)]})] for last in (2, 3))
-    assert compare(a, b)["first"][0]["features"][0]["detail"] == "first at step 1: 2 and 3"
+    assert compare(a, b)["head"][0]["features"][0]["detail"] == "first at step 1: 2 and 3"
 
 
 def test_other_payloads_are_compared_by_their_bytes():
     report = compare([b"\xff1", b"\xff2"], [b"\xff1", b"\xff3"])
     assert counts(report) == (1, 1, 0, 0)
-    assert [each["feature"] for each in report["first"][0]["features"]] == [None]
+    assert [each["feature"] for each in report["head"][0]["features"]] == [None]
 
 
 def test_the_longer_side_has_the_extra_records():
     rows = [row(n) for n in range(9)]
-    report = compare(rows[:2], rows, limit=3)
+    report = compare(rows[:2], rows, head=3)
     assert (counts(report), report["records"]) == ((2, 0, 0, 7), {"a": 2, "b": 9})
     assert numbers(report) == [(None, 2), (None, 3), (None, 4)]
     assert counts(compare(rows, [])) == (0, 0, 9, 0)
@@ -102,10 +102,8 @@ def test_key_pairs_records_in_any_order():
     report = compare([row(1), row(2), row(3)], [row(4), row(3), row(2, 7)], key="id")
     assert counts(report) == (1, 1, 1, 1)
     assert numbers(report) == [(1, 2), (0, None), (None, 0)]
-    assert report["first"][0]["key"] == "id 2"
-    assert report["first"][0]["features"] == [
-        {"feature": "label", "a": "0", "b": "7", "detail": ""}
-    ]
+    assert report["head"][0]["key"] == "id 2"
+    assert report["head"][0]["features"] == [{"feature": "label", "a": "0", "b": "7", "detail": ""}]
 
 
 def test_of_records_with_one_key_the_equal_ones_pair_first():
@@ -143,7 +141,7 @@ def test_overlap_counts_either_side_and_shows_conflicting_labels():
     assert (whole["ok"], whole["shared"], numbers(whole)) == (False, {"a": 2, "b": 1}, [(1, 2)])
     by_id = compare(train, test, overlap="id")
     assert (by_id["shared"], numbers(by_id)) == ({"a": 3, "b": 2}, [(3, 1), (1, 2)])
-    assert [each["feature"] for each in by_id["first"][0]["features"]] == ["label"]
+    assert [each["feature"] for each in by_id["head"][0]["features"]] == ["label"]
     assert compare(train, [row(9)], overlap="id")["ok"]
 
 

@@ -31,8 +31,8 @@ def test_an_index_has_the_offset_and_size_of_each_frame():
     result = index("d")
     assert Path("d/train.idx").read_bytes() == b"0 30\n30 36\n"
     assert Path("d/test.idx").read_bytes() == b""
-    assert (result.format, result.shards, result.records) == ("dali", 2, 2)
-    assert sorted(map(Path, result.files)) == sorted(Path("d").glob("*.idx"))
+    assert (result.format, len(result.files), result.records) == ("dali", 2, 2)
+    assert sorted(map(Path, result.sidecars)) == sorted(Path("d").glob("*.idx"))
 
 
 def test_the_reader_takes_an_index_that_spans_blocks_and_notices_when_it_is_stale():

@@ -53,9 +53,11 @@ def test_merging_keeps_order_and_bytes_whatever_the_payload():
     assert Path("out").read_bytes() == framed(b"one", b"", b"\xff")
     assert result.to_dict() == {
         "read": 3,
-        "written": 3,
+        "records": 3,
         "edited": 0,
         "dropped": {"range": 0, "where": 0, "sample": 0, "duplicate": 0},
+        "lost_bytes": 0,
+        "lost": [],
         "splits": {},
         "files": [{"path": "out", "records": 3, "bytes": 3 * 16 + 4, "split": None}],
     }
@@ -161,7 +163,7 @@ def test_any_executor_jobs_or_memory_gives_the_same_bytes(name, flags, parts, wo
         outcomes.append((result.to_dict(), contents("to")))
     assert all(outcome == outcomes[0] for outcome in outcomes)
     assert sorted(contents("to")) == sorted(Path(file.path).name for file in result.files)
-    assert result.read == result.written + sum(result.dropped.values())
+    assert result.read == result.records + sum(result.dropped.values())
 
 
 def test_records_stay_out_of_tasks_and_scratch_files_stay_few():
@@ -244,7 +246,7 @@ def test_dedupe_by_features_may_use_one_that_is_dropped():
 
 def test_whole_records_are_compared_after_editing():
     result = repack(write("a", labelled(9)), "out", dedupe=True, keep="label")
-    assert (result.written, result.edited, result.dropped["duplicate"]) == (4, 4, 5)
+    assert (result.records, result.edited, result.dropped["duplicate"]) == (4, 4, 5)
 
 
 def test_dedupe_by_a_missing_feature_is_an_error_and_not_one_record():
@@ -320,7 +322,7 @@ def test_every_record_is_accounted_for():
     write("in", labelled(100))
     result = repack("in", "out", range="20:", where="label < 2", sample=30, dedupe="label")
     assert result.dropped == {"range": 20, "where": 40, "sample": 10, "duplicate": 28}
-    assert (result.read, result.written) == (100, 2)
+    assert (result.read, result.records) == (100, 2)
 
 
 def test_a_feature_that_only_one_file_has_is_no_misspelling():
@@ -385,3 +387,31 @@ def test_real_records_survive_being_encoded_again(corpus):
             repack("there", "back", rename={f"x{name}": name for name in names}, force=True)
             assert not tfrtool.diff("head", "there").ok, path
             assert tfrtool.diff("head", "back").ok, path
+
+
+def test_no_old_split_is_left_when_the_first_new_one_appears(monkeypatch):
+    repack(write("a", labelled(10)), "to/{split}@2", split="train=0.5,test=0.5")
+    seen, rename = [], os.replace
+
+    def watch(old, new):
+        seen.append([path.name for path in Path("to").glob("*-of-00002")])
+        rename(old, new)
+
+    monkeypatch.setattr(os, "replace", watch)
+    repack("a", "to/{split}@3", split="train=0.5,test=0.5", force=True)
+    assert seen[-6:] == [[]] * 6
+
+
+def test_a_split_that_a_new_division_leaves_behind_gets_a_warning():
+    repack(write("a", labelled(10)), "to/{split}", split="train=0.8,val=0.2")
+    with pytest.warns(TfrtoolWarning, match="the split 'val' was not replaced"):
+        repack("a", "to/{split}", split="train=0.8,test=0.2", seed=1, force=True)
+    assert len(read("to/val")) == 2
+
+
+@pytest.mark.parametrize("task", [repack, tfrtool.repair])
+@pytest.mark.parametrize("name", ["out.csv", "out.JSONL.gz", "out.parquet"])
+def test_records_are_not_written_under_the_name_of_another_format(task, name):
+    with pytest.raises(UsageError, match="tfrtool parse"):
+        task(write("a", labelled(1)), name)
+    assert not Path(name).exists()

@@ -21,6 +21,7 @@ def test_a_flipped_length_costs_one_record_and_the_input_stays(run):
         "lost_bytes": 20,
         "lost": [
             {
+                "path": "a",
                 "start": 40,
                 "end": 60,
                 "reason": "length checksum mismatch",

@@ -278,6 +278,7 @@ def test_images_are_decoded_and_compared_only_on_request():
         ("broken_image", "image/encoded", [1, 4]),
         ("image_format", "image/encoded", [2]),
         ("image_size", "image/encoded", [3]),
+        ("empty_image", "image/encoded", [5]),
     ]
     assert result.problems[0].places[0].filename == "cat.jpg"
     assert "more than 799 pixels" in messages(check(records[0], images=True, max_pixels=799))[0]
@@ -346,3 +347,11 @@ def test_real_files_pass_alone_and_against_their_own_schema(corpus):
 
 def test_a_record_with_a_70_mb_float_list_passes():
     assert check({"x": field(2, field(1, bytes(70_000_000)))}, schema="x:float[]", strict=True)
+
+
+def test_a_narrow_terminal_gets_whole_words_and_a_pipe_whole_lines(run, run_in_terminal):
+    Path("a").write_bytes(flipped(framed(GOOD, GOOD), 13))
+    shown = run_in_terminal("validate", "a", "-q", code=1, columns=50, env={"NO_COLOR": "1"})
+    piped = run("validate", "a", code=1).data.decode()
+    assert max(map(len, shown.splitlines())) <= 50 < max(map(len, piped.splitlines()))
+    assert shown.split() == piped.split()

@@ -31,9 +31,9 @@ def show(result: Difference | Overlap, names: Sequence[str], feature: str | None
             print_line(advice, dim=True)
         _show_changes("Schema", result.schema)
         _show_changes("Distribution", result.distribution)
-    if result.first:
+    if result.head:
         print_line()
-    for record in result.first:
+    for record in result.head:
         _show_record(record)
 
 

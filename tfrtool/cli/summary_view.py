@@ -9,10 +9,10 @@ from tfrtool.cli.cells import as_many_as_fit, clipped, padded, width_of
 from tfrtool.example.channels import ChannelStats
 from tfrtool.example.numbers import NumberStats
 from tfrtool.records import storage
+from tfrtool.records.scan import InputFile
 from tfrtool.tasks.summarize import wording
 from tfrtool.tasks.summarize.classes import Classes
 from tfrtool.tasks.summarize.glimpse import Glimpse
-from tfrtool.tasks.summarize.passes import FileSummary
 from tfrtool.tasks.summarize.result import FeatureSummary, Summary
 from tfrtool.text import counted, format_size, printable
 
@@ -68,7 +68,7 @@ class SummaryView:
             more = counted(count, f"more {noun}", plural and f"more {plural}")
             console.print_line(f"... {more}; --all lists them", **DIM)
 
-    def _files(self, files: list[FileSummary]) -> None:
+    def _files(self, files: list[InputFile]) -> None:
         if len(files) < 2:
             return
         console.print_line()

@@ -1,9 +1,11 @@
 """What a reader skipped, as values and as warnings."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
-from tfrtool.errors import Place, warn
+from tfrtool.errors import Place, held_warnings, warn
 from tfrtool.text import counted
 
 _MOST_WARNINGS = 20
@@ -28,6 +30,19 @@ class Loss(NamedTuple):
             text += f" ({counted(self.doubtful, 'doubtful record')} left out)"
         return text + "."
 
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("path", "start", "end", "reason", "records_before", "doubtful")
+        return {key: getattr(self, key) for key in keys}
+
+
+_collected: ContextVar[list[Loss] | None] = ContextVar("collected_losses", default=None)
+
+
+def lost_bytes(losses: Sequence[Loss]) -> int | None:
+    """None where a compressed stream broke, since what it held is unknown."""
+    sizes = [loss.end - loss.start for loss in losses if loss.end is not None]
+    return sum(sizes) if len(sizes) == len(losses) else None
+
 
 def truncation(missing: int) -> str:
     return f"truncated: the record lacks its last {counted(missing, 'byte')}"
@@ -39,6 +54,8 @@ def header_truncation(present: int) -> str:
 
 def warn_of_latest(losses: Sequence[Loss]) -> None:
     """Call this after each loss of a file, and `warn_of_rest` at its end."""
+    if (collected := _collected.get()) is not None:
+        collected.append(losses[-1])
     if len(losses) <= _MOST_WARNINGS:
         warn(str(losses[-1]))
 
@@ -50,7 +67,22 @@ def warn_of_rest(losses: Sequence[Loss]) -> None:
         warn(f"{Place(rest[0].path)}: skipped {size} in {places}. `tfrtool repair` lists them.")
 
 
-def warn_of_all(losses: Sequence[Loss]) -> None:
-    for loss in losses[:_MOST_WARNINGS]:
-        warn(str(loss))
-    warn_of_rest(losses)
+@contextmanager
+def collecting_losses(losses: list[Loss]) -> Iterator[None]:
+    """Add to `losses` each one that the block's readers report, for a task's own account."""
+    token = _collected.set(losses)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Keep the block's warnings from the user, where another pass will meet the same damage."""
+    messages: list[str] = []
+    token = held_warnings.set(messages)
+    try:
+        yield messages
+    finally:
+        held_warnings.reset(token)

@@ -17,7 +17,7 @@ from tfrtool.records import storage
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import FileReader
-from tfrtool.records.scan import scan_files
+from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.records.storage import PathArg
 from tfrtool.text import counted
 
@@ -94,20 +94,21 @@ def build_manifest(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-) -> Manifest:
+) -> tuple[Manifest, list[InputFile]]:
     """Read every file once. Damage always raises: a manifest vouches for its files."""
     if storage.STANDARD_STREAM in inputs.paths:
         raise UsageError("a manifest lists files, and standard input has no name")
     inputs = replace(inputs, paths=tuple(dict.fromkeys(inputs.paths)), on_damage="raise")
     levels = zip(*(_parts(path)[:-1] for path in inputs.paths), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    results = scan_files(inputs, _read_through, jobs=jobs, executor=executor, progress=progress)
-    return Manifest(
-        tuple(
-            Entry("/".join(_parts(each.path)[shared:]), each.records, each.stored_size, each.value)
-            for each in results
-        )
+    results = list(
+        scan_files(inputs, _read_through, jobs=jobs, executor=executor, progress=progress)
     )
+    entries = (
+        Entry("/".join(_parts(each.path)[shared:]), each.records, each.stored_size, each.value)
+        for each in results
+    )
+    return Manifest(tuple(entries)), [each.file for each in results]
 
 
 def _read_through(reader: FileReader) -> str:

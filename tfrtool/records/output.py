@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -11,6 +12,8 @@ from tfrtool.records import shards, storage
 from tfrtool.records.shards import ShardSet
 from tfrtool.records.storage import STANDARD_STREAM, PathArg
 from tfrtool.text import listed
+
+_OTHER_FORMAT = re.compile(r"(\.(?:csv|tsv|jsonl?|np[yz]|parquet))(?:\.gz)?$", re.IGNORECASE)
 
 
 class Output:
@@ -59,7 +62,7 @@ class Output:
         self._check_inputs(inputs)
         self._check_replacing()
 
-    def _existing(self) -> list[str]:
+    def existing(self) -> list[str]:
         """What a commit replaces. A set of another size goes too, or a glob would mix them."""
         if not self.shard_set:
             return [self.path] if not self.is_stream and storage.exists(self.path) else []
@@ -78,14 +81,14 @@ class Output:
         return self._share is not None and part not in self._share
 
     def _check_inputs(self, inputs: Iterable[str]) -> None:
-        existing = self._existing()
+        existing = self.existing()
         identities = set(map(storage.identity, inputs)) if existing else set()
         for path in existing:
             if storage.identity(path) in identities:
                 raise UsageError(f"{path} is both an input and the output", hint="Write elsewhere.")
 
     def _check_replacing(self) -> None:
-        if not self._force and (existing := self._existing()):
+        if not self._force and (existing := self.existing()):
             verb = "exists" if len(existing) == 1 else "exist"
             raise UsageError(
                 f"{listed(existing, 2)} already {verb}",
@@ -109,16 +112,26 @@ class Output:
         storage.make_folder(storage.split(self._target)[0])
         return storage.open_write(self.staged_path(part), shown_as=self.path)
 
+    def remove_replaced(self) -> list[str]:
+        """Remove what `commit` would replace, and return its names.
+
+        Outputs that belong together all do this first, so that old and new are never mixed.
+        """
+        self._check_replacing()
+        replaced = self.existing()
+        for path in replaced:
+            storage.remove(path if self.shard_set else self._target)
+        return replaced
+
     def commit(self, count: int = 1) -> list[str]:
         """Give the first `count` parts their final names, and return those."""
         paths = self.final_paths(count)
         if self.is_stream:
             return paths
-        self._check_replacing()
         if self.shard_set:
-            # The old set goes first: an interruption then leaves a visible gap, never a mix.
-            for path in self._existing():
-                storage.remove(path)
+            self.remove_replaced()  # an interruption then leaves a visible gap, never a mix
+        else:
+            self._check_replacing()
         for part, path in enumerate(paths if self.shard_set else [self._target]):
             if not self._is_anothers(part):
                 storage.rename(self.staged_path(part), path)
@@ -144,6 +157,15 @@ def refuse_terminal(path: PathArg) -> None:
     if os.fspath(path) == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError(
             "binary data would go to the terminal", hint="Name a file with -o, or use a pipe."
+        )
+
+
+def refuse_other_format(path: PathArg) -> None:
+    """Records under a name such as `labels.csv` would pass for what they are not."""
+    if other := _OTHER_FORMAT.search(os.fspath(path)):
+        raise UsageError(
+            f"the output holds TFRecord data, but its name says {other[1]}",
+            hint="End it in .tfrecord. `tfrtool parse` converts records to other formats.",
         )
 
 

@@ -10,10 +10,18 @@ from typing import Generic, NamedTuple, TypeVar
 from tfrtool.errors import DataError
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import Loss, warn_of_all
 from tfrtool.records.reader import FileReader
 
 R = TypeVar("R")
+
+
+class InputFile(NamedTuple):
+    """A file that was read, as reports list it."""
+
+    path: str
+    compression: str
+    records: int  # intact ones
+    bytes: int  # as stored
 
 
 class FileResult(NamedTuple, Generic[R]):
@@ -23,11 +31,26 @@ class FileResult(NamedTuple, Generic[R]):
     records: int
     stored_size: int
     value: R
-    unreported: tuple[Loss, ...] = ()  # skipped on a worker, whose warnings nobody would see
+
+    @property
+    def file(self) -> InputFile:
+        return InputFile(self.path, self.compression, self.records, self.stored_size)
 
 
 class _Cancelled(Exception):
     """Ends a thread's task, whose result nobody waits for any more."""
+
+
+def stoppable(progress: Progress | None, stop: Event) -> Progress:
+    """Progress for a task on a thread, which it ends at the next report once `stop` is set."""
+
+    def advance(amount: int, total: int | None) -> None:
+        if stop.is_set():
+            raise _Cancelled
+        if progress:
+            progress(amount, total)
+
+    return advance
 
 
 def scan_files(
@@ -41,17 +64,10 @@ def scan_files(
     """Run `work` on a reader of each file, side by side. For an executor, `work` must pickle.
 
     A task numbers its file's records from 0, since it cannot know how many came before. Add
-    `first` to the numbers in its result; those in a DataError are corrected here. The losses
-    that `work` leaves in `reader.losses` become warnings here too.
+    `first` to the numbers in its result; those in a DataError are corrected here.
     """
     cancelled = Event()
-
-    def advance(amount: int, total: int | None) -> None:
-        if cancelled.is_set():
-            raise _Cancelled
-        if progress:
-            progress(amount, total)
-
+    advance = stoppable(progress, cancelled)
     if progress:
         progress(0, inputs.total_size())
     task = partial(_scan_file, work, inputs.only(()), None if executor else advance)
@@ -64,8 +80,7 @@ def scan_files(
             for result in results:
                 if executor:
                     advance(result.stored_size, None)
-                warn_of_all(result.unreported)
-                yield result._replace(first=first, unreported=())
+                yield result._replace(first=first)
                 first += result.records
         except DataError as error:
             if error.place.record is not None:
@@ -77,9 +92,6 @@ def _scan_file(
     work: Callable[[FileReader], R], inputs: Inputs, progress: Progress | None, path: str
 ) -> FileResult[R]:
     reader = FileReader(path, inputs, progress=progress)
-    reader.warns = False
     value = work(reader)
-    stream, losses = reader.stream, tuple(reader.losses)
-    return FileResult(
-        path, stream.compression, 0, reader.records, stream.stored_size, value, losses
-    )
+    stream = reader.stream
+    return FileResult(path, stream.compression, 0, reader.records, stream.stored_size, value)

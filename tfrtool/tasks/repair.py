@@ -7,7 +7,8 @@ from typing import Any
 from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.losses import Loss
+from tfrtool.records.losses import Loss, lost_bytes
+from tfrtool.records.output import refuse_other_format
 from tfrtool.records.reader import FOREIGN, FileReader
 from tfrtool.records.storage import PathArg
 from tfrtool.records.writer import RecordWriter, WrittenFile
@@ -15,7 +16,7 @@ from tfrtool.text import listed
 
 
 @dataclass(frozen=True)
-class Repair:
+class Repaired:
     path: str
     records: int  # kept
     lost: list[Loss]
@@ -23,21 +24,18 @@ class Repair:
 
     @property
     def lost_bytes(self) -> int | None:
-        """None where a compressed stream broke, since what it held is unknown."""
-        sizes = [loss.end - loss.start for loss in self.lost if loss.end is not None]
-        return sum(sizes) if len(sizes) == len(self.lost) else None
+        return lost_bytes(self.lost)
 
     @property
     def doubtful(self) -> int:
         return sum(loss.doubtful for loss in self.lost)
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("start", "end", "reason", "records_before", "doubtful")
         return {
             "path": self.path,
             "records": self.records,
             "lost_bytes": self.lost_bytes,
-            "lost": [{key: getattr(loss, key) for key in keys} for loss in self.lost],
+            "lost": [loss.to_dict() for loss in self.lost],
             "files": [file._asdict() for file in self.files],
         }
 
@@ -51,12 +49,13 @@ def repair(
     force: bool = False,
     max_record_size: int | None = None,
     progress: Progress | None = None,
-) -> Repair:
+) -> Repaired:
     """Copy each record of `file` whose checksums hold to `output`, and say what was lost.
 
     Intact frames that may not be records, such as those inside a damaged record's payload, are
     left out and counted, unless `keep_doubtful` is set. `file` is never changed.
     """
+    refuse_other_format(output)
     inputs = resolve_inputs(
         file, several_sets=True, allow_gaps=True, on_damage="skip", max_record_size=max_record_size
     )
@@ -78,4 +77,4 @@ def repair(
         if not reader.records and reader.losses and reader.losses[0].reason.startswith(FOREIGN):
             loss = reader.losses[0]
             raise DataLossError(loss.reason, Place(loss.path), hint=loss.hint)
-    return Repair(inputs.paths[0], reader.records, reader.losses, writer.files)
+    return Repaired(inputs.paths[0], reader.records, reader.losses, writer.files)

@@ -22,7 +22,15 @@ _GROUP = "Comparing"
     metavar="[NAMES]",
     help="Find the records that are in both: whole, or judged by these features.",
 )
-@options.limit("How many records to show.", group="Output", default=5, show_default=True)
+@option(
+    "-n",
+    "--head",
+    group="Output",
+    type=options.Count(),
+    default=5,
+    show_default=True,
+    help="Show this many of the first differing or shared records.",
+)
 @options.as_json
 @options.reading
 @options.jobs

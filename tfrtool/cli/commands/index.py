@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 
@@ -40,15 +40,14 @@ def index(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     from tfrtool.tasks.index import index as write
     from tfrtool.text import counted, listed
 
-    if as_json and flags["output"] == "-":
-        raise click.UsageError("--json and -o - both need standard output")
+    outcome.refuse_json_with("-o", flags["output"], as_json)
     with console.progress() as progress:
         result = write(files, progress=progress, **flags)
     if as_json:
         console.print_json(result.to_dict())
         return
-    written = listed(("standard output" if path == "-" else path for path in result.files), 3)
+    written = listed(map(outcome.output_name, result.sidecars), 2)
     console.note(
-        f"Read {counted(result.records, 'record')} in {counted(result.shards, 'file')}. "
+        f"Read {counted(result.records, 'record')} in {counted(len(result.files), 'file')}. "
         f"Wrote {written}."
     )

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 
 
 @command
-@options.record_files
+@click.argument("files", nargs=-1, required=True)
 @option(
     "-n",
     "--head",
@@ -22,7 +22,7 @@ from tfrtool.cli.command import command, option
 @options.limit("Read only the first N records, for a quick look at a huge file.")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
-@option("--label", metavar="NAME", help="The feature with the classes.  [default: by its name]")
+@option("--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]")
 @options.schema("Say which feature holds the pictures, and their shape.")
 @option(
     "--all", "everything", group="Output", is_flag=True, help="List every file, feature and class."
@@ -36,6 +36,7 @@ from tfrtool.cli.command import command, option
 )
 @option("--ranges", group="Output", is_flag=True, help="Put value ranges in the written schema.")
 @options.force
+@options.reading
 @options.jobs
 @on_cluster
 def inspect(
@@ -55,16 +56,13 @@ def inspect(
       tfrtool inspect data/ --count
       tfrtool inspect out.tfrecords --pixels --write-schema found.json
     """
-    from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks.count import count_records
 
     _check_flags(count, as_json, settings)
-    inputs = resolve_inputs(files, several_sets=True, **reading)
     if count:
         with console.progress() as progress:
-            records = count_records(
-                inputs, jobs=settings["jobs"], executor=settings["executor"], progress=progress
-            )
+            workers = {name: settings[name] for name in ("jobs", "executor")}
+            records = count_records(files, progress=progress, **reading, **workers)
         if as_json:
             console.print_json({"records": records})
         else:
@@ -75,7 +73,7 @@ def inspect(
     from tfrtool.tasks.summarize import summarize
 
     with console.progress() as progress:
-        summary = summarize(inputs, progress=progress, **settings)
+        summary = summarize(files, progress=progress, **reading, **settings)
     if settings["write_schema"] == "-":
         return
     if as_json:
@@ -90,5 +88,4 @@ def _check_flags(count: bool, as_json: bool, settings: dict[str, Any]) -> None:
     for name in ("limit", "pixels", "label", "schema", "write_schema", "ranges") if count else ():
         if settings[name] is not None and settings[name] is not False:
             raise click.UsageError(f"--count cannot be combined with --{name.replace('_', '-')}")
-    if as_json and settings["write_schema"] == "-":
-        raise click.UsageError("--json and --write-schema - would both write to standard output")
+    outcome.refuse_json_with("--write-schema", settings["write_schema"], as_json)

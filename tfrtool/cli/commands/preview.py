@@ -2,26 +2,36 @@
 
 from typing import Any
 
-from tfrtool.cli import console, options, selection
+import click
+
+from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.command import command, option
 
 
 @command
-@options.record_files
+@click.argument("files", nargs=-1, required=True)
 @options.limit(
     "Show N records, or in a report N of each class.  [default: what fits the window or page]"
 )
-@option("--image", metavar="NAME", help="The feature with the pictures.  [default: the likeliest]")
-@option("--label", metavar="NAME", help="The feature with the classes.  [default: by its name]")
+@option(
+    "--image", metavar="FEATURE", help="The feature with the pictures.  [default: the likeliest]"
+)
+@option("--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]")
 @options.schema("Say which feature holds the pictures, and their shape.")
 @option("--all", is_flag=True, help="Take statistics from all records, not just the first.")
 @selection.record_flags
 @options.seed("The seed for --sample.", group=selection.GROUP)
 @options.output("A contact sheet (.png, .jpg or .webp) or a report (.html).")
-@option("--size", group="Output", type=options.Count(16), help="A thumbnail's side, in pixels.")
+@option(
+    "--size",
+    group="Output",
+    type=options.Count(16),
+    help="A thumbnail's longer side: pixels, or a terminal's cells.",
+)
 @option("--columns", group="Output", type=options.Count(1), help="Thumbnails in a row.")
 @options.force
 @options.as_json
+@options.reading
 @options.jobs
 def preview(
     files: tuple[str, ...], reading: dict[str, Any], as_json: bool, **settings: Any
@@ -37,20 +47,17 @@ def preview(
     """
     from tfrtool.cli.preview_view import show_preview
     from tfrtool.cli.thumbnails import fit_grid
-    from tfrtool.errors import UsageError
-    from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks import preview as task
 
     output, grid = settings["output"], None
-    if as_json and output == "-":
-        raise UsageError("--json and -o - would both write to standard output", hint="Drop one.")
+    outcome.refuse_json_with("-o", output, as_json)
     if output is None and not as_json and console.is_terminal():
         grid = fit_grid(settings["size"], settings["columns"])
         chosen = task.chosen_count(settings["range"], settings["sample"])
         fitting = min(grid.columns * grid.rows, task.MOST_RECORDS)
         settings |= {"limit": settings["limit"] or chosen or fitting, "size": max(64, grid.side)}
     with console.progress() as progress:
-        result = task.preview(resolve_inputs(files, **reading), progress=progress, **settings)
+        result = task.preview(files, progress=progress, **reading, **settings)
     if as_json:
         console.print_json(result.to_dict())
     elif output is None:

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfrtool.cli import console, options, selection
+from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import combine, command, option
 
 if TYPE_CHECKING:
-    from tfrtool.records.writer import WrittenFile
     from tfrtool.tasks.repack import Repacked
 
 _ORDER, _EDITING = "Shuffling and splitting", "Editing"
@@ -91,17 +90,23 @@ def repack(
     \b
     Examples:
       tfrtool repack 'parts/*' -o train@16.tfrecord.gz --shuffle
-      tfrtool repack all.tfrecord -o '{split}.tfrecord' --split train=0.9,val=0.1 --stratify label
-      tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image --relabel merge.csv
+      tfrtool repack all/ -o '{split}.tfrecord' --split train=0.9,val=0.1
+      tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image
+      tfrtool repack old.tfrecord -o new.tfrecord --relabel merge.csv
     """
+    from tfrtool.records import storage
     from tfrtool.tasks.repack import repack as run
 
     if dedupe and not files:  # `--dedupe FILE`: the flag took the file for its optional value
         files, dedupe = (dedupe,), ""
+    if dedupe and storage.exists(dedupe) and not storage.is_folder(dedupe):
+        # Its place among the other files decides which duplicates stay, and is not known here.
+        raise click.UsageError(
+            f"--dedupe took {dedupe} for a feature. Put the flag after the files"
+        )
     if not files:
         raise click.UsageError("Missing argument 'FILES...'", click.get_current_context())
-    if as_json and output == "-":
-        raise click.UsageError("--json and -o - both need standard output")
+    outcome.refuse_json_with("-o", output, as_json)
     with console.progress() as progress:
         result = run(
             files, output, dedupe=dedupe or dedupe == "", progress=progress, **reading, **flags
@@ -120,21 +125,10 @@ def _summary(result: "Repacked") -> list[str]:
         lines[0] += f" Dropped {counted(duplicates, 'duplicate')}."
     if result.edited:
         lines[0] += f" Edited {result.edited:,}."
+    lines[0] += outcome.lost(result.lost)
     groups = list(result.splits.values()) or [result.files]
-    lines += [_wrote(files) for files in groups[:20] if files]
+    lines += [outcome.wrote(files) for files in groups[:20] if files]
     if rest := groups[20:]:
         records = sum(file.records for files in rest for file in files)
         lines.append(f"Wrote {counted(records, 'record')} to {counted(len(rest), 'more split')}.")
     return lines
-
-
-def _wrote(files: "list[WrittenFile]") -> str:
-    from tfrtool.records.shards import parse_shard
-    from tfrtool.text import counted, format_size
-
-    name = "standard output" if files[0].path == "-" else files[0].path
-    if len(files) > 1 and (shard := parse_shard(name)):
-        name = str(shard[0])
-    sizes = [file.bytes for file in files if file.bytes is not None]
-    size = f" ({format_size(sum(sizes))})" if sizes else ""
-    return f"Wrote {counted(sum(file.records for file in files), 'record')} to {name}{size}."

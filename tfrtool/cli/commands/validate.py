@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
+from tfrtool.text import printable
 
 if TYPE_CHECKING:
     from tfrtool.tasks.validate.report import Validation
@@ -60,8 +61,7 @@ def validate(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """
     from tfrtool.tasks.validate import validate as check
 
-    if as_json and flags["junit"] == "-":
-        raise click.UsageError("--json and --junit - would both write to standard output")
+    outcome.refuse_json_with("--junit", flags["junit"], as_json)
     with console.progress() as progress:
         result = check(files, progress=progress, **flags)
     if as_json:
@@ -85,6 +85,20 @@ def _print_report(result: "Validation") -> None:
 
 
 def _print_indented(lines: list[str]) -> None:
+    """A terminal would break long lines within a word. A pipe gets them whole."""
+    import textwrap
+
+    width = console.window_size()[0] - 2
     for line in lines:
-        console.print_line(f"  {line}")
+        parts = [line]
+        if console.is_terminal():
+            parts = textwrap.wrap(
+                printable(line),
+                width,
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        for part in parts:
+            console.print_line(f"  {part}")
     console.print_line()

@@ -1,16 +1,16 @@
 """What changed between two datasets, and what leaked from one to the other."""
 
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from tfrtool.errors import DataError, TfrtoolWarning, UsageError
+from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.losses import holding_warnings
 from tfrtool.records.reader import CHUNK_SIZE, read_blocks
 from tfrtool.tasks.diff import matching
 from tfrtool.tasks.diff.matching import Matching
@@ -27,7 +27,7 @@ def diff(
     unordered: bool = False,
     key: str | Iterable[str] | None = None,
     overlap: bool | str | Iterable[str] = False,
-    limit: int = 5,
+    head: int = 5,
     on_damage: str | None = None,
     max_record_size: int | None = None,
     jobs: int | None = None,
@@ -38,7 +38,7 @@ def diff(
     Records are paired by position, or by content with `unordered`, or by the features in `key`.
     `overlap` instead finds the records that are in both: True compares whole records, and names
     compare those features. The result's `ok` says that the datasets are equal, or share nothing,
-    and its `first` describes up to `limit` records.
+    and `head` is how many of the differing or shared records to describe.
     """
     overlapping = overlap not in (False, None)
     if overlapping and (unordered or key is not None):
@@ -46,21 +46,20 @@ def diff(
             "--overlap cannot be combined with --unordered or --key",
             hint="It ignores order anyway, and takes its own feature: --overlap FEATURE.",
         )
-    if limit < 0:
-        raise UsageError(f"limit is {limit}", hint="Give 0 or more.")
+    if head < 0:
+        raise UsageError(f"head is {head}", hint="Give 0 or more.")
     names = key_names("--overlap", overlap) if overlapping else key_names("--key", key)
     jobs = worker_count(jobs)
     a, b = (resolve_inputs(s, on_damage=on_damage, max_record_size=max_record_size) for s in (a, b))
-    skips = "skip" in (a.on_damage, b.on_damage)
-    with _rereadable(a, b) as (left, right), _warning_once() if skips else nullcontext():
+    with _rereadable(a, b) as (left, right):
         passes = _Passes(left, right, progress)
         if overlapping:
-            return _overlap(passes, names, limit, jobs)
+            return _overlap(passes, names, head, jobs)
         mode = "key" if names else "unordered" if unordered else "ordered"
         if mode == "ordered":
-            found = matching.match_in_order(left, right, limit, passes.begin())
+            found = matching.match_in_order(left, right, head, passes.begin())
         else:
-            found = _match_unordered(passes, names, limit, jobs)
+            found = _match_unordered(passes, names, head, jobs)
         paired = found.same + found.changed
         records = Counts(paired + found.only_a, paired + found.only_b)
         counts = found.same, found.changed, found.only_a, found.only_b
@@ -89,7 +88,10 @@ class _Passes:
 
 @contextmanager
 def _rereadable(a: Inputs, b: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
-    """A pipe is copied to a temporary file, since explaining a difference reads it again."""
+    """Explaining a difference reads both sides again.
+
+    So a pipe is copied to a temporary file, and damage that every pass meets is warned of once.
+    """
     pipes = [path for path in (*a.paths, *b.paths) if storage.size_of(path) is None]
     if len(pipes) > len(set(pipes)):
         raise UsageError("a stream can be read only once", hint="Name a file for one side.")
@@ -100,25 +102,17 @@ def _rereadable(a: Inputs, b: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
             with storage.open_write(copy) as stream:
                 stream.writelines(storage.read_chunks(pipe, CHUNK_SIZE))
         left, right = (side.only(copies.get(p, p) for p in side.paths) for side in (a, b))
+        pipe_of = {copy: pipe for pipe, copy in copies.items()}
         try:
-            yield left, right
+            with holding_warnings() as messages:
+                yield left, right
         except DataError as error:
-            pipe_of = {copy: pipe for pipe, copy in copies.items()}
             error.place = error.place._replace(path=pipe_of.get(error.path or "", error.path))
             raise
-
-
-@contextmanager
-def _warning_once() -> Iterator[None]:
-    """Every pass meets the same damage."""
-    caught: list[warnings.WarningMessage] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", TfrtoolWarning)
-            yield
-    finally:
-        for message in {str(each.message): each.message for each in caught}.values():
-            warnings.warn(message, stacklevel=4)
+        finally:
+            for message in dict.fromkeys(messages):
+                path, _, rest = message.partition(": ")
+                warn(f"{Place(pipe_of[path])}: {rest}" if path in pipe_of else message)
 
 
 def _match_unordered(passes: _Passes, key: list[str], limit: int, jobs: int) -> Matching:
@@ -158,7 +152,7 @@ def _explained(
     from tfrtool.tasks.diff.records import describe_pairs
     from tfrtool.tasks.summarize import summarize
 
-    result = replace(result, first=describe_pairs(passes.a, passes.b, found.first, key))
+    result = replace(result, head=describe_pairs(passes.a, passes.b, found.first, key))
     if result.reordered:
         return result
     progress = passes.begin()

@@ -50,7 +50,7 @@ class Difference:
     reordered: bool = False  # ordered only: the same records, in another order
     schema: list[Change] = field(default_factory=list)
     distribution: list[Change] = field(default_factory=list)
-    first: list[RecordDifference] = field(default_factory=list)
+    head: list[RecordDifference] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -69,7 +69,7 @@ class Difference:
             "reordered": self.reordered,
             "schema": [each._asdict() for each in self.schema],
             "distribution": [each._asdict() for each in self.distribution],
-            "first": [each.to_dict() for each in self.first],
+            "head": [each.to_dict() for each in self.head],
         }
 
 
@@ -77,7 +77,7 @@ class Difference:
 class Overlap:
     records: Counts
     shared: Counts  # how many records of either side are also in the other
-    first: list[RecordDifference]
+    head: list[RecordDifference]
 
     @property
     def ok(self) -> bool:
@@ -90,5 +90,5 @@ class Overlap:
             "ok": self.ok,
             "records": self.records._asdict(),
             "shared": self.shared._asdict(),
-            "first": [each.to_dict() for each in self.first],
+            "head": [each.to_dict() for each in self.head],
         }

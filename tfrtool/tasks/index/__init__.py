@@ -18,9 +18,9 @@ FORMATS = ("dali", "tfds", "manifest")
 
 def index(
     files: Files,
+    output: PathArg | None = None,
     *,
     format: str = "dali",
-    output: PathArg | None = None,
     schema: SchemaArg | None = None,
     classes: PathArg | None = None,
     force: bool = False,

@@ -68,11 +68,11 @@ def _write_scratch(scratches: dict[str, Scratch], reader: FileReader) -> str:
     return path
 
 
-def _report(results: list[FileResult[str]], files: list[str]) -> Indexed:
+def _report(results: list[FileResult[str]], sidecars: list[str]) -> Indexed:
     if compressed := [result.path for result in results if result.compression != "none"]:
         warn(
             f"DALI and random access cannot use the index of a compressed file: "
             f"{listed(compressed, 2)}. Its offsets count decompressed bytes, as the tfrecord "
             "package expects for gzip."
         )
-    return Indexed("dali", len(results), sum(result.records for result in results), files)
+    return Indexed("dali", [result.file for result in results], sidecars)

@@ -27,7 +27,6 @@ def write_manifest(
             raise UsageError("the files lie in several folders", hint="Place the manifest with -o.")
         output = storage.join(folders[0], DEFAULT_NAME)
     Output(output, force=force, inputs=inputs.paths, sharded=False)  # refuse before the work
-    manifest = build_manifest(inputs, jobs=jobs, executor=executor, progress=progress)
+    manifest, files = build_manifest(inputs, jobs=jobs, executor=executor, progress=progress)
     manifest.write(output, force=force, inputs=inputs.paths)
-    records = sum(entry.records for entry in manifest.files)
-    return Indexed("manifest", len(manifest.files), records, [output])
+    return Indexed("manifest", files, [output])

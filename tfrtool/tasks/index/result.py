@@ -2,21 +2,30 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tfrtool.records.output import Output
+from tfrtool.records.scan import InputFile
 
 
 @dataclass(frozen=True)
 class Indexed:
     format: str
-    shards: int  # the record files that were read
-    records: int
-    files: list[str]  # the sidecars that were written
+    files: list[InputFile]
+    sidecars: list[str]
+
+    @property
+    def records(self) -> int:
+        return sum(file.records for file in self.files)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            "format": self.format,
+            "records": self.records,
+            "files": [file._asdict() for file in self.files],
+            "sidecars": self.sidecars,
+        }
 
 
 def write_together(contents: Mapping[str, bytes], force: bool, inputs: Iterable[str]) -> list[str]:

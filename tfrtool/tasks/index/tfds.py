@@ -63,7 +63,7 @@ def write_tfds(
     contents[features_path] = _json(features)
     contents[info_path] = _json(_dataset_info(name, splits, summary))
     written = write_together(contents, force, inputs.paths)
-    return Indexed("tfds", len(inputs.paths), summary.records, written)
+    return Indexed("tfds", summary.files, written)
 
 
 def _json(content: Json) -> bytes:

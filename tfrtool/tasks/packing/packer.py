@@ -12,7 +12,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -24,6 +24,7 @@ from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records import storage
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.scan import stoppable
 from tfrtool.records.scratch import Scratch
 from tfrtool.records.storage import PathArg
 from tfrtool.records.writer import WrittenFile, commit_parts
@@ -33,6 +34,7 @@ from tfrtool.tasks.packing.runs import Run
 from tfrtool.tasks.packing.shares import Cutting, Writing, write_part
 from tfrtool.tasks.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
 from tfrtool.tasks.splits import PLACEHOLDER, check_template, split_path
+from tfrtool.text import listed
 
 R = TypeVar("R")
 
@@ -42,6 +44,7 @@ _Task: TypeAlias = Callable[[int, Progress | None], R]  # called with the memory
 DEFAULT_MEMORY = 512_000_000
 _LEAST_MEMORY = 100_000
 _MEMORY_PER_THREAD = 16_000_000  # a thread's own blocks and buffers come to about this
+_USUAL_SPLITS = ("train", "val", "valid", "validation", "dev", "eval", "test")
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ class Packer:
         counts = {NO_SPLIT: [self._written]} if self.is_direct else self._write_shards(progress)
         self._scratch.discard()
         if len(counts) > 1:
-            self._remove_replaced(counts)
+            self._remove_old_splits()
         files = {name: commit_parts(self._outputs[name], counts[name]) for name in counts}
         splits = {name: each for name, each in files.items() if name != NO_SPLIT}
         for name in splits:
@@ -138,12 +141,17 @@ class Packer:
                 warn(f"the split {name!r} got no records")
         return Written([file for each in files.values() for file in each], splits)
 
-    def _remove_replaced(self, counts: dict[str, list[int]]) -> None:
-        """An interruption must not leave a new training set beside an old test set."""
-        for name, output in self._outputs.items():
-            if self._new_output.keywords["force"] and not output.is_stream:
-                for path in output.final_paths(len(counts[name])):
-                    storage.remove(storage.follow_link(path) if not output.shard_set else path)
+    def _remove_old_splits(self) -> None:
+        """A new training set must not stand beside an old test set, even after an interruption."""
+        if not [path for output in self._outputs.values() for path in output.remove_replaced()]:
+            return
+        for name in _USUAL_SPLITS:
+            with suppress(UsageError):  # that name is a folder's, or an input's
+                if name not in self._outputs and (left := self._output_of(name).existing()):
+                    warn(
+                        f"the split {name!r} was not replaced with the others: {listed(left, 1)}. "
+                        "If it came from the same records, it may now share some with them."
+                    )
 
     def _write_shards(self, progress: Progress | None) -> dict[str, list[int]]:
         if not self._outputs:
@@ -178,14 +186,7 @@ class Packer:
         executor = None if local else self._executor
         threads = max(1, min(self._jobs, len(tasks), self._memory // _MEMORY_PER_THREAD))
         stop = Event()
-
-        def advance(amount: int, total: int | None) -> None:
-            if stop.is_set():
-                raise _Cancelled
-            if progress:
-                progress(amount, total)
-
-        call = partial(_call, self._memory // threads, advance)
+        call = partial(_call, self._memory // threads, stoppable(progress, stop))
         if executor:
             call = partial(_call, self._memory, None)
         results = run_in_order(call, tasks, jobs=threads, executor=executor, stop=stop)
@@ -202,10 +203,6 @@ class Packer:
             for output in self._outputs.values() if error_type or self._executor else ():
                 stack.enter_context(output)
             self._cleanup.close()
-
-
-class _Cancelled(Exception):
-    """Ends a thread's task, whose result nobody waits for any more."""
 
 
 def _call(memory: int, progress: Progress | None, task: _Task[Any]) -> Any:

@@ -83,6 +83,8 @@ def preview(
     seed: int = 0,
     all: bool = False,
     force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Preview:
@@ -97,7 +99,7 @@ def preview(
     path = None if output is None else os.fspath(output)
     kind = path and _format_of(path)
     selection = Selection(range=range, where=where, sample=sample, seed=seed)
-    inputs = resolve_inputs(files)
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     if path is not None:  # a refusal should come before the work
         refuse_terminal(path)
         Output(path, force=force, inputs=inputs.paths, sharded=False)

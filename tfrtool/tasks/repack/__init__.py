@@ -9,7 +9,8 @@ from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
-from tfrtool.records.losses import warn_of_all
+from tfrtool.records.losses import Loss, lost_bytes
+from tfrtool.records.output import refuse_other_format
 from tfrtool.records.storage import PathArg
 from tfrtool.records.writer import WrittenFile
 from tfrtool.tasks.keys import key_names
@@ -30,22 +31,29 @@ _BYTES_PER_FEED = 64_000_000
 
 @dataclass(frozen=True)
 class Repacked:
-    """`read` is `written` plus all of `dropped`. `edited` are among those written."""
+    """`read` is `records` plus all of `dropped`. What is `lost` to damage could not be read."""
 
     read: int
-    written: int
-    edited: int
+    records: int  # written
+    edited: int  # among those written
     dropped: dict[str, int]  # by reason: range, where, sample and duplicate
+    lost: list[Loss]
     splits: dict[str, list[WrittenFile]]
     files: list[WrittenFile]
+
+    @property
+    def lost_bytes(self) -> int | None:
+        return lost_bytes(self.lost)
 
     def to_dict(self) -> dict[str, Any]:
         split_of = {file.path: name for name, files in self.splits.items() for file in files}
         return {
             "read": self.read,
-            "written": self.written,
+            "records": self.records,
             "edited": self.edited,
             "dropped": dict(self.dropped),
+            "lost_bytes": self.lost_bytes,
+            "lost": [loss.to_dict() for loss in self.lost],
             "splits": {name: sum(f.records for f in files) for name, files in self.splits.items()},
             "files": [{**file._asdict(), "split": split_of.get(file.path)} for file in self.files],
         }
@@ -91,6 +99,7 @@ def repack(
     A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
     `executor`, whose workers must see the same storage and may each use `memory`.
     """
+    refuse_other_format(output)
     by_number = range is not None or sample is not None
     choice: dict[str, Any] = {"range": range, "where": where, "sample": sample, "seed": seed}
     Selection(**choice)  # which checks them
@@ -121,16 +130,20 @@ def repack(
         groups = [inputs.paths] if in_one else _grouped(inputs, sizes, worker_count(jobs))
         if progress:
             progress(0, inputs.total_size())
-        # A Selection warns of skipped damage where it runs, which must be where the user is.
-        is_local = is_piped or (by_number and inputs.on_damage == "skip")
-        ledger = _feed(packer, steps, inputs, groups, progress, None if is_local else executor)
+        ledger = _feed(packer, steps, inputs, groups, progress, None if is_piped else executor)
         if ledger.read > ledger.dropped["range"] and (ledger.names or not steps.choice):
             steps.check_names(ledger.names)
         written = packer.finish(_continuing(progress, inputs))
     _warn_of_unused_pairs(steps, ledger)
     dropped = {reason: ledger.dropped[reason] for reason in _REASONS}
     return Repacked(
-        ledger.read, written.records, ledger.edited, dropped, written.splits, written.files
+        ledger.read,
+        written.records,
+        ledger.edited,
+        dropped,
+        ledger.lost,
+        written.splits,
+        written.files,
     )
 
 
@@ -187,8 +200,6 @@ def _feed(
     try:
         for feed, each in zip(feeds, ledgers, strict=True):
             ledger.merge(each)
-            for losses in each.losses:
-                warn_of_all(losses)
             if progress and executor:
                 progress(feed.inputs.total_size() or 0, None)
     except DataError as error:

@@ -17,7 +17,7 @@ from tfrtool.example.hashing import SeenHashes, hash_records
 from tfrtool.example.rewriting import rewrite
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import Loss
+from tfrtool.records.losses import Loss, collecting_losses
 from tfrtool.records.reader import FileReader
 from tfrtool.tasks.batches import Picked, example_columns
 from tfrtool.tasks.keys import hash_keys
@@ -38,13 +38,14 @@ class Ledger:
     names: set[str] = field(default_factory=set)  # features seen while a flag's name was not
     # For each relabelled feature, how often each pair matched.
     matches: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
-    losses: list[list[Loss]] = field(default_factory=list)  # of each damaged file, to warn of
+    lost: list[Loss] = field(default_factory=list)
 
     def merge(self, other: "Ledger") -> None:
         self.read += other.read
         self.edited += other.edited
         self.dropped += other.dropped
         self.names |= other.names
+        self.lost += other.lost
         for feature, matches in other.matches.items():
             self.matches[feature] += matches
 
@@ -100,7 +101,7 @@ class FileFeed:
     def __call__(self, sink: Sink, progress: Progress | None) -> Ledger:
         # With a copy, a retry starts afresh even in the same process.
         work = _Work(deepcopy(self.steps), warns=self.first_file == 0)
-        with closing(self._batches(work, progress)) as batches:
+        with collecting_losses(work.ledger.lost), closing(self._batches(work, progress)) as batches:
             for stream, batch in batches:
                 work.take(batch, sink, stream)
         return work.ledger
@@ -118,12 +119,10 @@ class FileFeed:
             return
         for number, path in enumerate(self.inputs.paths, self.first_file):
             reader = FileReader(path, self.inputs, ledger.read, progress)
-            reader.warns = False  # nobody would see a worker's warnings
             with closing(reader.blocks()) as blocks:
                 for block in blocks:
                     yield number, Picked.from_block(block)
             ledger.read += reader.records
-            ledger.losses += [reader.losses] if reader.losses else []
 
 
 class _Work:

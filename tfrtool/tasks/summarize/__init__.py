@@ -28,6 +28,8 @@ def summarize(
     write_schema: PathArg | None = None,
     ranges: bool = False,
     force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -44,7 +46,9 @@ def summarize(
             raise UsageError(f"{name} is {value}", hint=f"Give {least} or more.")
     if ranges and write_schema is None:
         raise UsageError("--ranges applies to a written schema", hint="Add --write-schema FILE.")
-    inputs = resolve_inputs(files, several_sets=True)
+    inputs = resolve_inputs(
+        files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
+    )
     if write_schema is not None:  # a refusal should come before the work
         Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
     plan = Plan(

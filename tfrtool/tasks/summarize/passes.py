@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.example.pictures import Layout, find_layout, read_record
@@ -14,8 +13,9 @@ from tfrtool.example.schema import Schema
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records import storage
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.losses import holding_warnings
 from tfrtool.records.reader import Block, FileReader, read_blocks
-from tfrtool.records.scan import scan_files
+from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.tasks.summarize.tally import Tally, tally_batch
 
 LAYOUT_RECORDS = 32
@@ -24,13 +24,6 @@ _BATCH_RECORDS = 16384
 _BATCH_BYTES = 3_500_000  # small integers grow eightfold when parsed
 # For one file. More would only wait for the interpreter's lock, each holding a batch.
 _MOST_THREADS, _MOST_THREADS_FOR_PIXELS = 2, 6
-
-
-class FileSummary(NamedTuple):
-    path: str
-    compression: str
-    records: int
-    bytes: int  # as stored
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class Survey:
     """What a pass found."""
 
     tally: Tally
-    files: list[FileSummary] = field(default_factory=list)
+    files: list[InputFile] = field(default_factory=list)
     head: list[bytes] = field(default_factory=list)
     complete: bool = True  # false when the limit left records unread
 
@@ -63,13 +56,13 @@ def survey(
             found = survey_batches(batches(map(Block.payloads, blocks)), plan)
         found.files, found.complete = source.files, source.complete
         return found
-    with closing(read_blocks(inputs)) as blocks:
+    with holding_warnings(), closing(read_blocks(inputs)) as blocks:
         layout, head, _ = _opening(batches(map(Block.payloads, blocks)), plan)
     found = Survey(Tally(layout), head=head)
     work = partial(_tally_file, layout, plan.pixels)
     for each in scan_files(inputs, work, jobs=plan.jobs, executor=executor, progress=progress):
         found.tally.merge(each.value)
-        found.files.append(FileSummary(each.path, each.compression, each.records, each.stored_size))
+        found.files.append(each.file)
     return found
 
 
@@ -153,7 +146,7 @@ class Source:
     """The blocks of some files up to a limit, with an account of each file that was opened."""
 
     def __init__(self, inputs: Inputs, limit: int | None, progress: Progress | None) -> None:
-        self.files: list[FileSummary] = []
+        self.files: list[InputFile] = []
         self.complete = True
         self._inputs, self._limit, self._progress = inputs, limit, progress
 
@@ -172,6 +165,6 @@ class Source:
                         break
             size = storage.size_of(path) or reader.stream.stored_size
             if self.complete or total > first:
-                self.files.append(FileSummary(path, reader.stream.compression, total - first, size))
+                self.files.append(InputFile(path, reader.stream.compression, total - first, size))
             if not self.complete:
                 return

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from tfrtool.example.census import Census
 from tfrtool.example.numbers import NumberStats
 from tfrtool.records import shards
+from tfrtool.records.scan import InputFile
 from tfrtool.tasks.summarize.classes import Classes
-from tfrtool.tasks.summarize.passes import FileSummary, Survey
+from tfrtool.tasks.summarize.passes import Survey
 from tfrtool.tasks.summarize.tally import LabelOrder, Tally
 from tfrtool.text import counted, listed, shorten
 
@@ -95,7 +96,7 @@ def _on_balance(classes: Classes) -> Iterator[Remark]:
         )
 
 
-def _on_shards(files: list[FileSummary]) -> Iterator[Remark]:
+def _on_shards(files: list[InputFile]) -> Iterator[Remark]:
     sets: dict[object, list[int]] = {}
     for each in files:
         if shard := shards.parse_shard(each.path):

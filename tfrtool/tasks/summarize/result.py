@@ -13,9 +13,10 @@ from tfrtool.example.pictures import Layout
 from tfrtool.example.statistics import StatsTable, ValueStats
 from tfrtool.example.strings import size_dict
 from tfrtool.kernel.types import Kind
+from tfrtool.records.scan import InputFile
 from tfrtool.tasks.summarize.classes import Classes, classes_of
 from tfrtool.tasks.summarize.glimpse import Glimpse, glimpse
-from tfrtool.tasks.summarize.passes import FileSummary, Survey
+from tfrtool.tasks.summarize.passes import Survey
 from tfrtool.tasks.summarize.remarks import Remark, remarks_on
 from tfrtool.tasks.summarize.tally import Tally
 
@@ -54,7 +55,7 @@ class Summary:
     """What `summarize` found. With several sets, it is their total, and `sets` has each."""
 
     name: str
-    files: list[FileSummary]
+    files: list[InputFile]
     complete: bool  # false when `limit` left records unread
     census: Census = field(repr=False)
     record_sizes: NumberStats = field(repr=False)

@@ -14,15 +14,16 @@ from tfrtool.example.schema import Schema, SchemaArg
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import shards, storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.losses import holding_warnings
 from tfrtool.records.manifest import Entry, read_manifest
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import read_blocks
-from tfrtool.records.scan import FileResult, scan_files
+from tfrtool.records.scan import FileResult, InputFile, scan_files
 from tfrtool.records.storage import PathArg
 from tfrtool.tasks.schemas import AUTO, resolve_schema
 from tfrtool.tasks.validate.findings import Findings
 from tfrtool.tasks.validate.one_file import FileFindings, Plan
-from tfrtool.tasks.validate.report import CheckedFile, Validation
+from tfrtool.tasks.validate.report import Validation
 from tfrtool.tasks.validate.unique import report_duplicates
 from tfrtool.tasks.validate.verdicts import judge_dataset, judge_payloads
 from tfrtool.text import counted
@@ -97,7 +98,7 @@ def _load(schema: SchemaArg, inputs: Inputs) -> Schema:
         return Schema.load(schema)
     if any(storage.size_of(path) is None for path in inputs.paths):
         raise UsageError("--schema auto reads twice, which a pipe cannot do", hint="Give a schema.")
-    with closing(read_blocks(replace(inputs, on_damage="skip"))) as blocks:
+    with holding_warnings(), closing(read_blocks(replace(inputs, on_damage="skip"))) as blocks:
         return resolve_schema(None, blocks)[0]
 
 
@@ -133,7 +134,7 @@ class _Dataset:
 
 def _combine(
     results: Iterable[FileResult[FileFindings]], inputs: Inputs, plan: Plan
-) -> tuple[Findings, list[CheckedFile], list[Entry]]:
+) -> tuple[Findings, list[InputFile], list[Entry]]:
     set_of = {path: name for name, paths in inputs.sets for path in paths}
     datasets: dict[str | None, _Dataset] = defaultdict(lambda: _Dataset(plan))
     findings, checked, entries, first = Findings(plan.max_places), [], [], 0
@@ -142,14 +143,14 @@ def _combine(
         datasets[set_of.get(result.path)].add(result, first)
         first += result.value.numbered
         size = storage.size_of(result.path) or result.stored_size
-        checked.append(CheckedFile(result.path, result.compression, result.records, size))
+        checked.append(result.file._replace(bytes=size))
         entries.append(Entry(result.path, result.records, size, result.value.sha256))
     for dataset in datasets.values():
         findings.merge(dataset.judge())
     return findings, checked, entries
 
 
-def _check_count(findings: Findings, checked: Sequence[CheckedFile], expected: int | None) -> None:
+def _check_count(findings: Findings, checked: Sequence[InputFile], expected: int | None) -> None:
     total = sum(file.records for file in checked)
     if expected not in (None, total):
         findings.add_one("record_count", f"found {counted(total, 'record')}, not {expected:,}")

@@ -32,7 +32,9 @@ def _check_feature(
     values, rows = column.strings(), column.value_rows(Kind.BYTES)
     formats = [image_format(value) for value in values]
     is_image = np.array([each is not None for each in formats], bool)
-    is_other = ~is_image & (column.string_sizes() > 0)
+    is_empty = column.string_sizes() == 0
+    is_other = ~is_image & ~is_empty
+    batch.report_where(Key("broken_image", name, "empty"), rows, is_empty, lambda _: "0 bytes")
     batch.report_where(Key("broken_image", name, "other"), rows, is_other, lambda _: "not an image")
     batch.findings.add(Key("broken_image", name, "image"), int(is_image.sum()))
     if not (chosen := np.flatnonzero(is_image).tolist()):

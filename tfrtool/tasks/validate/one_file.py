@@ -42,6 +42,7 @@ class Plan:
         rules = rules_of(self.schema) if self.schema else []
         prints = {rule: [np.zeros((0, 4), np.int64)] for rule in rules if rule.field.unique}
         digest, lost = hashlib.sha256(), 0
+        reader.warns = False  # its losses become findings
         reader.stream.observer = digest.update if self.digests else None
         try:
             for block in reader.blocks():

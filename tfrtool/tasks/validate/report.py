@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfrtool.errors import Place
+from tfrtool.records.scan import InputFile
 from tfrtool.text import counted, printable
 
 ERROR, WARNING = "error", "warning"
@@ -47,6 +48,7 @@ CHECKS = {
     "image_size": Check("image of another size than stated"),
     "unexpected": Check("not in the schema", severity=WARNING),
     "not_finite": Check("NaN or infinity", severity=WARNING),
+    "empty_image": Check("empty image", severity=WARNING),
     "mixed_payloads": Check("Examples among other payloads", severity=WARNING),
     "empty": Check("no records", unit="", severity=WARNING),
 }
@@ -107,18 +109,11 @@ class Problem:
         }
 
 
-class CheckedFile(NamedTuple):
-    path: str
-    compression: str
-    records: int  # intact ones
-    bytes: int
-
-
 @dataclass(frozen=True)
 class Validation:
     """`ok` is false when there is an error or, with `strict`, a warning."""
 
-    files: list[CheckedFile]
+    files: list[InputFile]
     problems: list[Problem]
     not_applied: list[str]
     strict: bool

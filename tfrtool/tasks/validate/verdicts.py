@@ -48,10 +48,11 @@ def judge_dataset(findings: Findings, schema: Schema | None, records: int) -> No
         sizes = {k[1]: v for k, v in tallies.items() if isinstance(k, tuple)}
         _judge_square_sizes(findings, str(name), sizes)
     for name, tallies in findings.take_variants("broken_image").items():
-        others, images = (tallies.get(variant, _NOTHING) for variant in ("other", "image"))
-        is_reported = Key("decode", name) in findings.tallies
-        if (images.count >= others.count or name == "image/encoded") and not is_reported:
+        others, images, empty = (tallies.get(k, _NOTHING) for k in ("other", "image", "empty"))
+        holds_images = images.count >= max(1, others.count) or name == "image/encoded"
+        if holds_images and Key("decode", name) not in findings.tallies:
             _blame(findings, Key("broken_image", name), others)
+            _blame(findings, Key("empty_image", name), empty)
     if schema:
         _judge_shares(findings, schema, records)
 
