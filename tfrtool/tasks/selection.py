@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from tfrtool.errors import UsageError, warn
 from tfrtool.example.census import SAMPLE_RECORDS
-from tfrtool.example.editing import keep_features
+from tfrtool.example.rewriting import keep_features
 from tfrtool.example.where import Condition
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
