@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tfrtool import DataError, TfrtoolWarning, UsageError
-from tfrtool.sources.text import TextFile
+from tfrtool.sources.text import MAX_LIST_LINE, TextFile
 
 
 @pytest.fixture
@@ -91,3 +91,21 @@ def test_a_pipe_is_kept_unless_it_is_to_stream(monkeypatch, once, again):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\nb\n")))
     text = TextFile("-", once=once)
     assert (list(text.lines()), list(text.lines())) == (["a", "b"], again)
+
+
+def test_a_line_past_the_limit_is_named(saved):
+    longest = b"a" * MAX_LIST_LINE
+    assert list(saved(b"b\n" + longest).lines()) == ["b", longest.decode()]
+    with pytest.raises(DataError, match="line 2: the line is longer than 1,048,576"):
+        list(saved(b"b\n" + longest + b"a\nc\n").lines())
+
+
+def test_a_document_on_one_long_line_is_read_whole(saved):
+    text = '"猫猫猫猫猫",' * (MAX_LIST_LINE // 4)
+    assert saved(text.encode()).read() == text
+
+
+@pytest.mark.parametrize("line", [2, 100_000])
+def test_a_nul_is_named_with_its_line(saved, line):
+    with pytest.raises(DataError, match=f"line {line:,}: it holds a NUL".replace(",", ",?")):
+        saved(b"a,b\n" * (line - 1) + b"1,x\0y\n").read()

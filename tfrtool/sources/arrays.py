@@ -37,6 +37,9 @@ class Member(NamedTuple):
     read: Callable[[int, int], Array | Ragged]
 
 
+Members: TypeAlias = dict[str | None, Member]  # None names the array of a .npy
+
+
 @dataclass(frozen=True)
 class Arrays:
     """Arrays with one first axis. A structured array's fields count as arrays."""
@@ -73,15 +76,18 @@ def is_array_file(path: str) -> bool:
 
 
 @contextmanager
-def open_arrays(path: str) -> Iterator[Arrays]:
-    """A .npy, a .npz, or a .json that holds a list or an object of lists."""
+def open_arrays(path: str, regroup: Callable[[Members], Members] = dict) -> Iterator[Arrays]:
+    """A .npy, a .npz, or a .json that holds a list or an object of lists.
+
+    `regroup` may join arrays that are the parts of one, before their lengths are compared.
+    """
     with ExitStack() as stack:
-        members: dict[str | None, Member]
+        members: Members
         if path.lower().endswith(".json"):
             members = {name: _in_memory(each) for name, each in read_json_arrays(path).items()}
         else:
-            with reading_arrays(path):
-                members = open_members(path, stack)
+            with _reading(path):
+                members = regroup(_open_members(path, stack))
         lengths = {member.length for member in members.values()}
         if not members:
             raise DataError("it holds no arrays", Place(path))
@@ -104,7 +110,7 @@ def _in_memory(values: Array | Ragged) -> Member:
 
 
 @contextmanager
-def reading_arrays(path: str) -> Iterator[None]:
+def _reading(path: str) -> Iterator[None]:
     try:
         with storage.reporting("read", path):
             yield
@@ -118,7 +124,7 @@ def reading_arrays(path: str) -> Iterator[None]:
         raise DataError(reason, Place(path), hint="Save or copy it again.") from error
 
 
-def open_members(path: str, stack: ExitStack) -> dict[str | None, Member]:
+def _open_members(path: str, stack: ExitStack) -> Members:
     stream = stack.enter_context(storage.open_read(path))
     head = stream.read(1024)
     size = stream.seek(0, 2)
@@ -130,7 +136,7 @@ def open_members(path: str, stack: ExitStack) -> dict[str | None, Member]:
         what = f": this is {found[0]}" if found else ""
         raise DataError(f"not a NumPy file{what}", Place(path), hint="Check the path.")
     archive = stack.enter_context(zipfile.ZipFile(stream))
-    members: dict[str | None, Member] = {}
+    members: Members = {}
     for entry in archive.infolist():
         if not entry.is_dir() and not entry.filename.startswith("__MACOSX/"):
             name, member = entry.filename.removesuffix(".npy"), archive.open(entry)
@@ -164,7 +170,7 @@ def _open_npy(
 
     def read(start: int, stop: int) -> Array:
         data = b""
-        with reading_arrays(path):
+        with _reading(path):
             if stop > start:
                 _move_to(stream, origin + start * row_size)
                 data = stream.read((stop - start) * row_size)

@@ -90,9 +90,11 @@ def read_box_table(
     for line, cells in data_rows(text, head, collector):
         path = "".join(cells[head.path_column : head.path_column + 1]).replace("\\", "/")
         try:
+            if not path:
+                raise ValueError("the path is empty")
             columns.add(by_path.setdefault(path, BoxedImage(path, line)), cells)
         except ValueError as error:
-            collector.refuse(line, str(error), path)
+            collector.refuse(line, str(error), path or None)
     images = list(by_path.values())
     collector.assumed += head.assumed
     edges = [edge for image in images for box, _, _ in image.boxes for edge in box]

@@ -1,6 +1,7 @@
 """Boxes in COCO's JSON."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,10 +48,15 @@ def read_coco(text: TextFile, collector: Collector, numbering: Numbering) -> Sou
     return box_source(list(images.values()), ids, collector)
 
 
+def _id(value: Any) -> str:
+    """A data frame may have turned the id 3 into 3.0."""
+    return str(int(value) if type(value) is float and value.is_integer() else value)
+
+
 def _by_id(items: list[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for item in items:
-        if found.setdefault(str(item["id"]), item) is not item:
+        if found.setdefault(_id(item["id"]), item) is not item:
             raise ValueError(f"the {what} id {item['id']} is used twice")
     return found
 
@@ -61,8 +67,8 @@ def _add_box(
     names: Mapping[str, str],
     collector: Collector,
 ) -> None:
-    image = images.get(str(annotation.get("image_id")))
-    name = names.get(str(annotation.get("category_id")))
+    image = images.get(_id(annotation.get("image_id")))
+    name = names.get(_id(annotation.get("category_id")))
     try:
         if image is None or name is None:
             key = "image_id" if image is None else "category_id"
@@ -81,6 +87,8 @@ def _add_box(
 
 def _ids(names: Mapping[str, str], collector: Collector) -> dict[str, int]:
     """COCO's own ids, moved up where they start at 0, which stands for the background."""
+    if odd := next((key for key in names if not re.fullmatch(r"-?[0-9]+", key)), None):
+        raise ValueError(f"the category id {odd!r} is not an integer, so --classes must give ids")
     shift = max(0, 1 - min(map(int, names), default=1))
     if shift:
         collector.assumed.append(f"each class id is its category id plus {shift}, to start at 1")

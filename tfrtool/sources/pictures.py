@@ -41,7 +41,7 @@ def read_pictures(root: str, labels: str | None, options: SourceOptions) -> Sour
 
     text = open_list(labels, folder, options.encoding)
     start = next(filter(str.strip, text.pieces()), "")
-    if re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*[\["]', start):
+    if labels.lower().endswith(".json") or re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*[\["]', start):
         return read_coco(text, collector, _box_numbering(options, labels))
     if re.match(r"\s*<(\?xml|annotation)", start):
         raise DataError("this is XML", Place(labels), hint="For Pascal VOC, name its folder.")

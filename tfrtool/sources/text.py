@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from tfrtool.errors import DataError, Place, UsageError, warn
@@ -11,7 +11,10 @@ from tfrtool.records import storage
 from tfrtool.records.compression import BrokenStream, inflate
 from tfrtool.records.sniff import identify, looks_like_text
 
+MAX_LIST_LINE = 2**20  # characters
+
 _CHUNK_SIZE = 1 << 18
+_HIGH_BYTES = bytes(range(0x80, 0x100))
 _SAMPLE_LINES = 200
 _NAME_IT = "Name its encoding with --encoding, or save it as UTF-8."
 
@@ -85,7 +88,7 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Each line without its ending, which may be LF, CRLF or CR."""
-        return chain.from_iterable(self._line_blocks())
+        return chain.from_iterable(line_blocks(self.path, self.pieces(), MAX_LIST_LINE))
 
     def read(self) -> str:
         """The whole text, with LF line endings."""
@@ -103,19 +106,12 @@ class TextFile:
                 sound = error.object[: error.start].decode(self.encoding, "replace")
                 place = Place(self.path, line=line + newlines.decode(sound, True).count("\n"))
                 raise DataError(f"not valid {self.encoding}", place, hint=_NAME_IT) from None
+            if "\0" in text:
+                place = Place(self.path, line=line + text.count("\n", 0, text.index("\0")))
+                hint = "Remove it, or save the file again as UTF-8."
+                raise DataError("it holds a NUL character, which text does not", place, hint=hint)
             yield text if started else text.lstrip("\ufeff")
             line, started = line + text.count("\n"), started or bool(text)
-
-    def _line_blocks(self) -> Iterator[list[str]]:
-        unfinished: list[str] = []
-        for piece in self.pieces():
-            *lines, rest = piece.split("\n")
-            if lines:
-                lines[0], unfinished = "".join([*unfinished, lines[0]]), []
-                yield lines
-            unfinished.append(rest)
-        if last := "".join(unfinished).rstrip("\x1a"):  # DOS ends a file with Ctrl-Z
-            yield [last]
 
     def _chunks(self) -> Iterator[bytes]:
         if self._kept is not None:
@@ -131,9 +127,10 @@ class TextFile:
 
     def _refuse_binary(self, head: bytes) -> None:
         found = identify(head)
-        if _WORKBOOK.match(head):
+        if is_workbook(head):
             raise DataError("this is a spreadsheet", Place(self.path), hint="Save it as CSV.")
-        if head and not looks_like_text(head):
+        # A stray NUL is reported with its line, when that is read.
+        if head and not looks_like_text(head if found else head.replace(b"\0", b"")):
             what = f"{found[0]}, not text" if found else "not a text file"
             raise DataError(f"this is {what}", Place(self.path), hint="Check the path.")
         if found and found[0].endswith(("pointer", "page")):
@@ -150,8 +147,7 @@ class TextFile:
         return True
 
     def _guess(self, judge: Callable[[list[str]], int] | None) -> str:
-        self.encoding = "latin-1"  # which gives each byte back as it is
-        foreign = (line.encode("latin-1") for line in self.lines() if not line.isascii())
+        foreign = (line for line in _raw_lines(self._chunks()) if not line.isascii())
         sample = list(islice(foreign, _SAMPLE_LINES))
 
         def score(name: str) -> int:
@@ -170,6 +166,42 @@ class TextFile:
             if name == "utf-8" or ((name in usual or scores[name]) and self._decodes_as(name)):
                 return name
         raise DataError("its encoding is none of the usual ones", Place(self.path), hint=_NAME_IT)
+
+
+def line_blocks(path: str, pieces: Iterable[str], limit: int) -> Iterator[list[str]]:
+    """Lines without their endings, a few at a time. One longer than `limit` is refused."""
+    unfinished: list[str] = []
+    number, length = 1, 0
+    for piece in pieces:
+        *lines, rest = piece.split("\n")
+        if length + len(lines[0] if lines else rest) > limit:
+            reason = f"the line is longer than {limit:,} characters"
+            raise DataError(reason, Place(path, line=number), hint="Give each row a line.")
+        if lines:
+            lines[0], unfinished, length = "".join([*unfinished, lines[0]]), [], 0
+            number += len(lines)
+            yield lines
+        unfinished.append(rest)
+        length += len(rest)
+    if last := "".join(unfinished).rstrip("\x1a"):  # DOS ends a file with Ctrl-Z
+        yield [last]
+
+
+def is_workbook(head: bytes) -> bool:
+    return bool(_WORKBOOK.match(head))
+
+
+def _raw_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A long line, as of compact JSON, comes in parts that are cut between characters."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = re.split(rb"[\r\n]", rest + chunk)
+        yield from lines
+        if len(rest) > _CHUNK_SIZE:
+            end = len(rest.rstrip(_HIGH_BYTES)) or len(rest)
+            yield rest[:end]
+            rest = rest[end:]
+    yield rest
 
 
 def _at_least(size: int, chunks: Iterator[bytes]) -> bytes:

@@ -76,6 +76,32 @@ def test_a_late_float_widens_the_column_of_a_file_and_stops_a_stream(read, monke
     assert read("-", text, schema="x:float").rows[-1] == {"x": [2.5], "late": [b"a"]}
 
 
+@pytest.mark.parametrize("name", ["t.jsonl", "-"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_lists_as_parse_prints_them_keep_their_kinds_with_a_warning(read, monkeypatch, name, order):
+    monkeypatch.setattr(table, "STREAM_SAMPLE_SIZE", 100)
+    (usual, first), (late, last) = [("[1]", ints(1)), ("[0.5]", floats(0.5))][::order]
+    text = f'{{"x": {usual}}}\n' * 1500 + f'{{"x": {late}}}\n'
+    result = read(name, text)
+    assert result.payloads == [example({"x": first})] * 1500 + [example({"x": last})]
+    assert result.said("jq turned 1.0 into 1")
+    pinned = read(name, text, schema="x:float[]")
+    assert set(pinned.payloads) == {example({"x": floats(1)}), example({"x": floats(0.5)})}
+    assert pinned.notices == []
+
+
+@pytest.mark.parametrize("other", ['"id": 7', '"box": [1, 2.5]', '"m": [[1], [2]]'])
+def test_lists_that_parse_did_not_print_are_widened(read, other):
+    result = read("-", f'{{"x": [1]}}\n{{"x": [0.5], {other}}}')
+    assert result.payloads[0] == example({"x": floats(1)})
+    assert result.said("all are stored as floats")
+
+
+def test_csv_in_a_pipe_is_told_to_be_a_file(read):
+    with pytest.raises(DataError, match=r"not JSON Lines: it starts with 'a,b'.*\.csv"):
+        read("-", "a,b\n1,2\n")
+
+
 def test_nested_objects_become_paths(read):
     row = {"meta": {"id": 7}, "boxes": [{"x": 1, "tag": "a"}, {"x": 2, "tag": "b"}]}
     result = read("-", json.dumps({**row, "m": [[1, 2], [3, 4]]}))

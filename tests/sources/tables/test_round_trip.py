@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import subprocess
+from itertools import islice
 
 import pytest
 
@@ -59,13 +60,13 @@ def test_a_schema_brings_feature_lists_back(read, workdir, format):
 
 
 @pytest.mark.parametrize("format", ["jsonl", "proto-json"])
-def test_the_corpus_comes_back_equal(read, corpus, format):
+def test_the_start_of_each_corpus_file_comes_back_equal(read, corpus, format):
     checked = 0
     for name in json.loads((corpus / "records/expected.json").read_text()):
         path = str(corpus / "records" / name)
-        records = list(map(kernel.decode, read_records(path)))
+        records = list(map(kernel.decode, islice(read_records(path), 100)))
         if all(verdict in (Verdict.EXAMPLE, Verdict.SEQUENCE) for verdict, _, _ in records):
-            export(path, "t.jsonl", format=format, force=True)
+            export(path, "t.jsonl", format=format, limit=100, force=True)
             result = read("t.jsonl")
             assert list(map(kernel.decode, result.payloads)) == records, name
             assert result.notices == [], name

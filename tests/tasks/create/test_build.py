@@ -60,11 +60,11 @@ def test_a_repeated_image_stays_in_one_split():
 
 def test_splits_can_come_from_a_column_but_not_leave_the_folder():
     save("list.txt", "fold,file,label\nfit,0.png,1\nheld,1.png,1\nfit,2.png,0\n")
-    create("{split}", split_column="fold", shuffle=False)
+    create("{split}", split_by="fold", shuffle=False)
     assert (numbers("fit"), numbers("held")) == ([0, 2], [1])
     save("list.txt", "fold,file,label\n../up,0.png,1\n")
     with pytest.raises(DataError, match="cannot name a split"):
-        create("{split}", split_column="fold")
+        create("{split}", split_by="fold")
 
 
 def test_shards_are_as_full_as_their_size_allows():
@@ -98,11 +98,11 @@ def test_the_parts_together_equal_one_run():
 class Retrying(ThreadPoolExecutor):
     """Runs each task twice from its pickle, as a cluster does that has lost sight of a worker."""
 
-    def submit(self, function, task):
-        sent = pickle.dumps((function, task))
-        function, task = pickle.loads(sent)
-        super().submit(function, task).result()
-        return super().submit(function, task)
+    def submit(self, function, *arguments):
+        sent = pickle.dumps((function, *arguments))
+        function, *arguments = pickle.loads(sent)
+        super().submit(function, *arguments).result()
+        return super().submit(function, *arguments)
 
 
 @pytest.mark.parametrize(("name", "options"), [("x@3.gz", {}), ("x", {"shard_size": 1500})])

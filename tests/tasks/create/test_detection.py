@@ -34,6 +34,7 @@ def boxes(record):
 SAME_BOXES = {
     "COCO": {"labels": coco()},
     "COCO from 0": {"labels": coco(category=0)},
+    "COCO with ids as floats": {"labels": coco(category=1.0, image_id=7.0)},
     "VOC": {"labels/a.xml": VOC, "labels/b.xml": "<annotation/>"},
     "CSV": {"labels": HEADER + "a.jpg,40,20,dog,10,5,20,20\nb.jpg,40,20,,,,,\n"},
     "CSV of a larger copy": {"labels": HEADER + "a.jpg,80,40,dog,20,10,40,40\nb.jpg\n"},
@@ -128,3 +129,18 @@ def test_boxes_are_not_lost_to_another_layout():
     save("labels", coco())
     with pytest.raises(UsageError, match="holds boxes"):
         build("labels", layout="imagenet")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("l.json", "// boxes\n" + coco(), "line 1: not valid JSON"),
+        ("l.json", coco(category="dog"), "category id 'dog' is not an integer"),
+        ("l.csv", HEADER + "a.jpg,40,20,dog,1,1,5,5\n,40,20,dog,1,1,5,5\n", "3: the path is empty"),
+    ],
+)
+def test_a_spoilt_box_file_is_refused_by_its_cause(name, text, message):
+    save_images("a.jpg", "b.jpg")
+    save(name, text)
+    with pytest.raises(DataError, match=message):
+        build(name)

@@ -1,5 +1,6 @@
 """`tfrtool create`."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -62,7 +63,7 @@ _image_flags = combine(
     _for_images(
         "--max-pixels", type=options.Count(1), help="Refuse a larger image.  [default: 256000000]"
     ),
-    _choice("--on-error", "stop skip", "At a bad image or line.  [default: stop]", "Images"),
+    _choice("--on-error", "raise skip", "At a bad image or line.  [default: raise]", "Images"),
 )
 _record_flags = combine(
     _choice(
@@ -81,7 +82,10 @@ _order_flags = combine(
     ),
     options.seed("For the shuffle and the splits.", group="Order and splits"),
     _for_order("--split", metavar="SHARES", help="Such as train=0.8,val=0.2, within each label."),
-    _for_order("--split-column", metavar="COLUMN", help="Take each image's split from the list."),
+    _for_order(
+        "--stratify", metavar="COLUMN", help="What counts as a table's label.  [default: label]"
+    ),
+    _for_order("--split-by", metavar="COLUMN", help="A split for each value of a column."),
 )
 _output_flags = combine(
     options.compression,
@@ -124,6 +128,8 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         raise click.UsageError("Give IMAGES, LABELS if there are any, and OUTPUT.")
     if as_json and paths[-1] == "-" and not flags["dry_run"]:
         raise click.UsageError("--json and the records cannot both go to standard output.")
+    if "-" in paths[:-1] and sys.stdin and sys.stdin.isatty():
+        raise click.UsageError("`-` reads standard input, and nothing is piped in.")
     from tfrtool.cli.created import show_created
     from tfrtool.tasks.create import create as build
 

@@ -5,7 +5,7 @@ import re
 from tfrtool.errors import DataError, Place, UsageError, import_extra
 from tfrtool.example.schema import Schema, SchemaArg
 from tfrtool.records import storage
-from tfrtool.sources.tables.table import Table
+from tfrtool.sources.tables.table import Table, shown
 
 __all__ = ["Table", "is_table", "open_table"]
 
@@ -65,7 +65,12 @@ def _open_text(path: str, format: str | None, pins: Schema, encoding: str | None
 
     text = Text(path, encoding)
     # Standard input is never taken as CSV: an error message in a pipe would become records.
-    is_json = path == storage.STANDARD_STREAM or _STARTS_AS_JSON.match(text.head)
+    is_piped = path == storage.STANDARD_STREAM
+    if is_piped and text.head.lstrip()[:1] not in "{[":
+        start = shown(text.head.lstrip().partition("\n")[0])
+        hint = "Give CSV as a file whose name ends in .csv."
+        raise DataError(f"not JSON Lines: it starts with {start}", Place(path), hint=hint)
+    is_json = is_piped or _STARTS_AS_JSON.match(text.head)
     if format in ("json", "jsonl") or (format is None and is_json):
         return open_json(text, pins, is_document=format == "json")
     return open_delimited(text, pins, "\t" if format == "tsv" else ",")

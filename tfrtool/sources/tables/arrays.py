@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array, object_array, shape_text
 from tfrtool.example.ragged import Ragged
 from tfrtool.example.schema import Schema
-from tfrtool.sources.arrays import Arrays, Member, Rows, open_arrays, open_members, reading_arrays
+from tfrtool.sources.arrays import Member, Members, Rows, open_arrays
 from tfrtool.sources.tables.jsoncells import AS_STEPS
 from tfrtool.sources.tables.store import Cells
 from tfrtool.sources.tables.table import Notices, Table
@@ -22,13 +22,13 @@ _BULKY_ROW = 256
 
 
 def open_numpy(path: str, schema: Schema, format: str) -> Table:
-    with _open(path) as arrays:
+    with open_arrays(path, partial(_joined, path)) as arrays:
         length, empty = arrays.length, arrays.read(0, 0)
     encoder = TypedEncoder(path, schema, empty, Notices(path))
     kinds = encoder.kinds(_columns(path, 0, empty, encoder))
 
     def batches() -> Iterator[list[bytes]]:
-        with _open(path) as arrays:
+        with open_arrays(path, partial(_joined, path)) as arrays:
             for numbers, rows in arrays.batches():
                 steps = {name: rows[key].tolist() for key, name in encoder.list_names.items()}
                 yield encoder.encode(numbers, _columns(path, numbers.start, rows, encoder), steps)
@@ -69,29 +69,15 @@ def _columns(
         yield name, Cells(lengths, flat.tolist() if flat.dtype == object else flat)
 
 
-@contextmanager
-def _open(path: str) -> Iterator[Arrays]:
-    """As `open_arrays`, but the parts in which `parse` saves uneven rows are joined again."""
-    with ExitStack() as stack:
-        with reading_arrays(path):
-            members = {name or "": each for name, each in open_members(path, stack).items()}
-        joined = _joined(path, members)
-        lengths = {member.length for member in joined.values()}
-        if joined.keys() != members.keys() and len(lengths) == 1:
-            yield Arrays(lengths.pop(), False, joined)
-            return
-    with open_arrays(path) as arrays:
-        yield arrays
-
-
-def _joined(path: str, members: dict[str, Member]) -> dict[str, Member]:
-    members = dict(members)
-    for key in sorted(members, key=lambda key: -key.count("/")):  # inner parts first
+def _joined(path: str, parts: Members) -> Members:
+    """Join the parts in which `parse` saves uneven rows, if that gives arrays of one length."""
+    members = dict(parts)
+    for key in sorted(filter(None, parts), key=lambda key: -key.count("/")):  # inner parts first
         name, _, part = key.rpartition("/")
         content = f"{name}/{'bytes' if part == 'byte_splits' else 'values'}"
         if part in ("row_splits", "byte_splits", "shapes") and content in members:
             members[name] = _Divided(path, members.pop(key), members.pop(content), part).member()
-    return members
+    return members if len({member.length for member in members.values()}) == 1 else parts
 
 
 class _Divided:

@@ -5,13 +5,13 @@ import json
 from base64 import b64decode
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrtool.example.arrays import Array
+from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.field import KINDS
 from tfrtool.kernel.types import Kind
 from tfrtool.sources.tables.jsontext import TOO_DEEP
@@ -52,6 +52,10 @@ class Flat:
     apart: dict[int, Tagged] = field(default_factory=dict)
     has_scalars: bool = False
     is_nested: bool = False
+
+    def rows(self) -> Iterator[list[Any]]:
+        bounds = bounds_of(np.maximum(self.lengths, 0)).tolist()
+        return (self.items[start:end] for start, end in pairwise(bounds))
 
     def first(self, *types: type) -> tuple[int, Any]:
         """The row and value of the first item of one of these types."""

@@ -30,6 +30,10 @@ _TYPES: dict[Kind, tuple[type, ...]] = {
 }
 _WIDENED = "integers and floats are mixed in {}, so all are stored as floats."
 _MIXED = "text and numbers are mixed in {}, and each record keeps its own kind."
+_UNEVEN = (
+    "some records have integers in {} and others floats, and each keeps its own kind. "
+    "If a tool such as jq turned 1.0 into 1, pass --schema 'NAME:float[]'."
+)
 
 
 class Stored(NamedTuple):
@@ -62,11 +66,16 @@ class _Seen:
 
 
 class JsonColumns:
-    """Kinds come from `survey`. A column that it has not seen takes its kind at first sight."""
+    """Kinds come from `survey`. A column that it has not seen takes its kind at first sight.
 
-    def __init__(self, store: Store) -> None:
+    Integers beside floats are widened, unless `may_be_parsed` and all that was surveyed is as
+    `parse` prints it: flat lists of one type each. There, `[1]` and `[1.0]` are different kinds.
+    """
+
+    def __init__(self, store: Store, *, may_be_parsed: bool = False) -> None:
         self.store = store
         self._seen: dict[str, _Seen] = {}
+        self._is_parsed = may_be_parsed
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -75,6 +84,7 @@ class JsonColumns:
     def survey(self, columns: Mapping[str, list[Any]], locate: Locate) -> None:
         for name, flat in self._flats(columns, locate):
             self._observe(name, flat, locate)
+            self._is_parsed = self._is_parsed and _is_as_parsed(flat)
 
     def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, Stored]:
         stored = {}
@@ -109,13 +119,11 @@ class JsonColumns:
                 seen.kinds[kind] = f"{spot(locate(row))} has {shown(value)}"
         if flat.is_nested:
             self.store.notices.add(FLATTENED, name)
-        if {Kind.FLOAT, Kind.INT64} == seen.kinds.keys():
-            self.store.notices.add(_WIDENED, name)
 
     def _convert(self, name: str, flat: Flat, locate: Locate) -> Stored:
         kind = self.store.kind(name, self._seen[name].kind)
         pin = self.store.pins.get(name)
-        if pin is None and not flat.types <= _allowed(kind):
+        if pin is None and not flat.types <= set(_TYPES.get(kind, ())):
             flat = self._without_misfits(name, flat, kind)
         flat = _merged(flat, None if pin else kind)
         if kind == Kind.NONE:  # only nulls and empty lists so far
@@ -148,21 +156,26 @@ class JsonColumns:
 
     def _without_misfits(self, name: str, flat: Flat, kind: Kind) -> Flat:
         """Set apart lists of another kind, as `parse` prints for a mixed feature, or stop."""
-        bounds = pairwise(bounds_of(np.maximum(flat.lengths, 0)).tolist())
+        is_exact = self._is_parsed and _is_as_parsed(flat)
+        fitting = set(_TYPES[kind]) if is_exact else _allowed(kind)
+        if kind == Kind.FLOAT and not is_exact:
+            self.store.notices.add(_WIDENED, name)
+        if flat.types <= fitting:
+            return flat
         kept = Flat(flat.lengths.copy(), [], set(), dict(flat.apart))
-        for row, (start, end) in enumerate(bounds):
-            items = flat.items[start:end]
+        for row, items in enumerate(flat.rows()):
             types = set(map(type, items))
-            if types <= _allowed(kind):
+            if types <= fitting:
                 kept.items += items
                 kept.types |= types
                 continue
             own = min(each for each, its in _TYPES.items() if not types.isdisjoint(its))
-            if flat.has_scalars or Kind.BYTES not in (own, kind) or not types <= _allowed(own):
-                value = next(item for item in items if type(item) not in _allowed(kind))
+            has_text = Kind.BYTES in (own, kind)
+            if flat.has_scalars or not (has_text or is_exact) or not types <= _allowed(own):
+                value = next(item for item in items if type(item) not in fitting)
                 raise self._clash(name, flat, kind, row, value)
             kept.lengths[row], kept.apart[row] = ABSENT, Tagged(own, items)
-            self.store.notices.add(_MIXED, name)
+            self.store.notices.add(_MIXED if has_text else _UNEVEN, name)
         return kept
 
     def _clash(self, name: str, flat: Flat, kind: Kind, row: int, value: Any) -> BadCell:
@@ -173,6 +186,13 @@ class JsonColumns:
         what = "a number" if kind == Kind.BYTES else "text"
         hint = pin_hint(name, flat.lengths, bytes="store text", float="store numbers")
         return BadCell(row, f"{shown(value)} is {what}, but {other}", hint)
+
+
+def _is_as_parsed(flat: Flat) -> bool:
+    if flat.has_scalars or flat.is_nested or bool in flat.types:
+        return False
+    numbers = {int, float}
+    return not (numbers <= flat.types and any(numbers <= {*map(type, r)} for r in flat.rows()))
 
 
 def _allowed(kind: Kind) -> set[type]:

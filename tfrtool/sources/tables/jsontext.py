@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.lines import MAX_LINE_LENGTH, too_long
+from tfrtool.sources.tables.lines import MAX_LINE_LENGTH
 from tfrtool.sources.tables.table import shown
 
 _LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
@@ -162,7 +162,10 @@ class _Scanner:
         """At least double what is left, so that a long value is not scanned again and again."""
         left = len(self._text) - self._at
         if left > MAX_LINE_LENGTH:
-            raise too_long(Place(self._path, line=self.line))
+            raise self._error(
+                f"a line or value is longer than {MAX_LINE_LENGTH:,} characters",
+                "Give each row a line, and large arrays as .npy or Parquet.",
+            )
         added, size = [], 0
         for piece in self._pieces:
             added.append(piece)

@@ -85,7 +85,8 @@ def blocks_of(rows: Iterable[Row]) -> Iterator[Block]:
 class ObjectReader:
     def __init__(self, schema: Schema, notices: Notices) -> None:
         self._notices = notices
-        self._features = JsonColumns(Store(schema.features, notices, is_text=True))
+        store = Store(schema.features, notices, is_text=True)
+        self._features = JsonColumns(store, may_be_parsed=True)
         self._lists = FeatureLists(schema, notices)
 
     def open(self, path: str, format: str, passes: TwoPasses[Block], is_stream: bool) -> Table:
@@ -126,7 +127,8 @@ class ObjectReader:
 
 class FeatureLists:
     def __init__(self, schema: Schema, notices: Notices) -> None:
-        self.steps = JsonColumns(Store(schema.feature_lists, notices, is_text=True))
+        store = Store(schema.feature_lists, notices, is_text=True)
+        self.steps = JsonColumns(store, may_be_parsed=True)
 
     def survey(self, block: Block) -> None:
         for name, cells, _, locate in block.step_columns():

@@ -10,15 +10,18 @@ from concurrent.futures import Executor
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.example.schema import SchemaArg
 from tfrtool.images.decode import MAX_PIXELS
+from tfrtool.images.formats import image_format
 from tfrtool.images.recipe import Colour, SizeArg, parse_colour
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.compression import choose_compression
+from tfrtool.records.sniff import looks_like_text
 from tfrtool.records.storage import PathArg
 from tfrtool.sizes import parse_size
 from tfrtool.sources.header import ColumnOptions
 from tfrtool.sources.labels import LabelOptions
 from tfrtool.sources.pictures import SourceOptions
+from tfrtool.sources.text import is_workbook
 from tfrtool.tasks.create.destination import Destination, parse_part
 from tfrtool.tasks.create.images import ImageOptions, create_from_images
 from tfrtool.tasks.create.result import Created
@@ -27,9 +30,9 @@ from tfrtool.tasks.splits import SplitArg, check_template, parse_split
 __all__ = ["Created", "create"]
 
 _IMAGE_OPTIONS = (
-    *("path_column", "label_type", "label_separator", "classes", "box_frame", "size", "fit"),
-    *("resample", "mode", "threshold", "background", "dtype", "encode", "quality", "max_pixels"),
-    *("on_error", "layout", "image_key", "label_key"),
+    *("path_column", "label_column", "label_type", "label_separator", "classes", "box_frame"),
+    *("size", "fit", "resample", "mode", "threshold", "background", "dtype", "encode", "quality"),
+    *("max_pixels", "on_error", "layout", "image_key", "label_key"),
 )
 
 
@@ -57,7 +60,7 @@ def create(
     encode: str | None = None,
     quality: int = 95,
     max_pixels: int = MAX_PIXELS,
-    on_error: str = "stop",
+    on_error: str = "raise",
     # Records
     schema: SchemaArg | None = None,
     layout: str | None = None,
@@ -67,7 +70,8 @@ def create(
     shuffle: bool | None = None,
     seed: int = 0,
     split: SplitArg | None = None,
-    split_column: str | int | None = None,
+    stratify: str | None = None,
+    split_by: str | int | None = None,
     compression: str | None = None,
     shard_size: int | str | None = None,
     part: str | tuple[int, int] | None = None,
@@ -95,11 +99,11 @@ def create(
         raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
     source, output = os.fspath(source), os.fspath(output)
     labels, classes = (None if path is None else os.fspath(path) for path in (labels, classes))
-    check_choice("--on-error choice", on_error, ("stop", "skip"))
+    check_choice("--on-error choice", on_error, ("raise", "skip"))
     worker_count(jobs)
-    if split is not None and split_column is not None:
-        raise UsageError("--split and --split-column do not go together", hint="Give one of them.")
-    if split is not None or split_column is not None:
+    if split is not None and split_by is not None:
+        raise UsageError("--split and --split-by cannot be combined", hint="Choose one.")
+    if split is not None or split_by is not None:
         check_template(output, splitting=True)
 
     destination = Destination(
@@ -118,15 +122,17 @@ def create(
         executor=executor,
         progress=progress,
     )
-    path_name, label_name, split_name = map(_column, (path_column, label_column, split_column))
+    path_name, label_name, split_name = map(_column, (path_column, label_column, split_by))
     if labels is None and _is_table(source, schema):
         from tfrtool.tasks.create.table import TableFeed, create_from_table
 
         _refuse_image_options(source, arguments)
-        feed = TableFeed(source, schema, encoding, split, split_name, label_name, seed)
+        feed = TableFeed(source, schema, encoding, split, split_name, stratify, seed)
         return create_from_table(feed, destination)
     if schema is not None:
         raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
+    if stratify is not None:
+        raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
     reading = SourceOptions(
         encoding,
         ColumnOptions(path_name, label_name, split_name, unlabelled=label_type == "none"),
@@ -148,13 +154,30 @@ def create(
 
 
 def _is_table(source: str, schema: SchemaArg | None) -> bool:
-    """A file with another ending is more likely a label list whose IMAGES was forgotten."""
     if storage.is_folder(source):
         return False
     from tfrtool.sources.tables import is_table
 
-    is_pipe = storage.exists(source) and storage.size_of(source) is None
-    return is_table(source) or is_pipe or schema is not None
+    found = storage.info(source)
+    if is_table(source) or schema is not None or (found and found.size is None):
+        return True
+    if found:
+        raise UsageError(f"{source} is not a folder of images or a table", hint=_advice(source))
+    return False
+
+
+def _advice(file: str) -> str:
+    head = storage.read_bytes(file, 1024)
+    if is_workbook(head):
+        return "Save the spreadsheet as CSV."
+    if looks_like_text(head):
+        return (
+            "If it lists images, name their folder first: IMAGES LABELS OUTPUT. "
+            "If it is a table, end its name in .csv, .tsv or .jsonl."
+        )
+    if image_format(head):
+        return "Name the folder that holds the images."
+    return "To make records from other records, use `tfrtool repack`."
 
 
 def _refuse_image_options(source: str, arguments: dict[str, object]) -> None:

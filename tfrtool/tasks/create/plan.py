@@ -59,7 +59,7 @@ def _split(source: Source, destination: Destination) -> Plan:
         names = sorted(set(map(listing.notation.split, listing.iter_notes())))
         too_many = len(names) > _MOST_SPLITS and f"has {len(names):,} different splits"
         if fault := too_many or fault_in_names(names):
-            raise DataError(fault, Place(listing.origin), hint="Check --split-column.")
+            raise DataError(fault, Place(listing.origin), hint="Check --split-by.")
         given = map(listing.notation.split, listing.iter_notes())
         chosen = np.asarray(array("H", map(names.index, given)))
     else:

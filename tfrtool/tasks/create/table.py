@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrtool.errors import DataError, Place, UsageError, check_choice
+from tfrtool.errors import DataError, Place, UsageError, check_choice, warn
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, parse_columns
 from tfrtool.example.schema import SchemaArg
+from tfrtool.images.formats import image_format
 from tfrtool.kernel.types import FRAME_OVERHEAD, Kind
 from tfrtool.parallel import Progress
 from tfrtool.records import storage
 from tfrtool.records.writer import shard_range
+from tfrtool.sources.folder import has_image_name
 from tfrtool.sources.tables import Table, open_table
 from tfrtool.tasks.batches import Picked
 from tfrtool.tasks.create.destination import Destination
@@ -34,21 +36,23 @@ class TableFeed:
     schema: SchemaArg | None
     encoding: str | None
     split: SplitArg | None
-    split_column: str | None
-    label_column: str | None
+    split_by: str | None
+    stratify: str | None
     seed: int
 
     def router(self, stratify: str | None = None) -> Router:
-        return Router(self.split, stratify, self.split_column, self.seed)
+        return Router(self.split, stratify, self.split_by, self.seed)
 
     def __call__(self, sink: Sink, progress: Progress | None) -> list[str]:
         """Return the features' names."""
         table = open_table(self.path, schema=self.schema, encoding=self.encoding)
-        for name in filter(None, (self.split_column, self.label_column)):
+        for name in filter(None, (self.split_by, self.stratify)):
             check_choice("column", name, table.kinds)
         router = None
         for batch in _numbered(table):
-            router = router or self.router(self._stratum(batch))
+            if router is None:
+                router = self.router(self._stratum(batch))
+                _warn_of_label_list(table, batch)
             sink.add(batch.payloads(), router.route(batch))
             if progress:
                 progress(len(batch), table.row_count)
@@ -59,11 +63,28 @@ class TableFeed:
 
     def _stratum(self, first: Picked) -> str | None:
         """The column that was named, or else `label` if that is one class a row."""
-        if self.split is None:
-            return None
+        if self.stratify or self.split is None:
+            return self.stratify
         column = parse_columns(first.payloads(), ["label"]).features.get("label", NO_COLUMN)
         is_class = any(column.is_uniform(kind, len(first), 1) for kind in (Kind.INT64, Kind.BYTES))
-        return self.label_column or ("label" if is_class else None)
+        return "label" if is_class else None
+
+
+def _warn_of_label_list(table: Table, first: Picked) -> None:
+    """A label list whose folder was forgotten is a sound table too, so this is no error."""
+    if table.format not in ("csv", "tsv"):
+        return
+    columns = parse_columns(first.payloads()).features
+    texts = {name: column.strings() for name, column in columns.items()}
+    if any(image_format(value) for values in texts.values() for value in values[:1]):
+        return
+    for name, values in texts.items():
+        if values and all(has_image_name(value.decode("latin-1")) for value in values):
+            warn(
+                f"{table.path}: the column {name!r} names images, and only the names are stored. "
+                f"To store the images, give their folder first: IMAGES {table.path} OUTPUT."
+            )
+            return
 
 
 def _numbered(table: Table) -> Iterator[Picked]:
@@ -79,8 +100,6 @@ def create_from_table(feed: TableFeed, destination: Destination) -> Created:
             f"--{'part' if destination.part else 'resume'} is for images only",
             hint="Leave it out: a table is written in one pass.",
         )
-    if feed.label_column and feed.split is None:
-        raise UsageError("for a table, --label-column only says what --split keeps in proportion")
     if destination.dry_run:
         return _plan(feed, destination)
     with Packer(
