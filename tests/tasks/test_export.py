@@ -234,3 +234,12 @@ def test_earlier_pictures_survive_a_failure_and_are_replaced_by_a_success():
     assert set(Path("out").iterdir()) == before
     tfrtool.export("good", images="out", force=True, limit=1)
     assert set(Path("out").iterdir()) == before - {Path("out/000001.png")}
+
+
+def test_a_failure_leaves_no_new_folder():
+    good = example({"image": strings(png(2, 1)), "label": ints(0)})
+    tfrtool.write_records("bad", [good, good, example({"image": strings(b"junk")})])
+    Path("mine").mkdir()
+    with pytest.raises(ParseError, match="record 2"):
+        tfrtool.export("bad", images="mine/new/pictures/")
+    assert list(Path("mine").iterdir()) == []

@@ -12,6 +12,7 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.storage import PathArg, size_of
 from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.sizes import parse_size
 from tfrtool.sources.arrays import BARE_NAME, is_array_file, open_arrays
 from tfrtool.tasks.batches import Picked
 from tfrtool.tasks.export.frames import Source
@@ -49,7 +50,7 @@ def slice_records(
     schema: SchemaArg | None = None,
     verbatim: bool = False,
     compression: str | None = None,
-    shard_size: int | None = None,
+    shard_size: int | str | None = None,
     force: bool = False,
     progress: Progress | None = None,
     _screen: Screen | None = None,
@@ -63,6 +64,7 @@ def slice_records(
     selection = Selection(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
     inputs, path = resolve_inputs(files), os.fspath(output)
     array_path = _array_input(inputs.paths, schema)
+    shard_size = None if shard_size is None else parse_size(shard_size)
     target = None
     if format or format_of(path) or extension_of(path) in _FOREIGN_EXTENSIONS:
         _refuse({"--compression": compression, "--shard-size": shard_size}, "records")

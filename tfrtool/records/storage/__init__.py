@@ -229,6 +229,22 @@ def make_folder(folder: str) -> None:
         _store(folder).make_folder(folder)
 
 
+@contextmanager
+def undoing_folder(folder: str) -> Iterator[None]:
+    """If the block fails, remove the folder and its parents where they are new and empty."""
+    new, path = [], folder
+    while not is_url(path) and path and path not in new and not exists(path):
+        new.append(path)
+        path = os.path.dirname(path)
+    try:
+        yield
+    except BaseException:
+        for path in new:
+            with suppress(OSError):
+                _LOCAL.remove_folder(path)
+        raise
+
+
 def rename(source: str, target: str) -> None:
     with reporting("write", target):
         _store(target).rename(source, target)

@@ -97,6 +97,9 @@ class LocalStore(Store):
     def make_folder(self, folder: str) -> None:
         os.makedirs(_real(folder), exist_ok=True)
 
+    def remove_folder(self, folder: str) -> None:
+        os.rmdir(_real(folder))
+
     def rename(self, source: str, target: str) -> None:
         os.replace(_real(source), _real(target))
 

@@ -43,6 +43,7 @@ def write_images(
     layout, batches = _find_layout(batches, schema)
     counts = Counter[str]()
     with (
+        storage.undoing_folder(folder),
         Output(storage.join(folder, LIST_NAME), force=force, sharded=False) as output,
         Spool[list[str]]() as staged,
     ):

@@ -17,7 +17,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind
 from tfrtool.tasks.export.frames import Parsed, Stored, Survey, is_scalar, stored_column
 
-_ROW_GROUP_BYTES = 8 << 20
+_ROW_GROUP_BYTES = 4 << 20  # writing a group takes several times its size
 
 
 def parsed_tables(frames: Iterable[Parsed], binary: set[str]) -> Iterator[Any]:
