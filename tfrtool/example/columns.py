@@ -9,6 +9,8 @@ from tfrtool import kernel
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
 from tfrtool.kernel.types import Kind, RawColumn, Verdict
 
+_BYTES, _INT64 = Kind.BYTES, Kind.INT64  # looking up an enum's member is slow
+
 
 class Column:
     """One feature across a batch. A cell is one Feature: a record's, or one step of its list.
@@ -59,10 +61,10 @@ class Column:
         return self.raw[:4] == (cell_count, 1 << kind, length, length)
 
     def values(self, kind: int) -> Array:
-        if kind == Kind.BYTES:
+        if kind == _BYTES:
             return object_array(self.strings())
         return np.frombuffer(
-            self.raw.ints if kind == Kind.INT64 else self.raw.floats, KIND_DTYPES[kind]
+            self.raw.ints if kind == _INT64 else self.raw.floats, KIND_DTYPES[kind]
         )
 
     def strings(self) -> list[bytes]:

@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool import kernel
 from tfrtool.example.arrays import Array, DType, object_array
 from tfrtool.example.field import Field
 from tfrtool.example.misfits import Misfit, MisfitError
 from tfrtool.example.ragged import Ragged
-
-# Converted a piece at a time, the three passes over the values stay in the CPU's cache.
-_PIECE = 1 << 17
 
 
 def convert(field: Field, values: Array | Ragged) -> Any:
@@ -62,21 +60,21 @@ def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Arr
 def _convert_to_floats(
     values: Array, dtype: DType, scale: Array | None, offset: Array | None
 ) -> Array:
-    result = np.empty(values.shape, dtype)
-    source, target = values.reshape(-1), result.reshape(-1)
+    def apply(numbers: Array) -> Array:
+        result = numbers.astype(dtype)
+        if scale is not None:
+            result *= scale.astype(dtype)
+        if offset is not None:
+            result += offset.astype(dtype)
+        return result
+
+    if values.dtype != np.uint8 or dtype != np.float32:
+        return apply(values)
+    # Pixels have 256 values a channel, so a table does in one pass what would take three.
     channels = max(1 if factor is None else len(factor) for factor in (scale, offset))
-    piece = max(channels, min(_PIECE - _PIECE % channels, len(source)))
-    # NumPy is slow along a short last axis, so the channels' factors are laid out flat.
-    steps = [
-        (operation, np.tile(factor, piece // channels if len(factor) > 1 else 1).astype(dtype))
-        for operation, factor in ((np.multiply, scale), (np.add, offset))
-        if factor is not None
-    ]
-    for start in range(0, len(source), piece):
-        part = target[start : start + piece]
-        part[...] = source[start : start + piece]
-        for operation, factor in steps:
-            operation(part, factor[: len(part)], out=part)
+    tables = apply(np.arange(256).repeat(channels).reshape(256, channels)).T.copy()
+    result = np.empty(values.shape, dtype)
+    kernel.look_up(values.ravel(), tables.ravel(), result.ravel())
     return result
 
 

@@ -123,7 +123,7 @@ class Field:
     def may_be_missing(self) -> bool:
         return self.count is None or self.default is not None
 
-    @property
+    @cached_property
     def size_features(self) -> list[str]:
         return [size for size in self.shape or () if isinstance(size, str)]
 

@@ -64,7 +64,7 @@ def parse_parts(schema: Schema, payloads: Sequence[bytes], locate: Locate) -> tu
     context = {
         name: attempt(name, parse_feature, field, column(name), count, sizes)
         for name, field in schema.features.items()
-        if all(sizes[size] is not None for size in field.size_features)
+        if not sizes or all(sizes[size] is not None for size in field.size_features)
     }
     lists = {
         name: attempt(name, parse_list, field, columns.feature_lists.get(name, NO_COLUMN), count)

@@ -1,8 +1,11 @@
 """tf.io's feature specs and parsing functions, on the one parser."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import suppress
+from copy import deepcopy
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,9 +14,9 @@ from tfrtool.errors import NOWHERE, ParseError, SchemaError, StructureError
 from tfrtool.example.arrays import KIND_DTYPES, as_dtype
 from tfrtool.example.field import Field, stored_values
 from tfrtool.example.parser import Batch, Locate, parse_batch, parse_parts, place_in_batch, row_of
-from tfrtool.example.ragged import VarLenArray
+from tfrtool.example.plain import PlainRecordParser
 from tfrtool.example.schema import Schema, SchemaArg
-from tfrtool.kernel.types import Feature, Kind, Verdict
+from tfrtool.kernel.types import Kind
 
 
 class FixedLenFeature(NamedTuple):
@@ -47,6 +50,8 @@ class Parser:
     """Parses batches by a schema in any of its forms, or by a dict of specs."""
 
     def __init__(self, features: Features) -> None:
+        if isinstance(features, Mapping):
+            features = {name: _as_our_spec(value) for name, value in features.items()}
         self.padding: dict[str, Any] = {}  # the features that a batch pads, and with what
         if not isinstance(features, Mapping) or not any(map(_is_spec, features.values())):
             self.schema = Schema.load(features)
@@ -62,6 +67,14 @@ class Parser:
             batch[name] = batch[name].to_padded(fill)
         return batch
 
+    @cached_property
+    def _shortcut(self) -> PlainRecordParser | None:
+        return None if self.padding else PlainRecordParser.for_schema(self.schema)
+
+    def one(self, payload: bytes) -> Batch:
+        quick = self._shortcut and self._shortcut.parse(payload)
+        return quick or self.rows([payload], lambda _: NOWHERE)[0]
+
     def rows(self, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> list[Batch]:
         """The records one by one, each as `parse_single_example` gives it."""
         batch = parse_batch(self.schema, payloads, locate)
@@ -72,19 +85,20 @@ class Parser:
         return rows
 
 
+_recent_parsers: deque[tuple[Any, Parser]] = deque(maxlen=8)
+
+
 def parse_example(serialized: Any, features: Features) -> Batch:
     """Parse a sequence of payloads into a dict of columns, by specs or by a schema."""
     if isinstance(serialized, bytes):
         return parse_single_example(serialized, features)
-    return Parser(features).batch(as_payloads(serialized))
+    return _parser_for(features).batch(as_payloads(serialized))
 
 
 def parse_single_example(serialized: bytes, features: Features) -> Batch:
     """Parse one payload into a dict of values, by specs or by a schema."""
     _require_one_payload(serialized)
-    if type(features) is dict and (quick := _parse_plainly(serialized, features)):
-        return quick
-    return Parser(features).rows([serialized], lambda _: NOWHERE)[0]
+    return _parser_for(features).one(serialized)
 
 
 def parse_single_sequence_example(
@@ -129,33 +143,20 @@ def _require_one_payload(serialized: Any) -> None:
         )
 
 
-def _parse_plainly(payload: bytes, specs: dict[str, Any]) -> Batch | None:
-    """A shortcut for records that fit their specs exactly. None leaves it to the full parser."""
-    verdict, stored, _ = kernel.decode(payload)
-    if verdict != Verdict.EXAMPLE:
-        return None
-    parsed = {}
-    for name, spec in specs.items():
-        feature = stored.get(name)
-        if feature is None or (value := _plain_value(spec, feature)) is None:
-            return None
-        parsed[name] = value
-    return parsed
-
-
-def _plain_value(spec: Any, feature: Feature) -> Any:
-    kind, values = feature
-    fixed = type(spec) is FixedLenFeature and spec.default_value is None
-    if not (fixed or type(spec) is VarLenFeature) or kind != _kind_of(spec.dtype):
-        return None
-    if kind != Kind.BYTES:
-        values = np.frombuffer(values, KIND_DTYPES[kind])
-    if fixed and len(spec.shape) == 0:
-        return values[0] if len(values) == 1 else None
-    values = np.asarray(values, KIND_DTYPES[kind])
-    if not fixed:
-        return values.view(VarLenArray)
-    return values if tuple(spec.shape) == values.shape != (0,) else None
+def _parser_for(features: Features) -> Parser:
+    """Specs are often built anew for each record, and checking them costs more than parsing."""
+    if not isinstance(features, dict | Schema) and not (
+        isinstance(features, str) and ":" in features[2:]
+    ):
+        return Parser(features)  # a file may have changed
+    for known, parser in tuple(_recent_parsers):
+        with suppress(ValueError):  # an array among the defaults
+            if known == features and not getattr(features, "inferred", False):
+                return parser
+    parser = Parser(features)
+    if not parser.schema.inferred:
+        _recent_parsers.appendleft((deepcopy(features), parser))
+    return parser
 
 
 @cache
@@ -167,6 +168,12 @@ def _kind_of(dtype: Any) -> Kind:
     raise SchemaError(
         f"an Example cannot hold {wanted.name}", hint="Parse as int64, float32 or bytes, then cast."
     )
+
+
+def _as_our_spec(value: Any) -> Any:
+    """TensorFlow's own specs are named tuples with the same fields, and work too."""
+    ours = next((each for each in get_args(Spec) if each.__name__ == type(value).__name__), None)
+    return ours(*value) if ours and isinstance(value, tuple) else value
 
 
 def _is_spec(value: Any) -> bool:

@@ -7,6 +7,11 @@ from PIL import Image
 
 from tfrtool.images.decode import Box, Size
 
+try:
+    import pic_scale
+except ImportError:  # it is a dependency only where it has wheels
+    pic_scale = None
+
 # A cheap reduction aliases, so it must leave the filter this many pixels for each one it makes.
 # The larger the reduction, the less noise survives it: at an eighth, a smaller margin will do.
 _MARGINS = {8: 2.9, 4: 3.3, 2: 4.0}
@@ -44,4 +49,17 @@ def is_faithful(draft: Image.Image) -> bool:
 
 def resize(image: Image.Image, box: Box, target: Size, *, exact: bool) -> Image.Image:
     """Scale `box` of the image to `target` with the bicubic filter, as Pillow does by default."""
-    return image.resize(target, Image.Resampling.BICUBIC, box, None if exact else _REDUCING_GAP)
+    if exact:
+        return image.resize(target, Image.Resampling.BICUBIC, box)
+    resized = resize_with_simd(image, box, target, "BICUBIC")
+    return resized or image.resize(target, Image.Resampling.BICUBIC, box, _REDUCING_GAP)
+
+
+def resize_with_simd(image: Image.Image, box: Box, target: Size, filter: str) -> Image.Image | None:
+    """Several times faster than Pillow. None where pic-scale is missing or would differ."""
+    is_whole = box == (0, 0, *image.size)
+    shrinks = image.width >= 2 * target[0] and image.height >= 2 * target[1]
+    if pic_scale is None or image.mode not in ("L", "RGB") or not (is_whole and shrinks):
+        return None
+    resized: Image.Image = pic_scale.resize(image, target, getattr(pic_scale.Resampling, filter))
+    return resized

@@ -39,3 +39,5 @@ frame = _chosen.frame
 parse = _chosen.parse
 decode = _chosen.decode
 encode = _chosen.encode
+swap_forward = _chosen.swap_forward
+look_up = _chosen.look_up

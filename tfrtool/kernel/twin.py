@@ -3,7 +3,7 @@
 import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -216,3 +216,22 @@ def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
         for _ in range(rows)
     ]
     return b"".join(payloads), array("q", accumulate(map(len, payloads), initial=0)).tobytes()
+
+
+def swap_forward(items: MutableSequence[Any], front: int, picks: Buffer, /) -> None:
+    """In a list or int64 array, swap each of the int64 `picks` with the next item from `front`."""
+    for index, pick in enumerate(array("q", bytes(picks)), front):
+        items[index], items[pick] = items[pick], items[index]
+
+
+def look_up(values: Buffer, tables: Buffer, out: Buffer, /) -> None:
+    """Fill `out` with a four-byte table entry for each byte. The tables of 256 take turns."""
+    import numpy as np
+
+    indices, entries = np.frombuffer(values, np.uint8), np.frombuffer(tables, np.uint32)
+    results = np.frombuffer(out, np.uint32)
+    if not len(entries) or len(entries) % 256 or len(results) != len(indices):
+        raise ValueError("the sizes do not fit")
+    channels = len(entries) // 256
+    for channel, table in enumerate(entries.reshape(channels, 256)):
+        results[channel::channels] = table[indices[channel::channels]]

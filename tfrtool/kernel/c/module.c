@@ -153,7 +153,7 @@ static PyObject *py_find_header(PyObject *module, PyObject *args) {
 
 static PyObject *split(Span data, Span bounds, Py_ssize_t head, Py_ssize_t tail) {
     size_t bound_count = span_size(bounds) / 8;
-    PyObject *pieces = PyList_New(0);
+    PyObject *pieces = PyList_New(bound_count ? (Py_ssize_t)bound_count - 1 : 0);
     for (size_t i = 0; pieces && i + 1 < bound_count; i++) {
         int64_t start = int64_at(bounds, i), end = int64_at(bounds, i + 1);
         if (head < 0 || tail < 0 || start < 0 || end < start || (uint64_t)end > span_size(data) ||
@@ -161,7 +161,8 @@ static PyObject *split(Span data, Span bounds, Py_ssize_t head, Py_ssize_t tail)
             PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
             Py_CLEAR(pieces);
         } else {
-            append_or_clear(&pieces, bytes_of((Span){data.at + start + head, data.at + end - tail}));
+            PyObject *piece = bytes_of((Span){data.at + start + head, data.at + end - tail});
+            if (!piece || PyList_SetItem(pieces, (Py_ssize_t)i, piece) < 0) Py_CLEAR(pieces);
         }
     }
     return pieces;
@@ -295,7 +296,11 @@ static PyObject *export_cell(const Column *column, Cell cell, Mark *next) {
         for (int32_t i = 0; values && i < cell.length; i++, next->strings += sizeof(Span))
             append_or_clear(&values, bytes_of(*(Span *)(column->strings.data + next->strings)));
     }
-    return Py_BuildValue("iN", cell.kind, values);
+    PyObject *kind = PyLong_FromLong(cell.kind);
+    PyObject *feature = kind && values ? PyTuple_Pack(2, kind, values) : NULL;
+    Py_XDECREF(kind);
+    Py_XDECREF(values);
+    return feature;
 }
 
 static PyObject *export_feature(Column *column) {
@@ -368,6 +373,72 @@ static PyObject *py_encode(PyObject *module, PyObject *args) {
     return result;
 }
 
+/* Pipelines */
+
+static bool swap_in_list(PyObject *list, Py_ssize_t first, Py_ssize_t second) {
+    PyObject *a = PyList_GetItem(list, first), *b = a ? PyList_GetItem(list, second) : NULL;
+    if (!b) return false;
+    Py_INCREF(a);
+    PyList_SetItem(list, first, Py_NewRef(b));
+    return PyList_SetItem(list, second, a) == 0;
+}
+
+static bool swap_in_array(Py_buffer *array, Py_ssize_t first, Py_ssize_t second) {
+    if (first < 0 || second < 0 || first >= array->len / 8 || second >= array->len / 8) {
+        PyErr_SetString(PyExc_IndexError, "index out of range");
+        return false;
+    }
+    uint8_t *a = (uint8_t *)array->buf + 8 * first, *b = (uint8_t *)array->buf + 8 * second, held[8];
+    memcpy(held, a, 8);
+    memmove(a, b, 8);
+    memcpy(b, held, 8);
+    return true;
+}
+
+static PyObject *py_swap_forward(PyObject *module, PyObject *args) {
+    PyObject *items;
+    Py_ssize_t front;
+    Py_buffer picks, array = {0};
+    if (!PyArg_ParseTuple(args, "Ony*", &items, &front, &picks)) return NULL;
+    bool is_list = PyList_Check(items);
+    bool fine = is_list || PyObject_GetBuffer(items, &array, PyBUF_WRITABLE) == 0;
+    for (Py_ssize_t i = 0; fine && i < picks.len / 8; i++) {
+        Py_ssize_t pick = (Py_ssize_t)int64_at(span_of(&picks), (size_t)i);
+        fine = is_list ? swap_in_list(items, front + i, pick) : swap_in_array(&array, front + i, pick);
+    }
+    PyBuffer_Release(&array);
+    PyBuffer_Release(&picks);
+    return fine ? Py_NewRef(Py_None) : NULL;
+}
+
+enum { TABLE_SIZE = 256 * 4 };
+
+static void look_up(Span values, Span tables, uint8_t *restrict out) {
+    size_t count = span_size(values), channels = span_size(tables) / TABLE_SIZE;
+    size_t group = channels == 1 ? 1 : channels == 3 ? 3 : 0, i = 0;
+    /* Twelve at a time suits both one channel and three, and lets the compiler unroll. */
+    for (; group && i + 12 <= count; i += 12)
+        for (size_t k = 0; k < 12; k++)
+            memcpy(out + 4 * (i + k), tables.at + (group == 3 ? k % 3 : 0) * TABLE_SIZE + 4 * values.at[i + k], 4);
+    for (size_t channel = 0; i < count; i++, channel = channel + 1 < channels ? channel + 1 : 0)
+        memcpy(out + 4 * i, tables.at + channel * TABLE_SIZE + 4 * values.at[i], 4);
+}
+
+static PyObject *py_look_up(PyObject *module, PyObject *args) {
+    Py_buffer values, tables, out;
+    if (!PyArg_ParseTuple(args, "y*y*w*", &values, &tables, &out)) return NULL;
+    bool fits = tables.len > 0 && tables.len % TABLE_SIZE == 0 && out.len / 4 == values.len;
+    if (fits) {
+        PyThreadState *gil = release_gil((size_t)values.len);
+        look_up(span_of(&values), span_of(&tables), out.buf);
+        restore_gil(gil);
+    }
+    PyBuffer_Release(&values);
+    PyBuffer_Release(&tables);
+    PyBuffer_Release(&out);
+    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+}
+
 static PyMethodDef methods[] = {
     {"masked_crc", py_masked_crc, METH_VARARGS, NULL},
     {"scan", py_scan, METH_VARARGS, NULL},
@@ -377,6 +448,8 @@ static PyMethodDef methods[] = {
     {"parse", py_parse, METH_VARARGS, NULL},
     {"decode", py_decode, METH_O, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
+    {"swap_forward", py_swap_forward, METH_VARARGS, NULL},
+    {"look_up", py_look_up, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -47,9 +47,24 @@ HOT uint64_t short_varint(const uint8_t *at, size_t size) {
     return (word & 0x000000000FFFFFFFu) | (word & 0x0FFFFFFF00000000u) >> 4;
 }
 
-static Status append_varints(Vec *ints, Span run, int32_t *length) {
+/* The same for 1 to 4 bytes, which token ids and pixel values take. */
+HOT uint64_t tiny_varint(const uint8_t *at, size_t size) {
+    static const uint32_t masks[] = {0, 0x7F, 0x7F7F, 0x7F7F7F, 0x7F7F7F7F};
+    uint32_t word = load_le32(at) & masks[size];
+    word -= (word & 0x7F007F00u) >> 1;
+    return (word & 0xFFFF) | word >> 16 << 14;
+}
+
+HOT size_t count_varints(Span run) {
+    const uint64_t ones = 0x0101010101010101u;
     size_t count = 0;
-    for (const uint8_t *at = run.at; at < run.end; at++) count += *at < 0x80;
+    for (; span_size(run) >= 8; run.at += 8) count += (~load_le64(run.at) >> 7 & ones) * ones >> 56;
+    while (run.at < run.end) count += *run.at++ < 0x80;
+    return count;
+}
+
+static Status append_varints(Vec *ints, Span run, int32_t *length) {
+    size_t count = count_varints(run);
     uint64_t *out = vec_extend(ints, count * sizeof *out);
     REQUIRE(out, NO_MEMORY);
     *length += (int32_t)count;
@@ -62,8 +77,9 @@ static Status append_varints(Vec *ints, Span run, int32_t *length) {
         REQUIRE(ends, MALFORMED);
         for (; ends; ends &= ends - 1) {
             const uint8_t *next = window + lowest_bit(ends) + 1;
-            if (next - run.at <= 8) *out = short_varint(run.at, (size_t)(next - run.at));
-            else REQUIRE(read_varint(&run, MAX_VARINT_SIZE, out), MALFORMED);
+            if (next - run.at <= 4) *out = tiny_varint(run.at, (size_t)(next - run.at));
+            else if (next - run.at <= 8) *out = short_varint(run.at, (size_t)(next - run.at));
+            else REQUIRE(read_varint(&(Span){run.at, next}, MAX_VARINT_SIZE, out), MALFORMED);
             out++;
             run.at = next;
         }
