@@ -17,6 +17,8 @@ from tfrtool.cli.main import COMMANDS
 from tfrtool.cli.main import tfrtool as group
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)")
+EXAMPLE = re.compile(r'^```(sh|python)(?: title="needs (\w+)")?\n(.*?)^```', re.M | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -44,9 +46,7 @@ def test_every_public_name_is_in_the_manual_and_has_a_docstring():
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(
-        r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")
-    ):
+    for target, anchor in LINK.findall(page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
@@ -58,14 +58,10 @@ def test_links_lead_somewhere(page):
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are for a POSIX shell")
 def test_examples_run(page, workdir, sample_data, executable):
     """Top to bottom, in one Python process that hands the shell's blocks to bash."""
-    pattern = r'^```(sh|python)(?: title="needs (\w+)")?\n(.*?)^```'
+    in_bash = "__import__('subprocess').run(['bash', '-ec', {!r}], check=True)"
     steps = [
-        f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
-        if kind == "sh"
-        else code
-        for kind, needs, code in re.findall(
-            pattern, page.read_text("utf-8"), re.MULTILINE | re.DOTALL
-        )
+        in_bash.format(code) if kind == "sh" else code
+        for kind, needs, code in EXAMPLE.findall(page.read_text("utf-8"))
         if not needs or importlib.util.find_spec(needs)
     ]
     if not steps:

@@ -13,7 +13,7 @@ from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.partition import Partition, Share
 from tfrtool.dataset.step import Run
 from tfrtool.dataset.structure import map_leaves
-from tfrtool.errors import StructureError, UsageError
+from tfrtool.errors import StructureError, UsageError, warn
 
 __all__ = ["IterableDataset"]
 
@@ -69,6 +69,11 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> PythonIterator[Any]:
         worker, epoch = torch.utils.data.get_worker_info(), int(self._epoch)
         rank, ranks = self._rank_and_world_size() or (0, 1)
+        if ranks > 1 and self._partition.shards_itself(ranks):
+            warn(
+                f"the dataset has shard({ranks}, ...), and is split among {ranks} ranks again, so "
+                "most records are never read. Remove the shard, or pass rank=0, world_size=1."
+            )
         share = Share(rank, ranks, worker.id if worker else 0, worker.num_workers if worker else 1)
         run = Run(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
         with Iterator._over(self._partition.step_for(share, epoch), run) as elements:

@@ -144,3 +144,9 @@ def test_endless_stream_ends_quietly(executable, stop, code):
             process.send_signal(signal.SIGINT)
             process.stdout.read()
         assert (process.stderr.read().strip(), process.wait()) == (b"", code)
+
+
+def test_force_leaves_no_batch_of_an_earlier_stream(run, workdir):
+    for size in (1, 5):
+        run("iterate", "five", "--batch", size, "--format", "npz", "-o", "d", "--force")
+    assert [path.name for path in (workdir / "d").iterdir()] == ["batch-00000.npz"]

@@ -217,3 +217,15 @@ def test_fixed_length_records(workdir):
     assert until_error(tfrtool.FixedLengthRecordDataset("f", 2, 2, 1), DataLossError)[0] == []
     compressed = tfrtool.FixedLengthRecordDataset("f.gz", 2, 2, 1)
     assert until_error(compressed, DataLossError)[0] == [b"aa", b"bb"]
+
+
+def test_printing_draws_nothing_from_a_generator():
+    once = iter(range(6))
+    dataset = Dataset.from_generator(lambda: once, "int64").map(lambda x: x)
+    assert repr(dataset) == "<Dataset element_spec=unknown>"
+    assert list(dataset) == list(range(6))
+
+
+def test_padding_value_must_fit_the_dtype():
+    with pytest.raises(TypeError, match="cannot be padded"):
+        list(numbers(3).map(np.arange).padded_batch(3, padding_values=0.5))

@@ -56,3 +56,10 @@ def test_a_share_parses_only_its_own_records(workdir):
     dataset = TFRecordDataset("f").map(lambda record: parsed.append(record) or record).batch(2)
     list(Dataset(Partition(dataset._step, None).step_for(Share(0, 1, 1, 4), 0)))
     assert parsed == [b"1", b"5"]
+
+
+def test_too_few_file_names_still_feed_every_rank(workdir):
+    tfrtool.write_records("f", [b"%d" % number for number in range(4)])
+    partition = Partition(Dataset.list_files("f").interleave(TFRecordDataset)._step, None)
+    shares = [list(Dataset(partition.step_for(Share(rank, 2, 0, 1), 0))) for rank in range(2)]
+    assert shares == [[b"0", b"2"], [b"1", b"3"]]

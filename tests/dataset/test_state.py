@@ -51,6 +51,13 @@ def records(workdir):
         lambda records: records.shuffle("all").repeat().batch(64).parse("n:int64"),
         lambda records: records.prefetch(5).parse("n:int64").shuffle(9).map(dict).batch(64),
         lambda records: records.take(50).shuffle(9).cache().repeat().shuffle(20).batch(64),
+        lambda records: (
+            Dataset.range(9)
+            .repeat()
+            .interleave(lambda n: records.skip(n).take(30).shuffle(10), 2)
+            .shuffle(80)
+            .batch(7)
+        ),
         lambda records: records.take(50).cache("cache").repeat().batch(64),
         lambda _: (
             Dataset.list_files("t-*").repeat().interleave(TFRecordDataset, 2, 3, -1).batch(64)

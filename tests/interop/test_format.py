@@ -82,6 +82,8 @@ def test_bytes_and_parsed_values_equal_tensorflows(batch):
     theirs["é"], ours["é"] = tf.sparse.to_dense(theirs["é"]), ours["é"].to_padded()
     assert plain(ours) == plain(theirs)
 
+    assert plain(tfrtool.parse_example(payloads, specs(tf.io))["B"]) == plain(theirs["B"])
+
     theirs = tf.io.parse_single_example(payloads[0], specs(tf.io))
     theirs["é"] = tf.sparse.to_dense(theirs["é"])
     assert plain(tfrtool.parse_single_example(payloads[0], specs(tfrtool))) == plain(theirs)

@@ -84,3 +84,8 @@ def test_record_file_is_a_map_style_dataset(records):
     loader = DataLoader(tfrtool.RecordFile("ten"), 4, shuffle=True, num_workers=2, collate_fn=list)
     batches = [tfrtool.parse_example(payloads, "n:int64") for payloads in loader]
     assert sorted(values(batches)) == list(range(10))
+
+
+def test_shard_left_over_from_a_port_is_pointed_out(records):
+    with pytest.warns(tfrtool.TfrtoolWarning, match="Remove the shard"):
+        list(IterableDataset(records.shard(2, 0), rank=0, world_size=2))

@@ -125,7 +125,7 @@ def test_failed_upload_is_aborted_and_the_old_object_stays(bucket, monkeypatch):
 
 def test_missing_bucket_and_missing_credentials(bucket, run, workdir):
     (workdir / "f").write_bytes(framed(*RECORDS))
-    assert run("slice", "f", "-o", "s3://no-such-bucket/f", code=3).err.count("\n") == 1
+    assert "there is no bucket gone" in run("slice", "f", "-o", "s3://gone/f", code=3).err
     assert "no such file" in run("inspect", bucket / "gone", code=3).err
     env = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
     assert "credentials" in run("inspect", bucket / "f", env=env, code=3).err

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from tfrtool.cli import console
 from tfrtool.cli.command import option
 from tfrtool.errors import StorageError, UsageError, import_extra
 
@@ -64,6 +65,8 @@ def _check_workers(client: Any, address: str) -> None:
         except ImportError:
             return "none"
 
+    if not client.nthreads():
+        console.note(f"Waiting for a worker to join {address}.")
     try:
         client.wait_for_workers(1, timeout=_WAIT_FOR_A_WORKER_SECONDS)
     except TimeoutError as error:

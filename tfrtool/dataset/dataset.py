@@ -13,6 +13,7 @@ import numpy as np
 
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.placeholder import Unbound, placeholder_names
+from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.random import base_seeds
 from tfrtool.dataset.step import AUTOTUNE, Run, Seeding, Step, UnknownSpec
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch, Unbatch
@@ -259,7 +260,8 @@ class Dataset:
 
         `"all"` shuffles uncompressed record files fully, holding their offsets only.
         """
-        seeding = Seeding(base_seeds(None if seed is None else whole_number("seed", seed)))
+        seed = None if seed is None else whole_number("seed", seed)
+        seeding = Seeding(seed, base_seeds(seed))
         step, reshuffle = self._step, reshuffle_each_iteration is not False
         if buffer_size == "all" and isinstance(step, Records):
             for path in step.files.paths:
@@ -329,6 +331,10 @@ class Dataset:
         size = whole_number("buffer_size", buffer_size, AUTOTUNE)
         return Dataset(Prefetch(self._step, size) if size else self._step)
 
+    def apply(self, transformation_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
+        """`transformation_func(self)`, for use in a chain."""
+        return transformation_func(self)
+
     # Facts
 
     def cardinality(self) -> int:
@@ -358,8 +364,12 @@ class Dataset:
 
     def __repr__(self) -> str:
         try:
-            return f"<Dataset element_spec={self.element_spec}>"
-        except TfrtoolError:
+            # Printing must not draw from a generator, which may be good for one pass only.
+            spec = self._step.spec(
+                probe=not any_step(self._step, lambda s: isinstance(s, Generated))
+            )
+            return f"<Dataset element_spec={spec}>"
+        except (TfrtoolError, UnknownSpec):
             return "<Dataset element_spec=unknown>"
 
     # Iterators

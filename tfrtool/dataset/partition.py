@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
+from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.step import INFINITE_CARDINALITY, Run, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
@@ -22,6 +23,7 @@ from tfrtool.records.writer import shard_range
 # Steps that can run on each share by itself. With the first, equal shares give equal counts.
 _COUNT_KEEPING = (Map, Parse, Batch, Shuffle, Repeat, Prefetch)
 _COUNT_CHANGING = (Filter, Interleave, Unbatch)
+_FAIR_FROM = 8  # files a share, from which one more or less hardly matters
 
 
 class Share(NamedTuple):
@@ -57,20 +59,32 @@ class Partition:
     def step_for(self, share: Share, epoch: int) -> Step:
         """One share's pipeline. Who gets which part moves on with each epoch."""
         share = share._replace(rank=(share.rank + epoch) % share.ranks)
+        later = self._later
         if not isinstance(self._base, FileSource):
-            base = self._every_nth(share)
+            cut = self._steps_before_split(share.ranks * share.workers)
+            base, later = self._every_nth(_chain(self._base, later[:cut]), share), later[cut:]
         elif self._even:
             base = self._run_of_records(self._base, share, epoch)
         else:
             base = self._whole_files(self._base, share)
-        return reduce(lambda input, step: replace(step, input=input), self._later, base)
+        return _chain(base, later)
+
+    def _steps_before_split(self, parts: int) -> int:
+        """Too few file names to go round are expanded first, and their records dealt out."""
+        count = self._base.cardinality()
+        if count < 0 or count % parts == 0 or count >= _FAIR_FROM * parts:
+            return 0
+        expanding = (i for i, step in enumerate(self._later) if isinstance(step, Interleave))
+        return next(expanding, -1) + 1
+
+    def shards_itself(self, ranks: int) -> bool:
+        return any_step(self._base, lambda step: isinstance(step, Stride) and step.stride == ranks)
 
     def _each_rank(self, ranks: int) -> int:
         total = sum(self._counts)
         return total // ranks if self._even == "drop" else -(-total // ranks)
 
-    def _every_nth(self, share: Share) -> Step:
-        base = self._base
+    def _every_nth(self, base: Step, share: Share) -> Step:
         if self._even and self._counts != [INFINITE_CARDINALITY]:
             base = Take(Repeat(base, None), self._each_rank(share.ranks) * share.ranks)
         return Stride(base, share.rank + share.ranks * share.worker, share.ranks * share.workers)
@@ -99,6 +113,10 @@ class Partition:
         first, last = bisect_right(firsts, start) - 1, bisect_left(firsts, start + len(own))
         files = source.over((source.files.paths * 2)[first:last])
         return Take(Stride(files, start - firsts[first], 1), len(own))
+
+
+def _chain(base: Step, steps: list[Transformation]) -> Step:
+    return reduce(lambda input, step: replace(step, input=input), steps, base)
 
 
 def _count(step: Step) -> int:

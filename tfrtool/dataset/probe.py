@@ -1,5 +1,6 @@
 """Shapes and types where a user's function decides them: there is no graph, so we look."""
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import reduce
 from typing import Any
@@ -15,7 +16,7 @@ _SAMPLE = 4
 def first_elements(step: Step, probe: bool) -> list[Any]:
     if not probe:
         raise UnknownSpec
-    if _reads_a_stream(step):
+    if any_step(step, lambda each: getattr(each, "is_stream", False)):
         raise StructureError("finding the shapes and types would use up part of a stream")
     with closing(step.open(Run(first_pass=0), None)) as cursor:
         return [element for element, _, _ in cursor.take_fully(_SAMPLE)]
@@ -37,5 +38,5 @@ def spec_covering(elements: list[Any]) -> Any:
     return reduce(common_spec, map(spec_of, elements))
 
 
-def _reads_a_stream(step: Step) -> bool:
-    return getattr(step, "is_stream", False) or any(map(_reads_a_stream, step.inputs()))
+def any_step(step: Step, matches: Callable[[Step], bool]) -> bool:
+    return matches(step) or any(any_step(each, matches) for each in step.inputs())

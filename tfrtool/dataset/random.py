@@ -37,6 +37,11 @@ def base_seeds(seed: int | None) -> Seeds | None:
     return (0, _MODULUS) if pair == (0, 0) else pair
 
 
+def global_seeds() -> Seeds | None:
+    """A pair from the global seed alone, which leaves TensorFlow's sequence of seeds as it is."""
+    return None if _global is None else (_global[0] % _MODULUS, _MODULUS - 1)
+
+
 def fresh_seeds() -> Seeds:
     source = random.SystemRandom()
     return source.getrandbits(31), source.getrandbits(31)

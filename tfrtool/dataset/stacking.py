@@ -1,6 +1,8 @@
 """Elements to batches and back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -32,8 +34,8 @@ def _transposed(elements: Sequence[Any]) -> Any:
     if nested and len(types) == 1 and len(set(map(len, elements))) == 1:
         if isinstance(first, tuple):
             return rebuild_tuple(first, [_transposed(part) for part in zip(*elements, strict=True)])
-        if all(element.keys() == first.keys() for element in elements):
-            return {key: _transposed([element[key] for element in elements]) for key in first}
+        with suppress(KeyError):  # as many keys, and none missing, means the same keys
+            return {key: _transposed(list(map(itemgetter(key), elements))) for key in first}
     if any(issubclass(each, dict | tuple) for each in types):
         found = list(dict.fromkeys(map(nesting, elements)))
         raise StructureError(
@@ -53,7 +55,7 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
     if types == {bytes}:
         return object_array(values)
     if len(types) == 1 and isinstance(values[0], np.generic):
-        return np.array(values, values[0].dtype)
+        return np.fromiter(values, values[0].dtype, len(values))
     ragged = types <= {VarLenArray} or types == {Ragged}
     first = _layout(values[0], ragged)
     for row, value in enumerate(values):
@@ -113,6 +115,12 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
             f"an element of shape {shape_text(longest)} is larger than {shape_text(sizes)}",
             hint="Cut it first, or pad to None: the longest in each batch.",
         )
+    if (
+        fill is not None
+        and spec.dtype.kind in "biu"
+        and np.asarray(fill).astype(spec.dtype) != fill
+    ):
+        raise StructureError(f"{spec.dtype} cannot be padded with {fill!r}")
     batch = filled([len(values), *sizes], zero_of(spec.dtype) if fill is None else fill, spec.dtype)
     for row, value in enumerate(values):
         corner: Any = (row, *map(slice, shapes[row]))

@@ -8,11 +8,12 @@ lone `next()` computes one element.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import count
 from threading import Event
 from typing import Any, Protocol, TypeAlias
 from weakref import WeakKeyDictionary
 
-from tfrtool.dataset.random import Seeds, fresh_seeds
+from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
 from tfrtool.errors import NOWHERE, DataError, Place
 from tfrtool.parallel import worker_count
 
@@ -39,14 +40,21 @@ WHOLE_BATCH = -1  # as an item's row
 class BatchOrigin:
     """Where each row of a batch came from."""
 
-    __slots__ = ("origins", "rows")
+    __slots__ = ("items",)
 
-    def __init__(self, origins: Sequence[Origin | None], rows: Sequence[int]) -> None:
-        self.origins, self.rows = origins, rows
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
 
     def place(self, row: int) -> Place:
-        origin = self.origins[row] if 0 <= row < len(self.rows) else None
-        return origin.place(self.rows[row]) if origin is not None else NOWHERE
+        _, origin, own_row = self.items[row] if 0 <= row < len(self.items) else (None, None, 0)
+        return NOWHERE if origin is None else origin.place(own_row)
+
+
+def for_keeping(origin: Origin | None) -> Origin | None:
+    """The same places, without holding on to the elements that a batch was made of."""
+    if not isinstance(origin, BatchOrigin):
+        return origin
+    return BatchOrigin([(None, for_keeping(each), row) for _, each, row in origin.items])
 
 
 def locate(error: BaseException, item: Item) -> None:
@@ -68,10 +76,21 @@ def thread_count(num_parallel_calls: int | None) -> int:
 class Seeding:
     """A shuffle's seeds and its count of passes, which all datasets derived from it share."""
 
-    def __init__(self, seeds: Seeds | None) -> None:
-        self.given = seeds
+    next_serial = count().__next__  # tells which were made after some point
+
+    def __init__(self, seed: int | None, seeds: Seeds | None) -> None:
+        """`seed` is the user's argument, and `seeds` what follows from it and the global seed."""
+        self.seed, self.given = seed, seeds
         self.seeds = seeds or fresh_seeds()
+        self.serial = Seeding.next_serial()
         self.next_pass = 0
+
+
+class InnerSeeding(Seeding):
+    """Seeds the shuffles that a function builds without one, so that a replay repeats them."""
+
+    def __init__(self) -> None:
+        super().__init__(None, global_seeds())
 
 
 class Cancelled(BaseException):

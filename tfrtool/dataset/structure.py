@@ -129,6 +129,8 @@ def to_element(value: Any) -> Any:
     if isinstance(value, tuple):
         return rebuild_tuple(value, [to_element(part) for part in value])
     if isinstance(value, dict | Mapping):
+        if _SCALARS.issuperset(map(type, value.values())):
+            return dict(value)
         return {key: to_element(part) for key, part in value.items()}
     return to_tensor(value)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from tfrtool.dataset import stacking
@@ -17,6 +19,7 @@ from tfrtool.dataset.step import (
     Transformation,
 )
 from tfrtool.dataset.structure import TensorSpec, map_leaves
+from tfrtool.example.arrays import object_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,11 @@ class Batch(Transformation):
         return _BatchCursor(self, self.open_input(run, state))
 
     def join(self, elements: Sequence[Any]) -> Any:
-        return stacking.stack(elements)
+        return object_array(elements) if self._of_records else stacking.stack(elements)
+
+    @cached_property
+    def _of_records(self) -> bool:
+        return self.input.yields_records()
 
     def row_spec(self, probe: bool) -> Any:
         return self.input.spec(probe)
@@ -74,8 +81,7 @@ class _BatchCursor(InputCursor):
         items = self.input.take_fully(step.size)
         if len(items) < (step.size if step.drop_remainder else 1):
             return []
-        elements, origins, rows = zip(*items, strict=True)
-        origin = BatchOrigin(origins, rows)
+        elements, origin = list(map(itemgetter(0), items)), BatchOrigin(items)
         try:
             return [(step.join(elements), origin, WHOLE_BATCH)]
         except stacking.UnequalShapes as error:
@@ -118,7 +124,7 @@ class _UnbatchCursor(InputCursor):
             self._batch, self._length = items[0], stacking.first_axis(items[0][0], "unbatch")
         batch, origin, own_row = self._batch
         start, self._row = self._row, min(self._row + count, self._length)
-        rows_are_records = isinstance(origin, BatchOrigin) and len(origin.rows) == self._length
+        rows_are_records = isinstance(origin, BatchOrigin) and len(origin.items) == self._length
         return [
             (element, origin, row if rows_are_records and own_row == WHOLE_BATCH else own_row)
             for row, element in enumerate(stacking.rows_of(batch, start, self._row), start)

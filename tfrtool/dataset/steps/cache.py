@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from tfrtool.dataset.random import Seeds
-from tfrtool.dataset.step import Cursor, InputCursor, Item, Run, State, Transformation
+from tfrtool.dataset.step import (
+    BatchOrigin,
+    Cursor,
+    InputCursor,
+    Item,
+    Run,
+    State,
+    Transformation,
+    for_keeping,
+)
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.steps.memory import IndexCursor
@@ -70,7 +79,11 @@ class _CacheCursor(InputCursor):
         if self._filling is None:
             return items
         if self._filling.path is None:
-            items = [(read_only(value), origin, row) for value, origin, row in items]
+            lean = cache(for_keeping)  # unbatched rows share their batch's origin
+            items = [
+                (read_only(value), lean(origin) if isinstance(origin, BatchOrigin) else origin, row)
+                for value, origin, row in items
+            ]
             self._kept += _with_own_dicts(items)
             if not items:
                 self._filling.kept[self._seeds] = self._kept

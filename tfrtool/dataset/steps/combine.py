@@ -9,9 +9,11 @@ from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
     Cursor,
+    InnerSeeding,
     InputCursor,
     Item,
     Run,
+    Seeding,
     State,
     Step,
     Transformation,
@@ -153,7 +155,7 @@ class Zip(Step):
         return min((count for count in counts if count >= 0), default=INFINITE_CARDINALITY)
 
     def arguments(self) -> Iterator[object]:
-        branches = [set(step.seedings()) for step in self.inputs()]
+        branches = [_shuffles(step) for step in self.inputs()]
         shared = sum(map(len, branches)) > len(set().union(*branches))
         if shared and any(map(_opens_later, self.inputs())):
             raise StateError(
@@ -163,10 +165,14 @@ class Zip(Step):
         yield nesting(self.parts)
 
 
+def _shuffles(step: Step) -> set[Seeding]:
+    return {each for each in step.seedings() if not isinstance(each, InnerSeeding)}
+
+
 def _opens_later(step: Step) -> bool:
     """Whether it starts a shuffle's passes as it goes, in an order that a replay would not keep."""
     if isinstance(step, Repeat | Concatenate):
-        return bool(step.seedings())
+        return bool(_shuffles(step))
     return any(map(_opens_later, step.inputs()))
 
 

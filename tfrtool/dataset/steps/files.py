@@ -13,6 +13,7 @@ from tfrtool import kernel
 from tfrtool.dataset.step import Cursor, Item, Run, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
+from tfrtool.parallel import read_ahead
 from tfrtool.records import storage
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
@@ -21,6 +22,7 @@ from tfrtool.text import counted
 
 MAX_LINE_SIZE = 64 << 20
 
+_READ_AHEAD_FROM = 8 << 20
 _WINDOW = 4096
 _WINDOWS_IN_ALL = 4096
 
@@ -144,7 +146,10 @@ def _all_pieces(
 class Records(FileSource):
     def read(self, path: str, start: Position) -> Pieces:
         reader = FileReader(path, self.files, start.first)
-        with closing(reader.blocks(start.offset, start.record)) as blocks:
+        blocks = reader.blocks(start.offset, start.record)
+        if (storage.size_of(path) or 0) > _READ_AHEAD_FROM:
+            blocks = read_ahead(blocks)  # reading and checking need no GIL
+        with closing(blocks):
             for block in blocks:
                 yield block.payloads(), replace(block, data=b"")
 

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrtool.dataset.probe import trial_elements
+from tfrtool.dataset.random import pass_seeds
 from tfrtool.dataset.state import open_pipeline, save_pipeline
 from tfrtool.dataset.step import (
     AUTOTUNE,
     UNKNOWN_CARDINALITY,
     Cursor,
+    InnerSeeding,
     InputCursor,
     Item,
     Run,
+    Seeding,
     State,
     Step,
     Transformation,
@@ -35,9 +38,13 @@ class Interleave(Transformation):
     cycle_length: int
     block_length: int
     parallel: bool
+    seeding: Seeding = field(default_factory=InnerSeeding, compare=False, kw_only=True)
+
+    def seedings(self) -> list[Seeding]:
+        return [*super().seedings(), self.seeding]
 
     def open(self, run: Run, state: State | None) -> Cursor:
-        cursor = _InterleaveCursor(self, run, self.open_input(run, state))
+        cursor = _InterleaveCursor(self, run, self.open_input(run, state), state)
         if state:
             try:
                 cursor.resume(state)
@@ -68,8 +75,10 @@ class _Slot(NamedTuple):
 
 
 class _InterleaveCursor(InputCursor):
-    def __init__(self, step: Interleave, run: Run, input: Cursor) -> None:
+    def __init__(self, step: Interleave, run: Run, input: Cursor, state: State | None) -> None:
         super().__init__(input)
+        self._pass = run.begin_pass(step.seeding, state["pass"] if state else None)
+        self._opened: int = state["opened"] if state else 0
         self._step, self._run = step, run
         self._slots: list[_Slot | None] = [None] * step.cycle_length
         self._turn = self._taken = 0  # whose turn it is, and how much it has given in this turn
@@ -140,7 +149,13 @@ class _InterleaveCursor(InputCursor):
         if not (items := self.input.take(1)):
             self._input_ended = True
             return None
+        before = Seeding.next_serial()
         step = self._inner_step(items[0])
+        unseeded = [s for s in step.seedings() if s.seed is None and s.serial > before]
+        for number, seeding in enumerate(unseeded):
+            seeds = self._run.seeds_of(self._step.seeding)
+            self._run.seeds[seeding] = reduce(pass_seeds, (self._pass, self._opened, number), seeds)
+        self._opened += 1
         slot = self._slots[self._turn] = _Slot(source, step, step.open(self._run, None))
         return slot
 
@@ -153,6 +168,8 @@ class _InterleaveCursor(InputCursor):
         ]
         return {
             "input": self.input.state(),
+            "pass": self._pass,
+            "opened": self._opened,
             "slots": slots,
             "turn": self._turn,
             "taken": self._taken,

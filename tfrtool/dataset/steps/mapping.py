@@ -22,8 +22,8 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.memory import digest
 from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
-from tfrtool.errors import NOWHERE, ParseError, StructureError
-from tfrtool.example.specs import Parser, as_payloads
+from tfrtool.errors import ParseError, StructureError
+from tfrtool.example.specs import Parser
 
 # The results for some items, and the error that stopped the rest.
 Outcome: TypeAlias = tuple[list[Item], Exception | None]
@@ -194,10 +194,10 @@ class Parse(Transformation):
     def _parse(self, item: Item) -> Item:
         value, origin, row = item
         if isinstance(value, bytes):
-            return self.parser.rows([value], lambda _: NOWHERE)[0], origin, row
-        if getattr(value, "ndim", None) != 1:
+            return self.parser.one(value), origin, row
+        if getattr(value, "ndim", None) != 1 or value.dtype != object:
             raise StructureError("parse needs records, or batches of them, and nothing else")
-        return self.parser.batch(as_payloads(value)), origin, row
+        return self.parser.batch(value.tolist()), origin, row
 
     def _parse_records(self, items: list[Item]) -> Outcome:
         payloads, origins, rows = zip(*items, strict=True)

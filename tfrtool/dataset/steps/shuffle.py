@@ -8,11 +8,15 @@ works out which input positions are in it, and fetches those.
 
 from array import array
 from collections import deque
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, repeat
+from typing import Any
 
+import numpy as np
+
+from tfrtool import kernel
 from tfrtool.dataset.random import Draws, pass_seeds
 from tfrtool.dataset.step import (
     Cursor,
@@ -25,7 +29,6 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
-from tfrtool.example.arrays import Array
 from tfrtool.records.random_access import RecordFile
 
 WHOLE_INPUT = 2**62
@@ -34,13 +37,8 @@ _PIECE = 1 << 16
 _LEAST_CHECKPOINT_GAP = 64
 
 
-def _draw(queue: MutableSequence[int], front: int, picks: Array) -> list[int]:
-    """Run steps from `front`, an index into `queue` as the picks are, and return what they took."""
-    taken = []
-    for step, pick in enumerate(picks.tolist(), front):
-        taken.append(queue[pick])
-        queue[pick] = queue[step]
-    return taken
+def _span(start: int, end: int) -> bytes:
+    return np.arange(start, end, dtype=np.int64).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class _Seeded(Transformation):
 
     def arguments(self) -> Iterator[object]:
         yield from super().arguments()
-        yield self.seeding.given
+        yield self.seeding.seed
 
     def begin(self, run: Run, state: State | None) -> tuple[int, Draws]:
         number, seeds = (
@@ -86,9 +84,9 @@ class _ShuffleCursor(InputCursor):
         self._size, self._pass, self._draws = size, number, draws
         self._step = self._read = 0
         self._ended = False
-        self._queue: list[int] = []  # input positions; index 0 stands for position `_base`
-        self._base = 0
-        self._items: dict[int, Item] = {}  # by input position, oldest first
+        self._queue: list[Any] = []  # the items that wait
+        self._positions = array("q")  # where in the input each of them came
+        self._front = 0  # the entries before this one are spent
         # Input positions with their states. The first is no later than the oldest item.
         self._checkpoints = deque([(0, input.state())])
 
@@ -97,54 +95,62 @@ class _ShuffleCursor(InputCursor):
             self._fill(min(self._size + count - 1 - (self._read - self._step), _PIECE))
         waiting = self._read - self._step
         count = min(count, waiting if self._ended else waiting - self._size + 1)
-        return list(map(self._items.pop, self._advance(count))) if count else []
+        return self._advance(count) if count else []
 
     def _fill(self, count: int) -> None:
-        if self._read - self._checkpoints[-1][0] >= max(self._size // 2, _LEAST_CHECKPOINT_GAP):
+        if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
             self._checkpoints.append((self._read, self.input.state()))
-            oldest = next(iter(self._items), self._read)
+            oldest = np.min(self._positions[self._front :], initial=self._read)
             while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
                 self._checkpoints.popleft()
         items = self.input.take(count)
-        positions = list(range(self._read, self._read + len(items)))
-        self._items.update(zip(positions, items, strict=True))
-        self._queue += positions
+        self._queue += items
+        self._positions.frombytes(_span(self._read, self._read + len(items)))
         self._read += len(items)
         self._ended = not items
 
-    def _advance(self, count: int) -> list[int]:
-        picks = self._draws.picks(self._step, count, self._size, self._read)
-        taken = _draw(self._queue, self._step - self._base, picks - self._base)
+    def _advance(self, count: int) -> list[Item]:
+        front, end = self._front, self._front + count
+        picks = self._draws.picks(self._step, count, self._size, self._read) + (front - self._step)
+        kernel.swap_forward(self._queue, front, picks)
+        kernel.swap_forward(self._positions, front, picks)
+        taken = self._queue[front:end]
         self._step += count
-        if self._step - self._base > len(self._queue) // 2:
-            del self._queue[: self._step - self._base]
-            self._base = self._step
+        if 2 * end > len(self._queue):
+            del self._queue[:end], self._positions[:end]
+            self._front = 0
+        else:
+            self._queue[front:end], self._front = [None] * count, end
         return taken
 
     def resume(self, start: int, read: int, step: int) -> None:
         """Rebuild the queue. The input stands at `start`, and all before that has been taken."""
         self._checkpoints = deque([(start, self.input.state())])
-        self._step = self._base = max(0, start - self._size + 1)
-        self._read = read
+        self._step, self._read = max(0, start - self._size + 1), read
         while self._step < step:
             count = min(step - self._step, _PIECE)
-            self._extend_queue(min(self._step + count + self._size, read))
+            self._add_blanks(min(self._step + count + self._size, read))
             self._advance(count)
-        self._extend_queue(read)
-        waiting = sorted(self._queue[self._step - self._base :])
-        at = start
+        self._add_blanks(read)
+
+        slots = {position: slot for slot, position in enumerate(self._positions)}
+        waiting, at = sorted(self._positions[self._front :]), start
         for _, neighbours in groupby(enumerate(waiting), lambda pair: pair[1] - pair[0]):
             positions = [position for _, position in neighbours]
             self.input.skip(positions[0] - at)
             items = self.input.take_fully(len(positions))
             if len(items) < len(positions):
                 raise StateError("the input is shorter than when the state was saved")
-            self._items.update(zip(positions, items, strict=True))
+            for position, item in zip(positions, items, strict=True):
+                self._queue[slots[position]] = item
             at = positions[-1] + 1
         self.input.skip(read - at)
 
-    def _extend_queue(self, end: int) -> None:
-        self._queue += range(self._base + len(self._queue), end)
+    def _add_blanks(self, end: int) -> None:
+        """Extend the queue up to an input position, without reading."""
+        start = self._step + len(self._queue) - self._front
+        self._positions.frombytes(_span(start, end))
+        self._queue += [None] * (end - start)
 
     def state(self) -> State:
         start, input_state = self._checkpoints[0]
@@ -175,7 +181,7 @@ class ShuffleAll(_Seeded):
 class _ShuffleAllCursor(Cursor):
     def __init__(self, records: RecordFile, run: Run, number: int, draws: Draws) -> None:
         self._records, self._run, self._pass, self._draws = records, run, number, draws
-        self._order = array("q", range(len(records)))
+        self._order = array("q", _span(0, len(records)))
         self._drawn = self._step = 0  # `_order` is final up to `_drawn`
 
     def _order_up_to(self, end: int) -> int:
@@ -183,8 +189,7 @@ class _ShuffleAllCursor(Cursor):
         while self._drawn < end:
             count = min(max(end - self._drawn, 1024), _PIECE, total - self._drawn)
             picks = self._draws.picks(self._drawn, count, WHOLE_INPUT, total)
-            taken = array("q", _draw(self._order, self._drawn, picks))
-            self._order[self._drawn : self._drawn + count] = taken
+            kernel.swap_forward(self._order, self._drawn, picks)
             self._drawn += count
         return end
 

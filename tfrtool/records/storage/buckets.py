@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-from tfrtool.errors import StorageError, TfrtoolError, UsageError, import_extra
+from tfrtool.errors import MissingFileError, StorageError, TfrtoolError, UsageError, import_extra
 from tfrtool.records.storage.base import FileInfo, Store
 from tfrtool.records.storage.ranges import RangeReader
 
@@ -188,9 +188,12 @@ class BucketStore(Store):
                 file.close()
                 if filesystem.async_impl:
                     file.commit()
-        except BaseException:
+        except BaseException as error:
             with suppress(Exception):  # the error that led here matters more
                 _abort(file) if filesystem.async_impl else file.close()
+            if type(error) is FileNotFoundError and filesystem.async_impl:
+                bucket = inner.partition("/")[0]
+                raise MissingFileError(f"there is no bucket {bucket}", hint="Create it.") from None
             raise
 
     def make_folder(self, folder: str) -> None:

@@ -1,5 +1,6 @@
 """Where batches go. Each writer yields a batch once it has written it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -53,6 +54,10 @@ def write_npz(
     from tfrtool.tasks.export import npz
 
     for number, batch in batches:
+        if number == 0 and force and storage.is_folder(folder):  # or two streams would mix
+            for path in storage.starting_with(folder, "batch-"):
+                if re.fullmatch(r"batch-[0-9]+\.npz", storage.split(path)[1]):
+                    storage.remove(path)
         columns = _flat(batch if batched else stack([batch]))
         with write_file(storage.join(folder, f"batch-{number:05}.npz"), force=force) as stream:
             npz.write_npz(stream, [Parsed(np.arange(0), columns, {})])
