@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and its flags are those of `--help`."""
 
 import importlib.util
+import inspect
 import os
 import re
 import shutil
@@ -35,7 +36,7 @@ def test_page_lists_exactly_the_commands_flags(name):
     shared = flags_in_tables(ROOT / "docs/commands.md")
     assert flags_in_tables(ROOT / f"docs/commands/{name}.md") - shared == flags - shared
     assert all(each.help for each in options)
-    assert f"Examples:\n  tfrtool {name} " in command.help
+    assert f"Examples:\n  tfrtool {name} " in inspect.cleandoc(command.help)
 
 
 def test_every_public_name_is_in_the_manual_and_has_a_docstring():

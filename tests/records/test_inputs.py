@@ -79,7 +79,12 @@ def test_existing_name_is_never_a_pattern(make):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("x*", "no file matches"), ("x@2", "no shard of"), ("trian", "Did you mean 'train'")],
+    [
+        ("x*", "no file matches"),
+        ("x@2", "no shard of"),
+        ("x.csv", "put -o before"),
+        ("trian", "Did you mean 'train'"),
+    ],
 )
 def test_nothing_found_is_an_error(make, name, message):
     make("train")

@@ -1,5 +1,6 @@
 """A real scheduler and two worker processes, which start in another folder than the client."""
 
+import socket
 import subprocess
 import sys
 import time
@@ -90,6 +91,8 @@ def test_records_go_from_bucket_to_bucket_and_never_through_the_client(
         tfrtool.repack(
             bucket / "a@3", bucket / "out/b@2", shuffle=True, executor=client.get_executor()
         )
+        for name in ("out/b@2", "out/b-00000-of-00002"):
+            assert tfrtool.summarize(bucket / name, executor=client.get_executor()).records >= 150
     assert bucket.contents("out/") == {
         f"out/{name}": data for name, data in files_in(workdir).items()
     }
@@ -125,3 +128,7 @@ def test_worker_killed_in_the_middle_changes_nothing(tmp_path_factory, run, work
 def test_wrong_address_is_one_message(run, workdir):
     tfrtool.write_records("f", [])
     assert "not an address" in run("inspect", "f", "--scheduler", "tpc://127.0.0.1:1", code=2).err
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        assert "no scheduler answers" in run("inspect", "f", "--scheduler", address, code=3).err

@@ -9,7 +9,7 @@ from tfrtool.cli import console
 from tfrtool.cli.command import option
 from tfrtool.errors import StorageError, UsageError, import_extra
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 5
 _WAIT_FOR_A_WORKER_SECONDS = 120
 
 
@@ -38,6 +38,7 @@ def _connect(address: str) -> Iterator[Any]:
 
     distributed = import_extra("distributed", "cluster", "--scheduler")
     try:
+        distributed.comm.resolve_address(address)  # a Client would linger after refusing it
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise UsageError(f"{address!r} is not an address", hint="Write tcp://HOST:PORT.") from error

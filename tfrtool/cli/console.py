@@ -101,7 +101,26 @@ def _tell(label: str, colour: str, lines: Sequence[str]) -> None:
     for bar in _bars:
         bar.clear()
     prefix = _styled(sys.stderr, label, {"fg": colour, "bold": True}) + " " if label else ""
-    click.echo(prefix + "\n".join(map(printable, lines)), err=True)
+    text = [printable(line) for line in lines]
+    if sys.stderr.isatty():
+        text = _wrapped(text, len(label) + bool(label))
+    click.echo(prefix + "\n".join(text), err=True)
+
+
+def _wrapped(lines: list[str], taken: int) -> list[str]:
+    """Broken between words, never inside a path or a flag. `taken` columns precede the first."""
+    import shutil
+    import textwrap
+
+    wrapper = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns - 1, break_long_words=False, break_on_hyphens=False
+    )
+    wrapped = []
+    for line in lines:
+        wrapper.subsequent_indent = " " * (len(line) - len(line.lstrip()) + 2)
+        wrapped.append(wrapper.fill(" " * taken + line)[taken:])
+        taken = 0
+    return wrapped
 
 
 def note(*lines: str) -> None:

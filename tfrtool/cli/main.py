@@ -81,6 +81,8 @@ def tfrtool() -> None:
 def main() -> NoReturn:
     # NumPy's BLAS starts a thread for each core on import, and no command does linear algebra.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator keeps what it has freed, which breaks the bound on memory.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     console.prepare_streams()
     warnings.showwarning = _show_warning
     warnings.simplefilter("always", TfrtoolWarning)

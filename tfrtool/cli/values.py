@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from tfrtool.tasks.export.table import Screen
 
 value_flags = combine(
-    options.schema("Shapes and types for the values: a file, an inline schema, or auto."),
+    options.schema(
+        "Shapes and types for the values: a file, an inline schema, or auto.", group="Output"
+    ),
     option(
         "--format",
         group="Output",

@@ -28,7 +28,7 @@ class TFRecordDataset(Dataset):
         num_parallel_reads: int | None = None,
         *,
         on_damage: str | None = None,
-        max_record_size: int | None = None,
+        max_record_size: int | str | None = None,
     ) -> None:
         reading = {"on_damage": on_damage, "max_record_size": max_record_size}
         super().__init__(_records(filenames, compression_type, num_parallel_reads, reading)._step)

@@ -12,6 +12,8 @@ try:
 except ImportError:  # it is a dependency only where it has wheels
     pic_scale = None
 
+RESIZER_VERSION = getattr(pic_scale, "__version__", None)
+
 # A cheap reduction aliases, so it must leave the filter this many pixels for each one it makes.
 # The larger the reduction, the less noise survives it: at an eighth, a smaller margin will do.
 _MARGINS = {8: 2.9, 4: 3.3, 2: 4.0}

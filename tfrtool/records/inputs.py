@@ -11,6 +11,7 @@ from tfrtool.errors import MissingFileError, UsageError, check_choice
 from tfrtool.records import shards, storage
 from tfrtool.records.compression import starts_with_record
 from tfrtool.records.storage import PathArg
+from tfrtool.sizes import parse_size
 from tfrtool.text import counted, listed, suggestion
 
 MAX_RECORD_SIZE = 2**31
@@ -60,6 +61,8 @@ def resolve_inputs(
     `reading` sets fields of `Inputs`; a None leaves the default.
     """
     reading = {name: value for name, value in reading.items() if value is not None}
+    if "max_record_size" in reading:
+        reading["max_record_size"] = parse_size(reading["max_record_size"])
     if not isinstance(files, Inputs):
         files = _find_inputs(as_names(files), allow_gaps)
     if files.sets and not several_sets:
@@ -124,6 +127,10 @@ def match_files(name: str) -> list[str]:
         if found := storage.glob(name):
             return found
         raise MissingFileError(f"no file matches {name}", hint="Check the pattern.")
+    if name.lower().endswith((".csv", ".jsonl", ".parquet", ".png", ".html")):
+        raise MissingFileError(
+            f"{name}: no such file", hint="If it is an output, put -o before it."
+        )
     folder, _ = storage.split(name)
     beside = storage.list_folder(folder) if storage.is_folder(folder or ".") else []
     nearest = suggestion(name, [entry.path for entry in beside[:1000]])

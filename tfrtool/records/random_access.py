@@ -22,7 +22,7 @@ class RecordFile:
     a PyTorch map-style dataset or a Grain source as it is. Checksums are checked on every read.
     """
 
-    def __init__(self, files: Files, *, max_record_size: int | None = None) -> None:
+    def __init__(self, files: Files, *, max_record_size: int | str | None = None) -> None:
         self._inputs = resolve_inputs(files, max_record_size=max_record_size)
         if self._inputs.on_damage == "skip":
             raise UsageError(

@@ -12,7 +12,7 @@ from tfrtool.records.lookahead import SeekableSource, Source, SpooledSource
 from tfrtool.records.salvage import Frames, Gap, Piece, Salvager, without_echoes
 
 if TYPE_CHECKING:
-    from tfrtool.records.reader import ByteStream
+    from tfrtool.records.stream import ByteStream
 
 
 class Break(NamedTuple):

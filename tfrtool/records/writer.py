@@ -13,8 +13,9 @@ from tfrtool.records import storage
 from tfrtool.records.compression import Deflater, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output, refuse_terminal
-from tfrtool.records.reader import CHUNK_SIZE, read_records
+from tfrtool.records.reader import read_records
 from tfrtool.records.storage import PathArg
+from tfrtool.records.stream import CHUNK_SIZE
 
 _SPOOL = "spool"
 

@@ -12,7 +12,7 @@ def count_records(
     files: Files,
     *,
     on_damage: str | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,

@@ -47,7 +47,7 @@ def repair(
     keep_doubtful: bool = False,
     compression: str | None = None,
     force: bool = False,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     progress: Progress | None = None,
 ) -> Repaired:
     """Copy each record of `file` whose checksums hold to `output`, and say what was lost.

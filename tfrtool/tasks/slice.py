@@ -52,6 +52,8 @@ def slice_records(
     compression: str | None = None,
     shard_size: int | str | None = None,
     force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
     progress: Progress | None = None,
     _screen: Screen | None = None,
 ) -> Sliced:
@@ -62,7 +64,8 @@ def slice_records(
     `format`, or an output named like `rows.csv`, it holds values as `export` writes them.
     """
     selection = Selection(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
-    inputs, path = resolve_inputs(files), os.fspath(output)
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    path = os.fspath(output)
     array_path = _array_input(inputs.paths, schema)
     shard_size = None if shard_size is None else parse_size(shard_size)
     target = None

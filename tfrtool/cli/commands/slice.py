@@ -1,6 +1,6 @@
 from typing import Any
 
-from tfrtool.cli import console, options, selection, values
+from tfrtool.cli import console, options, outcome, selection, values
 from tfrtool.cli.command import command
 from tfrtool.text import counted
 
@@ -51,6 +51,6 @@ def slice(
     if as_json:
         console.print_json(result.to_dict())
     elif not printed:
-        console.note(f"Wrote {records} to {output}.{left_out}")
+        console.note(outcome.wrote(result.files) + left_out)
     elif screen and left_out:
         console.note(f"Selected {records}.{left_out}")

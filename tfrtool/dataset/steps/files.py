@@ -17,7 +17,8 @@ from tfrtool.parallel import read_ahead
 from tfrtool.records import storage
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import Block, ByteStream, FileReader
+from tfrtool.records.reader import Block, FileReader
+from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
 
 MAX_LINE_SIZE = 64 << 20

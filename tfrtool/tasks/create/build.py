@@ -65,6 +65,9 @@ class Build:
 
     def commit(self) -> list[CreatedFile]:
         files = []
+        if len(self._outputs) > 1:  # a new training set must never lie beside an old test set
+            for output in self._outputs.values():
+                output.remove_replaced()
         for split, output in self._outputs.items():
             receipts = self.receipts[split]
             paths = output.commit(output.part_count or len(receipts))

@@ -13,6 +13,7 @@ from zlib_ng import zlib_ng
 
 from tfrtool import __version__
 from tfrtool.errors import StorageError, UsageError, warn
+from tfrtool.images.resize import RESIZER_VERSION
 from tfrtool.records import storage
 from tfrtool.records.output import Output, write_file
 from tfrtool.tasks.create.destination import Destination
@@ -37,6 +38,7 @@ def _library_versions() -> dict[str, Any]:
         "numpy": np.__version__,
         "pillow": PIL.__version__,
         "libjpeg": features.version_codec("jpg"),
+        "pic-scale": RESIZER_VERSION,
         "protobuf": protobuf.__version__,
         "zlib-ng": zlib_ng.ZLIBNG_VERSION,
     }

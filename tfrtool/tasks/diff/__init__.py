@@ -11,7 +11,8 @@ from tfrtool.parallel import Progress, worker_count
 from tfrtool.records import storage
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import holding_warnings
-from tfrtool.records.reader import CHUNK_SIZE, read_blocks
+from tfrtool.records.reader import read_blocks
+from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.tasks.diff import matching
 from tfrtool.tasks.diff.matching import Matching
 from tfrtool.tasks.diff.result import Counts, Difference, Overlap
@@ -29,7 +30,7 @@ def diff(
     overlap: bool | str | Iterable[str] = False,
     head: int = 5,
     on_damage: str | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Difference | Overlap:

@@ -38,6 +38,8 @@ def export(
     images: PathArg | None = None,
     verbatim: bool = False,
     force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     _screen: Screen | None = None,
@@ -50,7 +52,7 @@ def export(
     """
     if limit is not None and limit < 0:
         raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
-    inputs = resolve_inputs(files)
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     batches = read_range(inputs, slice(limit), Tally(), progress)
     if images is not None:
         from tfrtool.tasks.export.images import write_images

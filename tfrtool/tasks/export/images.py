@@ -65,7 +65,7 @@ def write_images(
         warn(f"{counted(counts['empty'], 'record has', 'records have')} no picture.")
     if counts["unlabelled"]:
         subject = counted(counts["unlabelled"], "record has", "records have")
-        warn(f"{subject} no label, and {LIST_NAME} says {NO_LABEL} there.")
+        warn(f"{subject} no label for the whole picture: {LIST_NAME} says {NO_LABEL} there.")
     return counts["records"], counts["pictures"]
 
 

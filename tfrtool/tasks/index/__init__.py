@@ -24,7 +24,7 @@ def index(
     schema: SchemaArg | None = None,
     classes: PathArg | None = None,
     force: bool = False,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,

@@ -16,7 +16,7 @@ from tfrtool.errors import StorageError
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE
 from tfrtool.records import storage
-from tfrtool.records.reader import CHUNK_SIZE
+from tfrtool.records.stream import CHUNK_SIZE
 
 # What a record costs in memory beyond its payload: a bytes object, and a place in several arrays.
 RECORD_COST = 128

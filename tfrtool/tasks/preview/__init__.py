@@ -84,7 +84,7 @@ def preview(
     all: bool = False,
     force: bool = False,
     on_damage: str | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Preview:

@@ -82,7 +82,7 @@ def repack(
     compression: str | None = None,
     force: bool = False,
     on_damage: str | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,

@@ -29,7 +29,7 @@ def summarize(
     ranges: bool = False,
     force: bool = False,
     on_damage: str | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,

@@ -50,20 +50,34 @@ class Survey:
 def survey(
     inputs: Inputs, plan: Plan, executor: Executor | None, progress: Progress | None
 ) -> Survey:
-    if plan.limit or len(inputs.paths) == 1 or inputs.total_size() is None:
-        source = Source(inputs, plan.limit, progress)
-        with closing(source.blocks()) as blocks:
-            found = survey_batches(batches(map(Block.payloads, blocks)), plan)
-        found.files, found.complete = source.files, source.complete
-        return found
-    with holding_warnings(), closing(read_blocks(inputs)) as blocks:
-        layout, head, _ = _opening(batches(map(Block.payloads, blocks)), plan)
+    if inputs.total_size() is None:  # only this process can read a pipe
+        return _survey_in_order(plan, progress, inputs)
+    if plan.limit or len(inputs.paths) == 1:
+        work_alone = partial(_survey_in_order, plan, None if executor else progress)
+        (whole,) = run_in_order(work_alone, [inputs], jobs=1, executor=executor)
+        return whole
+    ((layout, head),) = run_in_order(
+        partial(_first_look, plan), [inputs], jobs=1, executor=executor
+    )
     found = Survey(Tally(layout), head=head)
     work = partial(_tally_file, layout, plan.pixels)
     for each in scan_files(inputs, work, jobs=plan.jobs, executor=executor, progress=progress):
         found.tally.merge(each.value)
         found.files.append(each.file)
     return found
+
+
+def _survey_in_order(plan: Plan, progress: Progress | None, inputs: Inputs) -> Survey:
+    source = Source(inputs, plan.limit, progress)
+    with closing(source.blocks()) as blocks:
+        found = survey_batches(batches(map(Block.payloads, blocks)), plan)
+    found.files, found.complete = source.files, source.complete
+    return found
+
+
+def _first_look(plan: Plan, inputs: Inputs) -> tuple[Layout, list[bytes]]:
+    with holding_warnings(), closing(read_blocks(inputs)) as blocks:
+        return _opening(batches(map(Block.payloads, blocks)), plan)[:2]
 
 
 def survey_batches(stream: Iterator[list[bytes]], plan: Plan) -> Survey:

@@ -43,7 +43,7 @@ def validate(
     force: bool = False,
     max_places: int = 5,
     max_pixels: int | None = None,
-    max_record_size: int | None = None,
+    max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,

@@ -10,7 +10,8 @@ from tfrtool.errors import DataLossError, Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.schema import Schema
 from tfrtool.records import storage
-from tfrtool.records.reader import CHUNK_SIZE, FOREIGN, FileReader
+from tfrtool.records.reader import FOREIGN, FileReader
+from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.tasks.validate import content
 from tfrtool.tasks.validate.boxes import check_boxes
 from tfrtool.tasks.validate.findings import Batch, Findings
