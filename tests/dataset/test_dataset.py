@@ -229,3 +229,29 @@ def test_printing_draws_nothing_from_a_generator():
 def test_padding_value_must_fit_the_dtype():
     with pytest.raises(TypeError, match="cannot be padded"):
         list(numbers(3).map(np.arange).padded_batch(3, padding_values=0.5))
+
+
+@pytest.mark.parametrize("most_pinned", [48 << 20, 3000])
+@pytest.mark.parametrize(
+    "order",
+    [
+        lambda d: d,
+        lambda d: d.shuffle(70, seed=1).repeat(2),
+        lambda d: d.skip(3).repeat(2).take(900).shuffle(5, seed=1).shuffle(300, seed=2),
+        lambda d: d.concatenate(d.shard(3, 1)).concatenate(d).shuffle(40, seed=1),
+    ],
+)
+def test_records_parsed_inside_their_blocks_equal_those_taken_out(
+    workdir, monkeypatch, order, most_pinned
+):
+    monkeypatch.setattr("tfrtool.records.stream.CHUNK_SIZE", 500)
+    monkeypatch.setattr("tfrtool.dataset.waiting._MOST_PINNED_BYTES", most_pinned)
+    tfrtool.write_records("t@2", tfrtool.encode_examples({"n": range(500)}))
+    expected = [tfrtool.decode_example(record)["n"][0] for record in order(TFRecordDataset("t@2"))]
+
+    dataset = order(TFRecordDataset("t@2")).batch(33).parse("n:int64")
+    iterator, resumed = iter(dataset), iter(dataset)
+    seen = [n for _ in range(7) for n in next(iterator)["n"]]
+    resumed.set_state(iterator.get_state())
+    for rest in (iterator, resumed):
+        assert seen + [n for batch in rest for n in batch["n"]] == expected

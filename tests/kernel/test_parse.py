@@ -239,3 +239,14 @@ def table_rows(draw):
 @given(table_rows(), st.none() | st.lists(names.map(str.encode)))
 def test_kernels_parse_tables_alike(payloads, wanted):
     assert parsed(kernel, payloads, wanted) == parsed(twin, payloads, wanted)
+
+
+def test_frames_are_parsed_where_they_lie():
+    payloads = [example({"n": ints(n)}) for n in range(3)]
+    blocks = [kernel.frame(payloads[:2]), kernel.frame(payloads[2:])]
+    bounds = [kernel.scan(block, 0, 100)[0] for block in blocks]
+    columns = kernel.parse_frames(blocks, bounds, array("q", [1 << 32, 1, 0, 1]), None, None)[1]
+    assert list(array("q", bytes(columns["n"][6]))) == [2, 1, 0, 1]
+    for ref in (2, 2 << 32, -1):
+        with pytest.raises(ValueError, match="outside"):
+            kernel.parse_frames(blocks, bounds, array("q", [ref]), None, None)

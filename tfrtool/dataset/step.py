@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import count
 from threading import Event
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 from weakref import WeakKeyDictionary
 
 from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
@@ -44,6 +44,9 @@ class BatchOrigin:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
 
     def place(self, row: int) -> Place:
         _, origin, own_row = self.items[row] if 0 <= row < len(self.items) else (None, None, 0)
@@ -142,7 +145,7 @@ class Run:
 
 class Cursor(ABC):
     @abstractmethod
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         """Between 1 and `count` items, or none at the end and ever after.
 
         The items before an error are returned first, and the next call raises it.
@@ -163,12 +166,12 @@ class Cursor(ABC):
             left -= len(items)
         return count - left
 
-    def take_fully(self, count: int) -> list[Item]:
+    def take_fully(self, count: int) -> Sequence[Item]:
         """`count` items, or fewer at the end. An error loses the items before it."""
-        items = self.take(count)
+        items: Any = self.take(count)  # a list or LazyItems, which both add
         while 0 < len(items) < count and (more := self.take(count - len(items))):
             items += more
-        return items
+        return cast(Sequence[Item], items)
 
 
 class UnknownSpec(Exception):
@@ -208,6 +211,10 @@ class Step(ABC):
         if len(inputs) > 1:
             return f"[{' | '.join(inputs)}] > {own}"
         return " > ".join([*inputs, own])
+
+    def lazily(self) -> "Step":
+        """The same step, free to hand on LazyItems. For those that never look at a record."""
+        return self
 
     def yields_records(self) -> bool:
         """Whether each element is known to be one bytes value."""

@@ -8,6 +8,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
 from tfrtool.kernel.types import Kind, RawColumn, Verdict
+from tfrtool.records.rows import BlockRows
 
 _BYTES, _INT64 = Kind.BYTES, Kind.INT64  # looking up an enum's member is slow
 
@@ -107,7 +108,11 @@ def parse_columns(
     list_names: Iterable[str] | None = None,
 ) -> Columns:
     """Parse the named features and feature lists, or all. A name that no record has is left out."""
-    verdicts, features, lists = kernel.parse(payloads, _encoded(names), _encoded(list_names))
+    wanted = _encoded(names), _encoded(list_names)
+    if isinstance(payloads, BlockRows):
+        verdicts, features, lists = kernel.parse_frames(*payloads.for_kernel(), *wanted)
+    else:
+        verdicts, features, lists = kernel.parse(payloads, *wanted)
     return Columns(
         verdicts,
         {name: Column(RawColumn._make(raw)) for name, raw in features.items()},

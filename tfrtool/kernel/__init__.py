@@ -37,6 +37,7 @@ find_header = _chosen.find_header
 split = _chosen.split
 frame = _chosen.frame
 parse = _chosen.parse
+parse_frames = _chosen.parse_frames
 decode = _chosen.decode
 encode = _chosen.encode
 swap_forward = _chosen.swap_forward

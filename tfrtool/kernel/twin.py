@@ -190,6 +190,24 @@ def parse(
     )
 
 
+def parse_frames(
+    blocks: list[bytes],
+    bounds: list[Buffer],
+    refs: Buffer,
+    names: Sequence[bytes] | None,
+    list_names: Sequence[bytes] | None,
+    /,
+) -> tuple[bytes, dict[str, Any], dict[str, Any]]:
+    """`parse` for frames inside blocks. Each int64 of `refs` is `block << 32 | row`."""
+    edges = [array("q", bytes(each)) for each in bounds]
+    payloads = []
+    for block, row in (divmod(ref, 1 << 32) for ref in array("q", bytes(refs))):
+        if not 0 <= block < len(blocks) or row + 1 >= len(edges[block]):
+            raise ValueError("bounds lie outside the data")
+        payloads += split(blocks[block], edges[block][row : row + 2], HEADER_SIZE, _FOOTER.size)
+    return parse(payloads, names, list_names)
+
+
 def _features_by_row(column: OutputColumn, rows: int) -> Iterator[Feature | None]:
     lengths = array("q", bytes(column.lengths))
     values: Sequence[Any]

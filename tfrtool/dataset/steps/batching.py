@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from tfrtool.dataset import stacking
+from tfrtool.dataset.lazy import LazyItems
 from tfrtool.dataset.step import (
     UNKNOWN_CARDINALITY,
     WHOLE_BATCH,
@@ -76,11 +77,13 @@ class _BatchCursor(InputCursor):
         super().__init__(input)
         self._step = step
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         step = self._step
         items = self.input.take_fully(step.size)
         if len(items) < (step.size if step.drop_remainder else 1):
             return []
+        if isinstance(items, LazyItems):  # bound for `parse`, which asked for them
+            return [(items.payloads(), items.without_data(), WHOLE_BATCH)]
         elements, origin = list(map(itemgetter(0), items)), BatchOrigin(items)
         try:
             return [(step.join(elements), origin, WHOLE_BATCH)]
@@ -115,7 +118,7 @@ class _UnbatchCursor(InputCursor):
         self._batch: Item | None = None
         self._length, self._row = 0, row
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         while self._batch is None or self._row >= self._length:
             if self._batch is not None:
                 self._before, self._batch, self._row = self.input.state(), None, 0
@@ -124,7 +127,9 @@ class _UnbatchCursor(InputCursor):
             self._batch, self._length = items[0], stacking.first_axis(items[0][0], "unbatch")
         batch, origin, own_row = self._batch
         start, self._row = self._row, min(self._row + count, self._length)
-        rows_are_records = isinstance(origin, BatchOrigin) and len(origin.items) == self._length
+        rows_are_records = (
+            isinstance(origin, BatchOrigin | LazyItems) and len(origin) == self._length
+        )
         return [
             (element, origin, row if rows_are_records and own_row == WHOLE_BATCH else own_row)
             for row, element in enumerate(stacking.rows_of(batch, start, self._row), start)

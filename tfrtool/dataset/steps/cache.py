@@ -2,6 +2,7 @@
 
 import json
 from collections import namedtuple
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -73,7 +74,7 @@ class _CacheCursor(InputCursor):
         self._kept: list[Item] = []
         self._writer: RecordWriter | None = None
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         items = self.input.take(count)
         self._index += len(items)
         if self._filling is None:

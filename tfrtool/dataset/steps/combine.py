@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tfrtool.dataset.step import (
@@ -49,7 +49,7 @@ class _ChainCursor(InputCursor):
         )
         return True
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         while not (items := self.input.take(count)):
             if not self._open_next():
                 return []
@@ -83,6 +83,9 @@ class Repeat(Transformation):
     def open(self, run: Run, state: State | None) -> Cursor:
         return _ChainCursor(self, run, state)
 
+    def lazily(self) -> Step:
+        return replace(self, input=self.input.lazily())
+
     def cardinality(self) -> int:
         available = self.input.cardinality()
         if self.count is None:
@@ -100,6 +103,9 @@ class Concatenate(Step):
 
     def open(self, run: Run, state: State | None) -> Cursor:
         return _ConcatenateCursor(self, run, state)
+
+    def lazily(self) -> Step:
+        return Concatenate(self.first.lazily(), self.second.lazily())
 
     def inputs(self) -> Sequence[Step]:
         return self.first, self.second
@@ -119,11 +125,11 @@ class _ConcatenateCursor(_ChainCursor):
 
     _last: tuple[int, Any] | None = None
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         if items := super().take(count):
             if self._last and self._last[0] != self._number:
-                common_spec(spec_of(self._last[1]), spec_of(items[0][0]))
-            self._last = self._number, items[-1][0]
+                common_spec(spec_of(self._last[1][-1][0]), spec_of(items[0][0]))
+            self._last = self._number, items[-1:]
         return items
 
 
@@ -180,7 +186,7 @@ class _ZipCursor(Cursor):
     def __init__(self, parts: Any, cursors: list[Cursor], ended: bool) -> None:
         self._parts, self._cursors, self._ended = parts, cursors, ended
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         items: list[Item] = []
         for cursor in self._cursors:
             if self._ended or not (item := cursor.take(1)):

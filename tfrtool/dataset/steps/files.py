@@ -3,13 +3,14 @@
 import hashlib
 from abc import abstractmethod
 from array import array
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from tfrtool import kernel
+from tfrtool.dataset.lazy import LazyItems
 from tfrtool.dataset.step import Cursor, Item, Run, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
@@ -27,8 +28,13 @@ _READ_AHEAD_FROM = 8 << 20
 _WINDOW = 4096
 _WINDOWS_IN_ALL = 4096
 
-# The records, and a Block without data that says where they lie.
-Pieces: TypeAlias = Generator[tuple[list[bytes], Block], None, None]
+# The records, and a Block that says where they lie.
+Pieces: TypeAlias = Generator[tuple[Sequence[Item], Block], None, None]
+
+
+def items_of(payloads: list[bytes], block: Block) -> tuple[Sequence[Item], Block]:
+    origin = replace(block, data=b"")  # it lives as long as any of the records
+    return list(zip(payloads, repeat(origin), range(len(payloads)))), origin
 
 
 class Position(NamedTuple):
@@ -93,18 +99,17 @@ class _FileCursor(Cursor):
         self._start, self._file = start, start.file
         self._pieces = _all_pieces(source, start)
         self._block: Block | None = None
-        self._items: list[Item] = []
+        self._items: Sequence[Item] = []
         self._row = 0
 
     def _refill(self) -> bool:
         self._run.check_cancelled()
         if piece := next(self._pieces, None):
-            self._file, payloads, self._block = piece
-            self._items = list(zip(payloads, repeat(self._block), range(len(payloads))))
+            self._file, self._items, self._block = piece
             self._row = 0
         return piece is not None
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         if self._row == len(self._items) and not self._refill():
             return []
         items = self._items[self._row : self._row + count]
@@ -127,7 +132,7 @@ class _FileCursor(Cursor):
 
 def _all_pieces(
     source: FileSource, start: Position
-) -> Generator[tuple[int, list[bytes], Block], None, None]:
+) -> Generator[tuple[int, Sequence[Item], Block], None, None]:
     for file in range(start.file, len(source.files.paths)):
         path, following = source.files.paths[file], start.first + start.record
         if path in source.used_streams:  # it would look like an empty file
@@ -136,15 +141,20 @@ def _all_pieces(
         if storage.size_of(path) is None and storage.exists(path):
             source.used_streams.add(path)
         with closing(source.read(path, start)) as pieces:
-            for payloads, block in pieces:
+            for items, block in pieces:
                 following = block.first + len(block)
-                if payloads:
-                    yield file, payloads, block
+                if items:
+                    yield file, items, block
         start = Position(file + 1, following)
 
 
 @dataclass(frozen=True, eq=False)
 class Records(FileSource):
+    lazy: bool = field(default=False, compare=False, kw_only=True)
+
+    def lazily(self) -> Step:
+        return replace(self, lazy=True)
+
     def read(self, path: str, start: Position) -> Pieces:
         reader = FileReader(path, self.files, start.first)
         blocks = reader.blocks(start.offset, start.record)
@@ -152,7 +162,11 @@ class Records(FileSource):
             blocks = read_ahead(blocks)  # reading and checking need no GIL
         with closing(blocks):
             for block in blocks:
-                yield block.payloads(), replace(block, data=b"")
+                yield (
+                    (LazyItems.of_block(block), block)
+                    if self.lazy
+                    else items_of(block.payloads(), block)
+                )
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +195,9 @@ class Unframed(FileSource):
                 rest += chunk or b""
                 payloads, bounds = self.cut(rest, at.place(path), ended=chunk is None)
                 number = at.first + at.record
-                yield payloads, Block(path, number, at.record, b"", at.offset, memoryview(bounds))
+                yield items_of(
+                    payloads, Block(path, number, at.record, b"", at.offset, memoryview(bounds))
+                )
                 if chunk is None:
                     return
                 at = at._replace(record=at.record + len(payloads), offset=at.offset + bounds[-1])

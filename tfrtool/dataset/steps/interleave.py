@@ -1,6 +1,6 @@
 """A dataset for each element, read in turns. `flat_map` is the case of one at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import reduce
@@ -107,7 +107,7 @@ class _InterleaveCursor(InputCursor):
         step: Step = results[0][0]
         return step
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         if self._failure:
             raise self._failure
         before = self.state() if count > 1 else None

@@ -2,9 +2,9 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -20,10 +20,12 @@ from tfrtool.dataset.step import (
     locate,
     thread_count,
 )
+from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.steps.memory import digest
 from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
 from tfrtool.errors import ParseError, StructureError
 from tfrtool.example.specs import Parser
+from tfrtool.records.rows import BlockRows
 
 # The results for some items, and the error that stopped the rest.
 Outcome: TypeAlias = tuple[list[Item], Exception | None]
@@ -32,7 +34,7 @@ Outcome: TypeAlias = tuple[list[Item], Exception | None]
 _MOST_IN_A_TASK = 32
 
 
-def apply_each(apply: Callable[[Item], Item | None], items: list[Item]) -> Outcome:
+def apply_each(apply: Callable[[Item], Item | None], items: Sequence[Item]) -> Outcome:
     results: list[Any] = []
     try:
         for item in items:
@@ -55,7 +57,7 @@ class ApplyCursor(InputCursor):
         self._apply = apply
         self._failure: tuple[Exception, State] | None = None
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         while not self._failure:
             before = self.input.state() if count > 1 else None
             if not (items := self.input.take(count)):
@@ -112,7 +114,7 @@ class _ParallelCursor(InputCursor):
         results, error = self._work(items) if items else ([], None)
         return results, error or later_error
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         while True:
             self._submit(count)
             if not self._pending:
@@ -184,7 +186,10 @@ class Parse(Transformation):
     num_parallel_calls: int | None
 
     def open(self, run: Run, state: State | None) -> Cursor:
-        input = self.open_input(run, state)
+        batches = self.input
+        if type(batches) is Batch:
+            batches = replace(batches, input=batches.input.lazily())
+        input = replace(self, input=batches).open_input(run, state)
         if not (threads := thread_count(self.num_parallel_calls)):
             return _MapCursor(input, self._parse)
         if self.input.yields_records():
@@ -195,6 +200,8 @@ class Parse(Transformation):
         value, origin, row = item
         if isinstance(value, bytes):
             return self.parser.one(value), origin, row
+        if isinstance(value, BlockRows):
+            return self.parser.batch(value), origin, row
         if getattr(value, "ndim", None) != 1 or value.dtype != object:
             raise StructureError("parse needs records, or batches of them, and nothing else")
         return self.parser.batch(value.tolist()), origin, row

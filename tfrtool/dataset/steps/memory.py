@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -41,7 +41,7 @@ class IndexCursor(Cursor):
     ) -> None:
         self._run, self._items, self._length, self._index = run, items, length, index
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         self._run.check_cancelled()
         start = self._index
         return self._items(start, self._index) if self.skip(count) else []
@@ -176,7 +176,7 @@ class _GeneratorCursor(Cursor):
         for value in step.generator(*step.args):
             yield map_leaves(step.conform, step.signature, value)
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         self._run.check_cancelled()
         for element in self._elements:  # one at a time, so that an error loses none
             self._index += 1

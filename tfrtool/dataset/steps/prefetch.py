@@ -1,6 +1,7 @@
 """Working ahead on a thread."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 
@@ -28,11 +29,11 @@ class _PrefetchCursor(Cursor):
 
     def __init__(self, input: Cursor, depth: int, group: int) -> None:
         self._input, self._group = input, group
-        self._ready: SimpleQueue[tuple[list[Item], State] | BaseException] = SimpleQueue()
+        self._ready: SimpleQueue[tuple[Sequence[Item], State] | BaseException] = SimpleQueue()
         self._room = threading.Semaphore(depth)
         self._closing = False
         self._thread: threading.Thread | None = None
-        self._items: list[Item] = []
+        self._items: Sequence[Item] = []
         self._used = 0
         self._before = self._after = input.state()  # around `_items`
         self._ended = False
@@ -49,7 +50,7 @@ class _PrefetchCursor(Cursor):
         finally:
             self._input.close()
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         if self._used == len(self._items) and not self._ended:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._produce, name="tfrtool", daemon=True)

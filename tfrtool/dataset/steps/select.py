@@ -1,7 +1,7 @@
 """Steps that leave elements out: take, skip, shard and filter."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from tfrtool.dataset.step import (
     Item,
     Run,
     State,
+    Step,
     Transformation,
 )
 from tfrtool.dataset.steps.mapping import ApplyCursor
@@ -27,7 +28,7 @@ class CountingCursor(InputCursor):
         super().__init__(step.open_input(run, state))
         self.drawn: int = state["drawn"] if state else 0
 
-    def draw(self, count: int) -> list[Item]:
+    def draw(self, count: int) -> Sequence[Item]:
         items = self.input.take(count)
         self.drawn += len(items)
         return items
@@ -48,6 +49,9 @@ class Take(Transformation):
     def open(self, run: Run, state: State | None) -> Cursor:
         return _TakeCursor(self, run, state)
 
+    def lazily(self) -> Step:
+        return replace(self, input=self.input.lazily())
+
     def cardinality(self) -> int:
         available = self.input.cardinality()
         if available == UNKNOWN_CARDINALITY and self.count:
@@ -60,7 +64,7 @@ class _TakeCursor(CountingCursor):
         super().__init__(step, run, state)
         self._limit = step.count
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         return self.draw(min(count, self._limit - self.drawn)) if self.drawn < self._limit else []
 
     def skip(self, count: int) -> int:
@@ -77,6 +81,9 @@ class Stride(Transformation):
     def open(self, run: Run, state: State | None) -> Cursor:
         return _StrideCursor(self, run, state)
 
+    def lazily(self) -> Step:
+        return replace(self, input=self.input.lazily()) if self.stride == 1 else self
+
     def cardinality(self) -> int:
         available = self.input.cardinality()
         return available if available < 0 else len(range(self.first, available, self.stride))
@@ -87,7 +94,7 @@ class _StrideCursor(CountingCursor):
         super().__init__(step, run, state)
         self._first, self._stride = step.first, step.stride
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         ahead = self._first - self.drawn
         self.pass_over(ahead if ahead > 0 else ahead % self._stride)
         return self.draw(count if self._stride == 1 else 1)

@@ -8,11 +8,10 @@ works out which input positions are in it, and fetches those.
 
 from array import array
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, repeat
-from typing import Any
 
 import numpy as np
 
@@ -25,9 +24,11 @@ from tfrtool.dataset.step import (
     Run,
     Seeding,
     State,
+    Step,
     Transformation,
 )
 from tfrtool.dataset.steps.files import Records
+from tfrtool.dataset.waiting import Waiting, span
 from tfrtool.errors import DataError, StateError
 from tfrtool.records.random_access import RecordFile
 
@@ -35,10 +36,6 @@ WHOLE_INPUT = 2**62
 
 _PIECE = 1 << 16
 _LEAST_CHECKPOINT_GAP = 64
-
-
-def _span(start: int, end: int) -> bytes:
-    return np.arange(start, end, dtype=np.int64).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +62,9 @@ class _Seeded(Transformation):
 class Shuffle(_Seeded):
     buffer_size: int
 
+    def lazily(self) -> Step:
+        return replace(self, input=self.input.lazily())
+
     def open(self, run: Run, state: State | None) -> Cursor:
         cursor = _ShuffleCursor(
             self.open_input(run, state), self.buffer_size, *self.begin(run, state)
@@ -84,13 +84,11 @@ class _ShuffleCursor(InputCursor):
         self._size, self._pass, self._draws = size, number, draws
         self._step = self._read = 0
         self._ended = False
-        self._queue: list[Any] = []  # the items that wait
-        self._positions = array("q")  # where in the input each of them came
-        self._front = 0  # the entries before this one are spent
+        self._queue = Waiting()
         # Input positions with their states. The first is no later than the oldest item.
         self._checkpoints = deque([(0, input.state())])
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         while not self._ended and self._read - self._step < self._size:
             self._fill(min(self._size + count - 1 - (self._read - self._step), _PIECE))
         waiting = self._read - self._step
@@ -100,28 +98,18 @@ class _ShuffleCursor(InputCursor):
     def _fill(self, count: int) -> None:
         if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
             self._checkpoints.append((self._read, self.input.state()))
-            oldest = np.min(self._positions[self._front :], initial=self._read)
+            oldest = np.min(self._queue.positions(), initial=self._read)
             while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
                 self._checkpoints.popleft()
         items = self.input.take(count)
-        self._queue += items
-        self._positions.frombytes(_span(self._read, self._read + len(items)))
+        self._queue.extend(items, self._read)
         self._read += len(items)
         self._ended = not items
 
-    def _advance(self, count: int) -> list[Item]:
-        front, end = self._front, self._front + count
-        picks = self._draws.picks(self._step, count, self._size, self._read) + (front - self._step)
-        kernel.swap_forward(self._queue, front, picks)
-        kernel.swap_forward(self._positions, front, picks)
-        taken = self._queue[front:end]
+    def _advance(self, count: int) -> Sequence[Item]:
+        picks = self._draws.picks(self._step, count, self._size, self._read) - self._step
         self._step += count
-        if 2 * end > len(self._queue):
-            del self._queue[:end], self._positions[:end]
-            self._front = 0
-        else:
-            self._queue[front:end], self._front = [None] * count, end
-        return taken
+        return self._queue.draw(picks)
 
     def resume(self, start: int, read: int, step: int) -> None:
         """Rebuild the queue. The input stands at `start`, and all before that has been taken."""
@@ -133,24 +121,23 @@ class _ShuffleCursor(InputCursor):
             self._advance(count)
         self._add_blanks(read)
 
-        slots = {position: slot for slot, position in enumerate(self._positions)}
-        waiting, at = sorted(self._positions[self._front :]), start
+        fetched: dict[int, Item] = {}
+        waiting, at = sorted(self._queue.positions()), start
         for _, neighbours in groupby(enumerate(waiting), lambda pair: pair[1] - pair[0]):
             positions = [position for _, position in neighbours]
             self.input.skip(positions[0] - at)
             items = self.input.take_fully(len(positions))
             if len(items) < len(positions):
                 raise StateError("the input is shorter than when the state was saved")
-            for position, item in zip(positions, items, strict=True):
-                self._queue[slots[position]] = item
+            fetched.update(zip(positions, items, strict=True))
             at = positions[-1] + 1
         self.input.skip(read - at)
+        self._queue.replace_all([fetched[position] for position in self._queue.positions()])
 
     def _add_blanks(self, end: int) -> None:
         """Extend the queue up to an input position, without reading."""
-        start = self._step + len(self._queue) - self._front
-        self._positions.frombytes(_span(start, end))
-        self._queue += [None] * (end - start)
+        start = self._step + len(self._queue)
+        self._queue.extend([None] * (end - start), start)
 
     def state(self) -> State:
         start, input_state = self._checkpoints[0]
@@ -181,7 +168,7 @@ class ShuffleAll(_Seeded):
 class _ShuffleAllCursor(Cursor):
     def __init__(self, records: RecordFile, run: Run, number: int, draws: Draws) -> None:
         self._records, self._run, self._pass, self._draws = records, run, number, draws
-        self._order = array("q", _span(0, len(records)))
+        self._order = array("q", span(0, len(records)))
         self._drawn = self._step = 0  # `_order` is final up to `_drawn`
 
     def _order_up_to(self, end: int) -> int:
@@ -193,7 +180,7 @@ class _ShuffleAllCursor(Cursor):
             self._drawn += count
         return end
 
-    def take(self, count: int) -> list[Item]:
+    def take(self, count: int) -> Sequence[Item]:
         self._run.check_cancelled()
         numbers = self._order[self._step : self._order_up_to(self._step + count)]
         try:

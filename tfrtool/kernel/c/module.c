@@ -250,13 +250,13 @@ static PyObject *export_column(Column *column) {
                          give_away(&column->text), give_away(&column->text_bounds));
 }
 
-static PyObject *py_parse(PyObject *module, PyObject *args) {
-    PyObject *sequence, *wanted_features, *wanted_lists, *result = NULL;
-    if (!PyArg_ParseTuple(args, "OOO", &sequence, &wanted_features, &wanted_lists)) return NULL;
-    Strings payloads = {0}, feature_names = {0}, list_names = {0};
+/* Parses and then releases `payloads`, if they were borrowed. */
+static PyObject *parse(Strings payloads, bool borrowed, PyObject *wanted_features, PyObject *wanted_lists) {
+    PyObject *result = NULL;
+    Strings feature_names = {0}, list_names = {0};
     Table features = {0}, lists = {0};
     Vec verdicts = {0};
-    if (strings_borrow(&payloads, sequence) && want(&features, &feature_names, wanted_features) &&
+    if (borrowed && want(&features, &feature_names, wanted_features) &&
         want(&lists, &list_names, wanted_lists)) {
         PyThreadState *gil = release_gil(payloads.total_size);
         bool parsed = parse_all(&payloads, &features, &lists, &verdicts);
@@ -273,6 +273,61 @@ static PyObject *py_parse(PyObject *module, PyObject *args) {
     strings_release(&feature_names);
     strings_release(&list_names);
     return result;
+}
+
+static PyObject *py_parse(PyObject *module, PyObject *args) {
+    PyObject *sequence, *wanted_features, *wanted_lists;
+    if (!PyArg_ParseTuple(args, "OOO", &sequence, &wanted_features, &wanted_lists)) return NULL;
+    Strings payloads = {0};
+    bool borrowed = strings_borrow(&payloads, sequence);
+    return parse(payloads, borrowed, wanted_features, wanted_lists);
+}
+
+static bool find_payload(Span data, Span bounds, size_t row, Span *payload) {
+    if (row + 1 >= span_size(bounds) / 8) return false;
+    int64_t start = int64_at(bounds, row), end = int64_at(bounds, row + 1);
+    if (start < 0 || end < start || end - start < FRAME_OVERHEAD || (uint64_t)end > span_size(data))
+        return false;
+    *payload = (Span){data.at + start + HEADER_SIZE, data.at + end - FOOTER_SIZE};
+    return true;
+}
+
+/* Narrows `strings` from whole blocks to the payloads that `refs` name. */
+static bool strings_select(Strings *strings, PyObject *all_bounds, Span refs) {
+    size_t block_count = (size_t)strings->count, count = span_size(refs) / 8;
+    Py_buffer *bounds = calloc(block_count + 1, sizeof *bounds);
+    Span *payloads = count <= INT32_MAX ? calloc(count + 1, sizeof *payloads) : NULL;
+    bool fine = (bounds && payloads) || PyErr_NoMemory();
+    for (size_t i = 0; fine && i < block_count; i++) {
+        PyObject *each = PyList_GetItem(all_bounds, (Py_ssize_t)i);
+        fine = each && PyObject_GetBuffer(each, &bounds[i], PyBUF_SIMPLE) == 0;
+    }
+    strings->total_size = 0;
+    for (size_t i = 0; fine && i < count; i++) {
+        uint64_t ref = (uint64_t)int64_at(refs, i), block = ref >> 32;
+        fine = block < block_count &&
+               find_payload(strings->spans[block], span_of(&bounds[block]), (uint32_t)ref, &payloads[i]);
+        if (fine) strings->total_size += span_size(payloads[i]);
+        else PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
+    }
+    for (size_t i = 0; bounds && i < block_count; i++) PyBuffer_Release(&bounds[i]);
+    free(bounds);
+    free(strings->spans);
+    strings->spans = payloads;
+    strings->count = (Py_ssize_t)count;
+    return fine;
+}
+
+static PyObject *py_parse_frames(PyObject *module, PyObject *args) {
+    PyObject *blocks, *bounds, *wanted_features, *wanted_lists;
+    Py_buffer refs;
+    if (!PyArg_ParseTuple(args, "OO!y*OO", &blocks, &PyList_Type, &bounds, &refs, &wanted_features,
+                          &wanted_lists))
+        return NULL;
+    Strings payloads = {0};
+    bool borrowed = strings_borrow(&payloads, blocks) && strings_select(&payloads, bounds, span_of(&refs));
+    PyBuffer_Release(&refs);
+    return parse(payloads, borrowed, wanted_features, wanted_lists);
 }
 
 /* Parsing one record */
@@ -446,6 +501,7 @@ static PyMethodDef methods[] = {
     {"split", py_split, METH_VARARGS, NULL},
     {"frame", py_frame, METH_O, NULL},
     {"parse", py_parse, METH_VARARGS, NULL},
+    {"parse_frames", py_parse_frames, METH_VARARGS, NULL},
     {"decode", py_decode, METH_O, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
     {"swap_forward", py_swap_forward, METH_VARARGS, NULL},

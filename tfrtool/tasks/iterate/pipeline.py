@@ -1,14 +1,14 @@
 """From the command's flags to a Dataset: shuffle, repeat, batch, parse."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
-from tfrtool.dataset.steps.files import Pieces, Position, Records
+from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
 from tfrtool.example.arrays import Array, as_dtype
 from tfrtool.example.convert import convert
@@ -55,7 +55,7 @@ class _BegunRecords(Records):
 
     def read(self, path: str, start: Position) -> Pieces:
         for block in self.blocks:  # the first call gives them all
-            yield block.payloads(), replace(block, data=b"")
+            yield items_of(block.payloads(), block)
 
 
 def text_lines(files: tuple[str, ...], order: Order) -> Dataset:
