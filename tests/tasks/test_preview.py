@@ -131,7 +131,7 @@ def test_a_report_says_when_it_covers_only_the_first_records(monkeypatch):
     for name in ("a.rec", "b.rec"):
         Path(write(coloured(3))).rename(name)
     assert tfrtool.preview("*.rec", "first.html").summary.records == 3
-    assert tfrtool.preview("*.rec", "all.html", all=True).summary.records == 6
+    assert tfrtool.preview("*.rec", "all.html", read_all=True).summary.records == 6
     assert "covers the first 3 records" in Path("first.html").read_text("utf-8")
     assert "covers the first" not in Path("all.html").read_text("utf-8")
 

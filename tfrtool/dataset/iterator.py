@@ -12,6 +12,7 @@ from tfrtool.dataset.placeholder import bind
 from tfrtool.dataset.step import Cursor, Run, State, Step, UnknownSpec
 from tfrtool.dataset.structure import (
     TensorSpec,
+    admits,
     map_leaves,
     require_same_nesting,
     spec_of,
@@ -150,7 +151,7 @@ class Iterator:
 
     def _check(self, spec: Any) -> None:
         def check_leaf(declared: TensorSpec, found: TensorSpec) -> None:
-            if declared.dtype != found.dtype or not declared.admits(found.shape):
+            if declared.dtype != found.dtype or not admits(declared, found.shape):
                 raise StructureError(
                     f"the iterator expects {declared}, and the dataset has {found}"
                 )

@@ -30,27 +30,29 @@ class TensorSpec:
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "dtype", as_dtype(dtype))
 
-    def admits(self, shape: tuple[int | None, ...] | None) -> bool:
-        """Whether some array could have both this spec's shape and `shape`."""
-        if self.shape is None or shape is None:
-            return True
-        pairs = zip(self.shape, shape, strict=False)
-        return len(self.shape) == len(shape) and all(
-            None in pair or pair[0] == pair[1] for pair in pairs
-        )
-
-    def widened(self, other: "TensorSpec") -> "TensorSpec":
-        """The narrowest spec that covers both."""
-        if self.dtype != other.dtype:
-            names = f"{dtype_name(self.dtype)} and {dtype_name(other.dtype)}"
-            raise StructureError(f"the dtypes {names} do not match", hint="Cast one of them.")
-        if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
-            return TensorSpec(None, self.dtype)
-        sizes = zip(self.shape, other.shape, strict=True)
-        return TensorSpec([size if size == its else None for size, its in sizes], self.dtype)
-
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self.shape}, dtype={dtype_name(self.dtype)})"
+
+
+def admits(spec: TensorSpec, shape: tuple[int | None, ...] | None) -> bool:
+    """Whether some array could have both the spec's shape and `shape`."""
+    if spec.shape is None or shape is None:
+        return True
+    pairs = zip(spec.shape, shape, strict=False)
+    return len(spec.shape) == len(shape) and all(
+        None in pair or pair[0] == pair[1] for pair in pairs
+    )
+
+
+def _widened(spec: TensorSpec, other: TensorSpec) -> TensorSpec:
+    """The narrowest spec that covers both."""
+    if spec.dtype != other.dtype:
+        names = f"{dtype_name(spec.dtype)} and {dtype_name(other.dtype)}"
+        raise StructureError(f"the dtypes {names} do not match", hint="Cast one of them.")
+    if spec.shape is None or other.shape is None or len(spec.shape) != len(other.shape):
+        return TensorSpec(None, spec.dtype)
+    sizes = zip(spec.shape, other.shape, strict=True)
+    return TensorSpec([size if size == its else None for size, its in sizes], spec.dtype)
 
 
 def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -112,7 +114,7 @@ def spec_of(element: Any) -> Any:
 
 def common_spec(first: Any, second: Any) -> Any:
     require_same_nesting(first, second)
-    return map_leaves(TensorSpec.widened, first, second)
+    return map_leaves(_widened, first, second)
 
 
 def specs_from(types: Any, shapes: Any = None) -> Any:

@@ -20,6 +20,9 @@ Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 _EXIF_ORIENTATION = 0x0112
 _pillow_limit_lock = threading.Lock()
 
+# Freeing one large block teaches glibc to keep memory, rather than fault it in for every image.
+bytes(16 << 20)
+
 
 class Decoded(NamedTuple):
     image: Image.Image  # as stored, not yet turned upright; a JPEG may be scaled down

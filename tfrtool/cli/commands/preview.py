@@ -18,7 +18,7 @@ from tfrtool.cli.command import command, option
 )
 @option("--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]")
 @options.schema("Say which feature holds the pictures, and their shape.")
-@option("--all", is_flag=True, help="Take statistics from all records, not just the first.")
+@option("--read-all", is_flag=True, help="Take statistics from all records, not just the first.")
 @selection.record_flags
 @options.seed("The seed for --sample.", group=selection.GROUP)
 @options.output("A contact sheet (.png, .jpg or .webp) or a report (.html).")
@@ -65,4 +65,4 @@ def preview(
     elif output != "-":
         console.note(f"Wrote {output}: {result.description}.")
     if result.summary and not result.summary.complete:
-        console.note(f"Statistics cover the first {result.summary.records:,}; --all reads all.")
+        console.note(f"Statistics cover the first {result.summary.records:,}; --read-all reads on.")

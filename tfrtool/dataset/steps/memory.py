@@ -11,7 +11,15 @@ import numpy as np
 
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
 from tfrtool.dataset.step import Cursor, Item, Run, State, Step
-from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, to_tensor
+from tfrtool.dataset.structure import (
+    TensorSpec,
+    admits,
+    leaves,
+    map_leaves,
+    nesting,
+    spec_of,
+    to_tensor,
+)
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
 from tfrtool.example.ragged import Ragged
@@ -156,7 +164,7 @@ class Generated(Step):
         else:
             cuts = array.dtype.kind == "f" and spec.dtype.kind != "f" and array.size > 0
             fits = array.dtype.kind in "biufc" and not (cuts and self.exact)
-        if not fits or not spec.admits(array.shape):
+        if not fits or not admits(spec, array.shape):
             wanted = dtype_name(spec.dtype) + ("" if spec.shape is None else shape_text(spec.shape))
             found = array.dtype.name + shape_text(array.shape)
             raise StructureError(f"the generator yielded {found} where {wanted} was declared")

@@ -81,7 +81,7 @@ def preview(
     where: str | None = None,
     sample: int | None = None,
     seed: int = 0,
-    all: bool = False,
+    read_all: bool = False,
     force: bool = False,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
@@ -93,7 +93,7 @@ def preview(
     An `output` that ends in .png, .jpg or .webp gets a contact sheet, and one in .html a report.
     `limit` is the number of records to show, or in a report the number of each class, and `size`
     a thumbnail's longer side. The pictures and labels are found unaided, unless `image`, `label`
-    or `schema` says where they are. Statistics cover the first records only, unless `all` is set.
+    or `schema` says where they are. Statistics cover the first records only, unless `read_all` is set.
     """
     _check_numbers(limit=(limit, 1, MOST_RECORDS), size=(size, 16, 2048), columns=(columns, 1, 200))
     path = None if output is None else os.fspath(output)
@@ -127,7 +127,7 @@ def preview(
                 tiles = reading.first_tiles(side, frames, records, room)
                 result = replace(result, tiles=tiles)
             else:
-                result = replace(result, summary=reading.summary(all))
+                result = replace(result, summary=reading.summary(read_all))
             data = _sheet(result, scope, side, columns, kind) if kind else b""
     _warn_of_problems(result.tiles)
     if path is not None:
@@ -184,7 +184,9 @@ def _notices(result: Preview, summary: Summary) -> list[str]:
         shape = "x".join(map(str, result.image.shape))
         notices.append(f"The pictures' shape, {shape}, is a guess. `--schema` gives another.")
     if not summary.complete:
-        notices.insert(0, f"This covers the first {summary.records:,} records. `--all` reads all.")
+        notices.insert(
+            0, f"This covers the first {summary.records:,} records. `--read-all` reads on."
+        )
     return notices
 
 
