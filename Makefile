@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INTEROP := .venv-interop/bin
+LOWEST := .venv-lowest/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard tfrtool/kernel/c/*)
 
-.PHONY: demo test interop lint sanitize packaging bench fuzz proto clean
+.PHONY: demo test interop lint sanitize packaging lowest bench fuzz proto clean
 
 demo: .venv/installed-demo
 	rm -rf build/demo
@@ -34,6 +35,15 @@ sanitize: .venv/installed-test
 packaging: .venv/installed-test
 	$(BIN)/pytest -q tests/packaging
 
+# The tests on the oldest dependencies that pyproject.toml allows. PYTHON should be 3.11.
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(LOWEST)/pip install -q uv
+	$(LOWEST)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e '.[parquet,heic,remote,cluster]'
+	$(LOWEST)/pip freeze --exclude-editable > .venv-lowest/pins.txt
+	$(LOWEST)/uv pip install -q -p .venv-lowest -c .venv-lowest/pins.txt hypothesis 'moto[server]' pytest pytest-xdist
+	$(LOWEST)/pytest -q -n auto
+
 bench: .venv-interop/installed
 	$(INTEROP)/python -m benchmarks $(JOBS)
 
@@ -45,7 +55,7 @@ proto: .venv/installed-test
 	$(BIN)/python -m grpc_tools.protoc -Iproto --descriptor_set_out=tfrtool/kernel/messages.desc proto/*.proto
 
 clean:
-	rm -rf .venv .venv-interop build dist *.egg-info tfrtool/kernel/*.so
+	rm -rf .venv .venv-interop .venv-lowest build dist *.egg-info tfrtool/kernel/*.so
 
 $(BIN)/python $(INTEROP)/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -6,6 +6,8 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 KERNEL = Path("tfrtool/kernel/c")
+# MSVC knows `restrict` only when it is told that the code is C11.
+FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-O3", "-fvisibility=hidden"]
 
 setup(
     ext_modules=[
@@ -14,7 +16,7 @@ setup(
             sources=sorted(path.as_posix() for path in KERNEL.glob("*.c")),
             depends=sorted(path.as_posix() for path in KERNEL.glob("*.h")),
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-fvisibility=hidden"],
+            extra_compile_args=FLAGS,
             py_limited_api=True,
             optional=True,  # without a compiler, the Python twin does the work
         )
