@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from benchmarks import growth
+from benchmarks import growth, scale
 
 
 class Job(NamedTuple):
@@ -58,13 +58,12 @@ JOBS = {
         "`parse --format jsonl`, 40 features", 20, "tfrtool parse", ("MessageToJson loop",)
     ),
 }
+REPORTS = {"growth": growth.report, "scale": scale.report}
 
 
 def measure(job, contender):
     """In a process of its own, so that no contender inherits another's threads or memory."""
     env = {**os.environ, "TFRTOOL_KERNEL": "python" if job == "twin" else "c"}
-    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):  # an install has neither
-        env.pop(name, None)
     command = [sys.executable, "-m", "benchmarks.contenders", job, contender]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     if done.returncode:
@@ -89,9 +88,11 @@ def per_second(rate):
 
 
 def main(names):
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):  # a usual install has neither
+        os.environ.pop(name, None)
     print("| Job | tfrtool, a second | Peer, a second | Ratio | Goal | Others, a second |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for name in (name for name in names if name != "growth"):
+    for name in (name for name in names if name not in REPORTS):
         job = JOBS[name]
         results = {who: measure(name, who) for who in (job.ours, *job.peers)}
         check_agreement(name, results)
@@ -107,9 +108,9 @@ def main(names):
             f"{ours / peer:.1f}x",
         )
         print(f"| {' | '.join((*cells, verdict, rest))} |", flush=True)
-    if "growth" in names:
-        growth.report()
+    for name in (name for name in names if name in REPORTS):
+        REPORTS[name]()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*JOBS, "growth"])
+    main(sys.argv[1:] or [*JOBS, *REPORTS])

@@ -70,7 +70,32 @@ def _write_tokens(path):
     tfrtool.write_records(path, tfrtool.encode_examples({"tokens": tokens}))
 
 
+def _write_list(folder, lines):
+    """Distinct paths that exist: many links to one folder of a thousand pictures."""
+    (folder / "real").mkdir(parents=True)
+    (folder / "images").mkdir()
+    for index in range(1000):
+        Image.new("RGB", (8, 8)).save(folder / f"real/{index:03}.jpg")
+    with open(folder / "labels.txt", "w") as labels:
+        for group in range(lines // 1000):
+            (folder / f"images/{group:05}").symlink_to("../real")
+            labels.writelines(f"{group:05}/{index:03}.jpg {index}\n" for index in range(1000))
+
+
+def _write_shards(folder, count):
+    rows = {
+        "id": np.arange(10 * count),
+        "score": np.zeros(10 * count),
+        "name": ["a"] * (10 * count),
+    }
+    tfrtool.write_records(folder / f"t@{count}", tfrtool.encode_examples(rows))
+
+
 _MAKERS = {
+    "list": lambda path: _write_list(path, 10_000_000),
+    "list_tenth": lambda path: _write_list(path, 1_000_000),
+    "shards": lambda path: _write_shards(path, 10_000),
+    "shards_tenth": lambda path: _write_shards(path, 1000),
     "photos": lambda path: _write_folder(path, 2000, (500, 375)),
     "large_photos": lambda path: _write_folder(path, 60, (4000, 3000)),
     "raw": lambda path: _write_images(path, 20_000, "img_raw", _raw_pixels),

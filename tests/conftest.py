@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import struct
 import subprocess
 import sysconfig
@@ -22,6 +23,9 @@ settings.load_profile("seeded")
 
 # No test may reach a cloud's metadata service.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
+
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

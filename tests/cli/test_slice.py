@@ -17,7 +17,7 @@ def test_without_an_output_it_prints_as_parse_does(run):
 
 def test_summary_says_what_was_left_out(run):
     result = run("slice", "-", "--where", "n < 2", "-o", "o", stdin=framed(*RECORDS))
-    assert result.err == "Wrote 2 records to o. Left out 4 failing --where.\n"
+    assert result.err == "Wrote 2 records to o (108 B). Left out 4 failing --where.\n"
 
 
 def test_json_report(run):

@@ -9,7 +9,6 @@ import pytest
 import tfrtool
 from tests.support import example, flipped, floats, framed, ints, sequence_example, strings
 from tfrtool import DataLossError, ParseError, TfrtoolWarning, UsageError
-from tfrtool.records import reader
 from tfrtool.records.inputs import resolve_inputs
 
 RECORDS = [example({"n": ints(n), "label": ints(n % 3)}) for n in range(30)]
@@ -19,7 +18,9 @@ FILES = ["a.tfrecord", "b.tfrecord", "c.tfrecord"]
 
 @pytest.fixture(autouse=True)
 def shards(workdir, monkeypatch):
-    monkeypatch.setattr(reader, "CHUNK_SIZE", 4 * FRAME)  # so that a file has several blocks
+    monkeypatch.setattr(
+        "tfrtool.records.stream.CHUNK_SIZE", 4 * FRAME
+    )  # so that a file has several blocks
     (workdir / FILES[0]).write_bytes(framed(*RECORDS[:12]))
     (workdir / FILES[1]).write_bytes(b"")
     (workdir / FILES[2]).write_bytes(gzip.compress(framed(*RECORDS[12:])))
@@ -171,7 +172,7 @@ def test_json_rows_become_examples(workdir):
 
 @pytest.mark.filterwarnings("ignore:no record was selected")
 def test_corpus_keeps_every_payload(corpus, monkeypatch):
-    monkeypatch.setattr(reader, "CHUNK_SIZE", 1 << 20)
+    monkeypatch.setattr("tfrtool.records.stream.CHUNK_SIZE", 1 << 20)
     for name, expected in json.loads((corpus / "records/expected.json").read_text()).items():
         payloads = sliced(corpus / "records" / name)
         digest = hashlib.sha256(b"".join(len(p).to_bytes(8, "little") + p for p in payloads))

@@ -16,7 +16,6 @@ from tests.support import example, field, flipped, floats, framed, ints, sequenc
 from tfrtool import kernel
 from tfrtool.example.census import Census
 from tfrtool.example.columns import parse_columns
-from tfrtool.records import reader
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -303,7 +302,7 @@ def test_the_report_is_the_same_for_any_blocks_jobs_or_executor(monkeypatch):
     ]
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         assert tfrtool.validate(files, executor=pool).to_dict() == report
-    monkeypatch.setattr(reader, "CHUNK_SIZE", 100)
+    monkeypatch.setattr("tfrtool.records.stream.CHUNK_SIZE", 100)
     assert tfrtool.validate(files, jobs=3).to_dict() == report
 
 

@@ -93,7 +93,7 @@ def preview(
     An `output` that ends in .png, .jpg or .webp gets a contact sheet, and one in .html a report.
     `limit` is the number of records to show, or in a report the number of each class, and `size`
     a thumbnail's longer side. The pictures and labels are found unaided, unless `image`, `label`
-    or `schema` says where they are. Statistics cover the first records only, unless `read_all` is set.
+    or `schema` says where they are. Statistics cover the first records only, unless `read_all`.
     """
     _check_numbers(limit=(limit, 1, MOST_RECORDS), size=(size, 16, 2048), columns=(columns, 1, 200))
     path = None if output is None else os.fspath(output)
@@ -117,7 +117,7 @@ def preview(
         if kind == "html":
             each = limit or _OF_EACH_CLASS // (2 if layout.boxes else 1)
             samples = Samples(layout, side, each, records or room, plan.jobs)
-            summary = reading.summary(all, samples if layout.image else None)
+            summary = reading.summary(read_all, samples if layout.image else None)
             groups = samples.groups(summary)
             result = replace(result, summary=summary, tiles=[t for _, ts in groups for t in ts])
             data = report(summary, scope, _notices(result, summary), groups, side).encode()
