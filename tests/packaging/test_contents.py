@@ -4,7 +4,7 @@ import zipfile
 
 def files_in(folder):
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {name.as_posix() for name in names if name.parts[0] not in (".git", ".gitignore")}
+    return {name.as_posix() for name in names if not name.parts[0].startswith(".git")}
 
 
 def test_the_sdist_holds_the_source_and_nothing_built(sdist, repository):
