@@ -1,5 +1,7 @@
 """One family of errors. Each says where, what, and what to do."""
 
+import errno
+import os
 import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -158,6 +160,12 @@ def warn(message: str) -> None:
         warnings.warn(redacted(message), TfrtoolWarning, stacklevel=3)
 
 
+def is_closed_pipe(error: BaseException) -> bool:
+    if os.name == "nt" and type(error) is OSError and not error.filename:
+        return error.errno == errno.EINVAL  # how Windows says it
+    return isinstance(error, BrokenPipeError)
+
+
 def check_choice(
     what: str, value: Any, choices: Iterable[str], error: type[UsageError] = UsageError
 ) -> None:
@@ -168,6 +176,10 @@ def check_choice(
         raise error(f"unknown {what} {value!r}", hint=hint)
 
 
+def install_hint(extra: str) -> str:
+    return f'In your clone of tfrtool, run: pip install ".[{extra}]"'
+
+
 def import_extra(module: str, extra: str, purpose: str) -> Any:
     """Import an optional dependency, or say how to install it."""
     try:
@@ -175,6 +187,4 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
             raise
-        raise UsageError(
-            f"{purpose} needs the {extra} extra", hint=f"Run: pip install 'tfrtool[{extra}]'"
-        ) from error
+        raise UsageError(f"{purpose} needs the {extra} extra", hint=install_hint(extra)) from error

@@ -41,3 +41,10 @@ def test_narrow_terminal_gets_a_line_a_feature(run_in_terminal, workdir):
     (workdir / "a").write_bytes(framed(RECORDS[7]))
     shown = run_in_terminal("parse", "a", columns=20, env={"NO_COLOR": "1"})
     assert shown.splitlines() == ["record 0", "  n  7", r"  s  \x1b[2Jcat"]
+
+
+def test_picture_names_that_the_locale_cannot_spell(run, workdir):
+    record = example({"img_raw": strings(bytes(192)), "filename": strings("a猫.jpg".encode())})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run("parse", "-", "--images", "d", stdin=framed(record), env=ascii_only)
+    assert len(list(workdir.glob("d/*_a*.png"))) == 1

@@ -32,6 +32,8 @@ def prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if os.name == "nt":
+        os.system("")  # which turns on colour codes in the classic console
 
 
 def is_terminal() -> bool:

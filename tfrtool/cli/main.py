@@ -13,7 +13,7 @@ import click
 from tfrtool import __version__
 from tfrtool.cli import console
 from tfrtool.cli.command import general_options
-from tfrtool.errors import TfrtoolError, TfrtoolWarning, check_choice
+from tfrtool.errors import TfrtoolError, TfrtoolWarning, check_choice, is_closed_pipe
 
 COMMANDS = (
     "create",
@@ -114,7 +114,7 @@ def _run() -> int:
 
 def _report(error: BaseException) -> Any:
     """Say what went wrong, and return the exit code."""
-    if isinstance(error, BrokenPipeError):
+    if is_closed_pipe(error):
         return 141
     if isinstance(error, SystemExit):
         return error.code

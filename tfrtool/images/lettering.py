@@ -84,7 +84,9 @@ def _load(name: str, index: int, size: int) -> Font | None:
 @functools.cache
 def _unshaped(font: Font) -> Font:
     """Shaping would add a dotted circle to a lone accent, whether the font has it or not."""
-    return font.font_variant(layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(
+        font.path, font.size, font.index, layout_engine=ImageFont.Layout.BASIC
+    )
 
 
 def _has(font: Font, character: str) -> bool:

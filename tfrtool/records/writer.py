@@ -131,7 +131,8 @@ class RecordWriter:
             if self._spooling
             else PartWriter(self._output, 0, self._compression)
         )
-        self._if_forgotten = weakref.finalize(self, _discard_unclosed, self._output)
+        self._open = [self._part]  # as the finalizer sees it
+        self._if_forgotten = weakref.finalize(self, _discard_unclosed, self._output, self._open)
 
     def write(self, payload: bytes) -> None:
         """Add one record."""
@@ -145,6 +146,7 @@ class RecordWriter:
             part.close()
             self._counts.append(part.records)
             part = self._part = PartWriter(self._output, len(self._counts), self._compression)
+            self._open[0] = part
         part.write(payload)
 
     def write_many(self, payloads: Iterable[bytes]) -> None:
@@ -199,7 +201,8 @@ def _as_bytes(payload: object) -> bytes:
     )
 
 
-def _discard_unclosed(output: Output) -> None:
+def _discard_unclosed(output: Output, parts: list[PartWriter]) -> None:
+    parts[0].abandon()
     output.discard()
     warn(f"{output.path} was not written: its RecordWriter was never closed. Use a `with` block.")
 

@@ -159,7 +159,7 @@ class Records(FileSource):
         reader = FileReader(path, self.files, start.first)
         blocks = reader.blocks(start.offset, start.record)
         if (storage.size_of(path) or 0) > _READ_AHEAD_FROM:
-            blocks = read_ahead(blocks)  # reading and checking need no GIL
+            blocks = read_ahead(blocks, depth=4)  # reading and checking need no GIL
         with closing(blocks):
             for block in blocks:
                 yield (

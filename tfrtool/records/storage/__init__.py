@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, TypeAlias
 
-from tfrtool.errors import MissingFileError, StorageError
+from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe
 from tfrtool.records.storage.base import FileInfo as FileInfo
 from tfrtool.records.storage.base import Store
 from tfrtool.records.storage.local import LocalStore
@@ -65,6 +65,8 @@ def reporting(action: str, path: str) -> Iterator[None]:
     except (BrokenPipeError, StorageError):
         raise
     except OSError as error:
+        if path == "standard output" and is_closed_pipe(error):
+            raise BrokenPipeError from None
         missing = isinstance(error, FileNotFoundError)
         number = error.errno or (errno.ENOENT if missing else None)
         cause = error.strerror or ("it does not exist" if missing else str(error))

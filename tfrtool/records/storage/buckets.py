@@ -7,7 +7,14 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-from tfrtool.errors import MissingFileError, StorageError, TfrtoolError, UsageError, import_extra
+from tfrtool.errors import (
+    MissingFileError,
+    StorageError,
+    TfrtoolError,
+    UsageError,
+    import_extra,
+    install_hint,
+)
 from tfrtool.records.storage.base import FileInfo, Store
 from tfrtool.records.storage.ranges import RangeReader
 
@@ -40,7 +47,7 @@ def _locate(url: str) -> tuple[Any, str]:
         raise UsageError(f"no storage is known for {protocol}://", hint="Check the URL.") from None
     except ImportError as error:
         bundled = protocol in ("s3", "s3a", "gs", "gcs")
-        hint = "Run: pip install 'tfrtool[remote]'" if bundled else f"{error}."
+        hint = install_hint("remote") if bundled else f"{error}."
         raise UsageError(f"{protocol}:// needs a package that is missing", hint=hint) from None
     # A listing that fsspec remembered would hide what other processes have written since.
     options = {"use_listings_cache": False} if is_object_store else {}

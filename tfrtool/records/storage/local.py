@@ -51,7 +51,8 @@ class LocalStore(Store):
             status = os.stat(sys.stdin.fileno() if path == "-" else _real(path))
         except (OSError, ValueError):
             return path
-        return status.st_dev, status.st_ino
+        # Some network drives give every file the number 0.
+        return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(_real(path))
 
     def modified(self, path: str) -> float:
         return os.stat(_real(path)).st_mtime

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -141,6 +142,8 @@ def _save(output: Output, layout: Layout, item: tuple[bytes, Place]) -> _Saved:
 def _stem(stored_names: list[str]) -> str:
     """Nothing but letters, digits, - and _ survives, so no name can leave the folder."""
     stem = re.sub(r"\.\w{1,5}$", "", "".join(stored_names[:1]))
+    encoding = sys.getfilesystemencoding()
+    stem = stem.encode(encoding, "ignore").decode(encoding)
     safe = re.sub(r"[^\w-]+", "_", stem).encode()[-80:].decode(errors="ignore").strip("_")
     return f"_{safe}" if safe else ""
 
