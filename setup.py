@@ -7,7 +7,9 @@ from setuptools import Extension, setup
 
 KERNEL = Path("tfrtool/kernel/c")
 # MSVC knows `restrict` only when it is told that the code is C11.
-FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-O3", "-fvisibility=hidden"]
+FLAGS = (
+    ["/std:c11"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-fvisibility=hidden"]
+)
 
 setup(
     ext_modules=[

@@ -151,3 +151,13 @@ def test_ragged_pads_and_slices():
     assert ragged[::-2].tolist() == [[b"c"], [b"a\0", b"b"]]
     with pytest.raises(tfrtool.UsageError, match="2 values"):
         ragged.to_padded(length=1)
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+def test_image_is_resized_with_antialiasing(format):
+    stripes = np.tile(np.uint8([0, 255]), (75, 50))
+    stream = io.BytesIO()
+    Image.fromarray(stripes).save(stream, format, quality=100)
+    pixels = tfrtool.decode_image(stream.getvalue(), 3, size=(11, 13))
+    assert pixels.shape == (11, 13, 3)
+    assert np.abs(pixels - 127.5).max() < 12

@@ -122,7 +122,7 @@ def test_heic_is_read_by_its_extra_which_is_named_when_missing(monkeypatch):
     assert (*image[0, 0], *image[0, -1]) == pytest.approx(BLUE + RED, abs=3)
     decode._enable_heic.cache_clear()
     monkeypatch.setitem(sys.modules, "pi_heif", None)
-    with pytest.raises(UsageError, match=r"tfrtool\[heic\]"):
+    with pytest.raises(UsageError, match=r"pip install .*\[heic\]"):
         prepare(data, Recipe())
 
 

@@ -15,16 +15,17 @@ def test_swaps_run_in_order(make):
         kernel.swap_forward(items, 0, array("q", [5]))
 
 
-@pytest.mark.parametrize("channels", [1, 2, 3, 5])
-@pytest.mark.parametrize("pixels", [0, 1, 13, 7000])
-def test_each_channel_has_its_own_table(channels, pixels):
-    values = np.random.default_rng(0).integers(0, 256, (pixels, channels), np.uint8)
-    out = np.empty(values.size, np.int32)
-    kernel.look_up(values.ravel(), np.arange(256 * channels, dtype=np.int32), out)
-    assert np.array_equal(out, (values + 256 * np.arange(channels)).ravel())
+@pytest.mark.parametrize("period", [1, 3, 48])
+@pytest.mark.parametrize("count", [0, 1, 13, 20_003])
+def test_scaling_rounds_as_numpy_does(period, count):
+    noise = np.random.default_rng(0)
+    values, out = noise.integers(0, 256, count, np.uint8), np.empty(count, np.float32)
+    scales, offsets = noise.standard_normal((2, period), np.float32)
+    kernel.scale(values, scales, offsets, out)
+    assert np.array_equal(out, values * np.resize(scales, count) + np.resize(offsets, count))
 
 
-@pytest.mark.parametrize(("table_size", "out_size"), [(0, 8), (1020, 8), (1024, 4)])
-def test_look_up_refuses_sizes_that_do_not_fit(table_size, out_size):
+@pytest.mark.parametrize("sizes", [(0, 0, 2), (1, 2, 2), (1, 1, 1)])
+def test_scaling_refuses_sizes_that_do_not_fit(sizes):
     with pytest.raises(ValueError, match="do not fit"):
-        kernel.look_up(b"ab", bytes(table_size), bytearray(out_size))
+        kernel.scale(b"ab", *(np.zeros(size, np.float32) for size in sizes))

@@ -10,6 +10,8 @@ from tfrtool.example.field import Field
 from tfrtool.example.misfits import Misfit, MisfitError
 from tfrtool.example.ragged import Ragged
 
+_VECTOR_PIXELS = 256
+
 
 def convert(field: Field, values: Array | Ragged) -> Any:
     """`cast(values) * scale + offset`. A misfit's row is an index along the first axis."""
@@ -60,21 +62,21 @@ def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Arr
 def _convert_to_floats(
     values: Array, dtype: DType, scale: Array | None, offset: Array | None
 ) -> Array:
-    def apply(numbers: Array) -> Array:
-        result = numbers.astype(dtype)
-        if scale is not None:
-            result *= scale.astype(dtype)
-        if offset is not None:
-            result += offset.astype(dtype)
-        return result
-
+    factors = np.ones(1, dtype) if scale is None else scale.astype(dtype)
+    terms = (
+        np.full(1, -0.0, dtype) if offset is None else offset.astype(dtype)
+    )  # keeps a zero's sign
     if values.dtype != np.uint8 or dtype != np.float32:
-        return apply(values)
-    # Pixels have 256 values a channel, so a table does in one pass what would take three.
-    channels = max(1 if factor is None else len(factor) for factor in (scale, offset))
-    tables = apply(np.arange(256).repeat(channels).reshape(256, channels)).T.copy()
+        result = values.astype(dtype)
+        if scale is not None or offset is not None:
+            result *= factors
+            result += terms
+        return result
+    # Pixels take one pass in the kernel, with the channels' factors laid out for vector code.
+    period = _VECTOR_PIXELS * max(len(factors), len(terms))
     result = np.empty(values.shape, dtype)
-    kernel.look_up(values.ravel(), tables.ravel(), result.ravel())
+    factors, terms = (np.tile(each, period // len(each)) for each in (factors, terms))
+    kernel.scale(values.ravel(), factors, terms, result.ravel())
     return result
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from tfrtool.errors import UsageError
 from tfrtool.images.convert import to_mode
 from tfrtool.images.decode import decode
+from tfrtool.images.resize import resize_with_simd
 
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -29,7 +30,9 @@ def decode_image(
     decoded = decode(contents, formats=_FORMATS, least_size=lambda *_: target)
     image = to_mode(decoded.image, _MODES[channels or _channels_of(decoded.image)], None)
     if target and target != decoded.size:
-        image = image.resize(target, Image.Resampling.BILINEAR, decoded.box)
+        # A JPEG decoded small has under a pixel too much at two edges, which this stretches over.
+        quick = resize_with_simd(image, target, "BILINEAR")
+        image = quick or image.resize(target, Image.Resampling.BILINEAR, decoded.box)
     return np.array(image).reshape(image.height, image.width, -1)
 
 

@@ -92,6 +92,8 @@ def _without_pillows_limit(load: Callable[[], Decoded]) -> Decoded:
 
 
 def _orientation(image: Image.Image) -> int:
+    if image.format == "JPEG" and image.info.keys().isdisjoint(("exif", "xmp")):
+        return 1
     try:
         value = image.getexif().get(_EXIF_ORIENTATION, 1)
     except (OSError, SyntaxError, ValueError):  # broken metadata does not spoil the pixels

@@ -53,15 +53,20 @@ def resize(image: Image.Image, box: Box, target: Size, *, exact: bool) -> Image.
     """Scale `box` of the image to `target` with the bicubic filter, as Pillow does by default."""
     if exact:
         return image.resize(target, Image.Resampling.BICUBIC, box)
-    resized = resize_with_simd(image, box, target, "BICUBIC")
-    return resized or image.resize(target, Image.Resampling.BICUBIC, box, _REDUCING_GAP)
-
-
-def resize_with_simd(image: Image.Image, box: Box, target: Size, filter: str) -> Image.Image | None:
-    """Several times faster than Pillow. None where pic-scale is missing or would differ."""
-    is_whole = box == (0, 0, *image.size)
+    # Nearer to its own size, the two libraries' rounding and clipping would show.
     shrinks = image.width >= 2 * target[0] and image.height >= 2 * target[1]
-    if pic_scale is None or image.mode not in ("L", "RGB") or not (is_whole and shrinks):
+    if (
+        shrinks
+        and box == (0, 0, *image.size)
+        and (quick := resize_with_simd(image, target, "BICUBIC"))
+    ):
+        return quick
+    return image.resize(target, Image.Resampling.BICUBIC, box, _REDUCING_GAP)
+
+
+def resize_with_simd(image: Image.Image, target: Size, filter: str) -> Image.Image | None:
+    """Several times faster than Pillow. None where pic-scale is missing, or there is alpha."""
+    if pic_scale is None or image.mode not in ("L", "RGB"):
         return None
     resized: Image.Image = pic_scale.resize(image, target, getattr(pic_scale.Resampling, filter))
     return resized

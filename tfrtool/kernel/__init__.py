@@ -41,4 +41,4 @@ parse_frames = _chosen.parse_frames
 decode = _chosen.decode
 encode = _chosen.encode
 swap_forward = _chosen.swap_forward
-look_up = _chosen.look_up
+scale = _chosen.scale

@@ -242,14 +242,15 @@ def swap_forward(items: MutableSequence[Any], front: int, picks: Buffer, /) -> N
         items[index], items[pick] = items[pick], items[index]
 
 
-def look_up(values: Buffer, tables: Buffer, out: Buffer, /) -> None:
-    """Fill `out` with a four-byte table entry for each byte. The tables of 256 take turns."""
+def scale(values: Buffer, scales: Buffer, offsets: Buffer, out: Buffer, /) -> None:
+    """Fill `out` with `byte * scale + offset` in float32. The scales and offsets repeat."""
     import numpy as np
 
-    indices, entries = np.frombuffer(values, np.uint8), np.frombuffer(tables, np.uint32)
-    results = np.frombuffer(out, np.uint32)
-    if not len(entries) or len(entries) % 256 or len(results) != len(indices):
+    factors, terms, results = (np.frombuffer(each, np.float32) for each in (scales, offsets, out))
+    if not len(factors) or len(factors) != len(terms) or len(results) != len(values):
         raise ValueError("the sizes do not fit")
-    channels = len(entries) // 256
-    for channel, table in enumerate(entries.reshape(channels, 256)):
-        results[channel::channels] = table[indices[channel::channels]]
+    results[:] = np.frombuffer(values, np.uint8)
+    whole = len(results) - len(results) % len(factors)
+    for part in (results[:whole].reshape(-1, len(factors)), results[whole:]):
+        part *= factors[: part.shape[-1]]
+        part += terms[: part.shape[-1]]

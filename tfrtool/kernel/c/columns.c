@@ -42,6 +42,16 @@ Column *table_column(Table *table, Span name) {
     return *slot = column;
 }
 
+void table_reserve(Table *table, size_t times) {
+    for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++) {
+        Column *column = VEC_ITEMS(table->columns, Column *)[i];
+        Vec *filled[] = {&column->cells, &column->ints, &column->floats, &column->strings};
+        for (size_t k = 0; k < sizeof filled / sizeof *filled; k++)
+            if (filled[k]->size && times > 1 && times < SIZE_MAX / filled[k]->size)
+                vec_grow(filled[k], filled[k]->size * (times - 1));
+    }
+}
+
 void column_drop_values(Column *column, Cell cell) {
     size_t length = (size_t)cell.length;
     if (cell.kind == KIND_INT64) column->ints.size -= length * sizeof(int64_t);

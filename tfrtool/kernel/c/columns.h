@@ -40,6 +40,8 @@ typedef struct {
 
 /* Finds or adds a column. The name must outlive the table. NULL means out of memory. */
 Column *table_column(Table *table, Span name);
+/* Makes room for `times` what each column holds now, if there is memory for it. */
+void table_reserve(Table *table, size_t times);
 void table_drop_row(Table *table, int32_t row);
 void table_free(Table *table);
 

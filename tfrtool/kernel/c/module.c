@@ -222,6 +222,10 @@ static bool parse_all(const Strings *payloads, Table *features, Table *lists, Ve
         Verdict verdict = parse_payload(payloads->spans[row], row, features, lists);
         if (verdict == VERDICT_NO_MEMORY) return false;
         out[row] = (uint8_t)verdict;
+        if (row == 0 && payloads->count > 1) {
+            size_t like_it = payloads->total_size / (span_size(payloads->spans[0]) + 1) + 2;
+            table_reserve(features, like_it < (size_t)payloads->count ? like_it : (size_t)payloads->count);
+        }
     }
     return out && finish_columns(features) && finish_columns(lists);
 }
@@ -466,30 +470,35 @@ static PyObject *py_swap_forward(PyObject *module, PyObject *args) {
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
-enum { TABLE_SIZE = 256 * 4 };
-
-static void look_up(Span values, Span tables, uint8_t *restrict out) {
-    size_t count = span_size(values), channels = span_size(tables) / TABLE_SIZE;
-    size_t group = channels == 1 ? 1 : channels == 3 ? 3 : 0, i = 0;
-    /* Twelve at a time suits both one channel and three, and lets the compiler unroll. */
-    for (; group && i + 12 <= count; i += 12)
-        for (size_t k = 0; k < 12; k++)
-            memcpy(out + 4 * (i + k), tables.at + (group == 3 ? k % 3 : 0) * TABLE_SIZE + 4 * values.at[i + k], 4);
-    for (size_t channel = 0; i < count; i++, channel = channel + 1 < channels ? channel + 1 : 0)
-        memcpy(out + 4 * i, tables.at + channel * TABLE_SIZE + 4 * values.at[i], 4);
+/* Two roundings, as in NumPy and TensorFlow: setup.py keeps the compiler from fusing them. */
+static void scale(const uint8_t *restrict values, size_t count, const float *restrict scales,
+                  const float *restrict offsets, size_t period, float *restrict out) {
+    for (size_t start = 0; start < count; start += period) {
+        size_t size = count - start < period ? count - start : period;
+        for (size_t i = 0; i < size; i++) {
+            float scaled = values[start + i] * scales[i];
+            out[start + i] = scaled + offsets[i];
+        }
+    }
 }
 
-static PyObject *py_look_up(PyObject *module, PyObject *args) {
-    Py_buffer values, tables, out;
-    if (!PyArg_ParseTuple(args, "y*y*w*", &values, &tables, &out)) return NULL;
-    bool fits = tables.len > 0 && tables.len % TABLE_SIZE == 0 && out.len / 4 == values.len;
+static bool holds_floats(const Py_buffer *view) {
+    return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
+}
+
+static PyObject *py_scale(PyObject *module, PyObject *args) {
+    Py_buffer values, scales, offsets, out;
+    if (!PyArg_ParseTuple(args, "y*y*y*w*", &values, &scales, &offsets, &out)) return NULL;
+    bool fits = scales.len > 0 && scales.len == offsets.len && out.len / 4 == values.len &&
+                holds_floats(&scales) && holds_floats(&offsets) && holds_floats(&out);
     if (fits) {
         PyThreadState *gil = release_gil((size_t)values.len);
-        look_up(span_of(&values), span_of(&tables), out.buf);
+        scale(values.buf, (size_t)values.len, scales.buf, offsets.buf, (size_t)scales.len / 4, out.buf);
         restore_gil(gil);
     }
     PyBuffer_Release(&values);
-    PyBuffer_Release(&tables);
+    PyBuffer_Release(&scales);
+    PyBuffer_Release(&offsets);
     PyBuffer_Release(&out);
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the sizes do not fit");
 }
@@ -505,7 +514,7 @@ static PyMethodDef methods[] = {
     {"decode", py_decode, METH_O, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
     {"swap_forward", py_swap_forward, METH_VARARGS, NULL},
-    {"look_up", py_look_up, METH_VARARGS, NULL},
+    {"scale", py_scale, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
