@@ -64,8 +64,12 @@ $(BIN)/python $(INTEROP)/python:
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# pip takes minutes to match the versions that moto and s3fs need, so uv goes first.
+EXTRAS_test := test,parquet,heic,remote,cluster
+EXTRAS_lint := lint
 .venv/installed-%: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install -q -e '.[$*]'
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q -p .venv -e '.[$(EXTRAS_$*)]' || $(BIN)/pip install -q -e '.[$(EXTRAS_$*)]'
 	touch $@
 
 .venv-interop/installed: $(BUILD_INPUTS) | $(INTEROP)/python

@@ -48,3 +48,9 @@ def test_picture_names_that_the_locale_cannot_spell(run, workdir):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     run("parse", "-", "--images", "d", stdin=framed(record), env=ascii_only)
     assert len(list(workdir.glob("d/*_a*.png"))) == 1
+
+
+def test_csv_has_plain_cells_where_a_value_is_only_sometimes_unset(run):
+    records = [example({"a": ints(1), "b": ints(2)}), example({"a": b"", "b": ints()})]
+    lines = run("parse", "-", "--format", "csv", stdin=framed(*records)).out.splitlines()
+    assert lines == ["a,b", "1,[2]", ",[]"]

@@ -85,3 +85,8 @@ def test_unfinished_build(workdir, monkeypatch):
     created = tfrtool.create("images", "labels.txt", "unfinished/t@2", size=2, resume=True)
     assert created.resumed_shards == 1
     assert tfrtool.count_records("unfinished/t@2") == 4
+
+
+def test_folder_of_an_unfinished_build_says_so():
+    with pytest.raises(tfrtool.MissingFileError, match="--resume"):
+        tfrtool.count_records("unfinished")

@@ -176,7 +176,9 @@ class SummaryView:
         console.print_line("    " + "".join(f"{each:>10}" for each in names), **DIM)
         for title, values in (("mean", mean), ("std", std)):
             console.print_line(f"{title:4}" + "".join(f"{value:>10.5g}" for value in values))
-        console.print_line("To normalise by them, add to the feature in the schema:", **DIM)
+        console.print_line(
+            "These keys of a schema normalise by them, and --write-schema adds them:", **DIM
+        )
         console.print_line('  "cast": "float32",')
         console.print_line(f'  "scale": {json.dumps(scale)},')
         console.print_line(f'  "offset": {json.dumps(offset)}')

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from operator import itemgetter
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,10 @@ def _transposed(elements: Sequence[Any]) -> Any:
         if isinstance(first, tuple):
             return rebuild_tuple(first, [_transposed(part) for part in zip(*elements, strict=True)])
         with suppress(KeyError):  # as many keys, and none missing, means the same keys
-            return {key: _transposed(list(map(itemgetter(key), elements))) for key in first}
-    if any(issubclass(each, dict | tuple) for each in types):
+            # Visiting each dict once is kinder to the cache than visiting all for each key.
+            flat = list(chain.from_iterable(map(each.__getitem__, first) for each in elements))
+            return {key: _transposed(flat[at :: len(first)]) for at, key in enumerate(first)}
+    if nested or (len(types) > 1 and any(issubclass(each, dict | tuple) for each in types)):
         found = list(dict.fromkeys(map(nesting, elements)))
         raise StructureError(
             f"the elements of a batch differ in nesting: {' and '.join(found[:2])}"

@@ -38,6 +38,7 @@ class FeatureCensus:
     kinds: Counter[Kind] = field(default_factory=Counter)  # cells
     lengths: Span = field(default_factory=Span)
     steps: Span = field(default_factory=Span)
+    empty_cells: int = 0  # an empty list, or an unset kind
 
     # Records whose one bytes value has the size that their height, width and depth give.
     pixel_records: int = 0
@@ -60,6 +61,7 @@ class FeatureCensus:
             self.kinds += {Kind(k): int(n) for k, n in enumerate(np.bincount(column.kinds))}
         if len(column):
             self.lengths.add(raw.min_length, raw.max_length)
+            self.empty_cells += 0 if raw.min_length else int((column.lengths == 0).sum())
         steps = column.step_counts
         self.present += len(steps) or len(column)
         if len(steps):
@@ -68,6 +70,7 @@ class FeatureCensus:
     def merge(self, other: "FeatureCensus") -> None:
         self.present += other.present
         self.kinds += other.kinds
+        self.empty_cells += other.empty_cells
         self.lengths.add(other.lengths.low, other.lengths.high)
         self.steps.add(other.steps.low, other.steps.high)
         self.pixel_records += other.pixel_records

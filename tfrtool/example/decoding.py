@@ -18,7 +18,11 @@ def feature_values(feature: Feature) -> Array | None:
     kind, values = feature
     if kind == Kind.NONE:
         return None
-    return object_array(values) if kind == Kind.BYTES else np.frombuffer(values, KIND_DTYPES[kind])
+    return (
+        object_array(values)
+        if kind == Kind.BYTES
+        else np.frombuffer(bytearray(values), KIND_DTYPES[kind])
+    )
 
 
 def decode_example(payload: bytes) -> dict[str, Array | None]:

@@ -31,10 +31,10 @@ Tensor = _message_class("Tensor")
 def read_feature(message: Any) -> Feature:
     match message.WhichOneof("kind"):
         case "int64_list":
-            return Kind.INT64, bytearray(array("q", message.int64_list.value[:]))
+            return Kind.INT64, array("q", message.int64_list.value[:]).tobytes()
         case "float_list":
             floats = message.float_list.value[:]
-            return Kind.FLOAT, bytearray(struct.pack(f"<{len(floats)}f", *floats))
+            return Kind.FLOAT, struct.pack(f"<{len(floats)}f", *floats)
         case "bytes_list":
             return Kind.BYTES, message.bytes_list.value[:]
     return Kind.NONE, []

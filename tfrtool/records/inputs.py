@@ -151,6 +151,9 @@ def _record_files_in(folder: str) -> list[str]:
     entries = storage.list_folder(folder)
     found = [entry.path for entry in entries if not (entry.is_folder or _is_sidecar(entry.path))]
     if not found:
+        if any(re.search(r"resume\.\w+\.json$", entry.path) for entry in entries):
+            hint = "A build was stopped here: run its command again with --resume."
+            raise MissingFileError(f"{folder}: no record files in this folder", hint=hint)
         has_subfolders = any(entry.is_folder for entry in entries)
         raise MissingFileError(
             f"{folder}: no record files in this folder",

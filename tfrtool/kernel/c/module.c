@@ -348,7 +348,7 @@ static PyObject *export_cell(const Column *column, Cell cell, Mark *next) {
         bool ints = cell.kind == KIND_INT64;
         size_t size = (size_t)cell.length * (ints ? 8 : 4), *start = ints ? &next->ints : &next->floats;
         const char *data = (const char *)(ints ? column->ints.data : column->floats.data);
-        values = PyByteArray_FromStringAndSize(size ? data + *start : NULL, (Py_ssize_t)size);
+        values = PyBytes_FromStringAndSize(size ? data + *start : NULL, (Py_ssize_t)size);
         *start += size;
     } else {
         values = PyList_New(0);

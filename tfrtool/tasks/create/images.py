@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tfrtool.errors import DataError, Place, check_choice, warn
+from tfrtool.errors import DataError, Place, UsageError, check_choice, warn
 from tfrtool.images.prepare import LOST_DEPTH
 from tfrtool.images.recipe import Recipe, SizeArg, parse_image_size
 from tfrtool.records import storage
@@ -24,7 +24,8 @@ from tfrtool.tasks.splits import PLACEHOLDER
 from tfrtool.text import counted
 
 _WARNINGS = {
-    LOST_DEPTH: "16 bits a channel were scaled to 8 in {}. --dtype uint16 keeps them for grey.",
+    LOST_DEPTH: "16 bits a channel were scaled to 8 in {}, so 10- or 12-bit values come out "
+    "dark. --dtype uint16 keeps them for grey.",
     remarks.FRAME_GUESSED: "on {} with an EXIF turn, boxes were taken to be drawn on the pixels as "
     "stored. If they were drawn on the picture as shown, pass --box-frame upright.",
     remarks.BOXES_CLIPPED: "boxes that passed the edge were clipped in {}.",
@@ -155,6 +156,11 @@ class _ClassFile:
             if is_pinned or storage.read_bytes(self.path) == self._data:
                 return
         force = destination.force or destination.dry_run
+        if not force and storage.exists(self.path):
+            raise UsageError(
+                f"{self.path} already exists, and holds other classes than this build's",
+                hint="Write to another folder, or pass --force if no other dataset relies on it.",
+            )
         Output(self.path, force=force, inputs=destination.inputs, sharded=False)
         self._is_due = not destination.part or destination.part[0] == 0
 

@@ -5,12 +5,12 @@ import json
 import os
 from array import array
 from collections import Counter
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from tfrtool.errors import MissingFileError
+from tfrtool.errors import MissingFileError, StorageError
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records import storage
@@ -61,12 +61,28 @@ def _framed_size(made: Made) -> int:
     return len(made.record) + FRAME_OVERHEAD if isinstance(made.record, bytes) else 0
 
 
+@contextmanager
+def _removed_on_failure(output: Output, attempt: str) -> Iterator[None]:
+    """Finished shards may be kept for `--resume`, but half of one is of no use."""
+    try:
+        yield
+    except BaseException:
+        if not output.is_stream:
+            with suppress(StorageError):
+                storage.remove(output.staged_path(attempt))
+        raise
+
+
 def build_shard(task: ShardTask, progress: Progress | None = None) -> Receipt:
     # Each attempt has files of its own until it is done, so a retried task harms nothing.
     attempt = f"{task.index}.{os.urandom(4).hex()}"
     output, receipt, stamps = task.output, Receipt(), hashlib.sha256()
     features: set[str] = set()
-    with PartWriter(output, attempt, task.compression) as writer, closing(task.made()) as records:
+    with (
+        _removed_on_failure(output, attempt),
+        PartWriter(output, attempt, task.compression) as writer,
+        closing(task.made()) as records,
+    ):
         for made in records:
             if overflows(writer.framed_size, _framed_size(made), task.size_limit):
                 break

@@ -9,9 +9,11 @@ import numpy as np
 
 from tfrtool.errors import warn
 from tfrtool.example.arrays import BYTES, Array, bounds_of
+from tfrtool.example.census import FeatureCensus
 from tfrtool.example.columns import Column
 from tfrtool.example.jsonl import Texts, cell_texts, grouped, lines, list_texts, value_texts
-from tfrtool.tasks.export.frames import Parsed, Stored, Survey, is_scalar, stored_column
+from tfrtool.kernel.types import Kind
+from tfrtool.tasks.export.frames import Parsed, Stored, Survey, stored_column
 from tfrtool.text import counted, printable
 
 _FORMULA = re.compile(rb"[\t\r]|\s*(?:[=@]|[-+](?![0-9]+(?:\.[0-9]+)?\Z))")
@@ -41,7 +43,7 @@ class CsvText:
             cells = []
             for name, is_list, census in plan.values():
                 column = stored_column(columns, name, is_list)
-                cells.append(self._stored_cells(column, is_scalar(census), columns.row_count))
+                cells.append(self._stored_cells(column, _has_one_value(census), columns.row_count))
             yield _rows(cells)
         self._report()
 
@@ -106,3 +108,9 @@ def _rows(columns: list[Texts]) -> bytes:
     # Readers skip a blank line, which would lose the record.
     rows = [row or b'""' for row in map(b",".join, zip(*columns, strict=True))]
     return b"\n".join([*rows, b""])
+
+
+def _has_one_value(census: FeatureCensus) -> bool:
+    """Wherever it has any kind: an unset one is an empty cell, as a missing feature is."""
+    only_unset_are_empty = census.empty_cells == census.kinds[Kind.NONE]
+    return census.steps.high is None and census.lengths.high == 1 and only_unset_are_empty
