@@ -28,6 +28,11 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time, and parallel workers must agree on each test's name."""
+    return argname if isinstance(val, bytes) and not val.isascii() else None
+
+
 @dataclass
 class Result:
     code: int
