@@ -136,7 +136,7 @@ def test_feature_lists_have_a_row_a_record():
 def test_inferred_schema_has_shapes_and_decodes_self_describing_pixels():
     sizes = {"height": ints(2), "width": ints(1), "depth": ints(3), "raw": strings(bytes(6))}
     payloads = [example({**sizes, "labels": ints(*range(n))}) for n in (1, 3, 0)]
-    schema = infer_schema(payloads, place_in_batch)
+    schema = infer_schema([(payloads, place_in_batch)])
     features = schema.to_dict()["features"]
     assert features["labels"] == {"type": "int64", "shape": [None], "required": True}
     assert (features["raw"]["shape"], features["raw"]["dtype"]) == ([2, 1, 3], "uint8")

@@ -1,7 +1,7 @@
 """The structure of a dataset, counted batch by batch, and the schema that follows from it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -182,12 +182,14 @@ class Census:
         return Field(type_name, (None,), required=everywhere and not census.kinds[Kind.NONE])
 
 
-def infer_schema(sample: Sequence[bytes], locate: Locate) -> Schema:
-    """A schema from some records, which refuses later ones that have other features."""
-    columns, census = parse_columns(sample), Census()
-    if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
-        raise not_an_example(locate(row))
-    census.add(columns)
+def infer_schema(samples: Iterable[tuple[Sequence[bytes], Locate]]) -> Schema:
+    """A schema from some batches of records, which refuses later ones that have other features."""
+    census = Census()
+    for payloads, locate in samples:
+        columns = parse_columns(payloads)
+        if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
+            raise not_an_example(locate(row))
+        census.add(columns)
     if not census.features and not census.feature_lists:
         return Schema({}, inferred=True)
     return replace(census.schema(), inferred=True)

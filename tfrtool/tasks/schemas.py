@@ -1,13 +1,10 @@
 """What `--schema` stands for, settled by a look at the first records of a stream."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
-from tfrtool.example.census import SAMPLE_RECORDS, Census, check_spelling
+from tfrtool.example.census import SAMPLE_RECORDS, check_spelling, infer_schema
 from tfrtool.example.columns import parse_columns
-from tfrtool.example.decoding import not_an_example
 from tfrtool.example.schema import Schema, SchemaArg
-from tfrtool.kernel.types import Verdict
 from tfrtool.tasks.batches import R, Records, peek
 
 AUTO = "auto"
@@ -28,7 +25,7 @@ def resolve_schema(schema: SchemaArg | None, blocks: Iterable[R]) -> tuple[Schem
         return given, iter(blocks)  # the first record will show a misspelled name
     head, _, stream = peek(blocks, SAMPLE_RECORDS)
     if given is None:
-        return _infer(head), stream
+        return infer_schema((payloads, block.place) for block, payloads in _samples(head)), stream
     if head:
         check_spelling(given, _one_with_each_name(head), head[0].place)
     return given, stream
@@ -44,17 +41,6 @@ def _samples(head: list[R]) -> Iterator[tuple[Records, list[bytes]]]:
     for block in head:
         yield block, block.payloads()[:left]
         left -= len(block)
-
-
-def _infer(head: list[R]) -> Schema:
-    census = Census()
-    for block, payloads in _samples(head):
-        columns = parse_columns(payloads)
-        if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
-            raise not_an_example(block.place(row))
-        census.add(columns)
-    has_features = census.features or census.feature_lists
-    return replace(census.schema() if has_features else Schema({}), inferred=True)
 
 
 def _one_with_each_name(head: list[R]) -> list[bytes]:
