@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import count
 from threading import Event
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, ClassVar, Protocol, TypeAlias, cast
 from weakref import WeakKeyDictionary
 
 from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
@@ -180,6 +180,9 @@ class UnknownSpec(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Step(ABC):
+    # What saved iterator states call this step. It must never change, even if the class is renamed.
+    saved_name: ClassVar[str]
+
     @abstractmethod
     def open(self, run: Run, state: State | None) -> Cursor:
         """A cursor at the start, which has read nothing yet, or at a saved state."""
@@ -206,7 +209,7 @@ class Step(ABC):
                 yield getattr(value, "__name__", "function") if callable(value) else value
 
     def describe(self) -> str:
-        own = f"{type(self).__name__}({', '.join(map(str, self.arguments()))})"
+        own = f"{self.saved_name}({', '.join(map(str, self.arguments()))})"
         inputs = [step.describe() for step in self.inputs()]
         if len(inputs) > 1:
             return f"[{' | '.join(inputs)}] > {own}"

@@ -69,6 +69,9 @@ class BoxNotation:
     def split(self, note: str) -> str:
         return str(json.loads(note)[2])
 
+    def saved_form(self) -> str:
+        return f"BoxNotation(ids={self.ids!r})"
+
 
 def class_names(images: Iterable[BoxedImage]) -> set[str]:
     return {name for image in images for _, name, _ in image.boxes}

@@ -110,6 +110,13 @@ class CellNotation:
     def split(self, note: str) -> str:
         return note.split(NEXT_FIELD)[1]
 
+    def saved_form(self) -> str:
+        return (
+            f"CellNotation(type={self.type!r}, separator={self.separator!r}, "
+            f"decimal_comma={self.decimal_comma}, several={self.several}, ids={self.ids!r}, "
+            f"names={self.names!r}, extras={self.extras!r})"
+        )
+
 
 def labels_in(notes: Iterable[str]) -> Iterator[list[str]]:
     for batch in batches(notes):

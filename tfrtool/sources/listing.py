@@ -42,6 +42,9 @@ class Notation(Protocol):
     def split(self, note: str) -> str:
         """The split that the source itself gives the picture."""
 
+    def saved_form(self) -> str:
+        """How notes are read, as text for the resume digest. Its wording must never change."""
+
 
 class Entry(NamedTuple):
     name: str  # relative to the root
@@ -108,7 +111,7 @@ class Listing:
         return later, firsts[files[later]]
 
     def digest(self) -> str:
-        digest = hashlib.sha256(repr(self.notation).encode())
+        digest = hashlib.sha256(self.notation.saved_form().encode())
         for batch in batches(zip(self.files[self.rows].data, self.iter_notes(), strict=True)):
             text = "".join([f"{self.names[file]}\0{note}\0" for file, note in batch])
             digest.update(text.encode("utf-8", "surrogatepass"))

@@ -25,6 +25,7 @@ from tfrtool.example.arrays import object_array
 
 @dataclass(frozen=True, eq=False)
 class Batch(Transformation):
+    saved_name = "Batch"
     size: int
     drop_remainder: bool
 
@@ -55,6 +56,7 @@ class Batch(Transformation):
 
 @dataclass(frozen=True, eq=False)
 class PaddedBatch(Batch):
+    saved_name = "PaddedBatch"
     shapes: Any
     fills: Any
 
@@ -98,6 +100,8 @@ class _BatchCursor(InputCursor):
 
 @dataclass(frozen=True, eq=False)
 class Unbatch(Transformation):
+    saved_name = "Unbatch"
+
     def open(self, run: Run, state: State | None) -> Cursor:
         return _UnbatchCursor(self.open_input(run, state), state["row"] if state else 0)
 

@@ -40,6 +40,7 @@ _LAYOUT = "tfrtool_cache_v1"
 class Cache(Transformation):
     """The input is always read as its first pass, so that a resumed run caches the same order."""
 
+    saved_name = "Cache"
     path: str | None
     kept: dict[tuple[Seeds, ...], list[Item]] = field(default_factory=dict, compare=False)
 

@@ -75,6 +75,7 @@ class _ChainCursor(InputCursor):
 
 @dataclass(frozen=True, eq=False)
 class Repeat(Transformation):
+    saved_name = "Repeat"
     count: int | None  # 1 or more; None is for ever
 
     def part(self, number: int) -> Step | None:
@@ -95,6 +96,7 @@ class Repeat(Transformation):
 
 @dataclass(frozen=True, eq=False)
 class Concatenate(Step):
+    saved_name = "Concatenate"
     first: Step
     second: Step
 
@@ -135,6 +137,7 @@ class _ConcatenateCursor(_ChainCursor):
 
 @dataclass(frozen=True, eq=False)
 class Zip(Step):
+    saved_name = "Zip"
     parts: Any  # steps, nested as the elements will be
 
     def open(self, run: Run, state: State | None) -> Cursor:

@@ -150,6 +150,7 @@ def _all_pieces(
 
 @dataclass(frozen=True, eq=False)
 class Records(FileSource):
+    saved_name = "Records"
     lazy: bool = field(default=False, compare=False, kw_only=True)
 
     def lazily(self) -> Step:
@@ -206,6 +207,8 @@ class Unframed(FileSource):
 
 @dataclass(frozen=True, eq=False)
 class Lines(Unframed):
+    saved_name = "Lines"
+
     def detect(self, path: str, head: bytes) -> str:
         if self.compression is None:  # text can start like zlib, but never like gzip
             return "gzip" if head.startswith(b"\x1f\x8b") else "none"
@@ -224,6 +227,7 @@ class Lines(Unframed):
 
 @dataclass(frozen=True, eq=False)
 class FixedLength(Unframed):
+    saved_name = "FixedLength"
     record_bytes: int
     header_bytes: int
     footer_bytes: int

@@ -34,6 +34,7 @@ from tfrtool.errors import StateError, StructureError
 
 @dataclass(frozen=True, eq=False)
 class Interleave(Transformation):
+    saved_name = "Interleave"
     function: Callable[..., Any]
     cycle_length: int
     block_length: int
@@ -185,6 +186,7 @@ class _InterleaveCursor(InputCursor):
 class FilesInTurn(Interleave):
     """A file source with `num_parallel_reads`."""
 
+    saved_name = "FilesInTurn"
     source: FileSource
 
     @classmethod

@@ -143,6 +143,7 @@ class _ParallelCursor(InputCursor):
 
 @dataclass(frozen=True, eq=False)
 class Map(Transformation):
+    saved_name = "Map"
     function: Callable[..., Any]
     num_parallel_calls: int | None
 
@@ -182,6 +183,7 @@ class Map(Transformation):
 
 @dataclass(frozen=True, eq=False)
 class Parse(Transformation):
+    saved_name = "Parse"
     parser: Parser
     num_parallel_calls: int | None
 

@@ -68,6 +68,7 @@ class IndexCursor(Cursor):
 
 @dataclass(frozen=True, eq=False)
 class Range(Indexed):
+    saved_name = "Range"
     numbers: range
     dtype: DType
 
@@ -83,6 +84,7 @@ class Range(Indexed):
 
 @dataclass(frozen=True, eq=False)
 class Tensors(Indexed):
+    saved_name = "Tensors"
     value: Any
 
     def elements(self, start: int, stop: int) -> Iterable[Any]:
@@ -100,6 +102,8 @@ class Tensors(Indexed):
 
 @dataclass(frozen=True, eq=False)
 class Slices(Tensors):
+    saved_name = "Slices"
+
     def elements(self, start: int, stop: int) -> Iterable[Any]:
         return rows_of(self.value, start, stop)
 
@@ -135,6 +139,7 @@ def digest(element: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Generated(Step):
+    saved_name = "Generated"
     generator: Callable[..., Iterable[Any]]
     args: tuple[Any, ...]
     signature: Any

@@ -16,6 +16,7 @@ _PATIENCE_SECONDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Prefetch(Transformation):
+    saved_name = "Prefetch"
     buffer_size: int
 
     def open(self, run: Run, state: State | None) -> Cursor:

@@ -44,6 +44,7 @@ class CountingCursor(InputCursor):
 
 @dataclass(frozen=True, eq=False)
 class Take(Transformation):
+    saved_name = "Take"
     count: int
 
     def open(self, run: Run, state: State | None) -> Cursor:
@@ -75,6 +76,7 @@ class _TakeCursor(CountingCursor):
 class Stride(Transformation):
     """Every `stride`th element from number `first`: both `skip` and `shard`."""
 
+    saved_name = "Stride"
     first: int
     stride: int
 
@@ -102,6 +104,7 @@ class _StrideCursor(CountingCursor):
 
 @dataclass(frozen=True, eq=False)
 class Filter(Transformation):
+    saved_name = "Filter"
     predicate: Callable[..., Any]
 
     def open(self, run: Run, state: State | None) -> Cursor:

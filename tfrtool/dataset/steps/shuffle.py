@@ -60,6 +60,7 @@ class _Seeded(Transformation):
 
 @dataclass(frozen=True, eq=False)
 class Shuffle(_Seeded):
+    saved_name = "Shuffle"
     buffer_size: int
 
     def lazily(self) -> Step:
@@ -149,6 +150,7 @@ class _ShuffleCursor(InputCursor):
 class ShuffleAll(_Seeded):
     """The order of a buffer that holds everything, read by offsets instead of from memory."""
 
+    saved_name = "ShuffleAll"
     input: Records
 
     @cached_property

@@ -1,0 +1,79 @@
+"""Names and digests inside stored files must not follow the code when it is renamed."""
+
+import json
+import os
+import shutil
+from importlib import import_module
+from pkgutil import walk_packages
+
+import pytest
+
+import tfrtool
+from tests.compatibility.surface import SAMPLES
+from tests.compatibility.test_stored_formats import IMAGE_TIME
+from tfrtool import Dataset, TensorSpec, TFRecordDataset
+
+
+@pytest.fixture(autouse=True)
+def samples(workdir):
+    shutil.copytree(SAMPLES, workdir, dirs_exist_ok=True)
+
+
+def count_to_five():
+    yield from range(5)
+
+
+# The steps that iterator.json lacks. steps.json has each one's state after two elements.
+PIPELINES = {
+    "tensors": lambda: Dataset.from_tensors(7).repeat(4),
+    "slices": lambda: Dataset.from_tensor_slices([5, 6, 7, 8]),
+    "generator": lambda: Dataset.from_generator(
+        count_to_five, output_signature=TensorSpec((), "int64")
+    ),
+    "lines": lambda: tfrtool.TextLineDataset("labels.txt"),
+    "fixed_length": lambda: tfrtool.FixedLengthRecordDataset("classes.txt", 2),
+    "parallel_reads": lambda: TFRecordDataset(["rows.tfrecord", "rows.gz"], num_parallel_reads=2),
+    "shuffle_all": lambda: TFRecordDataset("rows.tfrecord").shuffle("all", seed=3),
+    "padded_batch": lambda: Dataset.range(8).padded_batch(2).map(lambda pair: pair.sum()),
+}
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_state_of_each_step(name, workdir):
+    iterator = iter(PIPELINES[name]())
+    iterator.set_state(json.loads((workdir / "steps.json").read_text())[name])
+    rest = list(iterator)
+    assert rest
+    assert rest == list(PIPELINES[name]())[2:]
+
+
+def test_every_step_has_a_stored_sample(workdir):
+    """A new step adds a sample, so that its name is guarded from its first release."""
+    from tfrtool.dataset.step import Step
+
+    for module in walk_packages(import_module("tfrtool.dataset").__path__, "tfrtool.dataset."):
+        import_module(module.name)
+
+    def saved_names(kind):
+        yield from [kind.saved_name] if "saved_name" in vars(kind) else []
+        for each in kind.__subclasses__():
+            yield from saved_names(each)
+
+    stored = "".join(path.read_text() for path in workdir.glob("*.json"))
+    assert [name for name in saved_names(Step) if f"{name}(" not in stored] == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "labels", "flags"),
+    [("unfinished_boxes", "boxes.csv", {}), ("unfinished_columns", "columns.csv", {"size": 2})],
+)
+def test_unfinished_build_of_other_labels(folder, labels, flags, workdir, monkeypatch):
+    for image in (workdir / "images").iterdir():
+        os.utime(image, (IMAGE_TIME, IMAGE_TIME))
+    (journal,) = (workdir / folder).glob(".*.json")
+    libraries = json.loads(journal.read_text())["libraries"]
+    monkeypatch.setattr("tfrtool.tasks.create.journal._library_versions", lambda: libraries)
+    with pytest.warns(tfrtool.TfrtoolWarning, match="line 1 is a header"):
+        created = tfrtool.create("images", labels, f"{folder}/t@2", resume=True, **flags)
+    assert created.resumed_shards == 1
+    assert tfrtool.count_records(f"{folder}/t@2") == 4
