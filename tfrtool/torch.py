@@ -10,8 +10,8 @@ import torch.utils.data
 
 from tfrtool.dataset.dataset import Dataset, whole_number
 from tfrtool.dataset.iterator import Iterator
-from tfrtool.dataset.partition import Partition, Share
-from tfrtool.dataset.step import Run
+from tfrtool.dataset.partition import Partition, WorkerSlot
+from tfrtool.dataset.step import IteratorContext
 from tfrtool.dataset.structure import map_leaves
 from tfrtool.errors import StructureError, UsageError, warn
 
@@ -74,8 +74,10 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 f"the dataset has shard({ranks}, ...), and is split among {ranks} ranks again, so "
                 "most records are never read. Remove the shard, or pass rank=0, world_size=1."
             )
-        share = Share(rank, ranks, worker.id if worker else 0, worker.num_workers if worker else 1)
-        run = Run(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
+        share = WorkerSlot(
+            rank, ranks, worker.id if worker else 0, worker.num_workers if worker else 1
+        )
+        run = IteratorContext(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
         with Iterator._over(self._partition.step_for(share, epoch), run) as elements:
             for element in elements:
                 yield map_leaves(_writable, element)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.support import example, floats, framed, ints, strings
-from tfrtool.cli.cells import width_of
+from tfrtool.textio.widths import width_of
 
 RECORDS = framed(
     *(example({"label": ints(n % 2), "x": floats(n, 0.5), "s": strings(b"a")}) for n in range(4))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import tfrtool
-from tfrtool.cli.cells import width_of
+from tfrtool.textio.widths import width_of
 
 
 @pytest.fixture(autouse=True)

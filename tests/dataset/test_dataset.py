@@ -245,7 +245,7 @@ def test_records_parsed_inside_their_blocks_equal_those_taken_out(
     workdir, monkeypatch, order, most_pinned
 ):
     monkeypatch.setattr("tfrtool.records.stream.CHUNK_SIZE", 500)
-    monkeypatch.setattr("tfrtool.dataset.waiting._MOST_PINNED_BYTES", most_pinned)
+    monkeypatch.setattr("tfrtool.dataset.shuffle_queue._MOST_PINNED_BYTES", most_pinned)
     tfrtool.write_records("t@2", tfrtool.encode_examples({"n": range(500)}))
     expected = [tfrtool.decode_example(record)["n"][0] for record in order(TFRecordDataset("t@2"))]
 

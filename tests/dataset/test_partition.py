@@ -5,7 +5,7 @@ import pytest
 
 import tfrtool
 from tfrtool import Dataset, TFRecordDataset
-from tfrtool.dataset.partition import Partition, Share
+from tfrtool.dataset.partition import Partition, WorkerSlot
 
 PIPELINES = {
     "files": lambda files: TFRecordDataset(files).shuffle(4, seed=1).map(int),
@@ -34,7 +34,9 @@ def test_shares_cover_each_record_once(workdir, sizes, name, even):
             [
                 batch
                 for worker in range(workers)
-                for batch in Dataset(partition.step_for(Share(rank, ranks, worker, workers), epoch))
+                for batch in Dataset(
+                    partition.step_for(WorkerSlot(rank, ranks, worker, workers), epoch)
+                )
             ]
             for rank in range(ranks)
         ]
@@ -54,12 +56,12 @@ def test_a_share_parses_only_its_own_records(workdir):
     tfrtool.write_records("f", [b"%d" % number for number in range(8)])
     parsed = []
     dataset = TFRecordDataset("f").map(lambda record: parsed.append(record) or record).batch(2)
-    list(Dataset(Partition(dataset._step, None).step_for(Share(0, 1, 1, 4), 0)))
+    list(Dataset(Partition(dataset._step, None).step_for(WorkerSlot(0, 1, 1, 4), 0)))
     assert parsed == [b"1", b"5"]
 
 
 def test_too_few_file_names_still_feed_every_rank(workdir):
     tfrtool.write_records("f", [b"%d" % number for number in range(4)])
     partition = Partition(Dataset.list_files("f").interleave(TFRecordDataset)._step, None)
-    shares = [list(Dataset(partition.step_for(Share(rank, 2, 0, 1), 0))) for rank in range(2)]
+    shares = [list(Dataset(partition.step_for(WorkerSlot(rank, 2, 0, 1), 0))) for rank in range(2)]
     assert shares == [[b"0", b"2"], [b"1", b"3"]]

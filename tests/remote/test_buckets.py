@@ -8,7 +8,7 @@ import pytest
 import tfrtool
 from tests.support import example, framed, ints, strings
 from tfrtool import MissingFileError, StorageError
-from tfrtool.records.storage import buckets, ranges
+from tfrtool.storage import buckets, ranges
 
 RECORDS = [example({"n": ints(n)}) for n in range(6)]
 

@@ -6,7 +6,7 @@ import pytest
 import tfrtool
 from tests.support import framed
 from tfrtool import MissingFileError, StorageError
-from tfrtool.records.storage import ranges
+from tfrtool.storage import ranges
 
 PAYLOADS = [random.Random(number).randbytes(84) for number in range(50)]  # 100 bytes a frame
 DATA = framed(*PAYLOADS)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import tfrtool
-from tfrtool.tasks.preview import gathering
+from tfrtool.gallery import gathering
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

@@ -14,8 +14,8 @@ from PIL import Image
 import tfrtool
 from tests.support import example, field, flipped, floats, framed, ints, sequence_example, strings
 from tfrtool import kernel
-from tfrtool.example.census import Census
 from tfrtool.example.columns import parse_columns
+from tfrtool.stats.census import Census
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

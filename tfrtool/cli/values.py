@@ -10,7 +10,7 @@ from tfrtool.cli.command import combine, option
 from tfrtool.errors import UsageError
 
 if TYPE_CHECKING:
-    from tfrtool.tasks.export.table import Screen
+    from tfrtool.formats.table import Screen
 
 value_flags = combine(
     options.schema(
@@ -51,7 +51,7 @@ def printed_format() -> str:
 
 
 def screen(printed: bool) -> "Screen | None":
-    from tfrtool.tasks.export.table import Screen
+    from tfrtool.formats.table import Screen
 
     if printed and console.is_terminal():
         return Screen(shutil.get_terminal_size().columns, console.print_line)

@@ -15,14 +15,14 @@ from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.placeholder import Unbound, placeholder_names
 from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.random import base_seeds
-from tfrtool.dataset.step import AUTOTUNE, Run, Seeding, Step, UnknownSpec
+from tfrtool.dataset.step import AUTOTUNE, IteratorContext, Seeding, Step, UnknownSpec
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch, Unbatch
 from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Concatenate, Repeat, Zip
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.interleave import Interleave
 from tfrtool.dataset.steps.mapping import Map, Parse
-from tfrtool.dataset.steps.memory import Generated, Indexed, Range, Slices, Tensors
+from tfrtool.dataset.steps.memory import Generated, IndexedSource, Range, Slices, Tensors
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Filter, Stride, Take
 from tfrtool.dataset.steps.shuffle import WHOLE_INPUT, Shuffle, ShuffleAll
@@ -37,10 +37,10 @@ from tfrtool.dataset.structure import (
 )
 from tfrtool.errors import StructureError, TfrtoolError, UsageError
 from tfrtool.example.arrays import as_dtype
-from tfrtool.example.specs import Features, Parser
+from tfrtool.parsing.specs import Features, Parser
 from tfrtool.records.inputs import as_names, match_files
 from tfrtool.records.offsets import require_seekable
-from tfrtool.records.storage import PathArg
+from tfrtool.storage import PathArg
 
 P = ParamSpec("P")
 
@@ -267,7 +267,7 @@ class Dataset:
             for path in step.files.paths:
                 require_seekable(path, "a full shuffle")
             return Dataset(ShuffleAll(step, seeding, reshuffle))
-        if buffer_size == "all" and not isinstance(step, Indexed):
+        if buffer_size == "all" and not isinstance(step, IndexedSource):
             raise UsageError(
                 'shuffle("all") must come right after TFRecordDataset or an in-memory source',
                 hint="Move it there. A buffer_size of -2 holds any input in memory instead.",
@@ -375,7 +375,7 @@ class Dataset:
     # Iterators
 
     def __iter__(self) -> Iterator:
-        return Iterator._over(self._step, Run())
+        return Iterator._over(self._step, IteratorContext())
 
     def as_numpy_iterator(self) -> Iterator:
         """The same as `iter(dataset)`: the elements are NumPy values already."""
@@ -383,7 +383,7 @@ class Dataset:
 
     def make_one_shot_iterator(self) -> Iterator:
         """An iterator that needs no initialising and cannot restart."""
-        return Iterator._over(self._step, Run(first_pass=0))
+        return Iterator._over(self._step, IteratorContext(first_pass=0))
 
     def make_initializable_iterator(self) -> Iterator:
         """An iterator that `initialize(**placeholders)` starts, and starts again."""

@@ -9,7 +9,7 @@ from tfrtool.dataset.steps.files import FileSource, FixedLength, Lines, Records
 from tfrtool.dataset.steps.interleave import FilesInTurn
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.inputs import Files, Inputs, as_names, match_files, resolve_inputs
-from tfrtool.records.storage import PathArg
+from tfrtool.storage import PathArg
 
 
 class TFRecordDataset(Dataset):

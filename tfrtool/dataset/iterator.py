@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from tfrtool.dataset import state as states
 from tfrtool.dataset.placeholder import bind
-from tfrtool.dataset.step import Cursor, Run, State, Step, UnknownSpec
+from tfrtool.dataset.step import Cursor, IteratorContext, State, Step, UnknownSpec
 from tfrtool.dataset.structure import (
     TensorSpec,
     admits,
@@ -33,7 +33,7 @@ _handle_numbers = count()
 class _Pass:
     """One way through a pipeline. Whatever ends it, its threads and files are released."""
 
-    def __init__(self, step: Step, run: Run, cursor: Cursor) -> None:
+    def __init__(self, step: Step, run: IteratorContext, cursor: Cursor) -> None:
         self.step, self._run, self._cursor = step, run, cursor
         self._descriptions: dict[Step, str] = {}
         self._last_state: State | None = None  # kept once the cursor is closed
@@ -72,7 +72,7 @@ class _Pass:
             self._release()
 
 
-def _release(run: Run, cursor: Cursor) -> None:
+def _release(run: IteratorContext, cursor: Cursor) -> None:
     run.cancelled.set()
     cursor.close()
 
@@ -89,7 +89,7 @@ class Iterator:
         self._lock = RLock()
 
     @classmethod
-    def _over(cls, step: Step, run: Run | None) -> Self:
+    def _over(cls, step: Step, run: IteratorContext | None) -> Self:
         """Started in `run`; or with none, waiting for `initialize`."""
         iterator = cls()
         if run is None:
@@ -112,7 +112,7 @@ class Iterator:
         iterator._feedable = True
         return iterator
 
-    def _start(self, step: Step, run: Run, cursor: Cursor | None = None) -> None:
+    def _start(self, step: Step, run: IteratorContext, cursor: Cursor | None = None) -> None:
         with self._lock:
             started = _Pass(step, run, cursor or step.open(run, None))
             self.close()
@@ -131,7 +131,7 @@ class Iterator:
             raise UsageError(
                 "this iterator has no initializer", hint="Use make_initializable_iterator()."
             )
-        self._start(bind(self._template, values), Run(first_pass=0))
+        self._start(bind(self._template, values), IteratorContext(first_pass=0))
 
     def make_initializer(self, dataset: Any) -> Callable[..., None]:
         """A function that points this iterator at the start of `dataset`. It takes placeholders."""
@@ -141,7 +141,7 @@ class Iterator:
         return partial(self._point_at, dataset._step)
 
     def _point_at(self, step: Step, /, **values: Any) -> None:
-        self._start(bind(step, values), Run(first_pass=0))
+        self._start(bind(step, values), IteratorContext(first_pass=0))
 
     def _check_dataset(self, step: Step) -> None:
         try:
@@ -198,7 +198,7 @@ class Iterator:
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Go on from a state of the same pipeline over the same files, or raise StateError."""
-        step, run = self._started().step, Run()
+        step, run = self._started().step, IteratorContext()
         self._start(step, run, states.restore(step, run, state))
 
     def close(self) -> None:

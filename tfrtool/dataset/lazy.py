@@ -14,8 +14,8 @@ import numpy as np
 from tfrtool.dataset.step import Item
 from tfrtool.errors import NOWHERE, Place
 from tfrtool.example.arrays import Array
+from tfrtool.records.block_rows import ROW_BITS, ROW_MASK, BlockRows
 from tfrtool.records.reader import Block
-from tfrtool.records.rows import ROW_BITS, ROW_MASK, BlockRows
 
 _block_keys = count()
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tfrtool.dataset.probe import any_step
-from tfrtool.dataset.step import INFINITE_CARDINALITY, Run, Step, Transformation
+from tfrtool.dataset.step import INFINITE_CARDINALITY, IteratorContext, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
 from tfrtool.dataset.steps.files import FileSource
@@ -26,7 +26,7 @@ _COUNT_CHANGING = (Filter, Interleave, Unbatch)
 _FAIR_FROM = 8  # files a share, from which one more or less hardly matters
 
 
-class Share(NamedTuple):
+class WorkerSlot(NamedTuple):
     rank: int
     ranks: int
     worker: int
@@ -56,7 +56,7 @@ class Partition:
         elif even or isinstance(step, ShuffleAll):
             self._counts = [_count(step)]
 
-    def step_for(self, share: Share, epoch: int) -> Step:
+    def step_for(self, share: WorkerSlot, epoch: int) -> Step:
         """One share's pipeline. Who gets which part moves on with each epoch."""
         share = share._replace(rank=(share.rank + epoch) % share.ranks)
         later = self._later
@@ -84,12 +84,12 @@ class Partition:
         total = sum(self._counts)
         return total // ranks if self._even == "drop" else -(-total // ranks)
 
-    def _every_nth(self, base: Step, share: Share) -> Step:
+    def _every_nth(self, base: Step, share: WorkerSlot) -> Step:
         if self._even and self._counts != [INFINITE_CARDINALITY]:
             base = Take(Repeat(base, None), self._each_rank(share.ranks) * share.ranks)
         return Stride(base, share.rank + share.ranks * share.worker, share.ranks * share.workers)
 
-    def _whole_files(self, source: FileSource, share: Share) -> Step:
+    def _whole_files(self, source: FileSource, share: WorkerSlot) -> Step:
         """Whole files as far as they go round, then every nth record of the rest."""
         parts, part = share.ranks * share.workers, share.rank + share.ranks * share.worker
         paths = source.files.paths
@@ -101,7 +101,7 @@ class Partition:
         cycle = min(self._cycle_length, len(source.files.paths))
         return FilesInTurn.over(source, cycle) if cycle > 1 else source
 
-    def _run_of_records(self, source: FileSource, share: Share, epoch: int) -> Step:
+    def _run_of_records(self, source: FileSource, share: WorkerSlot, epoch: int) -> Step:
         """Consecutive records, going round past the end, from only the files that hold them."""
         total, each = sum(self._counts), self._each_rank(share.ranks)
         own = shard_range(each, share.workers, share.worker)
@@ -122,5 +122,5 @@ def _chain(base: Step, steps: list[Transformation]) -> Step:
 def _count(step: Step) -> int:
     if (count := step.cardinality()) >= INFINITE_CARDINALITY:
         return count
-    with closing(step.open(Run(first_pass=0), None)) as cursor:
+    with closing(step.open(IteratorContext(first_pass=0), None)) as cursor:
         return cursor.skip(2**62)

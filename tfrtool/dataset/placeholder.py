@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfrtool.dataset.step import Run, State, Step, UnknownSpec
+from tfrtool.dataset.step import IteratorContext, State, Step, UnknownSpec
 from tfrtool.dataset.structure import leaves, map_leaves
 from tfrtool.errors import UsageError
 from tfrtool.example.arrays import BYTES, DType, as_dtype
@@ -37,7 +37,7 @@ class Unbound(Step):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    def open(self, run: Run, state: State | None) -> NoReturn:
+    def open(self, run: IteratorContext, state: State | None) -> NoReturn:
         raise UsageError(
             f"the dataset has placeholders: {listed(placeholder_names(self))}",
             hint="Use make_initializable_iterator(), and give them values with initialize().",
@@ -45,7 +45,7 @@ class Unbound(Step):
 
     def spec(self, probe: bool) -> Any:
         if probe:
-            self.open(Run(), None)
+            self.open(IteratorContext(), None)
         raise UnknownSpec
 
 

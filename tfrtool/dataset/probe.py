@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import reduce
 from typing import Any
 
-from tfrtool.dataset.step import Run, Step, UnknownSpec
+from tfrtool.dataset.step import IteratorContext, Step, UnknownSpec
 from tfrtool.dataset.structure import TensorSpec, common_spec, map_leaves, spec_of
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import filled, zero_of
@@ -18,7 +18,7 @@ def first_elements(step: Step, probe: bool) -> list[Any]:
         raise UnknownSpec
     if any_step(step, lambda each: getattr(each, "is_stream", False)):
         raise StructureError("finding the shapes and types would use up part of a stream")
-    with closing(step.open(Run(first_pass=0), None)) as cursor:
+    with closing(step.open(IteratorContext(first_pass=0), None)) as cursor:
         return [element for element, _, _ in cursor.take_fully(_SAMPLE)]
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tfrtool.dataset.step import Cursor, Run, State, Step
+from tfrtool.dataset.step import Cursor, IteratorContext, State, Step
 from tfrtool.errors import StateError, TfrtoolError
 
 FORMAT_VERSION = 1
@@ -12,13 +12,13 @@ FORMAT_VERSION = 1
 _RESTART = "Use the same pipeline and files, or start without the state."
 
 
-def save_pipeline(step: Step, run: Run, cursor: Cursor) -> State:
+def save_pipeline(step: Step, run: IteratorContext, cursor: Cursor) -> State:
     """It holds the step itself, since describing one may read its files. `export` does that."""
     seeds = [run.seeds_of(seeding) for seeding in step.seedings()]
     return {"pipeline": step, "seeds": seeds, "position": cursor.state()}
 
 
-def open_pipeline(step: Step, run: Run, state: Mapping[str, Any]) -> Cursor:
+def open_pipeline(step: Step, run: IteratorContext, state: Mapping[str, Any]) -> Cursor:
     if state["pipeline"] != (described := step.describe()):
         raise StateError(
             "the state is from another pipeline, or its files have changed",
@@ -42,7 +42,7 @@ def export(state: State, descriptions: dict[Step, str]) -> State:
     return exported
 
 
-def restore(step: Step, run: Run, state: Any) -> Cursor:
+def restore(step: Step, run: IteratorContext, state: Any) -> Cursor:
     if not isinstance(state, Mapping) or not {"version", "pipeline", "position"} <= state.keys():
         raise StateError("this is not an iterator's state", hint="Pass what get_state() returned.")
     if state["version"] != FORMAT_VERSION:

@@ -101,7 +101,7 @@ class Cancelled(BaseException):
 
 
 @dataclass
-class Run:
+class IteratorContext:
     """What the cursors of one iterator share."""
 
     # The number of each shuffle's first pass. None goes on from the dataset's last iterator.
@@ -134,9 +134,9 @@ class Run:
     def restore_passes(self, step: "Step", passes: list[int]) -> None:
         self.passes.update(zip(step.seedings(), passes, strict=True))
 
-    def aside(self) -> "Run":
+    def aside(self) -> "IteratorContext":
         """A run whose passes leave this one's count alone."""
-        return Run(0, self.default_seeds, self.seeds, cancelled=self.cancelled)
+        return IteratorContext(0, self.default_seeds, self.seeds, cancelled=self.cancelled)
 
     def check_cancelled(self) -> None:
         if self.cancelled.is_set():
@@ -184,7 +184,7 @@ class Step(ABC):
     saved_name: ClassVar[str]
 
     @abstractmethod
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         """A cursor at the start, which has read nothing yet, or at a saved state."""
 
     @abstractmethod
@@ -243,7 +243,7 @@ class Transformation(Step):
     def inputs(self) -> Sequence[Step]:
         return (self.input,)
 
-    def open_input(self, run: Run, state: State | None) -> Cursor:
+    def open_input(self, run: IteratorContext, state: State | None) -> Cursor:
         """The input at a state's `input`, moved on by its `skip` if it has one."""
         cursor = self.input.open(run, state and state["input"])
         if state and state.get("skip"):

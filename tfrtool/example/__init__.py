@@ -1,1 +1,1 @@
-"""Example and SequenceExample to and from NumPy: schemas, specs, parsing and encoding."""
+"""Examples and SequenceExamples, to and from the columns that they store."""

@@ -7,8 +7,10 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
+from tfrtool.example.decoding import not_an_example
 from tfrtool.kernel.types import Kind, RawColumn, Verdict
-from tfrtool.records.rows import BlockRows
+from tfrtool.records.batches import PlacedRecords
+from tfrtool.records.block_rows import BlockRows
 
 _BYTES, _INT64 = Kind.BYTES, Kind.INT64  # looking up an enum's member is slow
 
@@ -122,3 +124,11 @@ def parse_columns(
 
 def _encoded(names: Iterable[str] | None) -> list[bytes] | None:
     return None if names is None else [name.encode(errors="replace") for name in names]
+
+
+def example_columns(batch: PlacedRecords, names: Iterable[str] | None = None) -> Columns:
+    """The named features and feature lists, or all. Every record must be an Example."""
+    columns = parse_columns(batch.payloads(), names, names)
+    if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
+        raise not_an_example(batch.place(row))
+    return columns

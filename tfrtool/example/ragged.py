@@ -96,3 +96,10 @@ def _concatenate(parts: Sequence[Any]) -> "Array | Ragged":
         return np.asarray(np.concatenate(parts))
     lengths = np.concatenate([part.row_lengths() for part in parts])
     return Ragged(_concatenate([part.values for part in parts]), bounds_of(lengths))
+
+
+def flat_values(column: Array | Ragged) -> Array:
+    """All the values of a column, whatever its nesting."""
+    while isinstance(column, Ragged):
+        column = column.values
+    return column.ravel()

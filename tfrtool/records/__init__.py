@@ -1,1 +1,1 @@
-"""Records as bytes: storage, names, compression, framing and atomic output."""
+"""Records as bytes: names, compression, framing, offsets and atomic output."""

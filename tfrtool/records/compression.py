@@ -3,10 +3,9 @@
 from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any
 
-from tfrtool import kernel
+from tfrtool import kernel, storage
 from tfrtool.errors import check_choice
 from tfrtool.kernel.types import HEADER_SIZE
-from tfrtool.records import storage
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 WINDOW_SIZE = 1 << 15  # how far back deflate can refer

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from tfrtool import storage
 from tfrtool.errors import MissingFileError, UsageError, check_choice
-from tfrtool.records import shards, storage
+from tfrtool.records import shards
 from tfrtool.records.compression import starts_with_record
-from tfrtool.records.storage import PathArg
 from tfrtool.sizes import parse_size
+from tfrtool.storage import PathArg
 from tfrtool.text import counted, listed, suggestion
 
 MAX_RECORD_SIZE = 2**31
@@ -210,3 +211,10 @@ def _missing_shards_error(missing: list[str]) -> MissingFileError:
         f"{counted(len(missing), 'shard is', 'shards are')} missing: {listed(missing, 5)}",
         hint="Restore the set, or name one shard by itself to read only that.",
     )
+
+
+def dataset_name(inputs: Inputs, *, short: bool = False) -> str:
+    """`short` leaves out the folders, for a picture or page that may be passed on."""
+    paths = [storage.split(path)[1] for path in inputs.paths] if short else inputs.paths
+    name = listed(group_into_sets(paths), 2) if paths[1:] else paths[0]
+    return "standard input" if name == "-" else name

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress
-from tfrtool.records import storage
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import FileReader
 from tfrtool.records.scan import InputFile, scan_files
-from tfrtool.records.storage import PathArg
+from tfrtool.storage import PathArg
 from tfrtool.text import counted
 
 FORMAT = "tfrtool-manifest"
@@ -28,7 +28,7 @@ _MAX_SIZE = 256 << 20
 _HINT = "`tfrtool index --format manifest` writes one."
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     path: str  # in a manifest: from the folder that all its files share, with `/` between names
     records: int
     bytes: int  # as stored, like the digest
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Manifest:
-    files: tuple[Entry, ...]
+    files: tuple[ManifestEntry, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -54,7 +54,7 @@ class Manifest:
         with write_file(path, force=force, inputs=inputs) as stream:
             stream.write(self.to_bytes())
 
-    def differences(self, found: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    def differences(self, found: Sequence[ManifestEntry]) -> Iterator[tuple[str, str]]:
         """Each path that is unlisted, changed or absent, and how. Folders may have moved."""
         listed, seen = {entry.path: entry for entry in self.files}, Counter[str]()
         by_digest = {entry.sha256: entry.path for entry in self.files}
@@ -74,7 +74,9 @@ class Manifest:
                 yield name, "in the manifest, but not among the files"
 
 
-def _difference(listed: Entry, found: Entry, same_content: str | None) -> str | None:
+def _difference(
+    listed: ManifestEntry, found: ManifestEntry, same_content: str | None
+) -> str | None:
     if found.sha256 != listed.sha256 and same_content:
         return f"has the content that the manifest lists for {same_content}"
     if found.records != listed.records:
@@ -105,7 +107,9 @@ def build_manifest(
         scan_files(inputs, _read_through, jobs=jobs, executor=executor, progress=progress)
     )
     entries = (
-        Entry("/".join(_parts(each.path)[shared:]), each.records, each.stored_size, each.value)
+        ManifestEntry(
+            "/".join(_parts(each.path)[shared:]), each.records, each.stored_size, each.value
+        )
         for each in results
     )
     return Manifest(tuple(entries)), [each.file for each in results]
@@ -136,12 +140,14 @@ def read_manifest(path: PathArg) -> Manifest:
         )
     if not isinstance(files := content.get("files"), list) or not all(map(_is_entry, files)):
         raise UsageError(f"{path}: each file needs a path, records, bytes and sha256", hint=_HINT)
-    return Manifest(tuple(Entry(*(each[key] for key in Entry._fields)) for each in files))
+    return Manifest(
+        tuple(ManifestEntry(*(each[key] for key in ManifestEntry._fields)) for each in files)
+    )
 
 
 def _is_entry(entry: Any) -> bool:
     return (
         isinstance(entry, dict)
-        and [type(entry.get(key)) for key in Entry._fields] == [str, int, int, str]
+        and [type(entry.get(key)) for key in ManifestEntry._fields] == [str, int, int, str]
         and bool(re.fullmatch("[0-9a-f]{64}", entry["sha256"]))
     )

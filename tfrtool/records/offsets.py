@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import IO, TypeAlias
 
+from tfrtool import storage
 from tfrtool.errors import UsageError, warn
 from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
-from tfrtool.records import storage
 from tfrtool.records.compression import detect_compression, starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader

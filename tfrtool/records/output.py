@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Self
 
+from tfrtool import storage
 from tfrtool.errors import StorageError, UsageError
-from tfrtool.records import shards, storage
+from tfrtool.records import shards
 from tfrtool.records.shards import ShardSet
-from tfrtool.records.storage import STANDARD_STREAM, PathArg
+from tfrtool.storage import STANDARD_STREAM, PathArg
 from tfrtool.text import listed
 
 _OTHER_FORMAT = re.compile(r"(\.(?:csv|tsv|jsonl?|np[yz]|parquet))(?:\.gz)?$", re.IGNORECASE)

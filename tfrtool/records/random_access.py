@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import overload
 
-from tfrtool import kernel
+from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE, Stop
-from tfrtool.records import storage
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.offsets import Offsets, record_offsets, require_seekable
 from tfrtool.records.reader import REPAIR_HINT, read_records

@@ -5,11 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 
-from tfrtool import kernel
+from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError, Place
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
 from tfrtool.parallel import Progress
-from tfrtool.records import storage
 from tfrtool.records.compression import (
     BrokenStream,
 )
@@ -113,8 +112,8 @@ class FileReader:
     def _salvage(
         self, chunks: Iterator[bytes], damage: DataLossError, broken: BrokenStream | None
     ) -> Iterator[Block]:
-        from tfrtool.records.salvage import Frames, Gap, Suspect
-        from tfrtool.records.skipping import salvage_stream
+        from tfrtool.records.recovery.salvage import Frames, Gap, Suspect
+        from tfrtool.records.recovery.skipping import salvage_stream
 
         path, limit = self.stream.path, self._inputs.max_record_size
         unread = chain(self._waiting, chunks)
@@ -186,7 +185,7 @@ class FileReader:
         if self._inputs.on_damage == "skip":  # salvage checks a frame before it loads it
             raise self._damage("a long record is unchecked", "")
         if self.stream.is_seekable():
-            from tfrtool.records.lookahead import frame_holds
+            from tfrtool.records.recovery.lookahead import frame_holds
 
             if not frame_holds(self.stream.path, self._offset, self._offset + frame_size):
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Self
 
-from tfrtool.records import storage
+from tfrtool import storage
 from tfrtool.records.output import Output
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import chain
 
+from tfrtool import storage
 from tfrtool.kernel.types import HEADER_SIZE
 from tfrtool.parallel import Progress, read_ahead
-from tfrtool.records import storage
 from tfrtool.records.compression import (
     WINDOW_SIZE,
     BrokenStream,

@@ -6,16 +6,15 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import NamedTuple, Self
 
-from tfrtool import kernel
+from tfrtool import kernel, storage
 from tfrtool.errors import StructureError, UsageError, warn
 from tfrtool.kernel.types import FRAME_OVERHEAD
-from tfrtool.records import storage
 from tfrtool.records.compression import Deflater, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output, refuse_terminal
 from tfrtool.records.reader import read_records
-from tfrtool.records.storage import PathArg
 from tfrtool.records.stream import CHUNK_SIZE
+from tfrtool.storage import PathArg
 
 _SPOOL = "spool"
 

@@ -1,1 +1,1 @@
-"""What users bring, as rows: label lists, class folders, annotations, tables and arrays."""
+"""What users bring, as rows: labelled images, tables, class lists and mappings."""

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tfrtool.errors import DataError, Place, warn
-from tfrtool.sources.text import TextFile
 from tfrtool.text import listed, suggestion
+from tfrtool.textio.text_file import TextFile
 
 _NUMBERED = re.compile(r"([0-9]{1,18}) *[:,;\t] *(.+)")
 _COUNTED = re.compile(r"([0-9]{1,18}) +(.+)")

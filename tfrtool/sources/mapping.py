@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfrtool.errors import NOWHERE, DataError, Place
-from tfrtool.sources.text import TextFile
 from tfrtool.text import shorten
+from tfrtool.textio.text_file import TextFile
 
 _EXAMPLE = "Write an old value and a new one on each line, as in 3,0 or cat,animal."
 _SEPARATORS = ("\t", "->", "=>", "→", ";", ",", "|", "=", ":", " ")  # the first that fits is it

@@ -1,1 +1,1 @@
-"""One job a module: plain functions that return plain results."""
+"""One public function per command. Each wires up the engines, and neither prints nor exits."""

@@ -10,8 +10,8 @@ from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.output import refuse_other_format
 from tfrtool.records.reader import FOREIGN, FileReader
-from tfrtool.records.storage import PathArg
 from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.storage import PathArg
 from tfrtool.text import listed
 
 

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrtool.errors import UsageError, warn
-from tfrtool.example.schema import SchemaArg
+from tfrtool.formats.frames import RecordSource
+from tfrtool.formats.table import Screen
+from tfrtool.formats.target import Target, extension_of, format_of
 from tfrtool.parallel import Progress
+from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.storage import PathArg, size_of
 from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.schema.schema import SchemaArg
+from tfrtool.selection.array_rows import as_examples, binary_names, select_rows
+from tfrtool.selection.selection import Names, RangeArg, Selection
 from tfrtool.sizes import parse_size
-from tfrtool.sources.arrays import BARE_NAME, is_array_file, open_arrays
-from tfrtool.tasks.batches import Picked
-from tfrtool.tasks.export.frames import Source
-from tfrtool.tasks.export.table import Screen
-from tfrtool.tasks.export.target import Target, extension_of, format_of
-from tfrtool.tasks.selection import Names, RangeArg, Selection
-from tfrtool.tasks.slice_arrays import as_examples, binary_names, select_rows
+from tfrtool.sources.tables.array_files import BARE_NAME, is_array_file, open_arrays
+from tfrtool.storage import PathArg, size_of
 
 # Records under such a name would mislead.
 _FOREIGN_EXTENSIONS = ("npy", "tsv", "txt", "xlsx")
@@ -76,7 +76,7 @@ def slice_records(
         _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
 
     with ExitStack() as stack:
-        batches: Iterable[Picked]
+        batches: Iterable[RecordBatch]
         if array_path is None:
             batches = stack.enter_context(closing(selection.read(inputs, progress)))
         else:
@@ -90,7 +90,7 @@ def slice_records(
                 for batch in batches:
                     writer.write_many(batch.items)
         elif array_path is None or target.format == "proto-json":
-            target.write_records(Source(batches), schema)
+            target.write_records(RecordSource(batches), schema)
         else:
             bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None
             target.write_parsed(frames, binary_names(arrays), bare_name)

@@ -7,7 +7,8 @@ import pytest
 
 from tfrtool.errors import TfrtoolWarning
 from tfrtool.example.decoding import decode_example
-from tfrtool.sources.tables import Table, open_table
+from tfrtool.sources.tables.opening import open_table
+from tfrtool.sources.tables.table import Table
 
 
 @dataclass

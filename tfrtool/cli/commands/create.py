@@ -130,7 +130,7 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         raise click.UsageError("--json and the records cannot both go to standard output.")
     if "-" in paths[:-1] and sys.stdin and sys.stdin.isatty():
         raise click.UsageError("`-` reads standard input, and nothing is piped in.")
-    from tfrtool.cli.created import show_created
+    from tfrtool.cli.views.created import show_created
     from tfrtool.tasks.create import create as build
 
     given = {name: value for name, value in flags.items() if value is not None}

@@ -52,7 +52,7 @@ def diff(
       tfrtool diff old/ new/ --key filename
       tfrtool diff 'train-*' 'test-*' --overlap img_raw
     """
-    from tfrtool.cli.differences import show
+    from tfrtool.cli.views.differences import show
     from tfrtool.tasks.diff import diff as compare
 
     context = click.get_current_context()

@@ -69,7 +69,7 @@ def inspect(
             console.print_line(str(records))
         return
 
-    from tfrtool.cli.summary_view import SummaryView
+    from tfrtool.cli.views.summary import SummaryView
     from tfrtool.tasks.summarize import summarize
 
     with console.progress() as progress:

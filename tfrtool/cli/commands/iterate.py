@@ -128,9 +128,10 @@ def iterate(
       tfrtool iterate --batch --shuffle --repeat out.tfrecords --take 5
       tfrtool iterate out.tfrecords --batch 32 --take 10 --state train.state --format jsonl
     """
+    from tfrtool.dataset.checkpoint import numbered_batches
+    from tfrtool.formats import batches as sinks
     from tfrtool.records.inputs import resolve_inputs
-    from tfrtool.tasks.iterate import pipeline, sinks
-    from tfrtool.tasks.iterate.checkpoint import numbered_batches
+    from tfrtool.tasks import iterate as pipeline
 
     passes = None if isinstance(repeat, str) else repeat
     for wrong, reason in (
@@ -151,7 +152,7 @@ def iterate(
         if wrong:
             raise UsageError(reason)
 
-    order = pipeline.Order(shuffle, seed, passes, batch, drop_remainder)
+    order = pipeline.StreamOrder(shuffle, seed, passes, batch, drop_remainder)
     sources = files
     if lines:
         dataset = pipeline.text_lines(files, order)
@@ -172,7 +173,7 @@ def iterate(
 
 
 def _print_shapes(batches: Iterable[tuple[int, Any]], noun: str) -> Iterator[Any]:
-    from tfrtool.tasks.iterate.sinks import describe
+    from tfrtool.formats.batches import describe
 
     for number, batch in batches:
         console.print_line(f"{noun} {number}: {describe(batch)}")

@@ -45,8 +45,8 @@ def preview(
       tfrtool preview out.tfrecords --sample 40 -o sheet.png
       tfrtool preview out.tfrecords -o report.html
     """
-    from tfrtool.cli.preview_view import show_preview
-    from tfrtool.cli.thumbnails import fit_grid
+    from tfrtool.cli.views.preview import show_preview
+    from tfrtool.cli.views.thumbnails import fit_grid
     from tfrtool.tasks import preview as task
 
     output, grid = settings["output"], None

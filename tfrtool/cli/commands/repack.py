@@ -94,7 +94,7 @@ def repack(
       tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image
       tfrtool repack old.tfrecord -o new.tfrecord --relabel merge.csv
     """
-    from tfrtool.records import storage
+    from tfrtool import storage
     from tfrtool.tasks.repack import repack as run
 
     if dedupe and not files:  # `--dedupe FILE`: the flag took the file for its optional value

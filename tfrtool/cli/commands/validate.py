@@ -10,7 +10,7 @@ from tfrtool.cli.command import command, option
 from tfrtool.text import printable
 
 if TYPE_CHECKING:
-    from tfrtool.tasks.validate.report import Validation
+    from tfrtool.checks.report import Validation
 
 
 @command

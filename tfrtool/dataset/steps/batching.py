@@ -15,7 +15,7 @@ from tfrtool.dataset.step import (
     Cursor,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     State,
     Transformation,
 )
@@ -29,7 +29,7 @@ class Batch(Transformation):
     size: int
     drop_remainder: bool
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _BatchCursor(self, self.open_input(run, state))
 
     def join(self, elements: Sequence[Any]) -> Any:
@@ -102,7 +102,7 @@ class _BatchCursor(InputCursor):
 class Unbatch(Transformation):
     saved_name = "Unbatch"
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _UnbatchCursor(self.open_input(run, state), state["row"] if state else 0)
 
     def spec(self, probe: bool) -> Any:

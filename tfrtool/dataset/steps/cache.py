@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool import storage
 from tfrtool.dataset.random import Seeds
 from tfrtool.dataset.step import (
     BatchOrigin,
     Cursor,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     State,
     Transformation,
     for_keeping,
@@ -29,7 +30,6 @@ from tfrtool.example.arrays import object_array
 from tfrtool.example.decoding import decode_example
 from tfrtool.example.encoding import encode_example
 from tfrtool.example.ragged import Ragged, VarLenArray
-from tfrtool.records import storage
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.writer import RecordWriter
 
@@ -44,7 +44,7 @@ class Cache(Transformation):
     path: str | None
     kept: dict[tuple[Seeds, ...], list[Item]] = field(default_factory=dict, compare=False)
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         index = state["index"] if state else 0
         seeds = tuple(map(run.seeds_of, self.seedings()))
         if self.path is None and (items := self.kept.get(seeds)) is not None:

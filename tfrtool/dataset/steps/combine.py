@@ -12,7 +12,7 @@ from tfrtool.dataset.step import (
     InnerSeeding,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     Seeding,
     State,
     Step,
@@ -25,7 +25,9 @@ from tfrtool.errors import StateError
 class _ChainCursor(InputCursor):
     """Opens one part after another: `step.part(number)` until that is None."""
 
-    def __init__(self, step: "Repeat | Concatenate", run: Run, state: State | None) -> None:
+    def __init__(
+        self, step: "Repeat | Concatenate", run: IteratorContext, state: State | None
+    ) -> None:
         self._step, self._run = step, run
         self._number: int = state["part"] if state else 0
         self._fruitful: bool = state["fruitful"] if state else False  # the part gave an element
@@ -81,7 +83,7 @@ class Repeat(Transformation):
     def part(self, number: int) -> Step | None:
         return self.input if self.count is None or number < self.count else None
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _ChainCursor(self, run, state)
 
     def lazily(self) -> Step:
@@ -103,7 +105,7 @@ class Concatenate(Step):
     def part(self, number: int) -> Step | None:
         return self.inputs()[number] if number < 2 else None
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _ConcatenateCursor(self, run, state)
 
     def lazily(self) -> Step:
@@ -140,7 +142,7 @@ class Zip(Step):
     saved_name = "Zip"
     parts: Any  # steps, nested as the elements will be
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         steps = self.inputs()
         states = state["inputs"] if state else [None] * len(steps)
         with ExitStack() as opened:

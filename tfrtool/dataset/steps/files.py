@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from tfrtool import kernel
+from tfrtool import kernel, storage
 from tfrtool.dataset.lazy import LazyItems
-from tfrtool.dataset.step import Cursor, Item, Run, State, Step
+from tfrtool.dataset.step import Cursor, Item, IteratorContext, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.parallel import read_ahead
-from tfrtool.records import storage
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
@@ -55,7 +54,7 @@ class FileSource(Step):
     @abstractmethod
     def read(self, path: str, start: Position) -> Pieces: ...
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _FileCursor(self, run, Position(**state) if state else Position())
 
     def spec(self, probe: bool) -> Any:
@@ -94,7 +93,7 @@ def fingerprint(paths: tuple[str, ...]) -> str:
 
 
 class _FileCursor(Cursor):
-    def __init__(self, source: FileSource, run: Run, start: Position) -> None:
+    def __init__(self, source: FileSource, run: IteratorContext, start: Position) -> None:
         self._run = run
         self._start, self._file = start, start.file
         self._pieces = _all_pieces(source, start)

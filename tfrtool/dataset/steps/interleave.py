@@ -18,7 +18,7 @@ from tfrtool.dataset.step import (
     InnerSeeding,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     Seeding,
     State,
     Step,
@@ -44,7 +44,7 @@ class Interleave(Transformation):
     def seedings(self) -> list[Seeding]:
         return [*super().seedings(), self.seeding]
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         cursor = _InterleaveCursor(self, run, self.open_input(run, state), state)
         if state:
             try:
@@ -76,7 +76,9 @@ class _Slot(NamedTuple):
 
 
 class _InterleaveCursor(InputCursor):
-    def __init__(self, step: Interleave, run: Run, input: Cursor, state: State | None) -> None:
+    def __init__(
+        self, step: Interleave, run: IteratorContext, input: Cursor, state: State | None
+    ) -> None:
         super().__init__(input)
         self._pass = run.begin_pass(step.seeding, state["pass"] if state else None)
         self._opened: int = state["opened"] if state else 0

@@ -14,7 +14,7 @@ from tfrtool.dataset.step import (
     Cursor,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     State,
     Transformation,
     locate,
@@ -24,8 +24,8 @@ from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.steps.memory import digest
 from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
 from tfrtool.errors import ParseError, StructureError
-from tfrtool.example.specs import Parser
-from tfrtool.records.rows import BlockRows
+from tfrtool.parsing.specs import Parser
+from tfrtool.records.block_rows import BlockRows
 
 # The results for some items, and the error that stopped the rest.
 Outcome: TypeAlias = tuple[list[Item], Exception | None]
@@ -147,7 +147,7 @@ class Map(Transformation):
     function: Callable[..., Any]
     num_parallel_calls: int | None
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         input = self.open_input(run, state)
         if threads := thread_count(self.num_parallel_calls):
             return _ParallelCursor(input, partial(apply_each, self._apply), threads)
@@ -187,7 +187,7 @@ class Parse(Transformation):
     parser: Parser
     num_parallel_calls: int | None
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         batches = self.input
         if type(batches) is Batch:
             batches = replace(batches, input=batches.input.lazily())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
-from tfrtool.dataset.step import Cursor, Item, Run, State, Step
+from tfrtool.dataset.step import Cursor, Item, IteratorContext, State, Step
 from tfrtool.dataset.structure import (
     TensorSpec,
     admits,
@@ -30,13 +30,13 @@ def without_origin(elements: Iterable[Any]) -> list[Item]:
 
 
 @dataclass(frozen=True, eq=False)
-class Indexed(Step):
+class IndexedSource(Step):
     """A source that can make any of its elements at once."""
 
     @abstractmethod
     def elements(self, start: int, stop: int) -> Iterable[Any]: ...
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         def items(start: int, stop: int) -> list[Item]:
             return without_origin(self.elements(start, stop))
 
@@ -45,7 +45,7 @@ class Indexed(Step):
 
 class IndexCursor(Cursor):
     def __init__(
-        self, run: Run, items: Callable[[int, int], list[Item]], length: int, index: int
+        self, run: IteratorContext, items: Callable[[int, int], list[Item]], length: int, index: int
     ) -> None:
         self._run, self._items, self._length, self._index = run, items, length, index
 
@@ -67,7 +67,7 @@ class IndexCursor(Cursor):
 
 
 @dataclass(frozen=True, eq=False)
-class Range(Indexed):
+class Range(IndexedSource):
     saved_name = "Range"
     numbers: range
     dtype: DType
@@ -83,7 +83,7 @@ class Range(Indexed):
 
 
 @dataclass(frozen=True, eq=False)
-class Tensors(Indexed):
+class Tensors(IndexedSource):
     saved_name = "Tensors"
     value: Any
 
@@ -145,7 +145,7 @@ class Generated(Step):
     signature: Any
     exact: bool  # refuse a float for an integer, rather than cut it
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         cursor = _GeneratorCursor(self, run)
         if state:
             cursor.skip(state["index"])
@@ -180,7 +180,7 @@ class Generated(Step):
 
 
 class _GeneratorCursor(Cursor):
-    def __init__(self, step: Generated, run: Run) -> None:
+    def __init__(self, step: Generated, run: IteratorContext) -> None:
         self._step, self._run, self._index = step, run, 0
         self._elements = self._generate()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 
-from tfrtool.dataset.step import AUTOTUNE, Cursor, Item, Run, State, Transformation
+from tfrtool.dataset.step import AUTOTUNE, Cursor, Item, IteratorContext, State, Transformation
 
 _AUTOTUNED_DEPTH = 2
 # Bare records cross between threads in groups, as far as the source has them at hand.
@@ -19,7 +19,7 @@ class Prefetch(Transformation):
     saved_name = "Prefetch"
     buffer_size: int
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         depth = _AUTOTUNED_DEPTH if self.buffer_size == AUTOTUNE else self.buffer_size
         group = _RECORDS_IN_A_GROUP if self.input.yields_records() else 1
         return _PrefetchCursor(self.open_input(run, state), -(-depth // group), group)

@@ -11,7 +11,7 @@ from tfrtool.dataset.step import (
     Cursor,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     State,
     Step,
     Transformation,
@@ -24,7 +24,7 @@ from tfrtool.errors import StructureError
 class CountingCursor(InputCursor):
     """Knows how many items it has drawn from its input."""
 
-    def __init__(self, step: Transformation, run: Run, state: State | None) -> None:
+    def __init__(self, step: Transformation, run: IteratorContext, state: State | None) -> None:
         super().__init__(step.open_input(run, state))
         self.drawn: int = state["drawn"] if state else 0
 
@@ -47,7 +47,7 @@ class Take(Transformation):
     saved_name = "Take"
     count: int
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _TakeCursor(self, run, state)
 
     def lazily(self) -> Step:
@@ -61,7 +61,7 @@ class Take(Transformation):
 
 
 class _TakeCursor(CountingCursor):
-    def __init__(self, step: Take, run: Run, state: State | None) -> None:
+    def __init__(self, step: Take, run: IteratorContext, state: State | None) -> None:
         super().__init__(step, run, state)
         self._limit = step.count
 
@@ -80,7 +80,7 @@ class Stride(Transformation):
     first: int
     stride: int
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return _StrideCursor(self, run, state)
 
     def lazily(self) -> Step:
@@ -92,7 +92,7 @@ class Stride(Transformation):
 
 
 class _StrideCursor(CountingCursor):
-    def __init__(self, step: Stride, run: Run, state: State | None) -> None:
+    def __init__(self, step: Stride, run: IteratorContext, state: State | None) -> None:
         super().__init__(step, run, state)
         self._first, self._stride = step.first, step.stride
 
@@ -107,7 +107,7 @@ class Filter(Transformation):
     saved_name = "Filter"
     predicate: Callable[..., Any]
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         return ApplyCursor(self.open_input(run, state), self._select)
 
     def cardinality(self) -> int:

@@ -17,18 +17,18 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.dataset.random import Draws, pass_seeds
+from tfrtool.dataset.shuffle_queue import Waiting, span
 from tfrtool.dataset.step import (
     Cursor,
     InputCursor,
     Item,
-    Run,
+    IteratorContext,
     Seeding,
     State,
     Step,
     Transformation,
 )
 from tfrtool.dataset.steps.files import Records
-from tfrtool.dataset.waiting import Waiting, span
 from tfrtool.errors import DataError, StateError
 from tfrtool.records.random_access import RecordFile
 
@@ -50,7 +50,7 @@ class _Seeded(Transformation):
         yield from super().arguments()
         yield self.seeding.seed
 
-    def begin(self, run: Run, state: State | None) -> tuple[int, Draws]:
+    def begin(self, run: IteratorContext, state: State | None) -> tuple[int, Draws]:
         number, seeds = (
             run.begin_pass(self.seeding, state["pass"] if state else None),
             run.seeds_of(self.seeding),
@@ -66,7 +66,7 @@ class Shuffle(_Seeded):
     def lazily(self) -> Step:
         return replace(self, input=self.input.lazily())
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         cursor = _ShuffleCursor(
             self.open_input(run, state), self.buffer_size, *self.begin(run, state)
         )
@@ -160,7 +160,7 @@ class ShuffleAll(_Seeded):
     def cardinality(self) -> int:
         return len(self.records)
 
-    def open(self, run: Run, state: State | None) -> Cursor:
+    def open(self, run: IteratorContext, state: State | None) -> Cursor:
         cursor = _ShuffleAllCursor(self.records, run, *self.begin(run, state))
         if state:
             cursor.skip(state["step"])
@@ -168,7 +168,9 @@ class ShuffleAll(_Seeded):
 
 
 class _ShuffleAllCursor(Cursor):
-    def __init__(self, records: RecordFile, run: Run, number: int, draws: Draws) -> None:
+    def __init__(
+        self, records: RecordFile, run: IteratorContext, number: int, draws: Draws
+    ) -> None:
         self._records, self._run, self._pass, self._draws = records, run, number, draws
         self._order = array("q", span(0, len(records)))
         self._drawn = self._step = 0  # `_order` is final up to `_drawn`

@@ -11,7 +11,7 @@ from pyarrow import types
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.sources.tables.jsoncells import AS_STEPS, null_in_list
-from tfrtool.sources.tables.store import ABSENT, FLATTENED, Cells, Store, number_array, row_of
+from tfrtool.sources.tables.store import ABSENT, FLATTENED, Cells, ColumnStore, number_array, row_of
 from tfrtool.sources.tables.table import BadCell, Locate
 from tfrtool.sources.tables.typed import uneven_row
 
@@ -21,13 +21,15 @@ _DECIMALS = "decimals in {} are stored as text, to stay exact. --schema NAME:flo
 _NESTED = "the fields inside {} are stored as features named OUTER/INNER."
 
 
-def flat_columns(name: str, array: Any, store: Store, at: Locate) -> Iterator[tuple[str, Cells]]:
+def flat_columns(
+    name: str, array: Any, store: ColumnStore, at: Locate
+) -> Iterator[tuple[str, Cells]]:
     """The column, or one for each field of the structs in it."""
     return _walk(name, array, np.ones(len(array), np.int64), 0, store, at)
 
 
 def _walk(
-    name: str, array: Any, lengths: Array, depth: int, store: Store, locate: Locate
+    name: str, array: Any, lengths: Array, depth: int, store: ColumnStore, locate: Locate
 ) -> Iterator[tuple[str, Cells]]:
     """`lengths` divides `array` among the rows, and `depth` counts the lists around it."""
     try:
@@ -68,7 +70,7 @@ def _unwrapped(array: Any) -> Any:
 
 
 def _without_nulls(
-    name: str, array: Any, lengths: Array, depth: int, store: Store
+    name: str, array: Any, lengths: Array, depth: int, store: ColumnStore
 ) -> tuple[Any, Array]:
     if not array.null_count:
         return array, lengths
@@ -82,7 +84,7 @@ def _without_nulls(
     raise null_in_list(name, row_of(lengths, int(nulls.argmax())))
 
 
-def _values(name: str, array: Any, store: Store) -> Array | list[bytes]:
+def _values(name: str, array: Any, store: ColumnStore) -> Array | list[bytes]:
     kind, is_pinned = array.type, name in store.pins
     wants_numbers = is_pinned and not store.wants_text(name)
     if types.is_duration(kind) or (types.is_temporal(kind) and wants_numbers):

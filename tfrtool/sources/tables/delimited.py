@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from tfrtool.errors import DataError, Place
 from tfrtool.example.encoding import encode_columns
-from tfrtool.example.schema import Schema
 from tfrtool.kernel.types import Kind
-from tfrtool.sources.tables.layout import Layout, find_layout
+from tfrtool.schema.schema import Schema
+from tfrtool.sources.tables.csv_layout import CsvLayout, find_layout
 from tfrtool.sources.tables.lines import Text
 from tfrtool.sources.tables.objects import FeatureLists
-from tfrtool.sources.tables.store import Store
+from tfrtool.sources.tables.store import ColumnStore
 from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TwoPasses, shown
 from tfrtool.sources.tables.textcolumn import TextColumn, json_cells
 from tfrtool.text import counted
@@ -51,8 +51,11 @@ def open_delimited(text: Text, schema: Schema, delimiter: str) -> Table:
         return _open(text, schema, layout, notices)
 
 
-def _open(text: Text, schema: Schema, layout: Layout, notices: Notices) -> Table:
-    store, lists = Store(schema.features, notices, is_text=True), FeatureLists(schema, notices)
+def _open(text: Text, schema: Schema, layout: CsvLayout, notices: Notices) -> Table:
+    store, lists = (
+        ColumnStore(schema.features, notices, is_text=True),
+        FeatureLists(schema, notices),
+    )
     list_names = lists.headings(layout.names)
     columns = [TextColumn(name, store) for name in layout.names if name not in list_names]
     store.check_names(column.name for column in columns)
@@ -103,7 +106,7 @@ def _check_for_totals(last: _Block, notices: Notices) -> None:
         )
 
 
-def _blocks(text: Text, layout: Layout, notices: Notices) -> Iterator[_Block]:
+def _blocks(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[_Block]:
     rows: list[list[str]] = []
     lines: list[int] = []
     size = 0
@@ -123,7 +126,7 @@ def _blocks(text: Text, layout: Layout, notices: Notices) -> Iterator[_Block]:
         yield block()
 
 
-def _rows(text: Text, layout: Layout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
     """Each row of data, with the line on which it starts."""
     reader = layout.dialect.reader(islice(text.lines(), layout.skipped_lines, None))
     width, line = len(layout.names), layout.skipped_lines + 1
@@ -139,7 +142,7 @@ def _rows(text: Text, layout: Layout, notices: Notices) -> Iterator[tuple[int, l
         raise _QuoteError(reason, Place(text.path, line=line), hint=_QUOTING) from None
 
 
-def _is_data(row: list[str], place: Place, layout: Layout, notices: Notices) -> bool:
+def _is_data(row: list[str], place: Place, layout: CsvLayout, notices: Notices) -> bool:
     """For a row that is blank, repeats the header, or has another width, which is an error."""
     width = len(layout.names)
     if not "".join(row).strip() and not len(row) == width == 1:

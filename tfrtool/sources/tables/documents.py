@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tfrtool.errors import DataError, Place
-from tfrtool.example.schema import Schema
+from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.jsontext import Item, read_items
 from tfrtool.sources.tables.lines import Text
 from tfrtool.sources.tables.objects import ObjectReader, Row, blocks_of

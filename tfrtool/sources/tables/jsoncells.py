@@ -12,21 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrtool.example.arrays import Array, bounds_of
-from tfrtool.example.field import KINDS
 from tfrtool.kernel.types import Kind
+from tfrtool.schema.field import KINDS
 from tfrtool.sources.tables.jsontext import TOO_DEEP
-from tfrtool.sources.tables.store import ABSENT, Store, pin_hint, row_of
+from tfrtool.sources.tables.store import ABSENT, ColumnStore, pin_hint, row_of
 from tfrtool.sources.tables.table import BadCell, Locate, shown
 
 MAX_DEPTH = 32
 AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."
 
 
-class Gap:
+class NoValue:
     """The type of GAP, which stands where a row lacks the key."""
 
 
-GAP = Gap()
+GAP = NoValue()
 
 
 class Tagged(NamedTuple):
@@ -37,7 +37,7 @@ class Tagged(NamedTuple):
 
 
 _SCALARS = {bool, int, float, str, bytes}
-_PLAIN = _SCALARS | {Gap, NoneType, Tagged}
+_PLAIN = _SCALARS | {NoValue, NoneType, Tagged}
 _NESTED = "the keys inside {} are stored as features named OUTER/INNER."
 _FLOAT_WORDS = {"NaN", "Infinity", "-Infinity"}
 
@@ -64,7 +64,7 @@ class Flat:
 
 
 def flat_columns(
-    name: str, cells: list[Any], store: Store, locate: Locate, depth: int = 0
+    name: str, cells: list[Any], store: ColumnStore, locate: Locate, depth: int = 0
 ) -> Iterator[tuple[str, Flat]]:
     """The column, and one for each key of the objects in it."""
     try:
@@ -97,7 +97,7 @@ def _plain(cells: list[Any]) -> Flat | None:
 
 
 class _Flattener:
-    def __init__(self, name: str, store: Store) -> None:
+    def __init__(self, name: str, store: ColumnStore) -> None:
         self._name, self._store = name, store
         self._is_nested = False
 

@@ -16,7 +16,7 @@ from tfrtool.sources.tables.store import (
     ABSENT,
     FLATTENED,
     Cells,
-    Store,
+    ColumnStore,
     number_array,
     pin_hint,
     row_of,
@@ -36,7 +36,7 @@ _UNEVEN = (
 )
 
 
-class Stored(NamedTuple):
+class StoredCells(NamedTuple):
     """A column, and by row the cells that are not of its kind."""
 
     column: OutputColumn
@@ -72,7 +72,7 @@ class JsonColumns:
     `parse` prints it: flat lists of one type each. There, `[1]` and `[1.0]` are different kinds.
     """
 
-    def __init__(self, store: Store, *, may_be_parsed: bool = False) -> None:
+    def __init__(self, store: ColumnStore, *, may_be_parsed: bool = False) -> None:
         self.store = store
         self._seen: dict[str, _Seen] = {}
         self._is_parsed = may_be_parsed
@@ -86,7 +86,7 @@ class JsonColumns:
             self._observe(name, flat, locate)
             self._is_parsed = self._is_parsed and _is_as_parsed(flat)
 
-    def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, Stored]:
+    def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, StoredCells]:
         stored = {}
         for name, flat in self._flats(columns, locate):
             if name not in self._seen or not self._seen[name].kinds:
@@ -120,7 +120,7 @@ class JsonColumns:
         if flat.is_nested:
             self.store.notices.add(FLATTENED, name)
 
-    def _convert(self, name: str, flat: Flat, locate: Locate) -> Stored:
+    def _convert(self, name: str, flat: Flat, locate: Locate) -> StoredCells:
         kind = self.store.kind(name, self._seen[name].kind)
         pin = self.store.pins.get(name)
         if pin is None and not flat.types <= set(_TYPES.get(kind, ())):
@@ -136,7 +136,7 @@ class JsonColumns:
                 others[row] = self._alone(name, cell, row, locate)
             elif pin is None or pin.default is None:
                 others[row] = Kind.NONE, []
-        return Stored(self._column(name, flat, kind, locate), others)
+        return StoredCells(self._column(name, flat, kind, locate), others)
 
     def _column(self, name: str, flat: Flat, kind: Kind, locate: Locate) -> OutputColumn:
         is_text = not flat.types.isdisjoint(_TYPES[Kind.BYTES])
@@ -152,7 +152,7 @@ class JsonColumns:
             column = self._column(name, flat, cell.kind, lambda _: locate(row))
         except BadCell as error:
             raise BadCell(row, error.reason, error.hint) from None
-        return Stored(column, {}).features()[0] or (Kind.NONE, [])
+        return StoredCells(column, {}).features()[0] or (Kind.NONE, [])
 
     def _without_misfits(self, name: str, flat: Flat, kind: Kind) -> Flat:
         """Set apart lists of another kind, as `parse` prints for a mixed feature, or stop."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from tfrtool.records import storage
-from tfrtool.sources.text import TextFile, line_blocks
+from tfrtool import storage
+from tfrtool.textio.text_file import TextFile, line_blocks
 
 MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 _HEAD_LENGTH = 1 << 18

@@ -8,12 +8,12 @@ from typing import Any
 from tfrtool import kernel
 from tfrtool.errors import DataError, Place
 from tfrtool.example.encoding import encode_columns, encode_features
-from tfrtool.example.schema import Schema
 from tfrtool.kernel.types import Feature, Kind
+from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.jsoncells import GAP
 from tfrtool.sources.tables.jsoncolumns import JsonColumns
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
-from tfrtool.sources.tables.store import Store
+from tfrtool.sources.tables.store import ColumnStore
 from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Locate, Notices, Table, TwoPasses
 
 SEQUENCE_KEYS = {"context", "feature_lists"}
@@ -23,7 +23,7 @@ Row = tuple[dict[str, Any], Place, int]  # with its size
 
 
 @dataclass
-class Block:
+class RowBlock:
     rows: list[dict[str, Any]] = field(default_factory=list)
     lists: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # by row
     places: list[Place] = field(default_factory=list)
@@ -71,13 +71,13 @@ def _is_sequence(row: dict[str, Any]) -> bool:
     )
 
 
-def blocks_of(rows: Iterable[Row]) -> Iterator[Block]:
-    block = Block()
+def blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
+    block = RowBlock()
     for row in rows:
         block.add(*row)
         if block.size >= BLOCK_SIZE or len(block.rows) >= _MAX_ROWS:
             yield block
-            block = Block()
+            block = RowBlock()
     if block.rows:
         yield block
 
@@ -85,11 +85,11 @@ def blocks_of(rows: Iterable[Row]) -> Iterator[Block]:
 class ObjectReader:
     def __init__(self, schema: Schema, notices: Notices) -> None:
         self._notices = notices
-        store = Store(schema.features, notices, is_text=True)
+        store = ColumnStore(schema.features, notices, is_text=True)
         self._features = JsonColumns(store, may_be_parsed=True)
         self._lists = FeatureLists(schema, notices)
 
-    def open(self, path: str, format: str, passes: TwoPasses[Block], is_stream: bool) -> Table:
+    def open(self, path: str, format: str, passes: TwoPasses[RowBlock], is_stream: bool) -> Table:
         count = 0
         for block in passes.first():
             count += len(block.rows)
@@ -107,7 +107,7 @@ class ObjectReader:
             self._lists.steps.kinds,
         )
 
-    def _encode(self, block: Block) -> list[bytes]:
+    def _encode(self, block: RowBlock) -> list[bytes]:
         count = len(block.rows)
         stored = self._features.convert(block.columns(), block.places.__getitem__)
         columns = [each.column for each in stored.values()]
@@ -127,14 +127,14 @@ class ObjectReader:
 
 class FeatureLists:
     def __init__(self, schema: Schema, notices: Notices) -> None:
-        store = Store(schema.feature_lists, notices, is_text=True)
+        store = ColumnStore(schema.feature_lists, notices, is_text=True)
         self.steps = JsonColumns(store, may_be_parsed=True)
 
-    def survey(self, block: Block) -> None:
+    def survey(self, block: RowBlock) -> None:
         for name, cells, _, locate in block.step_columns():
             self.steps.survey({name: cells}, locate)
 
-    def convert(self, block: Block) -> dict[int, dict[str, list[Feature]]]:
+    def convert(self, block: RowBlock) -> dict[int, dict[str, list[Feature]]]:
         found: dict[int, dict[str, list[Feature]]] = {
             row: {name: [] for name, steps in lists.items() if steps == []}
             for row, lists in block.lists.items()
@@ -165,5 +165,5 @@ class FeatureLists:
             row: {name: cells[row] for name, cells in columns.items() if cells[row] is not None}
             for row in rows
         }
-        lists = self.convert(Block(lists=given, places=list(map(locate, rows))))
+        lists = self.convert(RowBlock(lists=given, places=list(map(locate, rows))))
         return [encode_features(kernel.decode(payloads[row])[1], lists[row]) for row in rows]

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tfrtool import storage
 from tfrtool.errors import DataError, Place, TfrtoolError
-from tfrtool.example.schema import Schema
-from tfrtool.records import storage
 from tfrtool.records.sniff import identify
+from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.arrow import flat_columns
 from tfrtool.sources.tables.store import Cells
 from tfrtool.sources.tables.table import Notices, Table, distinct_names

@@ -9,8 +9,8 @@ import orjson
 from tfrtool import kernel
 from tfrtool.errors import NOWHERE, SchemaError
 from tfrtool.example.arrays import Array, DType, as_dtype, bounds_of, object_array, shape_text
-from tfrtool.example.field import Field
 from tfrtool.kernel.types import Kind, OutputColumn
+from tfrtool.schema.field import Field
 from tfrtool.sources.tables.table import BadCell, Locate, Notices, shown, spot
 from tfrtool.text import counted, listed, suggestion
 
@@ -62,7 +62,7 @@ def pin_hint(name: str, lengths: Array, **choices: str) -> str:
     return f"Pass --schema {', or '.join(options)}."
 
 
-class Store:
+class ColumnStore:
     """Makes the columns of one source. `is_text` says that its numbers were written in digits."""
 
     def __init__(self, pins: Mapping[str, Field], notices: Notices, *, is_text: bool) -> None:

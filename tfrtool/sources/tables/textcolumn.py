@@ -11,13 +11,13 @@ import numpy as np
 from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import Kind, OutputColumn
-from tfrtool.sources.tables import notation as spelled
 from tfrtool.sources.tables.jsoncells import GAP, from_base64
 from tfrtool.sources.tables.jsoncolumns import JsonColumns
 from tfrtool.sources.tables.jsontext import loads
-from tfrtool.sources.tables.notation import NA_WORDS, Notation, is_number
-from tfrtool.sources.tables.store import ABSENT, Cells, Store, number_array, pin_hint
+from tfrtool.sources.tables.store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.table import BadCell, Locate, shown, spot
+from tfrtool.textio import cells as spelled
+from tfrtool.textio.cells import NA_WORDS, CellSpelling, is_number
 
 _IDS = "values in {} are stored as text, since a number would lose a leading 0 or +."
 _LONG = "values in {} are stored as text, since one does not fit int64."
@@ -37,7 +37,7 @@ _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 class TextColumn:
     """Shown every block through `survey`, then `settle`d, and then asked to `convert` each."""
 
-    def __init__(self, name: str, store: Store) -> None:
+    def __init__(self, name: str, store: ColumnStore) -> None:
         self.name, self._store = name, store
         self._is_pinned = name in store.pins
         self._fitting = list(spelled.NOTATIONS)
@@ -50,7 +50,7 @@ class TextColumn:
         self._marked: tuple[str, Place] | None = None  # the first with a comma or a point
         self._long = ""  # where an integer is past int64
         self._has_fraction = False
-        self.notation: Notation | None = None  # None for text
+        self.notation: CellSpelling | None = None  # None for text
         self.kind = Kind.BYTES
 
     def survey(self, cells: Sequence[str], locate: Locate) -> None:
@@ -141,7 +141,7 @@ class TextColumn:
         except DataError as error:
             self._list_error = self._list_error or error
 
-    def _choice(self, has_decimal_commas: bool) -> Notation:
+    def _choice(self, has_decimal_commas: bool) -> CellSpelling:
         best = self._fitting[0]
         if self._marked is None or best is spelled.COMMA or spelled.COMMA not in self._fitting:
             return best

@@ -8,17 +8,17 @@ import numpy as np
 from tfrtool.errors import Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.encoding import encode_columns
-from tfrtool.example.schema import Schema
 from tfrtool.kernel.types import Kind
+from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.objects import FeatureLists
-from tfrtool.sources.tables.store import Cells, Store
+from tfrtool.sources.tables.store import Cells, ColumnStore
 from tfrtool.sources.tables.table import BadCell, Locate, Notices
 
 
 class TypedEncoder:
     def __init__(self, path: str, schema: Schema, names: Collection[str], notices: Notices) -> None:
         self._path = path
-        self.store = Store(schema.features, notices, is_text=False)
+        self.store = ColumnStore(schema.features, notices, is_text=False)
         self._lists = FeatureLists(schema, notices)
         self.list_names = self._lists.headings(names)
         self.list_kinds = {name: pin.kind for name, pin in schema.feature_lists.items()}

@@ -4,23 +4,23 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from tfrtool import storage
+from tfrtool.building import maker as remarks
+from tfrtool.building.build import Build
+from tfrtool.building.destination import Destination
+from tfrtool.building.maker import BOX_FRAMES, RecordMaker
+from tfrtool.building.plan import Plan, expected_files, make_plan, take_sample
+from tfrtool.building.result import Created
+from tfrtool.conventions.layouts import CONVENTIONS, Layout
 from tfrtool.errors import DataError, Place, UsageError, check_choice, warn
 from tfrtool.images.prepare import LOST_DEPTH
 from tfrtool.images.recipe import Recipe, SizeArg, parse_image_size
-from tfrtool.records import storage
+from tfrtool.packing.splits import PLACEHOLDER
 from tfrtool.records.output import Output, write_file
 from tfrtool.sources.classes import Numbering, format_classes, format_label_map
-from tfrtool.sources.listing import Source
-from tfrtool.sources.pictures import SourceOptions, read_pictures
-from tfrtool.tasks.create import maker as remarks
-from tfrtool.tasks.create.build import Build
-from tfrtool.tasks.create.destination import Destination
+from tfrtool.sources.images.kinds import SourceOptions, read_pictures
+from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.tasks.create.journal import Journal
-from tfrtool.tasks.create.layouts import CONVENTIONS, Layout
-from tfrtool.tasks.create.maker import BOX_FRAMES, Maker
-from tfrtool.tasks.create.plan import Plan, expected_files, make_plan, take_sample
-from tfrtool.tasks.create.result import Created
-from tfrtool.tasks.splits import PLACEHOLDER
 from tfrtool.text import counted
 
 _WARNINGS = {
@@ -46,7 +46,7 @@ class ImageOptions:
     box_frame: str | None
     others: dict[str, Any]  # for the Recipe
 
-    def maker(self, has_boxes: bool, skip_errors: bool) -> Maker:
+    def maker(self, has_boxes: bool, skip_errors: bool) -> RecordMaker:
         name = self.layout or ("detection" if has_boxes else "default")
         layout = Layout(name, self.image_key, self.label_key)
         if self.box_frame:
@@ -59,7 +59,7 @@ class ImageOptions:
         encode = self.encode or (self._encoding(bool(size)) if keeps_originals else "raw")
         mode = self.mode or ("rgb" if keeps_originals or encode != "original" else None)
         recipe = Recipe(size=size, mode=mode, encode=encode, **self.others)
-        return Maker(recipe, layout, self.box_frame, skip_errors)
+        return RecordMaker(recipe, layout, self.box_frame, skip_errors)
 
     def _encoding(self, resizing: bool) -> str:
         if self.mode in ("rgba", "binary") or self.others["dtype"] != "uint8":
@@ -100,7 +100,11 @@ def create_from_images(
 
 
 def _build(
-    source: Source, plan: Plan, maker: Maker, class_file: "_ClassFile", destination: Destination
+    source: LabelledImages,
+    plan: Plan,
+    maker: RecordMaker,
+    class_file: "_ClassFile",
+    destination: Destination,
 ) -> Created:
     flags = {
         **asdict(maker.recipe),
@@ -140,7 +144,7 @@ class _ClassFile:
     """The class names, saved beside the output. It is checked when made, before any work."""
 
     def __init__(
-        self, source: Source, first: int, pinned: str | None, destination: Destination
+        self, source: LabelledImages, first: int, pinned: str | None, destination: Destination
     ) -> None:
         self.path: str | None = None
         self._is_due = False

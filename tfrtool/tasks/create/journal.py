@@ -11,12 +11,11 @@ from google import protobuf
 from PIL import features
 from zlib_ng import zlib_ng
 
-from tfrtool import __version__
+from tfrtool import __version__, storage
+from tfrtool.building.destination import Destination
 from tfrtool.errors import StorageError, UsageError, warn
 from tfrtool.images.resize import RESIZER_VERSION
-from tfrtool.records import storage
 from tfrtool.records.output import Output, write_file
-from tfrtool.tasks.create.destination import Destination
 from tfrtool.text import listed
 
 FORMAT_VERSION = 1

@@ -1,0 +1,1 @@
+"""The engine of `create`: planning and writing the shards."""

@@ -1,0 +1,105 @@
+"""The task for one file: read it through, past any damage, and apply the checks."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrtool import storage
+from tfrtool.checks import content
+from tfrtool.checks.boxes import check_boxes
+from tfrtool.checks.findings import CheckedBlock, Findings
+from tfrtool.checks.images import check_images
+from tfrtool.checks.rules import FieldRule, check_unexpected, rules_of
+from tfrtool.checks.unique import fingerprints
+from tfrtool.errors import DataLossError, Place
+from tfrtool.example.arrays import Array
+from tfrtool.records.reader import FOREIGN, FileReader
+from tfrtool.records.stream import CHUNK_SIZE
+from tfrtool.schema.schema import Schema
+from tfrtool.text import counted
+
+
+class FileFindings(NamedTuple):
+    of_framing: Findings
+    of_content: Findings
+    numbered: int  # the intact records, and the damaged ones that are known to be one record
+    fingerprints: dict[str, Array]
+    sha256: str
+
+
+@dataclass(frozen=True)
+class FileChecks:
+    schema: Schema | None
+    images: bool
+    max_pixels: int | None
+    image_jobs: int | None
+    max_places: int
+    digests: bool
+
+    def check_file(self, reader: FileReader) -> FileFindings:
+        framing, found = Findings(self.max_places), Findings(self.max_places)
+        rules = rules_of(self.schema) if self.schema else []
+        prints = {rule: [np.zeros((0, 4), np.int64)] for rule in rules if rule.field.unique}
+        digest, lost = hashlib.sha256(), 0
+        reader.warns = False  # its losses become findings
+        reader.stream.observer = digest.update if self.digests else None
+        try:
+            for block in reader.blocks():
+                lost = _report_losses(reader, framing, lost)
+                number = block.first + lost
+                batch = CheckedBlock(replace(block, first=number, first_in_file=number), found)
+                self._check_batch(batch, rules)
+                for rule, parts in prints.items():
+                    parts.append(fingerprints(batch, rule))
+        except DataLossError as error:  # the one kind that is never skipped
+            framing.add_one("record_size", f"{error.reason}; the rest was not read", error.place)
+        lost = _report_losses(reader, framing, lost)
+        if self.digests and framing.tallies and storage.size_of(reader.stream.path):
+            digest = hashlib.sha256()  # a damaged file is not read in order
+            for chunk in storage.read_chunks(reader.stream.path, CHUNK_SIZE):
+                digest.update(chunk)
+        joined = {rule.name: np.concatenate(parts) for rule, parts in prints.items()}
+        return FileFindings(framing, found, reader.records + lost, joined, digest.hexdigest())
+
+    def _check_batch(self, batch: CheckedBlock, rules: list[FieldRule]) -> None:
+        fields = self.schema.features if self.schema else {}
+        lists = self.schema.feature_lists if self.schema else {}
+        content.check_payloads(batch)
+        for name, column in batch.columns.features.items():
+            if name not in fields:
+                content.check_kinds(batch, name, column, is_list=False)
+            if name not in fields or not fields[name].decode:
+                content.check_pixels(batch, name, column)
+        for name, column in batch.columns.feature_lists.items():
+            if name not in lists:
+                content.check_kinds(batch, name, column, is_list=True)
+        for name, column in batch.all_columns():
+            content.check_finite(batch, name, column)
+        check_boxes(batch)
+        for rule in rules:
+            rule.check(batch)
+        if self.schema:
+            check_unexpected(batch, self.schema)
+        if self.images:
+            check_images(batch, self.max_pixels, self.image_jobs)
+
+
+def _report_losses(reader: FileReader, findings: Findings, lost: int) -> int:
+    """Turn the reader's losses into findings, and return how many records are known lost now."""
+    for loss in reader.losses:
+        number = loss.records_before + lost
+        place, message = Place(loss.path, number, loss.start, number), loss.reason
+        if message.startswith(FOREIGN):
+            what = message.removeprefix(f"{FOREIGN}: ")
+            findings.add_one("not_tfrecord", f"{what}. {loss.hint}", Place(loss.path))
+        elif message.startswith("truncated: "):
+            findings.add_one("truncated", message, place)
+        else:
+            if loss.end is not None and not loss.is_one_record:
+                message += f" ({counted(loss.end - loss.start, 'byte')} unreadable)"
+            findings.add_one("damage", message, place)
+        lost += loss.is_one_record
+    reader.losses.clear()
+    return lost

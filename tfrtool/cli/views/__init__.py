@@ -1,0 +1,1 @@
+"""Drawing the result of a command on the terminal."""

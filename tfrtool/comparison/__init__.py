@@ -1,0 +1,1 @@
+"""The engine of `diff`: pairing records, and describing how they differ."""

@@ -1,0 +1,24 @@
+"""What a source of labels says about one picture."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tfrtool.images.decode import Box, Size
+
+
+class LabelledBox(NamedTuple):
+    box: Box  # in pixels, or in fractions where the annotation's size is (1, 1)
+    label: int
+    text: str
+    details: Mapping[str, Any]
+
+
+class Annotation(NamedTuple):
+    """All that a source says about one picture."""
+
+    label: Any = None  # a number, or an array of them
+    text: str | list[str] | None = None
+    extras: Mapping[str, Any] = {}
+    boxes: Sequence[LabelledBox] = ()
+    size: Size | None = None  # of the picture that the boxes were drawn on
+    source_id: str | None = None

@@ -1,0 +1,1 @@
+"""The engine of `repack`: what happens to each record between reading and packing."""

@@ -1,0 +1,1 @@
+"""Writers of records' values: JSON Lines, CSV, npz, Parquet, tables and image files."""

@@ -1,0 +1,144 @@
+"""Records on their way out: parsed by a schema, or as stored."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tfrtool.errors import ParseError
+from tfrtool.example.arrays import Array
+from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
+from tfrtool.parsing.parser import parse_parts, place_in_batch
+from tfrtool.records.batches import RecordBatch
+from tfrtool.records.spool import Spool
+from tfrtool.schema.schema import Schema
+from tfrtool.stats.census import Census, FeatureCensus
+
+T = TypeVar("T")
+
+_MOST_ROWS = 8192
+_MOST_VALUES = 1 << 19
+_UNSIZED_IMAGE = 1 << 17  # the values reckoned for a picture whose size the schema leaves open
+
+
+class RecordSource(NamedTuple):
+    batches: Iterable[RecordBatch]
+    again: Iterable[RecordBatch] | None = None  # the same ones, if they can be read twice
+
+
+class ParsedFrame(NamedTuple):
+    numbers: Array
+    features: dict[str, Any]  # an array or a Ragged each
+    feature_lists: dict[str, Any]
+
+    def flat(self) -> dict[str, Any]:
+        return side_by_side(self.features, self.feature_lists)
+
+
+class StoredFrame(NamedTuple):
+    numbers: Array
+    columns: Columns
+
+
+def side_by_side(features: dict[str, T], lists: dict[str, T]) -> dict[str, T]:
+    """One set of columns. A feature list that shares a feature's name gets a prefix."""
+    joined = dict(features)
+    for name, value in lists.items():
+        while name in joined:
+            name = f"feature_lists/{name}"
+        joined[name] = value
+    return joined
+
+
+def stored_frames(batches: Iterable[RecordBatch]) -> Iterator[StoredFrame]:
+    return _frames(
+        batches, _MOST_ROWS, lambda part: StoredFrame(part.numbers, example_columns(part))
+    )
+
+
+def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[ParsedFrame]:
+    """With no records there is one empty frame, which still gives names and types."""
+    # Decoding and defaults can make a batch far larger than its records.
+    values = sum(
+        _UNSIZED_IMAGE if each.decode == "image" and None in (each.shape or ()) else each.step_size
+        for each in (*schema.features.values(), *schema.feature_lists.values())
+    )
+    size = min(_MOST_ROWS, _MOST_VALUES // max(values, 1) or 1)
+    frame = None
+    for frame in _frames(
+        batches,
+        size,
+        lambda part: ParsedFrame(part.numbers, *parse_parts(schema, part.items, part.place)),
+    ):
+        yield frame
+    if frame is None:
+        yield ParsedFrame(np.zeros(0, np.int64), *parse_parts(schema, [], place_in_batch))
+
+
+def _frames(
+    batches: Iterable[RecordBatch], size: int, parse: Callable[[RecordBatch], T]
+) -> Iterator[T]:
+    """The records before a bad one still come out."""
+    for batch in batches:
+        for start in range(0, len(batch), size):
+            rows = np.arange(start, min(start + size, len(batch)))
+            part = batch if len(rows) == len(batch) else batch.take(rows)
+            try:
+                frame = parse(part)
+            except ParseError as error:
+                if good := int((part.numbers == error.record).argmax()):
+                    yield from _frames([part.take(np.arange(good))], size, parse)
+                raise
+            yield frame
+
+
+@dataclass
+class ColumnSurvey:
+    """What all the records hold, for formats that fix their columns before the first row."""
+
+    census: Census = field(default_factory=Census)
+    binary: set[str] = field(default_factory=set)  # features with bytes that are not UTF-8
+
+    def columns(self) -> dict[str, tuple[str, bool, FeatureCensus]]:
+        """By heading: the stored name, whether it is a feature list, and its census."""
+        features, lists = (
+            {name: (name, is_list, census) for name, census in sorted(part.items())}
+            for is_list, part in ((False, self.census.features), (True, self.census.feature_lists))
+        )
+        return side_by_side(features, lists)
+
+    def add(self, columns: Columns) -> None:
+        self.census.add(columns)
+        for name, column in (*columns.features.items(), *columns.feature_lists.items()):
+            if name not in self.binary and not _is_utf8(column):
+                self.binary.add(name)
+
+
+def take_survey(
+    source: RecordSource, spool: Spool[RecordBatch]
+) -> tuple[ColumnSurvey, Iterable[RecordBatch]]:
+    """Read everything once, and return the records again: from the spool, if need be."""
+    survey = ColumnSurvey()
+    for batch in source.batches:
+        survey.add(example_columns(batch))
+        if source.again is None:
+            spool.add(batch)
+    return survey, spool.replay() if source.again is None else source.again
+
+
+def stored_column(columns: Columns, name: str, is_list: bool) -> Column:
+    return (columns.feature_lists if is_list else columns.features).get(name, NO_COLUMN)
+
+
+def is_scalar(census: FeatureCensus) -> bool:
+    return census.steps.high is None and census.lengths.low == census.lengths.high == 1
+
+
+def _is_utf8(column: Column) -> bool:
+    try:
+        if not bytes(column.raw.text).isascii():
+            b"\n".join(column.strings()).decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,219 @@
+"""JSON text for stored records and for parsed values, made a column at a time."""
+
+import re
+from base64 import b64encode
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+
+from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.example.columns import Column, Columns
+from tfrtool.example.ragged import Ragged, flat_values
+from tfrtool.kernel.types import Kind, Verdict
+
+Texts: TypeAlias = list[bytes]  # a JSON value each
+# The cells of one kind, from their values and the bounds of each cell's share.
+CellWriter: TypeAlias = Callable[[Kind, Array, Array], Texts]
+
+# JSON allows these bare, but they steer a terminal or end a line: DEL, C1, separators, overrides.
+_UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+
+
+def stored_lines(columns: Columns) -> bytes:
+    """A line a record, with every feature as a list. `create` reads it back to equal records."""
+    features = stored_objects(columns.features, columns.row_count, tagged_cells, b"null")
+    if Verdict.SEQUENCE not in columns.verdicts:
+        return lines(features)
+    lists = stored_objects(columns.feature_lists, columns.row_count, tagged_cells, b"null")
+    return lines(
+        [
+            b'{"context":%b,"feature_lists":%b}' % (context, steps)
+            if verdict == Verdict.SEQUENCE
+            else context
+            for verdict, context, steps in zip(columns.verdicts, features, lists, strict=True)
+        ]
+    )
+
+
+def parsed_lines(batch: Any, row_count: int) -> bytes:
+    """A line a record of what `parse_batch` returned, or of one array."""
+    return lines(parsed_texts(batch, row_count))
+
+
+def batch_line(batch: Any) -> bytes:
+    """One line for a whole batch: a dict, perhaps nested, of arrays and Raggeds."""
+    return lines([_whole(batch)])
+
+
+def lines(texts: Texts) -> bytes:
+    text = b"\n".join([*texts, b""])
+    if text.isascii() and b"\x7f" not in text:
+        return text
+    return _UNSAFE.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), text)
+
+
+def value_texts(values: Array | Ragged) -> Texts:
+    """Each row as JSON. NaN and the infinities are strings, and not yet tagged."""
+    if isinstance(values, Ragged):
+        return list_texts(values.values, values.row_splits)
+    if not values.size:
+        return [orjson.dumps(row) for row in values.tolist()]
+    if values.dtype.kind in "biufc":
+        depth = values.ndim - 1 + (values.dtype.kind == "c")
+        closing, opening = b"]" * depth, b"[" * depth
+        if values.size == len(values) and values.dtype.kind != "c":  # orjson is slow on short rows
+            text = opening + _numbers(values.ravel())[1:-1] + closing
+            return text.replace(b",", closing + b"\n" + opening).split(b"\n")
+        text = _numbers(values)[1:-1]
+        return text.replace(closing + b"," + opening, closing + b"\n" + opening).split(b"\n")
+    if values.ndim > 1:
+        rows = values.reshape(-1, *values.shape[2:])
+        return grouped(value_texts(rows), np.arange(len(values) + 1) * values.shape[1])
+    items = values.tolist()
+    try:
+        return list(map(orjson.dumps, map(bytes.decode, items)))
+    except (UnicodeDecodeError, TypeError):
+        return list(map(_item, items))
+
+
+def list_texts(values: Array | Ragged, bounds: Array) -> Texts:
+    """A JSON list for each share of the values."""
+    if isinstance(values, Ragged) or values.dtype.kind not in "biuf" or not values.size:
+        return grouped(value_texts(values), bounds)
+    lengths = np.diff(bounds)
+    if lengths.min() == lengths.max():
+        return value_texts(values.reshape(len(lengths), -1, *values.shape[1:]))
+    return [
+        _numbers(values[start:end]) if start < end else b"[]"
+        for start, end in pairwise(bounds.tolist())
+    ]
+
+
+def grouped(texts: Texts, bounds: Array) -> Texts:
+    if len(texts) == len(bounds) - 1 and (np.diff(bounds) == 1).all():
+        return [b"[%b]" % text for text in texts]
+    return [b"[%b]" % b",".join(texts[start:end]) for start, end in pairwise(bounds.tolist())]
+
+
+def cell_texts(column: Column, write: CellWriter, unset: bytes) -> Texts:
+    """Each cell of a column, whatever mix of kinds it holds."""
+    texts = [unset] * len(column)
+    for kind in column.stored_kinds:
+        cells = np.flatnonzero(column.kinds == kind)
+        written = write(kind, column.values(kind), bounds_of(column.lengths[cells]))
+        if len(cells) == len(column):
+            return written
+        for cell, text in zip(cells.tolist(), written, strict=True):
+            texts[cell] = text
+    return texts
+
+
+def stored_objects(
+    columns: Mapping[str, Column],
+    row_count: int,
+    write: CellWriter,
+    unset: bytes,
+    steps_form: bytes = b"%b",
+) -> Texts:
+    """An object a record, of the features or feature lists that it has."""
+    members: dict[str, tuple[Array, Texts]] = {}
+    for name, column in sorted(columns.items()):
+        texts = cell_texts(column, write, unset)
+        if len(column.list_rows):
+            lists = grouped(texts, bounds_of(column.step_counts))
+            members[name] = column.list_rows, [steps_form % steps for steps in lists]
+        else:
+            members[name] = column.rows, texts
+    if all(len(rows) == row_count for rows, _ in members.values()):
+        return _objects({name: texts for name, (_, texts) in members.items()}, row_count)
+    records: list[Texts] = [[] for _ in range(row_count)]
+    for name, (rows, texts) in members.items():
+        key = _item(name) + b":"
+        for row, text in zip(rows.tolist(), texts, strict=True):
+            records[row].append(key + text)
+    return [b"{%b}" % b",".join(record) for record in records]
+
+
+def _objects(members: Mapping[str, Texts], row_count: int) -> Texts:
+    if not members:
+        return [b"{}"] * row_count
+    form = b"{%b}" % b",".join(_item(name).replace(b"%", b"%%") + b":%b" for name in members)
+    return list(map(form.__mod__, zip(*members.values(), strict=True)))
+
+
+def tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
+    texts = _tag_floats(list_texts(values, bounds), values)
+    for cell in np.flatnonzero(np.diff(bounds) == 0).tolist():
+        texts[cell] = b'{"%b":[]}' % kind.label.encode()
+    return texts
+
+
+def _tag_floats(texts: Texts, values: Array | Ragged) -> Texts:
+    """Mark the texts in which a string stands for a float."""
+    if values.dtype.kind not in "fc" or np.isfinite(flat_values(values)).all():
+        return texts
+    return [b'{"float":%b}' % text if b'"' in text else text for text in texts]
+
+
+def parsed_texts(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
+    if isinstance(batch, Mapping):
+        members = {
+            name: parsed_texts(part, row_count, are_lists or _holds_lists(name, part))
+            for name, part in batch.items()
+        }
+        return _objects(members, row_count)
+    if are_lists:  # each step is tagged by itself, as it is without a schema
+        return grouped(parsed_texts(batch.values, len(batch.values)), batch.row_splits)
+    return _tag_floats(value_texts(batch), batch)
+
+
+def _holds_lists(name: str, part: Any) -> bool:
+    return name == "feature_lists" and isinstance(part, Mapping)
+
+
+def _whole(value: Any) -> bytes:
+    if isinstance(value, Mapping):
+        return _objects({name: [_whole(part)] for name, part in value.items()}, 1)[0]
+    if isinstance(value, np.generic) or getattr(value, "ndim", None) == 0:
+        return parsed_texts(np.reshape(value, 1), 1)[0]
+    if isinstance(value, np.ndarray | Ragged):
+        return _tag_floats([b"[%b]" % b",".join(value_texts(value))], value)[0]
+    return _item(value)
+
+
+def _item(item: Any) -> bytes:
+    if isinstance(item, bytes):
+        try:
+            return orjson.dumps(item.decode())
+        except UnicodeDecodeError:
+            return b'{"base64":"%b"}' % b64encode(item)
+    if isinstance(item, str):
+        return orjson.dumps(item.encode(errors="backslashreplace").decode())
+    if isinstance(item, Sequence):
+        return b"[%b]" % b",".join(map(_whole, item))
+    if item is None:
+        return b"null"
+    return _whole(item if isinstance(item, Mapping | Ragged) else np.asarray(item))
+
+
+def _numbers(values: Array) -> bytes:
+    """A numeric array that is not empty. A complex number is a pair."""
+    if values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], axis=-1)
+    is_float = values.dtype.kind == "f"
+    dtype = values.dtype.newbyteorder("=")
+    if is_float:
+        dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    values = np.require(np.asarray(values), dtype, ["C", "A"])
+    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not is_float or b"n" not in text:
+        return text
+    # orjson prints null for each of these.
+    names = (
+        b'"Infinity"' if value > 0 else b'"-Infinity"' if value < 0 else b'"NaN"'
+        for value in values[~np.isfinite(values)].tolist()
+    )
+    return text.replace(b"null", b"%b") % tuple(names)

@@ -1,0 +1,128 @@
+"""Parquet, a row group at a time. Only this module needs pyarrow."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfrtool.errors import DataError, ParseError
+from tfrtool.example.arrays import BYTES, Array, bounds_of
+from tfrtool.example.columns import Column, parse_columns
+from tfrtool.example.ragged import Ragged
+from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, is_scalar, stored_column
+from tfrtool.kernel.types import Kind
+from tfrtool.stats.census import FeatureCensus
+
+_ROW_GROUP_BYTES = 4 << 20  # writing a group takes several times its size
+
+
+def parsed_tables(frames: Iterable[ParsedFrame], binary: set[str]) -> Iterator[Any]:
+    for frame in frames:
+        is_text = {name: name.removeprefix("feature_lists/") not in binary for name in frame.flat()}
+        try:
+            yield pa.table({n: _arrow(values, is_text[n]) for n, values in frame.flat().items()})
+        except pa.ArrowException:
+            raise _types_differ() from None
+
+
+def stored_tables(frames: Iterable[StoredFrame], survey: ColumnSurvey) -> Iterator[Any]:
+    plan = survey.columns()
+    for name, _, census in plan.values():
+        if len(census.stored_kinds) > 1:
+            kinds = " and ".join(kind.label for kind in census.stored_kinds)
+            hint = "Use --format jsonl or csv. `tfrtool validate` shows where it changes."
+            raise ParseError(f"no column fits: it is stored as {kinds}", feature=name, hint=hint)
+    for columns in chain([parse_columns([])], (frame.columns for frame in frames)):
+        arrays = {
+            heading: _stored_arrow(
+                stored_column(columns, name, is_list),
+                census,
+                columns.row_count,
+                is_text=name not in survey.binary,
+            )
+            for heading, (name, is_list, census) in plan.items()
+        }
+        yield pa.table(arrays)
+
+
+def _stored_arrow(column: Column, census: FeatureCensus, row_count: int, is_text: bool) -> Any:
+    """A missing feature is null, and so is one whose kind is unset."""
+    cells, rows = _arrow(column.values(census.kind or Kind.BYTES), is_text), column.rows
+    if not is_scalar(census):
+        cells = _lists(cells, bounds_of(column.lengths), pa.array(column.kinds == Kind.NONE))
+    if census.steps.high is not None:
+        cells, rows = _lists(cells, bounds_of(column.step_counts)), column.list_rows
+    if len(rows) == row_count:
+        return cells
+    positions = np.full(row_count, -1)
+    positions[rows] = np.arange(len(rows))
+    return cells.take(pa.array(positions, mask=positions < 0))
+
+
+def _lists(values: Any, bounds: Array, nulls: Any = None) -> Any:
+    return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values, mask=nulls)
+
+
+def _arrow(values: Array | Ragged, is_text: bool) -> Any:
+    if isinstance(values, Ragged):
+        return _lists(_arrow(values.values, is_text), values.row_splits)
+    if values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], axis=-1)
+    if values.ndim > 1:
+        rows = values.reshape(len(values) * values.shape[1], *values.shape[2:])
+        return _lists(_arrow(rows, is_text), np.arange(len(values) + 1) * values.shape[1])
+    if values.dtype != BYTES:
+        return pa.array(np.asarray(values))
+    if len(values) and isinstance(values[0], np.ndarray):
+        return pa.concat_arrays([_arrow(row[None], is_text) for row in values])
+    return pa.array(values.tolist(), pa.string() if is_text else pa.binary())
+
+
+class _Sink(io.RawIOBase):
+    """Lets go of the stream after a failure, since a footer would make a part look whole."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream: IO[bytes] | None = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        return self.stream.write(data) if self.stream else len(data)
+
+
+def write_tables(stream: IO[bytes], tables: Iterator[Any]) -> None:
+    """There is at least one table, and the first gives the types."""
+    first, sink = next(tables), _Sink(stream)
+    with pq.ParquetWriter(sink, first.schema) as writer:
+        try:
+            for group in _row_groups(chain([first], tables), first.schema):
+                writer.write_table(group)
+        except BaseException:
+            sink.stream = None
+            raise
+
+
+def _row_groups(tables: Iterable[Any], schema: Any) -> Iterator[Any]:
+    waiting, size = [], 0
+    for table in tables:
+        if table.schema != schema:
+            raise _types_differ()
+        waiting.append(table)
+        size += table.get_total_buffer_size()
+        if size >= _ROW_GROUP_BYTES:
+            yield pa.concat_tables(waiting)
+            waiting, size = [], 0
+    if any(waiting):
+        yield pa.concat_tables(waiting)
+
+
+def _types_differ() -> DataError:
+    return DataError(
+        "a feature's tensors differ in dtype or rank, so no column can hold them",
+        hint="Give its dtype and shape in the schema, or use --format jsonl.",
+    )

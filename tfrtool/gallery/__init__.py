@@ -1,0 +1,1 @@
+"""The engine of `preview`: thumbnails, contact sheets and the HTML report."""

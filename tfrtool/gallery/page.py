@@ -1,0 +1,230 @@
+"""The HTML report: one page with no scripts, and nothing fetched from anywhere."""
+
+import base64
+import html
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfrtool import __version__
+from tfrtool.conventions.roles import StoredBox
+from tfrtool.gallery.charts import Chart, charts_of
+from tfrtool.gallery.style import STYLE
+from tfrtool.gallery.tiles import Tile, box_colour, fitted, spelled_out
+from tfrtool.summary import wording
+from tfrtool.summary.classes import ClassCount, Classes
+from tfrtool.summary.result import Summary
+from tfrtool.text import counted, printable
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_OPEN_CLASSES, _MOST_CLASSES, _MOST_CHARTS = 20, 2000, 200
+
+
+class Html(str):
+    """Markup. Any other string is text, and is escaped on its way into an element."""
+
+
+Content = str | Iterable["Content"]
+
+
+def _markup(content: Content) -> str:
+    if isinstance(content, str):
+        return content if isinstance(content, Html) else html.escape(printable(content))
+    return "".join(map(_markup, content))
+
+
+def tag(name: str, *content: Content, **attributes: str) -> Html:
+    """An element. `div.a.b` gives it classes."""
+    name, *classes = name.split(".")
+    pairs = {"class": " ".join(classes), **attributes}
+    start = name + "".join(f' {key}="{_markup(value)}"' for key, value in pairs.items() if value)
+    return Html(
+        f"<{start}>" if name in ("img", "meta") else f"<{start}>{_markup(content)}</{name}>"
+    )
+
+
+def report(
+    summary: Summary,
+    scope: str,
+    notices: Sequence[str],
+    groups: Sequence[tuple[ClassCount | None, Sequence[Tile]]],
+    side: int,
+) -> str:
+    """`scope` says which records were chosen, and `groups` has the sample of each class."""
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", **{"http-equiv": "Content-Security-Policy", "content": _POLICY}),
+        Html('<meta name="viewport" content="width=device-width, initial-scale=1">'),
+        tag("title", summary.name),
+        tag("style", Html(STYLE)),
+    )
+    facts = [*wording.overview(summary), *([scope] if scope else [])]
+    sections = {
+        "Samples": _samples(summary, groups, side),
+        "Classes": _balance(summary.classes) if summary.classes else "",
+        "Features": _features(summary),
+        "Distributions": _charts(charts_of(summary, 30)),
+        "Records": _records(summary) if not groups else "",
+    }
+    links = [tag("a", title, href=f"#{title.lower()}") for title in sections if sections[title]]
+    body = tag(
+        "body",
+        tag("header", tag("h1", summary.name), tag("p.faint", " · ".join(facts))),
+        tag("nav", links) if len(links) > 1 else "",
+        [tag("p.notice", _with_code(notice)) for notice in notices],
+        sections.values(),
+        tag("footer", f"Made with tfrtool {__version__}"),
+    )
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _with_code(text: str) -> Content:
+    return [tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`"))]
+
+
+def _section(title: str, note: str, *content: Content) -> Html:
+    return tag("section", tag("h2", title, " ", tag("small", note)), *content, id=title.lower())
+
+
+def _table(headings: Content, rows: Iterable[Content]) -> Html:
+    body = tag("tbody", (tag("tr", row) for row in rows))
+    return tag("div.scroll", tag("table", tag("thead", tag("tr", headings)), body))
+
+
+def _features(summary: Summary) -> Content:
+    features = [*summary.features.items(), *summary.feature_lists.items()]
+    headings = [tag("th", "feature"), tag("th", "kind"), tag("th.number", "present")]
+    rows = (
+        [
+            tag("td", tag("code", name)),
+            tag("td.kind", tag("code", wording.kind_text(each))),
+            tag("td.number", wording.percent(each.census.present, summary.records)),
+            tag("td", ", ".join(wording.value_phrases(each)[:4])),
+        ]
+        for name, each in features
+    )
+    table = _table([*headings, tag("th", "values")], rows)
+    return _section("Features", f"{len(features):,}", table) if features else ""
+
+
+def _records(summary: Summary) -> Content:
+    names = dict.fromkeys(name for record in summary.head for name in record)
+    rows = (
+        [tag("td", tag("code", name)), (tag("td", each.get(name, "")) for each in summary.head)]
+        for name in names
+    )
+    headings = [tag("th") for _ in range(len(summary.head) + 1)]
+    note = f"the first {len(summary.head)}"
+    return _section("Records", note, _table(headings, rows)) if names else ""
+
+
+def _balance(classes: Classes) -> Html:
+    is_few = len(classes.counts) <= _OPEN_CLASSES
+    counts = classes.counts if is_few else classes.by_size()
+    most, total = max(each.total for each in counts), classes.total
+
+    def bars(part: Sequence[ClassCount]) -> Html:
+        cells = (
+            [
+                tag("span", each.title),
+                tag("span.number", f"{each.total:,}"),
+                tag("span.number.faint", wording.percent(each.total, total)),
+                tag("i", style=f"width:{each.total / most:.2%}"),
+            ]
+            for each in part
+        )
+        return tag("div.balance", cells)
+
+    rest = counts[_OPEN_CLASSES:_MOST_CLASSES]
+    more = tag("details", tag("summary", f"The next {len(rest):,}"), bars(rest)) if rest else ""
+    note = f"{len(counts):,} in {classes.feature}" + ("" if is_few else ", the largest first")
+    return _section("Classes", note, bars(counts[:_OPEN_CLASSES]), more)
+
+
+def _charts(charts: list[Chart]) -> Content:
+    note = f"the first {_MOST_CHARTS} of {len(charts):,}" if len(charts) > _MOST_CHARTS else ""
+    cards = (
+        tag("div.chart", tag("h3", chart.feature), tag("small", chart.note), _bars(chart))
+        for chart in charts[:_MOST_CHARTS]
+    )
+    return _section("Distributions", note, tag("div.charts", cards)) if charts else ""
+
+
+def _bars(chart: Chart) -> Iterator[Html]:
+    most, pairs = max(chart.counts), list(zip(chart.labels, chart.counts, strict=True))
+    if chart.ends is None:
+        for label, count in pairs:
+            cells = tag("span", label), tag("span", wording.percent(count, chart.total))
+            tip = f"{label}: {count:,}"
+            yield tag("div.row", cells, style=f"--share:{count / most:.1%}", title=tip)
+        return
+    bins = (
+        tag(
+            "span",
+            tag("i", style=f"height:max(1px,{count / most:.1%})") if count else "",
+            title=f"{label}: {count:,}",
+        )
+        for label, count in pairs
+    )
+    yield tag("div.bins", bins, role="img", **{"aria-label": f"Histogram of {chart.feature}"})
+    yield tag("div.ends", (tag("span", end) for end in chart.ends))
+
+
+def _samples(
+    summary: Summary, groups: Sequence[tuple[ClassCount | None, Sequence[Tile]]], side: int
+) -> Content:
+    if not groups or not summary.layout.image:
+        return ""
+    unit = "record" if summary.layout.label or not summary.layout.boxes else "object"
+    blocks = (
+        tag(
+            "div.group",
+            _group_heading(group, unit, len(groups) == 1),
+            tag("div.tiles", (_figure(tile, side, group) for tile in tiles)),
+        )
+        for group, tiles in groups
+    )
+    note = f"from {summary.layout.image.name}"
+    if summary.classes and groups[0][0] and len(groups) < len(summary.classes.counts):
+        note += f", for the first {len(groups):,} classes to occur"
+    return _section("Samples", note, tag("div.groups", blocks, style=f"--side:{side}px"))
+
+
+def _group_heading(group: ClassCount | None, unit: str, alone: bool) -> Content:
+    if group is None:
+        return "" if alone else tag("h3", "no class")
+    return tag("h3", spelled_out(group.title), " ", tag("small", counted(group.total, unit)))
+
+
+def _figure(tile: Tile, side: int, group: ClassCount | None) -> Html:
+    title = tile.caption if group and tile.title == spelled_out(group.title) else tile.title
+    where = f"{tile.number} {tile.name}".strip()
+    size = "x".join(map(str, tile.size or ()))
+    tip = " · ".join(filter(None, (where, tile.label, tile.caption, size, tile.problem)))
+    caption = tag("figcaption", tag("span", title) if title else "", tag("small", where))
+    return tag("figure", tag("div.mat", _picture(tile, side)), caption, title=tip)
+
+
+def _picture(tile: Tile, side: int) -> Html:
+    if (thumbnail := tile.thumbnail) is None:
+        return tag("span.problem", tile.problem or "")
+    is_small = 2 * max(thumbnail.size) <= side
+    kind = "png" if is_small else "jpeg"
+    thumbnail.save(stream := io.BytesIO(), kind, quality=85, subsampling=0)
+    source = f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+    width, height = fitted(thumbnail.size, 1000)
+    return tag(
+        "div.picture" + ".small" * is_small,
+        tag("img", src=source, alt=f"Record {tile.record}"),
+        map(_box, tile.visible_boxes()),
+        style=f"width:{width / 10}%;height:{height / 10}%",
+    )
+
+
+def _box(box: StoredBox) -> Html:
+    style = (
+        f"left:{box.xmin:.2%};top:{box.ymin:.2%};width:{box.xmax - box.xmin:.2%};"
+        f"height:{box.ymax - box.ymin:.2%};--colour:rgb{box_colour(box)}"
+    )
+    name = "div.box" + ".top" * (box.ymin < 0.1) + ".right" * (box.xmin > 0.6)
+    return tag(name, tag("span", box.name) if box.name else "", style=style)

@@ -1,0 +1,162 @@
+"""A record's picture at thumbnail size, with the words and boxes that go with it."""
+
+import math
+import re
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfrtool.conventions.pictures import ImageFeature, Record
+from tfrtool.conventions.roles import FeatureRoles, StoredBox, read_record, texts_of
+from tfrtool.errors import DataError, ParseError, UsageError
+from tfrtool.images.convert import to_mode
+from tfrtool.images.decode import Size, decode
+from tfrtool.images.formats import image_format
+from tfrtool.images.lettering import Colour
+from tfrtool.summary.classes import class_title
+from tfrtool.text import counted, listed, shorten
+
+_MOST_BOXES = 300
+_LONGEST_TEXT = 300
+# Bright enough to carry black text, and to stand out on a photograph.
+_BOX_COLOURS: tuple[Colour, ...] = (
+    *((255, 196, 0), (0, 220, 255), (255, 112, 166), (118, 235, 70), (255, 138, 51)),
+    *((186, 150, 255), (45, 230, 180), (255, 105, 97), (120, 175, 255), (235, 240, 90)),
+)
+
+
+@dataclass(frozen=True)
+class Tile:
+    record: int
+    index: int | None  # which of the record's pictures, where it has several
+    label: str  # with the class's name, where the records have one
+    caption: str
+    name: str  # the stored file name or id
+    boxes: list[StoredBox]
+    size: Size | None = None  # of the whole picture
+    thumbnail: Image.Image | None = field(default=None, repr=False)  # RGB, and never enlarged
+    problem: str | None = None  # why there is no picture, or no boxes
+
+    @property
+    def number(self) -> str:
+        return f"#{self.record}" + ("" if self.index is None else f"[{self.index}]")
+
+    @property
+    def title(self) -> str:
+        boxes = counted(len(self.boxes), "box", "boxes") if self.boxes else ""
+        return spelled_out(self.label) or self.caption or boxes
+
+    def to_dict(self) -> dict[str, Any]:
+        width, height = self.size or (None, None)
+        return {
+            "record": self.record,
+            "index": self.index or 0,
+            "width": width,
+            "height": height,
+            "label": self.label or None,
+            "caption": self.caption or None,
+            "name": self.name or None,
+            "boxes": len(self.boxes),
+            "problem": self.problem,
+        }
+
+    def visible_boxes(self) -> list[StoredBox]:
+        """Cut to the picture's edges, the largest first so that the small ones lie on top."""
+        inside = [
+            box._replace(xmin=xs[0], ymin=ys[0], xmax=xs[1], ymax=ys[1])
+            for box in self.boxes[:_MOST_BOXES]
+            if all(map(math.isfinite, box[:4]))
+            for xs, ys in [(_span(box.xmin, box.xmax), _span(box.ymin, box.ymax))]
+        ]
+        return sorted(inside, key=lambda box: (box.xmin - box.xmax) * (box.ymax - box.ymin))
+
+
+def spelled_out(title: str) -> str:
+    """A number by itself would not say what it is."""
+    return f"label {title}" if re.fullmatch(r"-?[0-9]+", title) else title
+
+
+def _span(*ends: float) -> list[float]:
+    return sorted(min(1.0, max(0.0, end)) for end in ends)
+
+
+def box_colour(box: StoredBox) -> Colour:
+    """The same for a class in every picture."""
+    is_number = box.label.isdecimal() and len(box.label) < 20
+    number = int(box.label) if is_number else zlib.crc32(box.name.encode())
+    return _BOX_COLOURS[number % len(_BOX_COLOURS)]
+
+
+def fitted(size: Size, side: int) -> Size:
+    """The size whose longer side is `side`."""
+    scale = side / max(size)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def tiles_of(
+    layout: FeatureRoles, side: int, frames: int, numbered: tuple[int, bytes]
+) -> list[Tile]:
+    """A tile for a record's picture, or for up to `frames` spread over its several."""
+    image, record = layout.image, read_record(numbered[1])
+    assert image
+    described, count = _described(numbered[0], record, layout), image.count(record)
+    tiles = []
+    for index in np.linspace(0, max(0, count - 1), min(frames, count or 1)).round().astype(int):
+        tile = replace(described, index=int(index) if count > 1 else None)
+        try:
+            size, thumbnail = _thumbnail(image, record, int(index), side)
+            tiles.append(replace(tile, size=size, thumbnail=thumbnail))
+        except (DataError, UsageError) as error:  # the second is a HEIC without its decoder
+            tiles.append(replace(tile, problem=error.reason))
+    return tiles
+
+
+def _described(number: int, record: Record, layout: FeatureRoles) -> Tile:
+    def words(name: str | None) -> str:
+        return shorten(listed(dict.fromkeys(texts_of(record, name)), 8), _LONGEST_TEXT)
+
+    label, caption = words(layout.label), words(layout.caption)
+    if layout.caption in layout.class_features:
+        label, caption = class_title(label, caption) if label else caption, ""
+    tile = Tile(number, None, label, caption, words(layout.filename or layout.id), [])
+    try:
+        boxes = layout.boxes.read(record) if layout.boxes else []
+    except ParseError as error:
+        return replace(tile, problem=error.reason)
+    boxes = [box._replace(name=shorten(box.name, 60)) for box in boxes]
+    if not all(-0.01 <= corner <= 1.01 for box in boxes for corner in box[:4]):
+        tile = replace(tile, problem="a box lies outside the picture, whose edges are 0 and 1")
+    return replace(tile, boxes=boxes)
+
+
+def _thumbnail(
+    image: ImageFeature, record: Record, index: int, side: int
+) -> tuple[Size, Image.Image]:
+    if image.storage == "encoded" and image_format(data := image.data(record, index)):
+        decoded = decode(data, least_size=lambda size, _: fitted(size, side))
+        size, picture = decoded.size, decoded.image
+    else:
+        picture = image.picture(record, index)
+        size = picture.size
+    picture = to_mode(picture, "RGBA" if picture.has_transparency_data else "RGB")
+    if max(size) > side:
+        picture = picture.resize(fitted(size, side), Image.Resampling.LANCZOS, reducing_gap=2)
+    return size, _on_chequers(picture) if picture.mode == "RGBA" else picture
+
+
+def _on_chequers(picture: Image.Image) -> Image.Image:
+    rows, columns = np.indices(picture.size[::-1]) // max(1, max(picture.size) // 16)
+    ground = Image.fromarray(np.where((rows + columns) % 2, 204, 255).astype(np.uint8))
+    return Image.alpha_composite(ground.convert("RGBA"), picture).convert("RGB")
+
+
+def scaled(thumbnail: Image.Image, side: int) -> Image.Image:
+    """A copy whose longer side is `side`. Enlarging keeps the pixels square and sharp."""
+    target = fitted(thumbnail.size, side)
+    if (factor := math.ceil(side / max(thumbnail.size))) > 1:
+        larger = (thumbnail.width * factor, thumbnail.height * factor)
+        thumbnail = thumbnail.resize(larger, Image.Resampling.NEAREST)
+    return thumbnail.resize(target, Image.Resampling.HAMMING)

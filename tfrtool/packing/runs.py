@@ -1,0 +1,148 @@
+"""Runs: stretches of a scratch file that hold records in the order of their keys.
+
+A run is a table with each record's key and offset, then the records, framed as in any TFRecord
+file. A shuffle gives the records random keys and merges the runs. Its result is the order of the
+keys, so it does not matter where one run ends and the next begins.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from tfrtool import kernel, storage
+from tfrtool.errors import StorageError
+from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE
+from tfrtool.records.stream import CHUNK_SIZE
+
+# What a record costs in memory beyond its payload: a bytes object, and a place in several arrays.
+RECORD_COST = 128
+
+_ENTRY = np.dtype([("key", "<u8"), ("offset", "<i8")])
+_LEAST_ENTRIES = 64  # read from a run's table at a time
+_LEAST_WINDOW = 4 << 20
+_WINDOW_PER_RUN = 1 << 20  # larger reads are no faster
+
+
+class SortedRun(NamedTuple):
+    path: str
+    table: int  # its offset. One entry more than there are records gives the end of the last.
+    records: int
+
+    def cut(self, start: int, stop: int) -> "SortedRun":
+        return SortedRun(self.path, self.table + start * _ENTRY.itemsize, stop - start)
+
+
+class MergeOrder(NamedTuple):
+    """A stretch of the merged order. For each record: its run's number, and its frame there."""
+
+    runs: Array
+    offsets: Array
+    sizes: Array
+
+
+def write_run(path: str, stream: IO[bytes], payloads: list[bytes], keys: Array) -> SortedRun:
+    order = keys.argsort()
+    bounds = bounds_of(np.fromiter(map(len, payloads), np.int64)[order] + FRAME_OVERHEAD)
+    table = np.zeros(len(bounds), _ENTRY)
+    run = SortedRun(path, stream.tell(), len(payloads))
+    table["key"][:-1] = keys[order]
+    table["offset"] = bounds + (run.table + table.nbytes)
+    stream.write(table.view(np.uint8).data)
+    for rows in _slices(bounds, CHUNK_SIZE):
+        stream.write(kernel.frame([payloads[row] for row in order[rows].tolist()]))
+    return run
+
+
+def _slices(bounds: Array, most: int) -> Iterator[slice]:
+    """Consecutive items that together take at most `most`, or single ones that take more."""
+    start = 0
+    while start < len(bounds) - 1:
+        stop = max(start + 1, int(bounds.searchsorted(bounds[start] + most, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+class _Cursor:
+    """The next entries of a run's table."""
+
+    def __init__(self, number: int, run: SortedRun) -> None:
+        self.number = number
+        self.rest = run
+        self.entries = np.zeros(1, _ENTRY)
+
+    @property
+    def keys(self) -> Array:
+        return self.entries["key"][:-1]
+
+    def fill(self, count: int) -> None:
+        count = min(count, self.rest.records)
+        if 2 * len(self.keys) < count:
+            size = (count + 1) * _ENTRY.itemsize
+            self.entries = np.frombuffer(_read(self.rest.path, self.rest.table, size), _ENTRY)
+
+    def take_up_to(self, key: np.uint64) -> tuple[Array, ...]:
+        """The keys, followed by the fields of an Order."""
+        count = int(self.keys.searchsorted(key, "right"))
+        keys, bounds = self.keys[:count], self.entries["offset"][: count + 1]
+        self.entries, self.rest = self.entries[count:], self.rest.cut(count, self.rest.records)
+        return keys, np.full(count, self.number), bounds[:-1], np.diff(bounds)
+
+
+def merged_order(runs: Sequence[SortedRun], memory: int) -> Iterator[MergeOrder]:
+    """The order of the runs' records by key. This reads their tables only."""
+    cursors = [_Cursor(number, run) for number, run in enumerate(runs)]
+    while cursors := [cursor for cursor in cursors if cursor.rest.records]:
+        share = _window(len(cursors), memory) // (2 * RECORD_COST * len(cursors))
+        for cursor in cursors:
+            cursor.fill(max(_LEAST_ENTRIES, share))
+        # Up to the lowest key at which some run has more to read, the order is certain.
+        ends = [cursor.keys[-1] for cursor in cursors if len(cursor.keys) < cursor.rest.records]
+        certain = min(ends, default=np.uint64(2**64 - 1))
+        taken = [cursor.take_up_to(certain) for cursor in cursors]
+        keys, *fields = map(np.concatenate, zip(*taken, strict=True))
+        order = keys.argsort()
+        yield MergeOrder._make(field[order] for field in fields)
+
+
+def _window(run_count: int, memory: int) -> int:
+    """How much to merge at a time. It is held as read, as payloads, and as framed again."""
+    return min(memory // 4, max(_LEAST_WINDOW, run_count * _WINDOW_PER_RUN))
+
+
+def read_merged(runs: Sequence[SortedRun], memory: int) -> Iterator[list[bytes]]:
+    """The runs' records by key, in batches. One file is open at a time."""
+    for order in merged_order(runs, memory):
+        for rows in _slices(bounds_of(order.sizes + RECORD_COST), _window(len(runs), memory)):
+            yield from _fetch(runs, MergeOrder._make(field[rows] for field in order))
+
+
+def _fetch(runs: Sequence[SortedRun], order: MergeOrder) -> Iterator[list[bytes]]:
+    by_run = order.runs.argsort(kind="stable")
+    numbers, offsets, sizes = (field[by_run] for field in order)
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+    payloads: list[bytes] = []
+    for start, stop in pairwise([*starts, len(numbers)]):
+        path = runs[numbers[start]].path
+        data = _read(path, int(offsets[start]), int(sizes[start:stop].sum()))
+        bounds, _ = kernel.scan(data, 0, len(data))
+        payloads += kernel.split(data, bounds, HEADER_SIZE, FOOTER_SIZE)
+        if len(payloads) != stop:
+            raise _spoilt(path)
+    places = by_run.argsort()
+    for rows in _slices(bounds_of(order.sizes), CHUNK_SIZE):
+        yield [payloads[place] for place in places[rows].tolist()]
+
+
+def _read(path: str, offset: int, size: int) -> bytes:
+    if len(data := storage.read_bytes(path, size, offset)) != size:
+        raise _spoilt(path)
+    return data
+
+
+def _spoilt(path: str) -> StorageError:
+    return StorageError(
+        f"the scratch file {path} no longer holds what was written", hint="Check the disk."
+    )

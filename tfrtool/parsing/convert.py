@@ -1,0 +1,96 @@
+"""A field's cast, scale and offset."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.example.arrays import Array, DType, object_array
+from tfrtool.example.ragged import Ragged
+from tfrtool.parsing.misfits import Misfit, MisfitError
+from tfrtool.schema.field import Field
+
+_VECTOR_PIXELS = 256
+
+
+def convert(field: Field, values: Array | Ragged) -> Any:
+    """`cast(values) * scale + offset`. A misfit's row is an index along the first axis."""
+    dtype = field.converted_dtype
+    if dtype is None:
+        return values
+    if isinstance(values, Ragged):
+        try:
+            return Ragged(convert(field, values.values), values.row_splits)
+        except MisfitError as error:
+            row = int(values.row_splits.searchsorted(error.misfit.row, "right")) - 1
+            raise MisfitError(error.misfit._replace(row=row)) from None
+    if values.dtype == object:  # arrays of different shapes
+        return object_array([_convert_row(field, row, array) for row, array in enumerate(values)])
+
+    scale, offset = (_per_channel(factor, values) for factor in (field.scale, field.offset))
+    if dtype.kind in "fc":
+        return _convert_to_floats(values, dtype, scale, offset)
+    if dtype.kind in "iu" and values.size:
+        _check_range(values, dtype, scale, offset)
+    result = values.astype(dtype)
+    if scale is not None:
+        result *= scale.astype(np.int64).astype(dtype)
+    if offset is not None:
+        result += offset.astype(np.int64).astype(dtype)
+    return result
+
+
+def _convert_row(field: Field, row: int, array: Array) -> Any:
+    try:
+        if array.dtype == object:
+            raise MisfitError(Misfit(0, "decode", "holds text, which cannot be cast"))
+        return convert(field, array[None])[0]
+    except MisfitError as error:
+        raise MisfitError(error.misfit._replace(row=row)) from None
+
+
+def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Array | None:
+    if factor is None:
+        return None
+    factors = np.atleast_1d(factor)
+    if len(factors) > 1 and (values.ndim < 2 or values.shape[-1] != len(factors)):
+        reason = f"has no last axis of {len(factors)}, as its scale or offset needs"
+        raise MisfitError(Misfit(0, "shape", reason))
+    return factors
+
+
+def _convert_to_floats(
+    values: Array, dtype: DType, scale: Array | None, offset: Array | None
+) -> Array:
+    factors = np.ones(1, dtype) if scale is None else scale.astype(dtype)
+    terms = (
+        np.full(1, -0.0, dtype) if offset is None else offset.astype(dtype)
+    )  # keeps a zero's sign
+    if values.dtype != np.uint8 or dtype != np.float32:
+        result = values.astype(dtype)
+        if scale is not None or offset is not None:
+            result *= factors
+            result += terms
+        return result
+    # Pixels take one pass in the kernel, with the channels' factors laid out for vector code.
+    period = _VECTOR_PIXELS * max(len(factors), len(terms))
+    result = np.empty(values.shape, dtype)
+    factors, terms = (np.tile(each, period // len(each)) for each in (factors, terms))
+    kernel.scale(values.ravel(), factors, terms, result.ravel())
+    return result
+
+
+def _check_range(values: Array, dtype: DType, scale: Array | None, offset: Array | None) -> None:
+    """An integer cast that would wrap around is an error, not another label."""
+    exact = np.trunc(values) if values.dtype.kind == "f" else values
+    if scale is not None or offset is not None:
+        exact = exact.astype(np.float64) * (1 if scale is None else scale)
+        exact += 0 if offset is None else offset
+    limits = np.iinfo(dtype)
+    if limits.min <= exact.min().item() and exact.max().item() <= limits.max:
+        return
+    for row, part in enumerate(exact.reshape(len(exact), -1)):
+        for value in (part.min().item(), part.max().item()):
+            if not limits.min <= value <= limits.max:
+                reason = f"the value {value} does not fit {dtype.name}"
+                raise MisfitError(Misfit(row, "range", reason, "Cast to a wider type."))

@@ -1,0 +1,235 @@
+"""tf.io's feature specs and parsing functions, on the one parser."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.errors import NOWHERE, ParseError, SchemaError, StructureError
+from tfrtool.example.arrays import KIND_DTYPES, as_dtype
+from tfrtool.kernel.types import Kind
+from tfrtool.parsing.parser import Batch, Locate, parse_batch, parse_parts, place_in_batch, row_of
+from tfrtool.parsing.single_record import PlainRecordParser
+from tfrtool.schema.field import Field, stored_values
+from tfrtool.schema.schema import Schema, SchemaArg
+
+
+class FixedLenFeature(NamedTuple):
+    """Exactly `prod(shape)` values. Where the feature is missing: the default, else an error."""
+
+    shape: Sequence[int]
+    dtype: Any
+    default_value: Any = None
+
+
+class VarLenFeature(NamedTuple):
+    """Any number of values: a vector for one record, a Ragged for a batch."""
+
+    dtype: Any
+
+
+class FixedLenSequenceFeature(NamedTuple):
+    """Any number of items of one shape. A batch is padded to its longest with the default."""
+
+    shape: Sequence[int]
+    dtype: Any
+    allow_missing: bool = False
+    default_value: Any = None
+
+
+Spec: TypeAlias = FixedLenFeature | VarLenFeature | FixedLenSequenceFeature
+Features: TypeAlias = Mapping[str, Spec] | SchemaArg
+
+
+class Parser:
+    """Parses batches by a schema in any of its forms, or by a dict of specs."""
+
+    def __init__(self, features: Features) -> None:
+        if isinstance(features, Mapping):
+            features = {name: _as_our_spec(value) for name, value in features.items()}
+        self.padding: dict[str, Any] = {}  # the features that a batch pads, and with what
+        if not isinstance(features, Mapping) or not any(map(_is_spec, features.values())):
+            self.schema = Schema.load(features)
+            return
+        self.schema = Schema({name: _field(name, spec) for name, spec in features.items()})
+        for name, spec in features.items():
+            if isinstance(spec, FixedLenSequenceFeature):
+                self.padding[name] = _padding_value(name, spec)
+
+    def batch(self, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> Batch:
+        batch: Batch = parse_batch(self.schema, payloads, locate)
+        for name, fill in self.padding.items():
+            batch[name] = batch[name].to_padded(fill)
+        return batch
+
+    @cached_property
+    def _shortcut(self) -> PlainRecordParser | None:
+        return None if self.padding else PlainRecordParser.for_schema(self.schema)
+
+    def one(self, payload: bytes) -> Batch:
+        quick = self._shortcut and self._shortcut.parse(payload)
+        return quick or self.rows([payload], lambda _: NOWHERE)[0]
+
+    def rows(self, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> list[Batch]:
+        """The records one by one, each as `parse_single_example` gives it."""
+        batch = parse_batch(self.schema, payloads, locate)
+        rows = [row_of(batch, row) for row in range(len(payloads))]
+        for name in self.padding:
+            for row in rows:
+                row[name] = np.asarray(row[name])
+        return rows
+
+
+_recent_parsers: deque[tuple[Any, Parser]] = deque(maxlen=8)
+
+
+def parse_example(serialized: Any, features: Features) -> Batch:
+    """Parse a sequence of payloads into a dict of columns, by specs or by a schema."""
+    if isinstance(serialized, bytes):
+        return parse_single_example(serialized, features)
+    return _parser_for(features).batch(as_payloads(serialized))
+
+
+def parse_single_example(serialized: bytes, features: Features) -> Batch:
+    """Parse one payload into a dict of values, by specs or by a schema."""
+    _require_one_payload(serialized)
+    return _parser_for(features).one(serialized)
+
+
+def parse_single_sequence_example(
+    serialized: bytes,
+    context_features: Mapping[str, Spec] | None = None,
+    sequence_features: Mapping[str, Spec] | None = None,
+) -> tuple[Batch, Batch]:
+    """Parse a SequenceExample into `(context, feature_lists)`."""
+    _require_one_payload(serialized)
+    list_specs = sequence_features or {}
+    if not context_features and not list_specs:
+        raise SchemaError("give context_features, sequence_features or both")
+    schema = Schema(
+        {name: _field(name, spec) for name, spec in (context_features or {}).items()},
+        {name: _list_field(name, spec) for name, spec in list_specs.items()},
+    )
+    context, lists = (
+        row_of(part, 0) for part in parse_parts(schema, [serialized], lambda _: NOWHERE)
+    )
+    for name, spec in list_specs.items():
+        if isinstance(spec, FixedLenSequenceFeature):
+            lists[name] = np.asarray(lists[name])
+            empty = not len(lists[name])
+            if empty and not spec.allow_missing and name not in kernel.decode(serialized)[2]:
+                hint = "If it is optional, pass allow_missing=True."
+                raise ParseError("the feature list is missing", feature=name, hint=hint)
+    return context, lists
+
+
+def as_payloads(serialized: Any) -> Sequence[bytes]:
+    payloads = serialized.tolist() if isinstance(serialized, np.ndarray) else list(serialized)
+    if not all(issubclass(each, bytes) for each in set(map(type, payloads))):
+        raise StructureError("parsing needs serialized records: bytes, or a vector of them")
+    return payloads
+
+
+def _require_one_payload(serialized: Any) -> None:
+    if not isinstance(serialized, bytes):
+        raise StructureError(
+            f"expected one record as bytes, not {type(serialized).__name__}",
+            hint="parse_example takes a batch.",
+        )
+
+
+def _parser_for(features: Features) -> Parser:
+    """Specs are often built anew for each record, and checking them costs more than parsing."""
+    if not isinstance(features, dict | Schema) and not (
+        isinstance(features, str) and ":" in features[2:]
+    ):
+        return Parser(features)  # a file may have changed
+    for known, parser in tuple(_recent_parsers):
+        with suppress(ValueError):  # an array among the defaults
+            if known == features and not getattr(features, "inferred", False):
+                return parser
+    parser = Parser(features)
+    if not parser.schema.inferred:
+        _recent_parsers.appendleft((deepcopy(features), parser))
+    return parser
+
+
+@cache
+def _kind_of(dtype: Any) -> Kind:
+    wanted = as_dtype(dtype)
+    for kind, stored in KIND_DTYPES.items():
+        if wanted == stored:
+            return Kind(kind)
+    raise SchemaError(
+        f"an Example cannot hold {wanted.name}", hint="Parse as int64, float32 or bytes, then cast."
+    )
+
+
+def _as_our_spec(value: Any) -> Any:
+    """TensorFlow's own specs are named tuples with the same fields, and work too."""
+    ours = next((each for each in get_args(Spec) if each.__name__ == type(value).__name__), None)
+    return ours(*value) if ours and isinstance(value, tuple) else value
+
+
+def _is_spec(value: Any) -> bool:
+    return isinstance(value, Spec)
+
+
+def _shape_of(spec: FixedLenFeature | FixedLenSequenceFeature) -> tuple[int, ...]:
+    shape = tuple(spec.shape) if np.ndim(spec.shape) else (spec.shape,)
+    if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
+        raise SchemaError(
+            f"{spec.shape!r} is not a fixed shape", hint="For any length, use VarLenFeature."
+        )
+    return tuple(map(int, shape))  # type: ignore[arg-type]
+
+
+def _field(name: str, spec: Any) -> Field:
+    if not _is_spec(spec):
+        raise SchemaError(f"feature {name!r}: {spec!r} is not one of tfrtool's feature specs")
+    kind = _kind_of(spec.dtype)
+    if isinstance(spec, VarLenFeature):
+        return Field(kind.label, (None,))
+    if isinstance(spec, FixedLenSequenceFeature):
+        if not spec.allow_missing:
+            raise SchemaError(
+                f"feature {name!r}: on an Example, this spec needs allow_missing=True"
+            )
+        return Field(kind.label, (None, *_shape_of(spec)))
+    shape = _shape_of(spec)
+    if spec.default_value is not None:
+        default = _default_of(name, spec)
+        if len(default) != np.prod(shape):
+            raise SchemaError(f"feature {name!r}: {len(default)} default values do not fit {shape}")
+    return Field(kind.label, shape, spec.default_value)
+
+
+def _default_of(name: str, spec: FixedLenFeature | FixedLenSequenceFeature) -> Any:
+    try:
+        return stored_values(spec.default_value, _kind_of(spec.dtype), "the default")
+    except SchemaError as error:
+        raise StructureError(f"feature {name!r}: {error.reason}") from None
+
+
+def _padding_value(name: str, spec: FixedLenSequenceFeature) -> Any:
+    if spec.default_value is None:
+        return None
+    if len(default := _default_of(name, spec)) != 1:
+        raise SchemaError(f"feature {name!r}: the default pads, so it must be one value")
+    return default[0]
+
+
+def _list_field(name: str, spec: Any) -> Field:
+    if isinstance(spec, VarLenFeature):
+        return _field(name, spec)
+    if not isinstance(spec, FixedLenSequenceFeature) or spec.default_value is not None:
+        raise SchemaError(
+            f"feature list {name!r} needs a VarLenFeature, or a FixedLenSequenceFeature "
+            "with no default"
+        )
+    return Field(_kind_of(spec.dtype).label, _shape_of(spec))

@@ -1,0 +1,96 @@
+"""Batches of records that remember their places, and ways to hold them for later."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from tfrtool.errors import DataError, Place
+from tfrtool.example.arrays import Array
+from tfrtool.records.reader import Block
+
+_MOST_PEEKED_BYTES = 56 << 20
+
+
+class PlacedRecords(Protocol):
+    """What a Block and a Picked have in common."""
+
+    def __len__(self) -> int: ...
+    def payloads(self) -> list[bytes]: ...
+    def place(self, row: int) -> Place: ...
+
+
+R = TypeVar("R", bound=PlacedRecords)
+
+
+@dataclass(frozen=True, slots=True)
+class RecordBatch:
+    """Some records of one file, which need not be neighbours."""
+
+    path: str
+    file_start: int  # the number of the file's first record
+    numbers: Array  # across all inputs
+    offsets: Array | None  # None for rows of arrays
+    items: list[bytes]
+
+    @classmethod
+    def from_block(cls, block: Block) -> "RecordBatch":
+        numbers = np.arange(block.first, block.first + len(block))
+        offsets = np.asarray(block.bounds[:-1]) + block.data_offset
+        return cls(
+            block.path, block.first - block.first_in_file, numbers, offsets, block.payloads()
+        )
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def payloads(self) -> list[bytes]:
+        return self.items
+
+    def place(self, row: int) -> Place:
+        number = int(self.numbers[row])
+        offset = None if self.offsets is None else int(self.offsets[row])
+        return Place(self.path, number, offset, number - self.file_start)
+
+    def take(self, rows: Array) -> "RecordBatch":
+        """The records at these rows, or where this mask is true."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
+            items=[self.items[row] for row in rows.tolist()],
+        )
+
+
+def peek(
+    batches: Iterable[R], records: int, enough: Callable[[], bool] = lambda: False
+) -> tuple[list[R], bool, Iterator[R]]:
+    """The batches that hold the first records, whether they are all, and the whole stream.
+
+    Large records, or `enough`, end the look early. The stream raises damage after the good records.
+    """
+    source, head, failure, ended = iter(batches), deque[R](), None, False
+    size = 0
+    try:
+        for batch in source:
+            head.append(batch)
+            records -= len(batch)
+            size += sum(map(len, batch.payloads()))
+            if records <= 0 or size > _MOST_PEEKED_BYTES or enough():
+                break
+        else:
+            ended = True
+    except DataError as error:
+        failure = error
+
+    def stream() -> Iterator[R]:
+        while head:
+            yield head.popleft()
+        if failure:
+            raise failure
+        yield from source
+
+    return list(head), ended, stream()

@@ -1,0 +1,1 @@
+"""Finding the intact records in a damaged file."""

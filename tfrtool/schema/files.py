@@ -1,0 +1,85 @@
+"""Schema files, as people save them, to what `Schema.load` makes a schema of."""
+
+import codecs
+import json
+from typing import Any
+
+from tfrtool import storage
+from tfrtool.errors import SchemaError
+
+_MAX_SIZE = 64 << 20
+
+
+def read_schema_file(path: str) -> Any:
+    data = storage.read_bytes(path, _MAX_SIZE + 1)
+    if len(data) > _MAX_SIZE:
+        raise SchemaError("it is over 64 MiB, too large for a schema", hint="Check the path.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SchemaError(f"line {line} is not UTF-8", hint="Save the file as UTF-8.") from None
+    if path.lower().endswith((".pbtxt", ".textproto", ".txtpb")):
+        from tfrtool.schema.tfdv import translate_tfdv
+
+        return translate_tfdv(text)
+    return parse_toml(text) if path.lower().endswith(".toml") else parse_json(text)
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise SchemaError(
+            f"line {error.lineno}, column {error.colno} is not valid JSON ({error.msg})",
+            hint="JSON needs straight double quotes, and allows no comments or trailing commas.",
+        ) from None
+    except RecursionError:
+        raise SchemaError("it is nested too deeply") from None
+    except SchemaError:
+        raise
+    except ValueError:
+        raise SchemaError("it has a number with too many digits") from None
+
+
+def parse_toml(text: str) -> Any:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise SchemaError(f"it is not valid TOML ({error})") from None
+    except RecursionError:
+        raise SchemaError("it is nested too deeply") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in entries:
+            raise SchemaError(f"the key {key!r} appears twice", hint="Remove one.")
+        entries[key] = value
+    return entries
+
+
+def format_schema(structure: dict[str, Any], *, toml: bool = False) -> str:
+    """The text of a schema file, with a line a feature so that a diff is easy to read."""
+
+    def dump(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    def toml_entry(entry: dict[str, Any]) -> str:
+        if "shape" in entry:
+            entry = {**entry, "shape": [-1 if size is None else size for size in entry["shape"]]}
+        return "{ " + ", ".join(f"{key} = {dump(value)}" for key, value in entry.items()) + " }"
+
+    parts = []
+    for part, entries in structure.items():
+        if toml:
+            lines = [f"{dump(name)} = {toml_entry(entry)}\n" for name, entry in entries.items()]
+            parts.append(f"[{part}]\n" + "".join(lines))
+        else:
+            lines = [f"\n    {dump(name)}: {dump(entry)}" for name, entry in entries.items()]
+            parts.append(f'  "{part}": {{' + ",".join(lines) + "\n  }")
+    return "\n".join(parts) if toml else "{\n" + ",\n".join(parts) + "\n}\n"

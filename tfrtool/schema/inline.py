@@ -1,0 +1,59 @@
+"""The one-line form of a schema: `label:int64,xy:float[2]=0,photo:image[64,64,3]`."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tfrtool.errors import SchemaError, check_choice
+from tfrtool.schema.field import KINDS
+
+_FORM = "Write name:type, as in label:int64,xy:float[2],weight:float=1.0."
+_ENTRY = re.compile(
+    r"""\s*(?:`(?P<quoted>[^`]*)`|(?P<name>[^=\[\]]+?))\s*:\s*(?P<type>[\w<>-]+)\s*
+    (?:\[(?P<shape>[^\]]*)\])?\s*(?:=\s*(?P<default>.*?))?\s*""",
+    re.VERBOSE | re.DOTALL,
+)
+# A comma ends an entry unless it is inside backticks, quotes or brackets.
+_PIECE = re.compile(r"""(?:`[^`]*`|"(?:\\.|[^"\\])*"|\[[^\]]*\]|[^,])+""", re.DOTALL)
+
+
+def parse_inline(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each feature's name, with its entry in the file form."""
+    for piece in filter(str.strip, _PIECE.findall(text)):
+        if not (match := _ENTRY.fullmatch(piece)):
+            raise SchemaError(f"cannot read {piece.strip()!r} in the schema", hint=_FORM)
+        entry = _typed_entry(match["type"])
+        if match["shape"] is not None:
+            entry["shape"] = [_dimension(size.strip()) for size in match["shape"].split(",")]
+        if match["default"] is not None:
+            entry["default"] = _default(match["default"], entry.get("type"))
+        yield match["name"] or match["quoted"], entry
+
+
+def _typed_entry(word: str) -> dict[str, Any]:
+    decoder, _, dtype = word.partition("-")
+    if decoder == "raw":
+        return {"decode": "raw", "dtype": dtype or None, "shape": []}
+    if decoder in ("image", "tensor"):
+        return {"decode": decoder, "dtype": dtype or None}
+    if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)|bool|string", word):
+        check_choice("type", word, [*KINDS, "raw-uint8", "image", "tensor"], SchemaError)
+    return {"type": word}
+
+
+def _dimension(size: str) -> int | str | None:
+    if size in ("", "?", "null", "None"):
+        return None
+    return int(size) if re.fullmatch(r"-?[0-9]{1,20}", size) else size
+
+
+def _default(text: str, type_name: str | None) -> Any:
+    if type_name in ("bytes", "string") and not text.startswith(('"', "[")):
+        return text
+    for read in (json.loads, float):
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    raise SchemaError(f"cannot read the default {text!r}", hint=_FORM)

@@ -1,0 +1,139 @@
+"""Schema: which features to read, and as what."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from tfrtool import storage
+from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
+from tfrtool.records.output import write_file
+from tfrtool.schema.field import Field
+from tfrtool.schema.files import format_schema, parse_json, read_schema_file
+from tfrtool.schema.inline import parse_inline
+from tfrtool.schema.tfds import is_tfds_features, translate_tfds
+from tfrtool.schema.translation import Translation
+from tfrtool.storage import PathArg
+from tfrtool.text import counted, listed
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features to parse. For a SequenceExample, `features` is its context."""
+
+    features: Mapping[str, Field]
+    feature_lists: Mapping[str, Field] = field(default_factory=dict)
+    # Guessed from some records. Parsing then refuses other features, rather than drop them.
+    inferred: bool = field(default=False, compare=False)
+    # Of another tool's schema: the rules that did not carry over, and the features left unread.
+    not_applied: tuple[str, ...] = field(default=(), compare=False)
+    ignored: tuple[str, ...] = field(default=(), compare=False)
+
+    @classmethod
+    def load(cls, source: "SchemaArg") -> "Schema":
+        """Read an inline string, a `.json` or `.toml` file, or a dict of the files' structure.
+
+        TFDV's `schema.pbtxt` and TFDS's `features.json` are read too. `not_applied` then lists
+        their rules that have no counterpart here.
+        """
+        if isinstance(source, Schema):
+            return source
+        if isinstance(source, Mapping):
+            return cls._from_structure(source)
+        text = os.fspath(source)
+        if storage.exists(text):
+            with _inside(text):
+                return cls._from_structure(read_schema_file(text))
+        if text.lstrip().startswith("{"):
+            with _inside("the schema"):
+                return cls._from_structure(parse_json(text))
+        if text.lower().endswith((".json", ".toml", ".pbtxt")) or not isinstance(source, str):
+            raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
+        return cls._checked(_read_fields(parse_inline(text)), {})
+
+    @classmethod
+    def _from_structure(cls, structure: Any) -> "Schema":
+        if is_tfds_features(structure):
+            structure = translate_tfds(structure)
+        if isinstance(structure, Translation):
+            return cls._from_translation(structure)
+        keys = ("features", "context", "feature_lists")
+        if not isinstance(structure, Mapping) or (
+            len(structure) > 1 and structure.keys().isdisjoint(keys)
+        ):
+            raise SchemaError('a schema starts with {"features": {"NAME": {"type": ...}}}')
+        for key, entries in structure.items():
+            check_choice("key", key, keys, SchemaError)
+            if not isinstance(entries, Mapping):
+                raise SchemaError(f'"{key}" must map each name to its type and shape')
+        features = [*structure.get("features", {}).items(), *structure.get("context", {}).items()]
+        lists = structure.get("feature_lists", {}).items()
+        return cls._checked(_read_fields(features), _read_fields(lists))
+
+    @classmethod
+    def _from_translation(cls, source: Translation) -> "Schema":
+        schema = cls._checked(_read_fields(source.features), _read_fields(source.feature_lists))
+        if source.not_applied:
+            rules = counted(len(source.not_applied), "rule")
+            warn(f"the schema has {rules} with no effect here: {listed(source.not_applied, 1)}.")
+        return replace(schema, not_applied=tuple(source.not_applied), ignored=tuple(source.ignored))
+
+    @classmethod
+    def _checked(cls, features: dict[str, Field], lists: dict[str, Field]) -> "Schema":
+        if not features and not lists:
+            raise SchemaError("the schema has no features", hint="Name one, as in label:int64.")
+        for name, each in lists.items():
+            if each.default is not None or each.size_features:
+                raise SchemaError(
+                    f"feature list {name!r} can have neither a default nor a shape from features"
+                )
+        return cls(features, lists)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The structure that `load` takes."""
+        parts = {"features": self.features, "feature_lists": self.feature_lists}
+        return {
+            part: {name: each.to_dict() for name, each in entries.items()}
+            for part, entries in parts.items()
+            if entries
+        }
+
+    def save(self, path: PathArg, *, force: bool = False) -> None:
+        """Write a `.toml` file, or JSON under any other name."""
+        text = format_schema(self.to_dict(), toml=os.fspath(path).lower().endswith(".toml"))
+        with write_file(path, force=force) as stream:
+            stream.write(text.encode())
+
+
+SchemaArg: TypeAlias = Schema | Mapping[str, Any] | PathArg
+
+
+def _read_fields(entries: Iterable[tuple[str, Any]]) -> dict[str, Field]:
+    found: dict[str, Field] = {}
+    for name, entry in entries:
+        with _inside(f"feature {name!r}"):
+            if name in found:
+                raise SchemaError("it appears twice in the schema", hint="Remove one.")
+            if isinstance(entry, str):  # the inline form, as in {"xy": "float[2]"}
+                entry = dict(parse_inline(f"_:{entry}"))["_"]
+            if not isinstance(entry, Mapping | Field):
+                raise SchemaError(f'expected something like {{"type": "int64"}}, not {entry!r}')
+            found[name] = entry if isinstance(entry, Field) else Field.from_dict(entry)
+    return found
+
+
+@contextmanager
+def _inside(where: str) -> Iterator[None]:
+    try:
+        yield
+    except SchemaError as error:
+        raise SchemaError(f"{where}: {error.reason}", hint=error.hint) from None
+
+
+AUTO = "auto"
+
+
+def load_schema(schema: SchemaArg | None) -> Schema | None:
+    """The schema that was given, or None when one is to be inferred."""
+    return None if schema is None or schema == AUTO else Schema.load(schema)

@@ -1,0 +1,1 @@
+"""Choosing records and features: --range, --where, --sample, --keep, --drop and keys."""

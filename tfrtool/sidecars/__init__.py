@@ -1,0 +1,1 @@
+"""The engine of `index`: offset files, manifests and TFDS metadata."""

@@ -1,0 +1,78 @@
+"""Offset files for NVIDIA DALI and the `tfrecord` package."""
+
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from functools import partial
+
+from tfrtool import storage
+from tfrtool.errors import UsageError, warn
+from tfrtool.parallel import Progress
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.offsets import INDEX_SUFFIX, write_index
+from tfrtool.records.output import Output
+from tfrtool.records.reader import FileReader
+from tfrtool.records.scan import FileResult, scan_files
+from tfrtool.records.scratch import Scratch
+from tfrtool.sidecars.result import Indexed
+from tfrtool.text import listed
+
+
+def write_beside(
+    inputs: Inputs,
+    force: bool,
+    jobs: int | None,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> Indexed:
+    """Each task writes a scratch file, and these get their names once all the inputs are sound."""
+    for path in inputs.paths:
+        if storage.size_of(path) is None:
+            raise UsageError(
+                "a stream has no place for an index beside it", hint="Name one with -o."
+            )
+        if storage.exists(path + INDEX_SUFFIX):
+            Output(path + INDEX_SUFFIX, force=force, sharded=False)
+    folders = {storage.split(path)[0] for path in inputs.paths}
+    with ExitStack() as stack:
+        scratches = {folder: stack.enter_context(Scratch(folder)) for folder in folders}
+        work = partial(_write_scratch, scratches)
+        with closing(
+            scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress)
+        ) as scan:
+            results = list(scan)
+        for result in results:
+            storage.rename(result.value, result.path + INDEX_SUFFIX)
+    return _report(results, [path + INDEX_SUFFIX for path in inputs.paths])
+
+
+def write_to(inputs: Inputs, output: str, force: bool, progress: Progress | None) -> Indexed:
+    if len(inputs.paths) > 1:
+        raise UsageError(
+            "an index describes one file, so -o takes one input",
+            hint="Leave out -o to write FILE.idx beside each.",
+        )
+    with Output(output, force=force, inputs=inputs.paths, sharded=False) as target:
+
+        def work(reader: FileReader) -> str:
+            with target.open() as stream:
+                write_index(reader.blocks(), stream)
+            return output
+
+        results = list(scan_files(inputs, work, progress=progress))
+        return _report(results, target.commit())
+
+
+def _write_scratch(scratches: dict[str, Scratch], reader: FileReader) -> str:
+    with scratches[storage.split(reader.stream.path)[0]].create() as (path, stream):
+        write_index(reader.blocks(), stream)
+    return path
+
+
+def _report(results: list[FileResult[str]], sidecars: list[str]) -> Indexed:
+    if compressed := [result.path for result in results if result.compression != "none"]:
+        warn(
+            f"DALI and random access cannot use the index of a compressed file: "
+            f"{listed(compressed, 2)}. Its offsets count decompressed bytes, as the tfrecord "
+            "package expects for gzip."
+        )
+    return Indexed("dali", [result.file for result in results], sidecars)

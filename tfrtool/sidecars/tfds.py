@@ -1,0 +1,158 @@
+"""The files that make a folder of shards a TFDS dataset."""
+
+import json
+import re
+from concurrent.futures import Executor
+from functools import partial
+
+from tfrtool import storage
+from tfrtool.conventions.tfds_splits import Split, find_splits
+from tfrtool.errors import DataError, ParseError, Place, UsageError
+from tfrtool.parallel import Progress
+from tfrtool.records.compression import detect_compression
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.output import Output
+from tfrtool.records.scan import scan_files
+from tfrtool.schema.field import Field
+from tfrtool.schema.schema import SchemaArg, load_schema
+from tfrtool.sidecars import tfds_features
+from tfrtool.sidecars.result import Indexed, write_together
+from tfrtool.sidecars.tfds_features import Json, PictureHeaders
+from tfrtool.sources.classes import by_id, read_classes
+from tfrtool.summary.result import Summary
+from tfrtool.tasks.summarize import summarize
+from tfrtool.text import suggestion
+
+_MOST_CLASSES = 1_000_000  # past this, a label is an id
+
+
+def write_tfds(
+    inputs: Inputs,
+    schema: SchemaArg | None,
+    classes: str | None,
+    force: bool,
+    jobs: int | None,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> Indexed:
+    folder, name, splits = find_splits(inputs.paths)
+    features_path, info_path = (
+        storage.join(folder, n) for n in ("features.json", "dataset_info.json")
+    )
+    for path in (features_path, info_path):  # a refusal should come before the work
+        Output(path, force=force, sharded=False)
+    _require_plain(inputs)
+    loaded = load_schema(schema)
+    given = dict(loaded.features) if loaded else {}
+    names = None if classes is None else _read_names(classes)
+
+    summary = summarize(
+        inputs.only(inputs.paths), head=0, jobs=jobs, executor=executor, progress=progress
+    )
+    _require_examples(summary)
+    headers = _picture_headers(inputs, summary, jobs, executor)
+    _check_given(given, summary, headers)
+    class_counts, contents = _class_labels(summary, names, folder)
+    # A plain `label:int64` in a schema adds nothing to a ClassLabel.
+    given = {
+        key: each
+        for key, each in given.items()
+        if not (key in class_counts and (each.type, each.shape) == ("int64", ()))
+    }
+    features = tfds_features.describe_features(summary, given, headers, class_counts)
+    contents[features_path] = _json(features)
+    contents[info_path] = _json(_dataset_info(name, splits, summary))
+    written = write_together(contents, force, inputs.paths)
+    return Indexed("tfds", summary.files, written)
+
+
+def _json(content: Json) -> bytes:
+    return (json.dumps(content, indent=2) + "\n").encode()
+
+
+def _require_plain(inputs: Inputs) -> None:
+    for path in inputs.paths:
+        if (compression := detect_compression(storage.read_bytes(path, 12))) != "none":
+            raise UsageError(
+                f"TFDS reads only uncompressed files, and {path} is {compression}",
+                hint="Make a plain copy: tfrtool repack FILES -o NAME-train@N.tfrecord",
+            )
+
+
+def _require_examples(summary: Summary) -> None:
+    if summary.census.other_records or summary.feature_lists or not summary.features:
+        found = "there are no features"
+        if summary.census.other_records or summary.feature_lists:
+            found = (
+                "these are SequenceExamples" if summary.feature_lists else "some records are not"
+            )
+        raise ParseError(f"TFDS reads Examples, and {found}", hint="`tfrtool inspect` shows more.")
+
+
+def _check_given(
+    given: dict[str, Field], summary: Summary, headers: dict[str, PictureHeaders]
+) -> None:
+    for name, field in given.items():
+        if name not in summary.features:
+            raise ParseError(
+                "no record has it", feature=name, hint=suggestion(name, summary.features)
+            )
+        if field.decode == "image" and name not in headers:
+            raise ParseError("TFDS needs one JPEG, PNG, GIF or BMP in each record", feature=name)
+
+
+def _picture_headers(
+    inputs: Inputs, summary: Summary, jobs: int | None, executor: Executor | None
+) -> dict[str, PictureHeaders]:
+    names = tfds_features.encoded_pictures(summary)
+    headers = {name: PictureHeaders() for name in names}
+    work = partial(tfds_features.read_headers, names)
+    for result in scan_files(inputs, work, jobs=jobs, executor=executor) if names else ():
+        for name, found in result.value.items():
+            headers[name].add(found.modes, found.sizes)
+    return headers
+
+
+def _read_names(path: str) -> dict[int, str]:
+    return by_id(read_classes(path, 0).pinned or {})
+
+
+def _class_labels(
+    summary: Summary, given: dict[int, str] | None, folder: str
+) -> tuple[dict[str, int], dict[str, bytes]]:
+    """The number of classes of the label, if there is one, and the file with their names."""
+    classes = summary.classes
+    is_label = classes and tfds_features.is_scalar_int(classes.feature, summary)
+    labels = [int(each.label) for each in classes.counts] if classes and is_label else []
+    # TFDS marks a record that has no label with -1.
+    if not classes or not labels or min(labels) < -1 or not 0 <= max(labels) < _MOST_CLASSES:
+        if given:
+            raise UsageError("--classes needs a label: one int64 from 0 up in each record")
+        return {}, {}
+    path = storage.join(folder, f"{classes.feature.replace('/', '.')}.labels.txt")
+    stored = {int(each.label): each.name for each in classes.counts if each.name}
+    is_kept = not (given or stored) and storage.exists(path)  # TFDS will read it anyway
+    names = given or stored or (_read_names(path) if is_kept else {})
+    if (given or is_kept) and (unnamed := set(labels) - {-1, *names}):
+        place = Place(path if is_kept else None)
+        raise DataError(f"the classes have no name for the label {min(unnamed)}", place)
+    count = max([*labels, *names]) + 1
+    lines = [" ".join(names.get(label, "").split()) or str(label) for label in range(count)]
+    is_plain_name = re.fullmatch(r"[\w/. -]{1,200}", classes.feature)  # it becomes a file's
+    if not names or is_kept or len(set(lines)) < count or not is_plain_name:
+        return {classes.feature: count}, {}
+    return {classes.feature: count}, {path: "".join(f"{line}\n" for line in lines).encode()}
+
+
+def _dataset_info(name: str, splits: list[Split], summary: Summary) -> Json:
+    files = {each.path: each for each in summary.files}
+    described = [
+        {
+            "name": split.name,
+            "filepathTemplate": split.template,
+            "numBytes": str(sum(files[path].bytes for path in split.paths)),
+            "shardLengths": [str(files[path].records) for path in split.paths],
+        }
+        for split in splits
+    ]
+    return {"name": name, "version": "1.0.0", "fileFormat": "tfrecord", "splits": described}

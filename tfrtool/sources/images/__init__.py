@@ -1,0 +1,1 @@
+"""A folder of images and its labels, read into one listing."""

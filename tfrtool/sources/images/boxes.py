@@ -1,0 +1,94 @@
+"""Pictures with boxes, whichever format they came in."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfrtool.conventions.annotation import Annotation, LabelledBox
+from tfrtool.images.decode import Box, Size
+from tfrtool.sources.classes import by_id, class_name
+from tfrtool.sources.images.collector import Collector
+from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.listing import LabelledImages
+
+IN_FRACTIONS: Size = (1, 1)
+
+_RULE_SAMPLE = 200
+
+
+@dataclass
+class BoxedImage:
+    path: str  # as the source wrote it
+    line: int = 0
+    size: Size | None = None
+    source_id: str | None = None
+    split: str = ""
+    boxes: list[tuple[Box, str, dict[str, Any]]] = field(default_factory=list)
+
+    def add(self, corners: Iterable[Any], name: str, **details: Any) -> None:
+        """Raises ValueError with the reason for a box that makes no sense."""
+        left, top, right, bottom = map(number, corners)
+        if right < left or bottom < top:
+            raise ValueError(f"the box ({left:g}, {top:g}, {right:g}, {bottom:g}) is inside out")
+        if not class_name(name):
+            raise ValueError("a box has no class")
+        self.boxes.append(((left, top, right, bottom), class_name(name), details))
+
+
+def number(value: Any) -> float:
+    try:
+        if math.isfinite(result := float(str(value).replace(",", "."))):
+            return result
+    except ValueError:
+        pass
+    raise ValueError(f"{value!r} is not a number" if value else "a number is missing")
+
+
+def declared_size(width: Any, height: Any) -> Size | None:
+    """Tools write 0, or nothing, for a size that they do not know."""
+    size = round(number(width or 0)), round(number(height or 0))
+    return size if min(size) > 0 else None
+
+
+@dataclass
+class BoxNoteReader:
+    ids: Mapping[str, int]
+
+    def annotation(self, note: str) -> Annotation:
+        size, source_id, _, boxes = json.loads(note)
+        labelled = [LabelledBox(box, self.ids[name], name, more) for box, name, more in boxes]
+        return Annotation(boxes=labelled, size=size and tuple(size), source_id=source_id)
+
+    def stratum(self, note: str) -> str | None:
+        """The picture's commonest class."""
+        counts = Counter(name for _, name, _ in json.loads(note)[3])
+        return counts.most_common(1)[0][0] if counts else None
+
+    def split(self, note: str) -> str:
+        return str(json.loads(note)[2])
+
+    def saved_form(self) -> str:
+        return f"BoxNotation(ids={self.ids!r})"
+
+
+def class_names(images: Iterable[BoxedImage]) -> set[str]:
+    return {name for image in images for _, name, _ in image.boxes}
+
+
+def box_source(
+    images: Sequence[BoxedImage], ids: Mapping[str, int], collector: Collector
+) -> LabelledImages:
+    collector.rule = collector.folder.choose_rule([image.path for image in images[:_RULE_SAMPLE]])
+    for batch in batches(images):
+        notes = [json.dumps([each.size, each.source_id, each.split, each.boxes]) for each in batch]
+        collector.add([each.path for each in batch], [each.line for each in batch], notes)
+    listing = collector.listing(BoxNoteReader(ids))
+    collector.check(listing)
+    collector.report_oddities(listing)
+    has_splits = any(image.split for image in images)
+    return LabelledImages(
+        listing, by_id(ids), collector.skipped, has_boxes=True, has_splits=has_splits
+    )

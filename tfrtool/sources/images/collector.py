@@ -1,0 +1,148 @@
+"""Matching a source's rows to files, and reporting what is wrong or odd."""
+
+import heapq
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tfrtool.errors import DataError, MissingFileError, Place, warn
+from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings
+from tfrtool.sources.images.folder import ImageFolder, PathRule, readable
+from tfrtool.sources.images.listing import Listing, NoteReader, Skipped
+from tfrtool.text import counted, listed
+
+_PROBLEMS_SHOWN = 20
+_EXAMPLES_SHOWN = 3
+
+
+@dataclass
+class Collector:
+    """Gathers a source's rows, finds their files, and reports all that is wrong at once."""
+
+    folder: ImageFolder
+    origin: str
+    skip_errors: bool
+    rule: PathRule = field(default_factory=PathRule)
+    notes: Strings = field(default_factory=Strings)
+    assumed: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._files, self._lines = array("I"), array("I")
+        self._leniencies: set[str] = set()
+        self._bad_count = self._missing_count = 0
+        self._hint = ""
+
+    def add(self, paths: Sequence[str], lines: Sequence[int], notes: Sequence[str]) -> None:
+        """Add rows whose paths are as the source wrote them."""
+        files = self.folder.find(paths, self.rule, self._leniencies)
+        if min(files, default=0) >= 0:
+            self.add_found(files, lines, notes)
+            return
+        for file, path, line in zip(files, paths, lines, strict=True):
+            if file == AMBIGUOUS:
+                self.refuse(line, "several files match", path, "Write each path in full.")
+            elif file < 0:
+                self._missing_count += 1
+                self._record(Skipped(path, line or None, "no such file"))
+        kept = [at for at, file in enumerate(files) if file >= 0]
+        self.add_found(*([column[at] for at in kept] for column in (files, lines, notes)))
+
+    def add_found(self, files: Iterable[Any], lines: Iterable[Any], notes: Iterable[Any]) -> None:
+        self._files.extend(files)
+        self._lines.extend(lines)
+        self.notes.extend(notes)
+
+    def refuse(self, line: int, reason: str, path: str | None = None, hint: str = "") -> None:
+        self._bad_count += 1
+        self._hint = self._hint or hint
+        self._record(Skipped(path, line or None, reason))
+
+    def _record(self, problem: Skipped) -> None:
+        self.skipped.append(problem)
+        if not self.skip_errors and len(self.skipped) > 1000:
+            self.skipped = self._first_problems()
+
+    def _first_problems(self) -> list[Skipped]:
+        return heapq.nsmallest(_PROBLEMS_SHOWN, self.skipped, key=lambda each: each.line or 0)
+
+    def listing(self, notation: NoteReader) -> Listing:
+        files, lines = np.asarray(self._files), np.asarray(self._lines)
+        rows = np.arange(len(files), dtype=np.uint32)
+        folder = self.folder
+        return Listing(
+            folder.root, self.origin, notation, folder.names, files, lines, self.notes, rows
+        )
+
+    def check(self, listing: Listing) -> None:
+        """Say what was assumed, then raise if anything was wrong and may not be skipped."""
+        assumed = [*self.assumed, *sorted(self._leniencies)]
+        if self.rule.prefix:
+            assumed.append(f"'{self.rule.prefix}' in the paths stands for {self.folder.root}")
+        if self.rule.parts:
+            assumed.append(f"the files lie in subfolders of {self.folder.root}")
+        if assumed:
+            warn(f"{self.origin}: assuming that {'; '.join(assumed)}.")
+        if self.skipped and not (self.skip_errors and len(listing)):
+            raise self._error(can_skip=len(listing) > 0)
+        if not len(listing):
+            raise DataError("names no images", Place(self.origin), hint="Check the path.")
+
+    def _error(self, can_skip: bool) -> Exception:
+        shown = self._first_problems()
+        details = list(map(str, shown))
+        if more := self._bad_count + self._missing_count - len(shown):
+            details.append(f"and {more:,} more")
+        hints = [self._hint]
+        if self._missing_count:
+            hints.append(f"Paths are looked up in {self.folder.root}.")
+        if can_skip:
+            hints.append("To build without these, pass --on-error skip.")
+        hint = " ".join(hints)
+        faults = {
+            counted(self._bad_count, "bad entry", "bad entries"): self._bad_count,
+            counted(self._missing_count, "missing file"): self._missing_count,
+        }
+        reason = " and ".join(text for text, count in faults.items() if count)
+        if not self._bad_count:
+            return MissingFileError(f"{self.origin}: {reason}", hint=hint, details=details)
+        return DataError(reason, Place(self.origin), hint=hint, details=details)
+
+    def report_oddities(self, listing: Listing) -> None:
+        """Warn of files that are named twice, and of pictures that are not named at all."""
+        agreeing, conflicting = FirstFew(), FirstFew()
+        for later, first in zip(*listing.repeats(), strict=True):
+            one, other = listing.select(np.array([first, later]))
+            labels = [str(listing.notation.annotation(e.note).label) for e in (one, other)]
+            lines = f" (lines {one.line} and {other.line})" if one.line else ""
+            (agreeing if labels[0] == labels[1] else conflicting).add(readable(one.name) + lines)
+        for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):
+            if examples.count:
+                warn(f"{self.origin} has {counted(examples.count, what)}, all kept: {examples}.")
+        skipped = {each.path for each in self.skipped}
+        unused = map(readable, self.folder.pictures_left_out(self._files))
+        left_out = FirstFew(name for name in unused if name not in skipped)
+        if left_out.count:
+            images = counted(left_out.count, "image")
+            warn(f"{self.origin} leaves out {images} in {self.folder.root}: {left_out}.")
+
+
+class FirstFew:
+    """Counts things, and keeps the first few in sorted order to show."""
+
+    def __init__(self, items: Iterable[str] = ()) -> None:
+        self.count = 0
+        self._kept: list[str] = []
+        for item in items:
+            self.add(item)
+
+    def add(self, item: str) -> None:
+        self.count += 1
+        self._kept = sorted([*self._kept, item])[:_EXAMPLES_SHOWN]
+
+    def __str__(self) -> str:
+        more = self.count - len(self._kept)
+        return listed(self._kept) + (f" and {more:,} more" if more else "")

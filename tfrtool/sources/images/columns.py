@@ -1,0 +1,111 @@
+"""The part that each column of a label list plays."""
+
+import re
+from dataclasses import dataclass, field
+
+from tfrtool.errors import DataError, Place, UsageError
+from tfrtool.sources.images.header import LABEL_HEADINGS, ColumnOptions, ListHead, plain
+from tfrtool.sources.images.labels import as_integer
+from tfrtool.text import listed
+
+SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
+
+_LABEL_WORD = re.compile("label|class|categor|target")
+_FLAGS = {"0", "1", "-1", "0.0", "1.0", "-1.0"}
+
+
+@dataclass
+class ColumnRoles:
+    """Columns by their part. With no `width`, every cell after the path is a label."""
+
+    width: int | None
+    labels: list[int] = field(default_factory=list)
+    split: int | None = None
+    extras: list[int] = field(default_factory=list)
+
+
+def assign_roles(head: ListHead, asked: ColumnOptions) -> ColumnRoles:
+    split = head.column(asked.split) if asked.split else None
+    width = len(head.header) or _width_without_header(head)
+    if not (head.header or asked.label or asked.split) and _ends_in_labels(head):
+        return ColumnRoles(None)
+    if asked.unlabelled:
+        labels = []
+    elif asked.label:
+        names = [asked.label] if asked.label in head.header else asked.label.split(",")
+        labels = [head.column(name.strip()) for name in names]
+    else:
+        free = [c for c in range(width) if c not in (head.path_column, split)]
+        labels = _guess_labels(head, free)
+        if len(labels) > 1:
+            head.assumed.append(f"the label is the values of {len(labels)} columns")
+        elif labels and len(free) > 1:
+            head.assumed.append(f"labels are in {head.describe(labels[0])}")
+    if head.path_column in labels:
+        raise UsageError("the label column is the path column", hint="Choose another.")
+    taken = {head.path_column, split, *labels}
+    width = max(width, *(column + 1 for column in taken if column is not None))
+    return ColumnRoles(
+        width, labels, split, [column for column in range(width) if column not in taken]
+    )
+
+
+def _width_without_header(head: ListHead) -> int:
+    if head.dialect.delimiter != " ":
+        return head.width
+    # The words of a closing name are one cell: `a.jpg 3 golden retriever`.
+    for column in range(head.path_column + 1, head.width):
+        if not (head.is_numeric(column) or _holds_splits(head, column)):
+            return column + 1 + _holds_splits(head, column + 1)
+    return head.width
+
+
+def _holds_splits(head: ListHead, column: int) -> bool:
+    values = head.values(column)
+    return bool(values) and {value.casefold() for value in values} <= SPLIT_NAMES
+
+
+def _ends_in_labels(head: ListHead) -> bool:
+    """Whether the path comes first, and all that follows is of one kind."""
+    rest = range(1, max(map(len, head.rows)))
+    if head.path_column or any(_holds_splits(head, column) for column in rest[1:]):
+        return False
+    if len(rest) > 1 and _holds_splits(head, 1):
+        return False
+    full = [column for column in rest if 2 * len(head.values(column)) > len(head.rows)]
+    kinds = {head.is_numeric(column) for column in full}
+    if kinds == {True}:
+        whole = [all(as_integer(v) is not None for v in head.values(c)) for c in full]
+        is_even = len(full) == len(rest)
+        return not (is_even and whole[0] and not any(whole[1:]) and len(full) > 1)
+    is_ragged = len(set(map(len, head.rows))) > 1
+    return len(kinds) < 2 and (head.dialect.delimiter == " " or is_ragged or len(rest) < 2)
+
+
+def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
+    headings = [plain(head.heading(column)) for column in free]
+    for wanted in LABEL_HEADINGS:
+        if wanted in headings and not (wanted == "y" and "x" in headings):
+            return [free[headings.index(wanted)]]
+    free = [column for column in free if not _holds_splits(head, column)] or free
+    free = [column for column in free if not _is_row_number(head, column)] or free[-1:]
+    if len(free) <= 1 or all(set(head.values(column)) <= _FLAGS for column in free):
+        return free
+    if not head.header:
+        is_mxnet = head.path_column > free[-1] and all(map(head.is_numeric, free))
+        return free if is_mxnet else free[:1]
+    worded = [column for column in free if _LABEL_WORD.search(plain(head.heading(column)))]
+    if len(worded) == 1:
+        return worded
+    raise DataError(
+        f"the label could be in any of {listed(repr(head.heading(c)) for c in free)}",
+        Place(head.path),
+        hint="Name one, or several with commas, in --label-column.",
+    )
+
+
+def _is_row_number(head: ListHead, column: int) -> bool:
+    values = head.values(column)
+    is_unnamed = plain(head.heading(column)) in ("", "index", "id", "unnamed0")
+    is_count = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
+    return column < head.path_column and column == 0 and is_unnamed and is_count

@@ -1,0 +1,132 @@
+"""How a list's lines divide into cells, judged by which reading names files that exist."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from tfrtool.sources.images.compact_strings import MISSING
+from tfrtool.sources.images.folder import IMAGE_EXTENSION, ImageFolder, PathRule, has_image_name
+
+COMMENT_MARKS = ("#", "// ")
+
+_DELIMITERS = "\t,;|"
+_MOST_CELLS_BESIDE_A_PATH = 3  # between spaces, where nothing else shows where it starts or ends
+_MOST_LINES_IN_A_CELL = 200
+_CELL = re.compile(r""""[^"]*"(?!\S)|'[^']*'(?!\S)|\S+""")
+_TRAILING_COMMENT = re.compile(r"\s#(\s.*)?$")
+
+
+@dataclass(frozen=True)
+class ListDialect:
+    """With spaces between cells, a path may hold spaces too. So `before` cells precede it, and it
+    ends at its extension or, if `after` is given, that many cells before the end of the line."""
+
+    delimiter: str
+    before: int = 0
+    after: int | None = None
+
+    def split(self, line: str) -> list[str]:
+        """The cells, without quotes, padding or empty ones at the end."""
+        if self.delimiter == " ":
+            return self._split_at_spaces(line)
+        cells = self._split_quoted(line) if '"' in line else line.split(self.delimiter)
+        cells = [cell.strip() for cell in cells]
+        if "'" in line:
+            cells = list(map(_unquoted, cells))
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[str] | None]]:
+        """The number, text and cells of each row. The cells are None where a quote stays open."""
+        numbered = iter(lines)
+        for number, line in numbered:
+            if '"' in line and self.delimiter != " " and not line.startswith(COMMENT_MARKS):
+                for _ in range(_MOST_LINES_IN_A_CELL):
+                    if not self._is_open(line) or not (more := next(numbered, None)):
+                        break
+                    line += "\n" + more[1]
+                if self._is_open(line) or ("\n" in line and line.count('"') % 2):
+                    yield number, line, None
+                    continue
+            yield number, line, self.split(line)
+
+    def _is_open(self, line: str) -> bool:
+        return self._split_quoted(line + "\n")[-1].endswith("\n")
+
+    def _split_quoted(self, line: str) -> list[str]:
+        try:
+            return next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        except csv.Error:
+            return [line]
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        cell = r"""(?:"[^"]*"|\S+)"""
+        start = rf"\s*((?:{cell}\s+){{{self.before}}})"
+        if self.after is None:
+            return re.compile(rf"""{start}(.*{IMAGE_EXTENSION}["']?)(\s.*|)""")
+        return re.compile(rf"{start}(\S.*?)((?:\s+{cell}){{{self.after}}})\s*")
+
+    def _split_at_spaces(self, line: str) -> list[str]:
+        if "#" in line and not line.startswith("#"):
+            line = _TRAILING_COMMENT.sub("", line)
+        match = self._pattern.fullmatch(line)
+        if '"' not in line and "'" not in line:
+            return [*match[1].split(), match[2], *match[3].split()] if match else line.split()
+        if not match:
+            return list(map(_unquoted, _CELL.findall(line)))
+        return list(map(_unquoted, [*_CELL.findall(match[1]), match[2], *_CELL.findall(match[3])]))
+
+
+def _unquoted(cell: str) -> str:
+    is_quoted = len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'"
+    return cell[1:-1] if is_quoted and cell[0] not in cell[1:-1] else cell
+
+
+class DialectGuess(NamedTuple):
+    """One way to read a list, with the evidence for it."""
+
+    dialect: ListDialect
+    column: int  # of the path
+    rule: PathRule
+    found: int  # lines whose file exists
+    score: tuple[int, ...]
+
+
+def dialect_guesses(lines: Sequence[str], folder: ImageFolder) -> list[DialectGuess]:
+    """Every plausible reading of these lines, the best first."""
+    columns = list(_candidate_columns(lines))
+    results: list[DialectGuess] = []
+    for make_rule in folder.rule_makers():
+        for dialect, column, rows in columns:
+            paths = [row[column] for row in rows]
+            rule = make_rule(paths)
+            files = folder.find(paths, rule)
+            found = {path for path, file in zip(paths, files, strict=True) if file != MISSING}
+            named = [row for row in rows if row[column] in found or has_image_name(row[column])]
+            # Numeric labels can match files named 0.jpg and 1.jpg, but only a few distinct ones.
+            score = (len(found), len(named), sum(len(row) > 1 for row in named))
+            count = sum(path in found for path in paths)
+            results.append(DialectGuess(dialect, column, rule._replace(lenient=True), count, score))
+        if any(2 * reading.found >= len(lines) for reading in results):
+            break
+    return sorted(results, key=lambda reading: reading.score, reverse=True)
+
+
+def _candidate_columns(lines: Sequence[str]) -> Iterator[tuple[ListDialect, int, list[list[str]]]]:
+    for delimiter in _DELIMITERS:
+        if any(delimiter in line for line in lines):
+            rows = list(map(ListDialect(delimiter).split, lines))
+            for column in range(max(map(len, rows))):
+                yield ListDialect(delimiter), column, [row for row in rows if len(row) > column]
+    widths = sorted(len(line.split()) for line in lines) or [1]
+    others = max(0, widths[len(widths) // 2] - 1)
+    few = range(min(others, _MOST_CELLS_BESIDE_A_PATH) + 1)
+    for before in dict.fromkeys([*few, others]):
+        for after in dict.fromkeys([None, *few, max(0, others - before)]):
+            dialect = ListDialect(" ", before, after)
+            yield dialect, before, [row for row in map(dialect.split, lines) if len(row) > before]

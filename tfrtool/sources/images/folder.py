@@ -1,0 +1,191 @@
+"""A folder of pictures, listed once, in which paths are found however they were written."""
+
+import os
+import re
+import sys
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrtool import storage
+from tfrtool.errors import MissingFileError, UsageError
+from tfrtool.sources.images.compact_strings import MISSING, Lookup, Strings
+
+# Some of these cannot be opened. They are here so that they are reported, and not passed over.
+IMAGE_EXTENSION = (
+    r"\.(?i:jpe?g|jpe|jfif|a?png|gif|bmp|dib|webp|tiff?|hei[cf]|hif|avif|jp2|j2k|jxl|p[bgpn]m|tga"
+    r"|ico|pcx|psd|qoi|dds|svg|exr|dcm|dng|cr[23]|nef|arw|orf|raf|rw2)"
+)
+
+_IMAGE_NAME = re.compile(IMAGE_EXTENSION + "$")
+_CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/|[a-z][a-z0-9]*:/|~/")
+_NEEDLESS = re.compile(r"(?<![^/])\./+|(?<=[^:]/)/+")
+_NAMES_ARE_UTF8 = sys.getfilesystemencoding() == "utf-8"
+
+
+def has_image_name(path: str) -> bool:
+    return _IMAGE_NAME.search(path) is not None
+
+
+def readable(name: str) -> str:
+    """A name from the file system as text, the same in every locale."""
+    if _NAMES_ARE_UTF8:
+        return name
+    try:
+        return os.fsencode(name).decode()
+    except UnicodeError:
+        return name
+
+
+def is_clutter(name: str) -> bool:
+    return name[0] == "." or name.lower() in _CLUTTER
+
+
+def _tidy(path: str) -> str:
+    path = path.replace("\\", "/")
+    return _NEEDLESS.sub("", path) if "./" in path or "//" in path else path
+
+
+def _fold(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _stem(name: str) -> str | None:
+    match = _IMAGE_NAME.search(name)
+    return name[: match.start()] if match else None
+
+
+class _Leniency(NamedTuple):
+    notice: str
+    without_extension: bool
+    folded: bool
+
+    def key(self, parts: int, name: str) -> str | None:
+        """What a file is found by. `parts` keeps only that many from the end of its path."""
+        name = "/".join(readable(name).split("/")[-parts:])
+        key = _stem(name) if self.without_extension else name
+        return _fold(key) if key and self.folded else key
+
+
+_LENIENCIES = (
+    _Leniency("", False, False),
+    _Leniency("paths lack their extension", True, False),
+    _Leniency("paths differ from the files in letter case or Unicode form", False, True),
+    _Leniency("paths lack their extension, and differ in letter case or Unicode form", True, True),
+)
+
+
+class PathRule(NamedTuple):
+    """How the paths of one list relate to the folder.
+
+    One rule holds for the whole list, so that a missing `val/1.jpg` is never taken for some other
+    `1.jpg`.
+    """
+
+    prefix: str = ""  # left off the paths that start with it
+    parts: int = 0  # where not 0, paths have this many parts and the files lie deeper
+    lenient: bool = True
+
+
+class ImageFolder:
+    """`names` are the files below `root`. Those found elsewhere are added after `listed_count`."""
+
+    def __init__(self, root: str) -> None:
+        if not (found := storage.info(root)):
+            raise MissingFileError(f"there is no folder {root}", hint="Check the path.")
+        if not found.is_folder:
+            raise UsageError(f"{root} is not a folder", hint="The folder of images comes first.")
+        self.root = root
+        self.names = Strings(() if storage.is_root(root) else storage.walk(root, is_clutter))
+        self.listed_count = len(self.names)
+        self._lookups: dict[tuple[_Leniency, int], Lookup] = {}
+        self._elsewhere: dict[str, dict[str, int]] = {}
+
+    def find(
+        self, paths: Sequence[str], rule: PathRule, notices: set[str] | None = None
+    ) -> list[int]:
+        """For each path its index in `names`, or MISSING or AMBIGUOUS."""
+        tidy = list(map(_tidy, paths))
+        keys = [path.removeprefix(rule.prefix) for path in tidy] if rule.prefix else tidy
+        found = [MISSING] * len(paths)
+        for leniency in _LENIENCIES if rule.lenient else _LENIENCIES[:1]:
+            if not (pending := [at for at, index in enumerate(found) if index == MISSING]):
+                break
+            wanted = [_fold(keys[at]) if leniency.folded else keys[at] for at in pending]
+            indexes = self._lookup(leniency, rule.parts).find(wanted)
+            for at, index in zip(pending, indexes, strict=True):
+                found[at] = index if index != MISSING else self._find_elsewhere(tidy[at])
+            if leniency.notice and notices is not None and max(indexes) >= 0:
+                notices.add(leniency.notice)
+        return found
+
+    def rule_makers(self) -> list[Callable[[Sequence[str]], PathRule]]:
+        """Ways to make a rule from sample paths. Each costs more than the last on a big folder."""
+        return [partial(self._prefix_rule, False), partial(self._prefix_rule, True), _deeper_rule]
+
+    def choose_rule(self, paths: Sequence[str]) -> PathRule:
+        for make_rule in self.rule_makers():
+            rule = make_rule(paths)
+            if any(index != MISSING for index in self.find(paths, rule)):
+                return rule._replace(lenient=True)
+        return PathRule()
+
+    def subfolders(self) -> list[str]:
+        entries = storage.list_folder(self.root)
+        names = (storage.split(entry.path)[1] for entry in entries if entry.is_folder)
+        return [name for name in names if not is_clutter(name)]
+
+    def pictures_left_out(self, used: Sequence[int]) -> Iterator[str]:
+        unused = np.ones(len(self.names), bool)
+        unused[np.asarray(used)] = False
+        names = (self.names[int(index)] for index in np.flatnonzero(unused[: self.listed_count]))
+        return filter(has_image_name, names)
+
+    def _prefix_rule(self, lenient: bool, paths: Sequence[str]) -> PathRule:
+        plain = PathRule(lenient=lenient)
+        cuts = [
+            (path[:cut], path[cut:])
+            for path in set(map(_tidy, paths))
+            for cut in (0, *(match.end() for match in re.finditer("/", path)))
+        ]
+        found = self.find([rest for _, rest in cuts], plain)
+        votes = Counter(
+            prefix
+            for (prefix, _), index in zip(cuts, found, strict=True)
+            if 0 <= index < self.listed_count
+        )
+        prefixes = [p for p in votes if votes[p] > 2 * votes[""] or _ABSOLUTE.match(p)]
+        return plain._replace(prefix=min(prefixes, key=lambda p: (-votes[p], p), default=""))
+
+    def _lookup(self, leniency: _Leniency, parts: int) -> Lookup:
+        if (leniency, parts) not in self._lookups:
+            is_plain = not (leniency.notice or parts)
+            key = readable if is_plain else partial(leniency.key, parts)
+            self._lookups[leniency, parts] = Lookup(self.names, key, self.listed_count)
+        return self._lookups[leniency, parts]
+
+    def _find_elsewhere(self, path: str) -> int:
+        """A file that the listing did not reach: by an absolute path, above the root, or hidden."""
+        is_beyond = path.startswith(".") or "/." in path or _ABSOLUTE.match(path)
+        if not (is_beyond or (not self.listed_count and storage.is_root(self.root))):
+            return MISSING
+        parent, name = storage.split(path)
+        if parent not in self._elsewhere:
+            folder = storage.join(self.root, parent)
+            entries = storage.starting_with(folder, "") if storage.is_folder(folder) else []
+            self._elsewhere[parent] = {storage.split(entry)[1]: MISSING for entry in entries}
+        known = self._elsewhere[parent]
+        if known.get(name) == MISSING:
+            known[name] = len(self.names)
+            self.names.extend([path])
+        return known.get(name, MISSING)
+
+
+def _deeper_rule(paths: Sequence[str]) -> PathRule:
+    depths = Counter(_tidy(path).count("/") + 1 for path in paths)
+    return PathRule(parts=depths.most_common(1)[0][0] if depths else 0)

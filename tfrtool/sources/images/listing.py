@@ -1,0 +1,108 @@
+"""What every source of labelled pictures is read into."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrtool import storage
+from tfrtool.conventions.annotation import Annotation
+from tfrtool.sources.images.compact_strings import Strings, batches
+
+
+class NoteReader(Protocol):
+    """Reads a source's notes. Each picture's annotation waits as one string, to save memory."""
+
+    def annotation(self, note: str) -> Annotation: ...
+
+    def stratum(self, note: str) -> str | None:
+        """What a split should keep in proportion."""
+
+    def split(self, note: str) -> str:
+        """The split that the source itself gives the picture."""
+
+    def saved_form(self) -> str:
+        """How notes are read, as text for the resume digest. Its wording must never change."""
+
+
+class ListedImage(NamedTuple):
+    name: str  # relative to the root
+    line: int  # 0 where the source has no lines
+    note: str
+
+
+class Skipped(NamedTuple):
+    path: str | None
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        parts = (self.line and f"line {self.line}", self.path, self.reason)
+        return ": ".join(part for part in parts if part)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Pictures with their notes. `rows` picks and orders them, so that a selection is cheap."""
+
+    root: str
+    origin: str  # the list, or the folder
+    notation: NoteReader
+    names: Strings
+    files: NDArray[Any]  # indexes into `names`
+    lines: NDArray[Any]
+    notes: Strings
+    rows: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[ListedImage]:
+        for start in range(0, len(self.rows), 1024):
+            rows = self.rows[start : start + 1024]
+            columns = rows.tolist(), self.files[rows].tolist(), self.lines[rows].tolist()
+            for row, file, line in zip(*columns, strict=True):
+                yield ListedImage(self.names[file], line, self.notes[row])
+
+    def iter_notes(self) -> Iterator[str]:
+        return map(self.notes.__getitem__, self.rows.data)
+
+    def select(self, which: slice | NDArray[Any]) -> Self:
+        return replace(self, rows=self.rows[which])
+
+    def compact(self) -> Self:
+        """A copy that holds only the selected rows, small enough to send to a worker."""
+        rows = np.arange(len(self))
+        names, notes = Strings(entry.name for entry in self), Strings(self.iter_notes())
+        lines = self.lines[self.rows]
+        return replace(self, names=names, files=rows, lines=lines, notes=notes, rows=rows)
+
+    def path(self, entry: ListedImage) -> str:
+        return storage.join(self.root, entry.name)
+
+    def repeats(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The positions that name a file again, and for each the position that named it first."""
+        files = self.files[self.rows]
+        positions = np.arange(len(files), dtype=self.rows.dtype)
+        firsts = np.full(len(self.names), len(files), self.rows.dtype)
+        np.minimum.at(firsts, files, positions)
+        later = np.flatnonzero(firsts[files] != positions)
+        return later, firsts[files[later]]
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.notation.saved_form().encode())
+        for batch in batches(zip(self.files[self.rows].data, self.iter_notes(), strict=True)):
+            text = "".join([f"{self.names[file]}\0{note}\0" for file, note in batch])
+            digest.update(text.encode("utf-8", "surrogatepass"))
+        return digest.hexdigest()
+
+
+class LabelledImages(NamedTuple):
+    listing: Listing
+    classes: Mapping[int, str]
+    skipped: list[Skipped]
+    has_boxes: bool = False
+    has_splits: bool = False

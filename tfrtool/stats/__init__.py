@@ -1,0 +1,1 @@
+"""Counters and sketches that merge, and the schema that follows from them."""

@@ -1,0 +1,176 @@
+"""The structure of a dataset, counted batch by batch, and the schema that follows from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tfrtool.conventions.raw_pixels import DTYPES_BY_SIZE, size_features, stored_shapes
+from tfrtool.errors import ParseError
+from tfrtool.example.columns import Column, Columns
+from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.schema.field import Dimension, Field
+from tfrtool.schema.schema import Schema
+
+
+@dataclass
+class Span:
+    """The least and the most of something. Both are None until there is any."""
+
+    low: int | None = None
+    high: int | None = None
+
+    def add(self, low: int | None, high: int | None) -> None:
+        if low is not None and high is not None:
+            self.low = low if self.low is None else min(self.low, low)
+            self.high = high if self.high is None else max(self.high, high)
+
+
+@dataclass
+class FeatureCensus:
+    present: int = 0  # records
+    kinds: Counter[Kind] = field(default_factory=Counter)  # cells
+    lengths: Span = field(default_factory=Span)
+    steps: Span = field(default_factory=Span)
+    empty_cells: int = 0  # an empty list, or an unset kind
+
+    # Records whose one bytes value has the size that their height, width and depth give.
+    pixel_records: int = 0
+    pixel_item_sizes: set[int] = field(default_factory=set)
+
+    @property
+    def stored_kinds(self) -> list[Kind]:
+        """Commonest first, without NONE."""
+        return sorted(filter(None, self.kinds), key=lambda kind: (-self.kinds[kind], kind))
+
+    @property
+    def kind(self) -> Kind:
+        return next(iter(self.stored_kinds), Kind.NONE)
+
+    def add(self, column: Column) -> None:
+        raw = column.raw
+        if raw.kind_mask.bit_count() == 1:
+            self.kinds[Kind(raw.kind_mask.bit_length() - 1)] += len(column)
+        else:
+            self.kinds += {Kind(k): int(n) for k, n in enumerate(np.bincount(column.kinds))}
+        if len(column):
+            self.lengths.add(raw.min_length, raw.max_length)
+            self.empty_cells += 0 if raw.min_length else int((column.lengths == 0).sum())
+        steps = column.step_counts
+        self.present += len(steps) or len(column)
+        if len(steps):
+            self.steps.add(int(steps.min()), int(steps.max()))
+
+    def merge(self, other: "FeatureCensus") -> None:
+        self.present += other.present
+        self.kinds += other.kinds
+        self.empty_cells += other.empty_cells
+        self.lengths.add(other.lengths.low, other.lengths.high)
+        self.steps.add(other.steps.low, other.steps.high)
+        self.pixel_records += other.pixel_records
+        self.pixel_item_sizes |= other.pixel_item_sizes
+
+
+@dataclass
+class Census:
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
+    features: dict[str, FeatureCensus] = field(default_factory=dict)
+    feature_lists: dict[str, FeatureCensus] = field(default_factory=dict)
+    sizes: dict[str, Span] = field(default_factory=dict)  # of height, width and depth
+
+    @property
+    def records(self) -> int:
+        return self.verdicts.total()
+
+    @property
+    def other_records(self) -> int:
+        """How many are not Examples or SequenceExamples."""
+        return self.verdicts[Verdict.FOREIGN] + self.verdicts[Verdict.MALFORMED]
+
+    @property
+    def payload(self) -> str:
+        """What most records are: `example`, `sequence_example` or `other`."""
+        if 2 * self.other_records >= self.records and (self.other_records or not self.records):
+            return "other"
+        return "sequence_example" if self.verdicts[Verdict.SEQUENCE] else "example"
+
+    def add(self, columns: Columns) -> None:
+        self.verdicts += {verdict: columns.verdicts.count(verdict) for verdict in Verdict}
+        for own, added in (
+            (self.features, columns.features),
+            (self.feature_lists, columns.feature_lists),
+        ):
+            for name, column in added.items():
+                if name not in own:
+                    own[name] = FeatureCensus()
+                own[name].add(column)
+        self._add_pixels(columns)
+
+    def _add_pixels(self, columns: Columns) -> None:
+        names = size_features(columns.features)
+        if (shapes := stored_shapes(columns, names)) is None or shapes.min() < 1:
+            return
+        for name, values in zip(names, shapes.T, strict=True):
+            self.sizes.setdefault(name, Span()).add(int(values.min()), int(values.max()))
+        value_counts = shapes.prod(axis=1, dtype=np.float64)
+        for name, column in columns.features.items():
+            if column.is_uniform(Kind.BYTES, columns.row_count, 1):
+                item_sizes = column.string_sizes() / value_counts
+                whole = np.isin(item_sizes, (1, 2, 3, 4))
+                self.features[name].pixel_records += int(whole.sum())
+                self.features[name].pixel_item_sizes.update(map(int, np.unique(item_sizes[whole])))
+
+    def merge(self, other: "Census") -> None:
+        self.verdicts += other.verdicts
+        for own, added in (
+            (self.features, other.features),
+            (self.feature_lists, other.feature_lists),
+        ):
+            for name, census in added.items():
+                own.setdefault(name, FeatureCensus()).merge(census)
+        for name, span in other.sizes.items():
+            self.sizes.setdefault(name, Span()).add(span.low, span.high)
+
+    def pixel_field(self, name: str) -> Field | None:
+        """How to decode a feature that is raw pixels in every record, by the stored sizes."""
+        census, names = self.features[name], size_features(self.sizes)
+        if not names or census.pixel_records != self.records or len(census.pixel_item_sizes) != 1:
+            return None
+        (item_size,) = census.pixel_item_sizes
+        shape: list[Dimension] = [
+            self.sizes[size].low if self.sizes[size].low == self.sizes[size].high else size
+            for size in names
+        ]
+        if len(names) == 2:  # the bytes a pixel are then taken for channels
+            shape, item_size = [*shape, item_size], 1
+        if item_size not in DTYPES_BY_SIZE:
+            return None
+        return Field("bytes", tuple(shape), decode="raw", dtype=DTYPES_BY_SIZE[item_size])
+
+    def schema(self) -> Schema:
+        """The schema that these records fit. A feature that changes kind has none."""
+        if self.other_records or not (self.features or self.feature_lists):
+            reason = (
+                "not all records are Examples" if self.other_records else "there are no features"
+            )
+            raise ParseError(f"no schema fits: {reason}", hint="`tfrtool inspect` shows more.")
+        features = {
+            name: self.pixel_field(name)
+            or self._field(name, census, census.present == self.records)
+            for name, census in sorted(self.features.items())
+        }
+        lists = {
+            name: replace(self._field(name, census, True), required=census.present == self.records)
+            for name, census in sorted(self.feature_lists.items())
+        }
+        return Schema(features, lists)
+
+    def _field(self, name: str, census: FeatureCensus, everywhere: bool) -> Field:
+        if len(census.stored_kinds) > 1:
+            kinds = " and ".join(kind.label for kind in census.stored_kinds)
+            hint = "`tfrtool validate` shows where."
+            raise ParseError(f"no schema fits: it is stored as {kinds}", feature=name, hint=hint)
+        type_name, length = (census.kind or Kind.BYTES).label, census.lengths.low
+        if everywhere and length and length == census.lengths.high:
+            return Field(type_name, () if length == 1 else (length,))
+        return Field(type_name, (None,), required=everywhere and not census.kinds[Kind.NONE])

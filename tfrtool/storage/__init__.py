@@ -1,0 +1,3 @@
+"""The one way to files, buckets and the web. A path is a string: a local one, a URL, or `-`."""
+
+from tfrtool.storage.operations import *  # noqa: F403

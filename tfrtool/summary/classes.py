@@ -1,0 +1,58 @@
+"""How many records, or boxes, each class has."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tfrtool.kernel.types import Kind
+from tfrtool.stats.strings import json_value
+from tfrtool.summary.tally import Tally
+
+
+class ClassCount(NamedTuple):
+    label: float | bytes
+    name: str | None
+    total: int
+
+    @property
+    def title(self) -> str:
+        return class_title(self.label, self.name)
+
+
+def class_title(label: object, name: str | None) -> str:
+    """`3 cat`, or `3` where the class has no name."""
+    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+    return f"{text} {name}" if name and name != text else text or '""'
+
+
+@dataclass(frozen=True)
+class Classes:
+    feature: str
+    counts: list[ClassCount]  # in the order of their labels
+
+    @property
+    def total(self) -> int:
+        return sum(each.total for each in self.counts)
+
+    def by_size(self) -> list[ClassCount]:
+        return sorted(self.counts, key=lambda each: -each.total)
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = [
+            {"label": json_value(label), "name": name, "count": total}
+            for label, name, total in self.counts
+        ]
+        return {"feature": self.feature, "counts": counts}
+
+
+def classes_of(tally: Tally) -> Classes | None:
+    """None without a label, or with one that has too many values to be a class."""
+    statistics = tally.statistics
+    if (name := statistics.label) is None or name not in statistics.census.features:
+        return None
+    kind = statistics.census.features[name].kind
+    stats = statistics.features.get((name, kind))
+    if kind == Kind.FLOAT or not stats or not stats.distinct:
+        return None
+    names = {key: text.decode(errors="backslashreplace") for key, text in tally.class_names.items()}
+    counts = [ClassCount(label, names.get(label), count) for label, count in stats.commonest()]
+    return Classes(name, sorted(counts))

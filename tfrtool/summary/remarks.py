@@ -1,0 +1,113 @@
+"""Things about a dataset that are legal, and that would spoil training unnoticed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfrtool.records import shards
+from tfrtool.records.scan import InputFile
+from tfrtool.stats.census import Census
+from tfrtool.stats.numbers import NumberStats
+from tfrtool.summary.classes import Classes
+from tfrtool.summary.passes import Survey
+from tfrtool.summary.tally import LabelOrder, Tally
+from tfrtool.text import counted, listed, shorten
+
+_IMBALANCE = 10  # the largest class against the smallest
+_UNEVENNESS = 3  # the largest shard against the smallest
+_ENOUGH = 20  # records, below which a ratio says little
+
+
+class Remark(NamedTuple):
+    code: str
+    message: str
+
+
+def remarks_on(survey: Survey, classes: Classes | None) -> list[Remark]:
+    tally = survey.tally
+    remarks = [*_on_structure(tally.statistics.census), *_on_values(tally)]
+    if classes:
+        remarks += [*_on_order(tally.order, classes, survey.complete), *_on_balance(classes)]
+    return [*remarks, *(_on_shards(survey.files) if survey.complete else ())]
+
+
+def _on_structure(census: Census) -> Iterator[Remark]:
+    if 0 < census.other_records < census.records:
+        yield Remark(
+            "other_records",
+            f"{census.other_records:,} of {census.records:,} records are not Examples. "
+            "`tfrtool validate` shows where.",
+        )
+    tables = (*census.features.items(), *census.feature_lists.items())
+    if mixed := sorted(name for name, each in tables if len(each.stored_kinds) > 1):
+        yield Remark(
+            "mixed_kinds",
+            f"Stored as more than one kind: {listed(mixed, 5)}. The values shown are those of the "
+            "commonest kind. `tfrtool validate` shows where.",
+        )
+
+
+def _on_values(tally: Tally) -> Iterator[Remark]:
+    tables = (*tally.statistics.features.items(), *tally.statistics.feature_lists.items())
+    if spoiled := sorted(
+        f"{name} ({stats.nan + stats.infinite:,})"
+        for (name, _), stats in tables
+        if isinstance(stats, NumberStats) and stats.nan + stats.infinite
+    ):
+        yield Remark("not_finite", f"NaN or infinite values in {listed(spoiled, 5)}.")
+    if unreadable := tally.channels.unreadable:
+        yield Remark(
+            "unreadable_pictures",
+            f"The pixel statistics leave out {counted(unreadable, 'missing or broken picture')}. "
+            "`tfrtool validate --images` shows where.",
+        )
+
+
+def _on_order(order: LabelOrder, classes: Classes, complete: bool) -> Iterator[Remark]:
+    total = classes.total
+    if order.records != total:  # several labels a record have no order
+        return
+    by_chance = total - sum(each.total**2 for each in classes.counts) / total
+    advice = "A shuffle buffer mixes only nearby records; `tfrtool repack --shuffle` mixes all."
+    if order.changes == len(classes.counts) - 1 and by_chance - order.changes >= 4:
+        yield Remark("sorted_by_label", f"The records are sorted by {classes.feature}. {advice}")
+    elif by_chance >= _ENOUGH and order.changes < by_chance / 4:
+        yield Remark(
+            "sorted_by_label",
+            f"The records are largely sorted by {classes.feature}: it changes "
+            f"{counted(order.changes, 'time')}, where shuffling would give about "
+            f"{by_chance:,.0f}. {advice}",
+        )
+    elif not complete and len(classes.counts) == 1 and total >= _ENOUGH:
+        yield Remark(
+            "sorted_by_label",
+            f"The first {total:,} records have the same {classes.feature}, so they may be sorted.",
+        )
+
+
+def _on_balance(classes: Classes) -> Iterator[Remark]:
+    by_size = classes.by_size()
+    most, least = by_size[0], by_size[-1]
+    if most.total >= max(_ENOUGH, _IMBALANCE * least.total):
+        yield Remark(
+            "class_imbalance",
+            f"The classes are imbalanced, {most.total / least.total:,.0f} to 1: class "
+            f"{shorten(most.title, 40)} has {most.total:,}, and class "
+            f"{shorten(least.title, 40)} has {least.total:,}.",
+        )
+
+
+def _on_shards(files: list[InputFile]) -> Iterator[Remark]:
+    sets: dict[object, list[int]] = {}
+    for each in files:
+        if shard := shards.parse_shard(each.path):
+            sets.setdefault(shard[0].identity, []).append(each.records)
+    for counts in sets.values():
+        # Writers that fill each shard in turn leave the last one short, which does no harm.
+        least, most = min(counts[:-1] or counts), max(counts)
+        if most >= max(_ENOUGH, _UNEVENNESS * least):
+            yield Remark(
+                "uneven_shards",
+                f"The shards are uneven, from {min(counts):,} to {most:,} records, so workers "
+                f"would finish at different times. `tfrtool repack -o NAME@{len(counts)}` "
+                "evens them.",
+            )

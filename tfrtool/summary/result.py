@@ -1,0 +1,156 @@
+"""The summary of a dataset, as people and programs get it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfrtool.conventions.describe import RecordDescription, describe_record
+from tfrtool.conventions.pictures import ImageFeature
+from tfrtool.conventions.roles import FeatureRoles
+from tfrtool.kernel.types import Kind
+from tfrtool.records.scan import InputFile
+from tfrtool.schema.field import Dimension
+from tfrtool.stats.census import Census, FeatureCensus
+from tfrtool.stats.channels import ChannelStats
+from tfrtool.stats.numbers import NumberStats
+from tfrtool.stats.statistics import StatsTable, ValueStats
+from tfrtool.stats.strings import size_dict
+from tfrtool.summary.classes import Classes, classes_of
+from tfrtool.summary.passes import Survey
+from tfrtool.summary.remarks import Remark, remarks_on
+from tfrtool.summary.tally import Tally
+
+
+@dataclass(frozen=True)
+class FeatureSummary:
+    census: FeatureCensus
+    values: ValueStats | None  # of its commonest kind
+    image: ImageFeature | None = None
+    # Of raw pictures: a size that is the same in every record, or else the feature that holds it.
+    shape: tuple[Dimension, ...] = ()
+    is_label: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        census, steps = self.census, self.census.steps
+        image = self.image and {
+            "storage": self.image.storage,
+            "shape": list(self.shape) or None,
+            "guessed": self.image.guessed,
+        }
+        return {
+            "kind": census.kind.label,
+            "present": census.present,
+            **({} if steps.low is None else {"min_steps": steps.low, "max_steps": steps.high}),
+            "min_len": census.lengths.low or 0,
+            "max_len": census.lengths.high or 0,
+            "kindless": census.kinds[Kind.NONE],
+            "kinds": {kind.label: census.kinds[kind] for kind in census.stored_kinds},
+            "values": self.values and self.values.to_dict(),
+            "image": image,
+        }
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What `summarize` found. With several sets, it is their total, and `sets` has each."""
+
+    name: str
+    files: list[InputFile]
+    complete: bool  # false when `limit` left records unread
+    census: Census = field(repr=False)
+    record_sizes: NumberStats = field(repr=False)
+    features: dict[str, FeatureSummary] = field(repr=False)  # a SequenceExample's context too
+    feature_lists: dict[str, FeatureSummary] = field(repr=False)
+    layout: FeatureRoles = field(repr=False)
+    classes: Classes | None
+    pixels: ChannelStats | None
+    remarks: list[Remark]
+    head: list[RecordDescription] = field(repr=False)
+    sets: Sequence["Summary"] = ()
+
+    @property
+    def records(self) -> int:
+        return self.census.records
+
+    @property
+    def payload(self) -> str:
+        return self.census.payload
+
+    @property
+    def bytes(self) -> int:
+        return sum(each.bytes for each in self.files)
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {"features": self.features}
+        if self.payload == "sequence_example":
+            tables = {"context": self.features, "feature_lists": self.feature_lists}
+        image = self.layout.image
+        return {
+            "name": self.name,
+            "records": self.records,
+            "complete": self.complete,
+            "payload": self.payload,
+            "other_records": self.census.other_records,
+            "bytes": self.bytes,
+            "record_sizes": size_dict(self.record_sizes),
+            "files": [each._asdict() for each in self.files],
+            **{
+                key: {name: each.to_dict() for name, each in table.items()}
+                for key, table in tables.items()
+            },
+            "classes": self.classes and self.classes.to_dict(),
+            "pixels": self.pixels and image and {"feature": image.name, **self.pixels.to_dict()},
+            "remarks": [each._asdict() for each in self.remarks],
+            "head": self.head,
+            "sets": [each.to_dict() for each in self.sets],
+        }
+
+
+def summary_of(name: str, survey: Survey, sets: Sequence[Summary] = ()) -> Summary:
+    tally = survey.tally
+    census, channels, classes = tally.statistics.census, tally.channels, classes_of(tally)
+    return Summary(
+        name=name,
+        files=survey.files,
+        complete=survey.complete,
+        census=census,
+        record_sizes=tally.sizes,
+        features=_features(census.features, tally.statistics.features, tally),
+        feature_lists=_features(census.feature_lists, tally.statistics.feature_lists, tally),
+        layout=tally.layout,
+        classes=classes,
+        pixels=channels if channels.pictures or channels.unreadable else None,
+        remarks=[] if sets else remarks_on(survey, classes),
+        head=[describe_record(payload) for payload in survey.head],
+        sets=sets,
+    )
+
+
+def combined(surveys: Sequence[tuple[str, Survey]]) -> Summary:
+    """The total of several sets. What depends on order is said of each set alone."""
+    layouts = [each.tally.layout for _, each in surveys if each.tally.sizes.count]
+    total = Survey(Tally(layouts[0] if layouts else FeatureRoles()))
+    for _, each in surveys:
+        total.tally.merge(each.tally)
+        total.files += each.files
+        total.complete &= each.complete
+    return summary_of(f"{len(surveys)} sets", total, [summary_of(*each) for each in surveys])
+
+
+def _features(
+    censuses: dict[str, FeatureCensus], stats: StatsTable, tally: Tally
+) -> dict[str, FeatureSummary]:
+    images = {image.name: image for image in tally.layout.images}
+    features = {}
+    for name, census in sorted(censuses.items()):
+        image = images.get(name)
+        shape = tuple(_settled(size, tally) for size in image.shape) if image else ()
+        is_label = name == tally.statistics.label and census.kind != Kind.FLOAT
+        values = stats.get((name, census.kind))
+        features[name] = FeatureSummary(census, values, image, shape, is_label)
+    return features
+
+
+def _settled(size: Dimension, tally: Tally) -> Dimension:
+    stats = tally.statistics.features.get((size, Kind.INT64)) if isinstance(size, str) else None
+    return int(stats.min) if isinstance(stats, NumberStats) and stats.distinct == 1 else size

@@ -1,0 +1,97 @@
+"""All that is counted in a batch of records. Tallies merge into a file's, then a set's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tfrtool.conventions.pictures import ImageFeature
+from tfrtool.conventions.roles import FeatureRoles, read_record
+from tfrtool.errors import DataError
+from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
+from tfrtool.kernel.types import Kind
+from tfrtool.stats.channels import ChannelStats
+from tfrtool.stats.numbers import NumberStats
+from tfrtool.stats.statistics import LABEL_CAPACITY, Statistics
+from tfrtool.stats.strings import LONGEST_COUNTED
+
+
+@dataclass
+class LabelOrder:
+    """How often the label changes from one record to the next."""
+
+    records: int = 0
+    changes: int = 0
+    first: Any = None
+    last: Any = None
+
+    def merge(self, other: "LabelOrder") -> None:
+        if other.records:
+            self.changes += other.changes + bool(self.records and self.last != other.first)
+            self.first = self.first if self.records else other.first
+            self.records, self.last = self.records + other.records, other.last
+
+
+@dataclass
+class Tally:
+    layout: FeatureRoles
+    statistics: Statistics = field(init=False)
+    sizes: NumberStats = field(default_factory=NumberStats)  # of payloads
+    order: LabelOrder = field(default_factory=LabelOrder)
+    class_names: dict[Any, bytes] = field(default_factory=dict)
+    channels: ChannelStats = field(default_factory=ChannelStats)
+
+    def __post_init__(self) -> None:
+        self.statistics = Statistics(self.layout.class_features[0])
+
+    def merge(self, other: "Tally") -> None:
+        self.statistics.merge(other.statistics)
+        self.sizes.merge(other.sizes)
+        self.order.merge(other.order)
+        if len(self.class_names) < LABEL_CAPACITY:
+            self.class_names = other.class_names | self.class_names
+        self.channels.merge(other.channels)
+
+
+def tally_batch(layout: FeatureRoles, pixels: bool, payloads: Sequence[bytes]) -> Tally:
+    tally, columns = Tally(layout), parse_columns(payloads)
+    tally.statistics.add(columns)
+    tally.sizes.add(np.fromiter(map(len, payloads), np.int64, len(payloads)))
+    labels, names = (
+        NO_COLUMN if name is None else columns.features.get(name, NO_COLUMN)
+        for name in layout.class_features
+    )
+    if len(labels.stored_kinds) == 1:
+        tally.order, tally.class_names = _order(labels), _class_names(labels, names)
+    if pixels and layout.image:
+        for payload in payloads:
+            _add_pictures(tally.channels, layout.image, payload)
+    return tally
+
+
+def _order(labels: Column) -> LabelOrder:
+    values = labels.values(labels.stored_kinds[0])
+    if labels.raw.max_length != 1:
+        return LabelOrder()
+    changes = int(np.count_nonzero(values[1:] != values[:-1]))
+    return LabelOrder(len(values), changes, values[0], values[-1])
+
+
+def _class_names(labels: Column, names: Column) -> dict[Any, bytes]:
+    if names.stored_kinds != [Kind.BYTES]:
+        return {}
+    kind = labels.stored_kinds[0]
+    if not np.array_equal(labels.value_rows(kind), names.value_rows(Kind.BYTES)):
+        return {}
+    firsts = dict(zip(labels.values(kind).tolist()[::-1], names.strings()[::-1], strict=True))
+    return {label: name[:LONGEST_COUNTED] for label, name in firsts.items()}
+
+
+def _add_pictures(channels: ChannelStats, image: ImageFeature, payload: bytes) -> None:
+    record = read_record(payload)
+    for index in range(image.count(record) or 1):
+        try:
+            channels.add(image.pixels(record, index))
+        except DataError:
+            channels.unreadable += 1

@@ -1,0 +1,148 @@
+"""A summary in words, for the terminal and the HTML report alike. Nothing here is escaped."""
+
+import math
+from collections import Counter
+
+from tfrtool.conventions.describe import content_name, describe_bytes, quoted
+from tfrtool.kernel.types import Kind
+from tfrtool.stats.census import Span
+from tfrtool.stats.numbers import NumberStats
+from tfrtool.stats.strings import StringStats
+from tfrtool.summary.result import FeatureSummary, Summary
+from tfrtool.text import counted, format_size
+
+CHANNEL_NAMES = {1: ["grey"], 2: ["grey", "alpha"], 3: ["red", "green", "blue"]}
+CHANNEL_NAMES[4] = [*CHANNEL_NAMES[3], "alpha"]
+
+_NOUNS = {"example": "Example", "sequence_example": "SequenceExample", "other": "record"}
+
+
+def number(value: float, digits: int = 4) -> str:
+    """An integer in full, and a float to `digits` figures."""
+    if isinstance(value, int):
+        return f"{value:,}" if 10_000 <= abs(value) < 10**12 else str(value)
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return number(round(value))
+    return f"{value:.{digits}g}"
+
+
+def digits_for(stats: NumberStats) -> int:
+    """Enough figures to tell the values apart, as latitudes within one city need."""
+    size, spread = max(abs(stats.min), abs(stats.max)), stats.max - stats.min
+    return min(7, max(4, 3 + int(math.log10(size / spread)))) if spread else 7
+
+
+def percent(part: int, whole: int) -> str:
+    """Never 0% or 100% unless it is exactly that."""
+    share = 100 * part / whole
+    if 0 < share < 0.1 or 99.9 < share < 100:
+        return "<0.1%" if share < 1 else ">99.9%"
+    return f"{share:.1f}%" if 0 < share < 1 or 99 < share < 100 else f"{share:.0f}%"
+
+
+def size_range(sizes: NumberStats) -> str:
+    low, high = format_size(sizes.min), format_size(sizes.max)
+    if low == high:
+        return low
+    number_of_low, unit = low.split()
+    return f"{number_of_low if high.endswith(f' {unit}') else low} to {high}"
+
+
+def overview(summary: Summary) -> list[str]:
+    """`60 Examples`, `3.0 MB in 2 files`, `gzip`, `49.3 kB a record`."""
+    records = counted(summary.records, _NOUNS[summary.payload])
+    if not summary.complete:
+        records = f"the first {records}"
+    if summary.payload == "other" and summary.records:
+        mostly = "" if summary.census.other_records == summary.records else "mostly "
+        records += f" ({mostly}not {'Examples' if summary.records > 1 else 'an Example'})"
+    files = f" in {len(summary.files):,} files" if len(summary.files) > 1 else ""
+    kinds = Counter(each.compression for each in summary.files)
+    compression = " and ".join(sorted("plain" if kind == "none" else kind for kind in kinds))
+    parts = [records, format_size(summary.bytes) + files] if summary.files else [records]
+    parts += [] if compression in ("", "plain") else [compression]
+    return parts + ([f"{size_range(summary.record_sizes)} a record"] if summary.records > 1 else [])
+
+
+def _span(span: Span) -> str:
+    return str(span.low or 0) if span.low == span.high else f"{span.low}..{span.high}"
+
+
+def kind_text(feature: FeatureSummary) -> str:
+    """`int64` for one value a record, `float[4]`, `bytes[0..3]`; a feature list's steps first."""
+    census = feature.census
+    kinds = "|".join(kind.label for kind in census.stored_kinds) or Kind.NONE.label
+    sizes = [] if census.steps.low is None else [_span(census.steps)]
+    if census.stored_kinds and (sizes or _span(census.lengths) != "1"):
+        sizes.append(_span(census.lengths))
+    return kinds + (f"[{', '.join(sizes)}]" if sizes else "")
+
+
+def value_phrases(feature: FeatureSummary) -> list[str]:
+    """What a feature holds, most telling first, so that the end can be dropped for room."""
+    values, census = feature.values, feature.census
+    unset = census.kinds[Kind.NONE]
+    if isinstance(values, NumberStats) and values.count + values.nan + values.infinite:
+        phrases = _number_phrases(values)
+        if feature.is_label and (values.distinct or 0) > 2:
+            phrases[1:] = [f"{values.distinct:,} classes"]
+    elif isinstance(values, StringStats) and values.count:
+        phrases = _string_phrases(values)
+    else:
+        return ["always unset" if unset and not values else "always empty"]
+    if feature.image and (feature.image.storage != "encoded" or feature.image.base64):
+        rest = [size_range(values.sizes)] if isinstance(values, StringStats) else phrases
+        phrases = _picture_phrases(feature) + rest
+    if unset:
+        phrases.insert(1, f"{percent(unset, census.kinds.total())} unset")
+    return phrases
+
+
+def _picture_phrases(feature: FeatureSummary) -> list[str]:
+    image = feature.image
+    assert image
+    noun = {"raw": "raw pixels", "numbers": "pixels", "tensor": "pictures as tensors"}
+    words = noun.get(image.storage, "image files")
+    if any(isinstance(size, str) for size in feature.shape):
+        words += " of several sizes"
+    elif feature.shape:
+        words += f" {'x'.join(map(str, feature.shape))}"
+    notes = {"in base64": image.base64, "channels first": image.planar}
+    return [words + " (a guess)" * image.guessed, *(note for note in notes if notes[note])]
+
+
+def _number_phrases(stats: NumberStats) -> list[str]:
+    counts = {"NaN": stats.nan, "infinite": stats.infinite}
+    spoiled = [f"{count:,} {name}" for name, count in counts.items() if count]
+    if not stats.count:
+        return spoiled
+    digits = digits_for(stats)
+    low, high = number(stats.min, digits), number(stats.max, digits)
+    if stats.distinct == 1:
+        return [*spoiled, f"otherwise {low}" if spoiled else "always " * (stats.count > 1) + low]
+    if stats.distinct == 2:
+        pair = [f"{number(v, digits)} ({percent(n, stats.count)})" for v, n in stats.commonest()]
+        return [", ".join(pair), *spoiled]
+    moments = [f"mean {number(stats.mean, digits)}", f"std {number(stats.std, 3)}"]
+    return [f"{low} to {high}", *spoiled, *moments]
+
+
+def _string_phrases(stats: StringStats) -> list[str]:
+    contents = sorted(stats.contents.items(), key=lambda item: (-item[1], item[0]))
+    is_text = stats.contents.keys() <= {"text", "empty"}
+    commonest = stats.commonest(6)
+    if stats.distinct == 1:
+        return ["always " * (stats.count > 1) + describe_bytes(commonest[0][0])]
+    if not is_text:
+        if len(contents) == 1:
+            return [content_name(contents[0][0]), size_range(stats.sizes)]
+        shares = [f"{percent(n, stats.count)} {content_name(name)}" for name, n in contents]
+        return [*shares, size_range(stats.sizes)]
+    if stats.long_values:
+        return ["text", size_range(stats.sizes), f"like {quoted(stats.first, 32)}"]
+    if stats.distinct == stats.count:
+        return ["all different", f"like {quoted(stats.first, 32)}"]
+    about = "" if stats.exact else "~"
+    shares = [f"{quoted(v, 24)} {about}{percent(n, stats.count)}" for v, n in commonest]
+    distinct = f"{stats.distinct:,}" if stats.distinct else f"over {stats.capacity:,}"
+    return [f"{distinct} distinct", *(shares or [f"like {quoted(stats.first, 32)}"])]

@@ -1,0 +1,78 @@
+"""Records to values, in the formats that other tools read."""
+
+import os
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tfrtool.errors import UsageError
+from tfrtool.formats.frames import RecordSource
+from tfrtool.formats.table import Screen
+from tfrtool.formats.target import Target
+from tfrtool.parallel import Progress
+from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.schema.schema import SchemaArg, load_schema
+from tfrtool.selection.ranges import SelectionCounts, read_range
+from tfrtool.storage import PathArg
+
+
+@dataclass(frozen=True)
+class Exported:
+    output: str
+    format: str  # `images` for a folder of pictures
+    records: int
+    pictures: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def export(
+    files: Files,
+    output: PathArg | None = None,
+    *,
+    format: str | None = None,
+    schema: SchemaArg | None = None,
+    limit: int | None = None,
+    images: PathArg | None = None,
+    verbatim: bool = False,
+    force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    _screen: Screen | None = None,
+) -> Exported:
+    """Write the values of the records to `output`, or their pictures to the folder `images`.
+
+    `format` is `jsonl`, `proto-json`, `csv`, `npz`, `parquet` or `table`; by default the output's
+    extension decides. With a `schema`, or `"auto"`, values take its shapes and types. Without one,
+    every feature is written as it is stored. `verbatim` turns off CSV's guard against formulas.
+    """
+    if limit is not None and limit < 0:
+        raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    batches = read_range(inputs, slice(limit), SelectionCounts(), progress)
+    if images is not None:
+        from tfrtool.formats.images import write_images
+
+        if output is not None or format is not None:
+            raise UsageError("--images cannot be combined with -o or --format", hint="Run twice.")
+        folder = os.fspath(images)
+        with closing(batches):
+            counts = write_images(batches, folder, load_schema(schema), force=force, jobs=jobs)
+        return Exported(folder, "images", *counts)
+    if output is None:
+        raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
+    target = Target(output, format, force, inputs.paths, verbatim, _screen)
+    again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
+    with closing(batches), closing(again):
+        source = RecordSource(batches, None if inputs.total_size() is None else again)
+        return Exported(target.path, target.format, target.write_records(source, schema))
+
+
+def _second_pass(progress: Progress | None) -> Progress | None:
+    """A second pass doubles the work, so its total counts the first pass too."""
+    if progress is None:
+        return None
+    return lambda amount, total: progress(amount, total and 2 * total)

@@ -1,0 +1,59 @@
+"""Sidecars for other tools: offsets, checksums and TFDS metadata."""
+
+import os
+from concurrent.futures import Executor
+
+from tfrtool.errors import UsageError, check_choice
+from tfrtool.parallel import Progress
+from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.schema.schema import SchemaArg
+from tfrtool.sidecars import dali
+from tfrtool.sidecars.result import Indexed
+from tfrtool.storage import PathArg
+
+FORMATS = ("dali", "tfds", "manifest")
+
+
+def index(
+    files: Files,
+    output: PathArg | None = None,
+    *,
+    format: str = "dali",
+    schema: SchemaArg | None = None,
+    classes: PathArg | None = None,
+    force: bool = False,
+    max_record_size: int | str | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Indexed:
+    """Check every record of `files`, and write sidecars that describe them.
+
+    `dali` writes FILE.idx beside each file. `tfds` writes features.json and dataset_info.json
+    beside the shards; `schema` gives shapes that the records do not, and `classes` is a file with
+    the label's names. `manifest` writes each file's count, size and SHA-256 for `validate`.
+    `output` names the manifest, or the index of a single file.
+    """
+    check_choice("format", format, FORMATS)
+    if format == "tfds" and output is not None:
+        raise UsageError("TFDS needs its files beside the shards", hint="Leave out -o.")
+    if format != "tfds" and (schema is not None or classes is not None):
+        raise UsageError("--schema and --classes apply to TFDS", hint="Add --format tfds.")
+    # A sidecar of a damaged file would vouch for it, so damage is never skipped.
+    inputs = resolve_inputs(
+        files, several_sets=True, on_damage="raise", max_record_size=max_record_size
+    )
+    inputs = inputs.only(dict.fromkeys(inputs.paths))
+    target = None if output is None else os.fspath(output)
+    if format == "tfds":
+        from tfrtool.sidecars.tfds import write_tfds
+
+        names = None if classes is None else os.fspath(classes)
+        return write_tfds(inputs, schema, names, force, jobs, executor, progress)
+    if format == "manifest":
+        from tfrtool.sidecars.manifest import write_manifest
+
+        return write_manifest(inputs, target, force, jobs, executor, progress)
+    if target is not None:
+        return dali.write_to(inputs, target, force, progress)
+    return dali.write_beside(inputs, force, jobs, executor, progress)

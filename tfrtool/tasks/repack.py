@@ -1,0 +1,224 @@
+"""Merging, resharding, recompressing, shuffling, splitting and editing a dataset."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from tfrtool import storage
+from tfrtool.editing.edits import Edits, FileFeed, Ledger
+from tfrtool.editing.relabel import RelabelArg, load_relabellings
+from tfrtool.errors import DataError, UsageError, warn
+from tfrtool.packing.packer import Packer
+from tfrtool.packing.routing import Router
+from tfrtool.packing.splits import SplitArg
+from tfrtool.parallel import Progress, worker_count
+from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.losses import Loss, lost_bytes
+from tfrtool.records.output import refuse_other_format
+from tfrtool.records.writer import WrittenFile
+from tfrtool.selection.keys import key_names
+from tfrtool.selection.selection import Names, RangeArg, Selection
+from tfrtool.storage import PathArg
+from tfrtool.text import listed
+
+_REASONS = ("range", "where", "sample", "duplicate")
+
+# Each feed makes one scratch file, and each shard of a shuffle reads from all of them.
+_MOST_FEEDS = 512
+_BYTES_PER_FEED = 64_000_000
+
+
+@dataclass(frozen=True)
+class Repacked:
+    """`read` is `records` plus all of `dropped`. What is `lost` to damage could not be read."""
+
+    read: int
+    records: int  # written
+    edited: int  # among those written
+    dropped: dict[str, int]  # by reason: range, where, sample and duplicate
+    lost: list[Loss]
+    splits: dict[str, list[WrittenFile]]
+    files: list[WrittenFile]
+
+    @property
+    def lost_bytes(self) -> int | None:
+        return lost_bytes(self.lost)
+
+    def to_dict(self) -> dict[str, Any]:
+        split_of = {file.path: name for name, files in self.splits.items() for file in files}
+        return {
+            "read": self.read,
+            "records": self.records,
+            "edited": self.edited,
+            "dropped": dict(self.dropped),
+            "lost_bytes": self.lost_bytes,
+            "lost": [loss.to_dict() for loss in self.lost],
+            "splits": {name: sum(f.records for f in files) for name, files in self.splits.items()},
+            "files": [{**file._asdict(), "split": split_of.get(file.path)} for file in self.files],
+        }
+
+
+def repack(
+    files: Files,
+    output: PathArg,
+    *,
+    shuffle: bool = False,
+    seed: int = 0,
+    memory: int | str = "512MB",
+    split: SplitArg | None = None,
+    stratify: str | None = None,
+    split_by: str | None = None,
+    dedupe: bool | str | Iterable[str] = False,
+    rename: str | Iterable[str] | Mapping[str, str] | None = None,
+    relabel: RelabelArg | None = None,
+    encoding: str | None = None,
+    range: RangeArg = None,
+    where: str | None = None,
+    sample: int | None = None,
+    keep: Names = None,
+    drop: Names = None,
+    shard_size: int | str | None = None,
+    compression: str | None = None,
+    force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Repacked:
+    """Write the records of `files` to `output`: a file, `name@N` or `-`.
+
+    `shuffle` is uniform over the whole dataset, within `memory`. `split` gives shares, which
+    `stratify` keeps within each value of a feature; `split_by` takes each record's split from a
+    feature; either needs `{split}` in `output`. `dedupe` is True for whole records, or the features
+    to compare. `rename` is `OLD=NEW` or a dict. `relabel` is `FILE`, `FEATURE=FILE`, or a dict such
+    as `{"label": {3: 0}}`. `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
+    Every keyword names features as the input does.
+
+    A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
+    `executor`, whose workers must see the same storage and may each use `memory`.
+    """
+    refuse_other_format(output)
+    by_number = range is not None or sample is not None
+    choice: dict[str, Any] = {"range": range, "where": where, "sample": sample, "seed": seed}
+    Selection(**choice)  # which checks them
+    steps = Edits(
+        choice if by_number else None,
+        Selection(where=None if by_number else where, keep=keep, drop=drop),
+        load_relabellings(relabel, encoding),
+        None if dedupe in (False, None) else key_names("--dedupe", dedupe),
+        _parse_renames(rename),
+        Router(split, stratify, split_by, seed),
+    )
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    with Packer(
+        output,
+        steps.router,
+        seed=seed if shuffle else None,
+        memory=memory,
+        shard_size=shard_size,
+        compression=compression,
+        force=force,
+        inputs=inputs.paths,
+        jobs=jobs,
+        executor=executor,
+    ) as packer:
+        sizes = [storage.size_of(path) for path in inputs.paths]
+        is_piped = None in sizes  # only this process can read a pipe
+        in_one = packer.is_direct or steps.is_sequential or is_piped
+        groups = [inputs.paths] if in_one else _grouped(inputs, sizes, worker_count(jobs))
+        if progress:
+            progress(0, inputs.total_size())
+        ledger = _feed(packer, steps, inputs, groups, progress, None if is_piped else executor)
+        if ledger.read > ledger.dropped["range"] and (ledger.names or not steps.choice):
+            steps.check_names(ledger.names)
+        written = packer.finish(_continuing(progress, inputs))
+    _warn_of_unused_pairs(steps, ledger)
+    dropped = {reason: ledger.dropped[reason] for reason in _REASONS}
+    return Repacked(
+        ledger.read,
+        written.records,
+        ledger.edited,
+        dropped,
+        ledger.lost,
+        written.splits,
+        written.files,
+    )
+
+
+def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> dict[str, str]:
+    if isinstance(rename, Mapping):
+        pairs = list(rename.items())
+    else:
+        texts = [rename] if isinstance(rename, str) else rename or ()
+        pairs = [part.partition("=")[::2] for text in texts for part in _parted(text)]
+        pairs = [(old.strip(), new.strip()) for old, new in pairs]
+    renames: dict[str, str] = {}
+    for old, new in pairs:
+        if not old or not new or ("=" in new and not isinstance(rename, Mapping)):
+            raise UsageError(f"--rename cannot take '{old}={new}'", hint="Write OLD=NEW.")
+        if renames.setdefault(old, new) != new:
+            raise UsageError(f"--rename gives {old!r} two new names", hint="Keep one.")
+    return renames
+
+
+def _parted(text: str) -> list[str]:
+    """`a=b,c=d` is two renames, and `a,b=c` is one."""
+    return text.split(",") if text.count("=") > 1 else [text]
+
+
+def _grouped(inputs: Inputs, sizes: list[int | None], jobs: int) -> list[tuple[str, ...]]:
+    """Neighbouring files that make one task. The output does not depend on the grouping."""
+    total = sum(size or 0 for size in sizes)
+    least = max(total / _MOST_FEEDS, min(_BYTES_PER_FEED, total / (4 * jobs)), 1)
+    groups: list[list[str]] = []
+    filled = least
+    for path, size in zip(inputs.paths, sizes, strict=True):
+        if filled >= least:
+            groups.append([])
+            filled = 0
+        groups[-1].append(path)
+        filled += size or 0
+    return [tuple(group) for group in groups]
+
+
+def _feed(
+    packer: Packer,
+    steps: Edits,
+    inputs: Inputs,
+    groups: list[tuple[str, ...]],
+    progress: Progress | None,
+    executor: Executor | None,
+) -> Ledger:
+    feeds, first_file = [], 0
+    for paths in groups:
+        feeds.append(FileFeed(steps, inputs.only(paths), first_file))
+        first_file += len(paths)
+    ledger = Ledger()
+    ledgers = packer.feed(feeds, None if executor else progress, local=executor is None)
+    try:
+        for feed, each in zip(feeds, ledgers, strict=True):
+            ledger.merge(each)
+            if progress and executor:
+                progress(feed.inputs.total_size() or 0, None)
+    except DataError as error:
+        if error.place.record is not None:  # a task cannot know how many came before its files
+            error.place = error.place._replace(record=ledger.read + error.place.record)
+        raise
+    return ledger
+
+
+def _continuing(progress: Progress | None, inputs: Inputs) -> Progress | None:
+    """Writing the shards extends the bar that reading filled."""
+    if progress is None:
+        return None
+    read = inputs.total_size()
+    return lambda amount, total: progress(amount, read + total if read and total else None)
+
+
+def _warn_of_unused_pairs(steps: Edits, ledger: Ledger) -> None:
+    for each in steps.relabellings:
+        used = {each.pairs[number].old for number in ledger.matches[each.feature]}
+        if unused := dict.fromkeys(pair.old for pair in each.pairs if pair.old not in used):
+            warn(f"--relabel: no record's {each.feature!r} is {listed(map(repr, unused), 5)}")

@@ -1,0 +1,78 @@
+"""What is in a dataset: one pass that counts records, features and values."""
+
+from concurrent.futures import Executor
+
+from tfrtool.errors import UsageError
+from tfrtool.parallel import Progress, worker_count
+from tfrtool.records.inputs import Files, dataset_name, resolve_inputs
+from tfrtool.records.output import Output
+from tfrtool.schema.schema import Schema, SchemaArg
+from tfrtool.storage import PathArg
+from tfrtool.summary.passes import SummaryOptions, survey
+from tfrtool.summary.result import Summary, combined, summary_of
+from tfrtool.summary.schemas import schema_of
+
+
+def summarize(
+    files: Files,
+    *,
+    head: int = 2,
+    limit: int | None = None,
+    pixels: bool = False,
+    label: str | None = None,
+    schema: SchemaArg | None = None,
+    write_schema: PathArg | None = None,
+    ranges: bool = False,
+    force: bool = False,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Count the records of `files`, and describe each feature and its values.
+
+    `head` is how many of the first records to describe, and `limit` how many to read. Both apply
+    to each set, where a folder holds several. `pixels` measures each channel of the pictures, and
+    `schema` says where those are. `label` names the feature with the classes. `write_schema` saves
+    the schema that the records fit, with each number's least and greatest value if `ranges` is set.
+    """
+    for name, value, least in (("head", head, 0), ("limit", limit, 1)):
+        if value is not None and value < least:
+            raise UsageError(f"{name} is {value}", hint=f"Give {least} or more.")
+    if ranges and write_schema is None:
+        raise UsageError("--ranges applies to a written schema", hint="Add --write-schema FILE.")
+    inputs = resolve_inputs(
+        files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
+    )
+    if write_schema is not None:  # a refusal should come before the work
+        Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
+    plan = SummaryOptions(
+        head=head,
+        limit=limit,
+        pixels=pixels,
+        label=label,
+        schema=picture_schema(schema),
+        jobs=worker_count(jobs),
+    )
+    if progress:
+        progress(0, None if limit else inputs.total_size())
+    advance = progress and (lambda amount, _: progress(amount, None))
+    sets = [
+        (name, survey(inputs.only(paths), plan, executor, advance))
+        for name, paths in inputs.sets or [(dataset_name(inputs), inputs.paths)]
+    ]
+    summary = combined(sets) if inputs.sets else summary_of(*sets[0])
+    if pixels and not any(each.pixels for each in summary.sets or [summary]):
+        raise UsageError(
+            "--pixels found no pictures",
+            hint="Say where they are, as in --schema 'img:raw-uint8[48,64,3]'.",
+        )
+    if write_schema is not None:
+        schema_of(summary, ranges).save(write_schema, force=force)
+    return summary
+
+
+def picture_schema(schema: SchemaArg | None) -> Schema | None:
+    """Pictures are looked for unaided anyway, which is all that `auto` could add."""
+    return None if schema is None or schema == "auto" else Schema.load(schema)

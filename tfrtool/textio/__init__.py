@@ -1,0 +1,1 @@
+"""Text as people save it: files, JSON, protobuf text, and what a cell means."""

@@ -1,0 +1,114 @@
+"""Protobuf's text format, read without the message's definition."""
+
+import codecs
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from tfrtool.errors import SchemaError
+
+# Each field's values: strings, numbers, names of enum values, or messages.
+Message: TypeAlias = dict[str, list[Any]]
+
+MAX_DEPTH = 50
+
+_TOKEN = re.compile(r"""#[^\r\n]*|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[\w.+/-]+|\S""")
+_CLOSERS = {"{": "}", "<": ">"}
+
+
+def parse_textproto(text: str) -> Message:
+    return _TextProtoParser(text).message("", 0)
+
+
+class _TextProtoParser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._matches = (each for each in _TOKEN.finditer(text) if each[0][0] != "#")
+        self._token, self._position = "", 0
+        self._take()
+
+    def _take(self) -> str:
+        taken, match = self._token, next(self._matches, None)
+        self._token, self._position = (match[0], match.start()) if match else ("", len(self._text))
+        return taken
+
+    def _accept(self, *tokens: str) -> bool:
+        return self._token in tokens and bool(self._take())
+
+    def _error(self, expected: str) -> SchemaError:
+        line = self._text.count("\n", 0, self._position) + 1
+        found = repr(self._token[:40]) if self._token else "the end of the file"
+        return SchemaError(f"line {line} is not protobuf text: expected {expected}, found {found}")
+
+    def message(self, closer: str, depth: int) -> Message:
+        if depth > MAX_DEPTH:
+            raise SchemaError("it is nested too deeply")
+        fields: Message = {}
+        while self._token != closer:
+            name = self._name()
+            self._accept(":")
+            fields.setdefault(name, []).extend(self._values(depth))
+            self._accept(",", ";")
+        self._take()
+        return fields
+
+    def _name(self) -> str:
+        is_extension = self._accept("[")
+        if not re.fullmatch(r"[A-Za-z_][\w./]*", self._token):
+            raise self._error("a field's name")
+        name = self._take()
+        if is_extension and not self._accept("]"):
+            raise self._error("]")
+        return name
+
+    def _values(self, depth: int) -> Iterator[Any]:
+        if not self._accept("["):
+            yield self._value(depth)
+            return
+        while not self._accept("]"):
+            yield self._value(depth)
+            self._accept(",")
+
+    def _value(self, depth: int) -> Any:
+        if self._token in _CLOSERS:
+            return self.message(_CLOSERS[self._take()], depth + 1)
+        if self._at_string():
+            return self._string()
+        if not re.match(r"[\w.+-]", self._token):
+            raise self._error("a value")
+        return _scalar(self._take())
+
+    def _at_string(self) -> bool:
+        return len(self._token) > 1 and self._token[0] in "\"'"
+
+    def _string(self) -> str:
+        data = b""
+        while self._at_string():
+            escaped = re.sub(r"\\\\|\\u(\w{4})|\\U(\w{8})", _code_point, self._token[1:-1])
+            try:
+                with warnings.catch_warnings(action="ignore"):  # of escapes that only C has
+                    data += codecs.escape_decode(escaped.encode(errors="replace"))[0]
+            except ValueError:
+                raise self._error("a string with valid escapes") from None
+            self._take()
+        return data.decode(errors="replace")
+
+
+def _code_point(match: re.Match[str]) -> str:
+    try:
+        return chr(int(match[1] or match[2] or "", 16))
+    except (ValueError, OverflowError):
+        return match[0]
+
+
+def _scalar(word: str) -> Any:
+    if word in ("true", "True", "t", "false", "False", "f"):
+        return word[0] in "tT"
+    try:
+        return int(word, 0)
+    except ValueError:
+        try:
+            return float(re.sub(r"(?<=[\d.])[fF]$", "", word))
+        except ValueError:
+            return word
