@@ -15,13 +15,12 @@ from tfrtool.building.shard import (
     build_shard,
     images_are_unchanged,
     measure,
-    overflows,
     saved_receipt,
 )
 from tfrtool.errors import warn
 from tfrtool.parallel import run_in_order
 from tfrtool.records.output import Output
-from tfrtool.records.writer import shard_range
+from tfrtool.records.shards import shard_bounds, shard_range
 from tfrtool.sources.images.listing import Listing
 from tfrtool.tasks.create.journal import Journal, cannot_resume
 from tfrtool.text import counted
@@ -125,13 +124,7 @@ class Build:
         pieces = (listing.select(slice(start, start + _ROWS_A_MEASURE)) for start in starts)
         tasks = (_portable(self._task(piece, output, 0)) for piece in pieces)
         sizes = run_in_order(measure, tasks, executor=self._destination.executor)
-        cuts, size = [0], 0
-        for row, record_size in enumerate(chain.from_iterable(sizes)):
-            if overflows(size, record_size, self._destination.shard_size):
-                cuts.append(row)
-                size = 0
-            size += record_size
-        return cuts
+        return list(shard_bounds(chain.from_iterable(sizes), self._destination.shard_size))[:-1]
 
     def _task(self, listing: Listing, output: Output, index: int) -> ShardTask:
         to = self._destination

@@ -13,8 +13,8 @@ from tfrtool.packing.splits import PLACEHOLDER, split_path
 from tfrtool.parallel import Progress
 from tfrtool.records import shards
 from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.shards import shard_range
 from tfrtool.records.sniff import looks_like_text
-from tfrtool.records.writer import shard_range
 from tfrtool.storage import STANDARD_STREAM
 
 _TEXT_NAME = re.compile(r"\.(txt|csv|tsv|lst|jsonl?)(\.gz)?$", re.IGNORECASE)

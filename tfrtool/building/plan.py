@@ -18,7 +18,7 @@ from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.packing.splits import PLACEHOLDER, Assigner, check_template, fault_in_names
 from tfrtool.parallel import run_in_order
 from tfrtool.records.compression import Deflater
-from tfrtool.records.writer import shard_range
+from tfrtool.records.shards import shard_range
 from tfrtool.sources.images.listing import LabelledImages, Listing
 from tfrtool.text import listed
 

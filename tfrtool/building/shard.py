@@ -16,6 +16,7 @@ from tfrtool.errors import MissingFileError, StorageError
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.output import Output
+from tfrtool.records.shards import overflows
 from tfrtool.records.writer import PartWriter
 from tfrtool.sources.images.listing import Listing, Skipped
 
@@ -50,11 +51,6 @@ class Receipt:
     skipped: list[Skipped] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     resumed: bool = False
-
-
-def overflows(size: int, record_size: int, limit: int | None) -> bool:
-    """Whether a record must start a new shard. One that is too large gets a shard to itself."""
-    return bool(limit and size and record_size and size + record_size > limit)
 
 
 def _framed_size(made: MadeRecord) -> int:

@@ -20,7 +20,7 @@ from tfrtool.packing.sinks import NO_SPLIT, Sink
 from tfrtool.packing.splits import SplitArg
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.writer import shard_range
+from tfrtool.records.shards import shard_range
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.tables.opening import open_table

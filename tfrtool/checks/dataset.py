@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 from tfrtool import storage
 from tfrtool.checks.findings import Findings
+from tfrtool.checks.manifest import ManifestEntry
 from tfrtool.checks.one_file import FileChecks, FileFindings
 from tfrtool.checks.unique import report_duplicates
 from tfrtool.checks.verdicts import judge_dataset, judge_payloads
 from tfrtool.example.arrays import Array
 from tfrtool.records import shards
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.manifest import ManifestEntry
 from tfrtool.records.scan import FileResult, InputFile
 from tfrtool.text import counted
 

@@ -15,7 +15,8 @@ from tfrtool.checks.rules import FieldRule, check_unexpected, rules_of
 from tfrtool.checks.unique import fingerprints
 from tfrtool.errors import DataLossError, Place
 from tfrtool.example.arrays import Array
-from tfrtool.records.reader import FOREIGN, FileReader
+from tfrtool.records.losses import LossKind
+from tfrtool.records.reader import FileReader
 from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.schema.schema import Schema
 from tfrtool.text import counted
@@ -56,9 +57,9 @@ class FileChecks:
         except DataLossError as error:  # the one kind that is never skipped
             framing.add_one("record_size", f"{error.reason}; the rest was not read", error.place)
         lost = _report_losses(reader, framing, lost)
-        if self.digests and framing.tallies and storage.size_of(reader.stream.path):
+        if self.digests and framing.tallies and storage.size_of(reader.path):
             digest = hashlib.sha256()  # a damaged file is not read in order
-            for chunk in storage.read_chunks(reader.stream.path, CHUNK_SIZE):
+            for chunk in storage.read_chunks(reader.path, CHUNK_SIZE):
                 digest.update(chunk)
         joined = {rule.name: np.concatenate(parts) for rule, parts in prints.items()}
         return FileFindings(framing, found, reader.records + lost, joined, digest.hexdigest())
@@ -91,10 +92,10 @@ def _report_losses(reader: FileReader, findings: Findings, lost: int) -> int:
     for loss in reader.losses:
         number = loss.records_before + lost
         place, message = Place(loss.path, number, loss.start, number), loss.reason
-        if message.startswith(FOREIGN):
-            what = message.removeprefix(f"{FOREIGN}: ")
-            findings.add_one("not_tfrecord", f"{what}. {loss.hint}", Place(loss.path))
-        elif message.startswith("truncated: "):
+        if loss.kind is LossKind.FOREIGN:
+            message = f"this is {loss.file_type}. {loss.hint}"
+            findings.add_one("not_tfrecord", message, Place(loss.path))
+        elif loss.kind is LossKind.TRUNCATED:
             findings.add_one("truncated", message, place)
         else:
             if loss.end is not None and not loss.is_one_record:

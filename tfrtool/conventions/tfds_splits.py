@@ -8,10 +8,10 @@ from typing import NamedTuple
 from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.records import shards
+from tfrtool.records.split_names import SPLIT_WORD
 from tfrtool.text import listed
 
 _TFDS_NAME = re.compile(r"([a-zA-Z]\w*)-([\w-]+)\.tfrecord-[0-9]+-of-[0-9]+", re.ASCII)
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|eval|dev)(ing|id|idation)?(?![a-z])", re.I)
 _RENAME = "`tfrtool repack FILES -o NAME-train@N.tfrecord` writes a set that it can read."
 
 
@@ -77,7 +77,7 @@ def _split_names(files: Sequence[str]) -> list[str]:
     for file in files:
         if match := _TFDS_NAME.fullmatch(file):
             names.append(match[2])
-        elif match := _SPLIT_WORD.search(_stem(file)):
+        elif match := SPLIT_WORD.search(_stem(file)):
             names.append(match[0].lower())
         else:
             names.append("train" if len(files) == 1 else _identifier(_stem(file)))
@@ -95,5 +95,5 @@ def _split_names(files: Sequence[str]) -> list[str]:
 def _dataset_name(file: str) -> str:
     if match := _TFDS_NAME.fullmatch(file):
         return match[1]
-    name = _identifier(_SPLIT_WORD.sub("", _stem(file))).lower()
+    name = _identifier(SPLIT_WORD.sub("", _stem(file))).lower()
     return name if name[:1].isalpha() else "dataset"

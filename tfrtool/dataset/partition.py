@@ -18,7 +18,7 @@ from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Filter, Stride, Take
 from tfrtool.dataset.steps.shuffle import Shuffle, ShuffleAll
 from tfrtool.errors import check_choice
-from tfrtool.records.writer import shard_range
+from tfrtool.records.shards import shard_range
 
 # Steps that can run on each share by itself. With the first, equal shares give equal counts.
 _COUNT_KEEPING = (Map, Parse, Batch, Shuffle, Repeat, Prefetch)

@@ -21,7 +21,7 @@ from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import Loss, collecting_losses
-from tfrtool.records.reader import FileReader
+from tfrtool.records.reader import file_readers
 from tfrtool.selection.keys import hash_keys
 from tfrtool.selection.selection import Selection
 from tfrtool.stats.inference import SAMPLE_RECORDS
@@ -117,8 +117,7 @@ class FileFeed:
             ledger.dropped.update(selection.tally.dropped())
             ledger.read = selection.tally.selected + sum(selection.tally.dropped().values())
             return
-        for number, path in enumerate(self.inputs.paths, self.first_file):
-            reader = FileReader(path, self.inputs, ledger.read, progress)
+        for number, reader in enumerate(file_readers(self.inputs, progress), self.first_file):
             with closing(reader.blocks()) as blocks:
                 for block in blocks:
                     yield number, RecordBatch.from_block(block)

@@ -107,4 +107,4 @@ def _unreadable(data: bytes) -> str:
     if name := image_format(data):
         return f"the image starts as a {name.upper()}, but cannot be opened"
     found = identify(data[:1024])
-    return f"not an image: this is {found[0]}" if found else "not an image in a known format"
+    return f"not an image: this is {found.name}" if found else "not an image in a known format"

@@ -14,8 +14,8 @@ from tfrtool.packing.runs import MergeOrder, SortedRun, merged_order, read_merge
 from tfrtool.parallel import Progress
 from tfrtool.records.output import Output
 from tfrtool.records.scratch import Scratch, attempt_name
-from tfrtool.records.shards import MAX_SHARDS
-from tfrtool.records.writer import PartWriter, shard_range
+from tfrtool.records.shards import MAX_SHARDS, shard_bounds, shard_range
+from tfrtool.records.writer import PartWriter
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class CutIntoShards:
             total, count = sum(run.records for run in self.runs), self.shard_count
             ends = [shard_range(total, count, index).stop for index in range(count)]
         else:
-            ends = list(self._ends_by_size(memory))
+            sizes = chain.from_iterable(order.sizes.tolist() for order in self._orders(memory))
+            _, *ends = shard_bounds(sizes, self.shard_size)
         if len(ends) > MAX_SHARDS:
             raise UsageError(f"that makes {len(ends):,} shards", hint="Raise --shard-size.")
         return self._interleaved(ends, memory) if self.shuffled else self._consecutive(ends)
@@ -64,23 +65,6 @@ class CutIntoShards:
     def _orders(self, memory: int) -> Iterator[MergeOrder]:
         groups = [self.runs] if self.shuffled else [[run] for run in self.runs]
         return chain.from_iterable(merged_order(group, memory) for group in groups)
-
-    def _ends_by_size(self, memory: int) -> Iterator[int]:
-        """A shard ends before the record that would take it past the size, unless it is empty."""
-        size = self.shard_size or 0
-        passed, shard_start, room = 0, 0, size
-        for order in self._orders(memory):
-            bounds, row = bounds_of(order.sizes), 0
-            while True:
-                fitting = int(bounds.searchsorted(bounds[row] + room, "right")) - 1
-                end = max(fitting, row, shard_start + 1 - passed)
-                if end >= len(order.sizes):
-                    break
-                row, shard_start, room = end, passed + end, size
-                yield shard_start
-            room -= int(bounds[-1] - bounds[row])
-            passed += len(order.sizes)
-        yield passed
 
     def _consecutive(self, ends: list[int]) -> list[ShardContents]:
         bounds = bounds_of([run.records for run in self.runs])

@@ -31,6 +31,7 @@ from tfrtool.records.compression import choose_compression
 from tfrtool.records.output import Output, refuse_terminal
 from tfrtool.records.scan import stoppable
 from tfrtool.records.scratch import Scratch
+from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.records.writer import WrittenFile, commit_parts
 from tfrtool.sizes import parse_size
 from tfrtool.storage import PathArg
@@ -44,7 +45,6 @@ _Task: TypeAlias = Callable[[int, Progress | None], R]  # called with the memory
 DEFAULT_MEMORY = 512_000_000
 _LEAST_MEMORY = 100_000
 _MEMORY_PER_THREAD = 16_000_000  # a thread's own blocks and buffers come to about this
-_USUAL_SPLITS = ("train", "val", "valid", "validation", "dev", "eval", "test")
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Packer:
         """A new training set must not stand beside an old test set, even after an interruption."""
         if not [path for output in self._outputs.values() for path in output.remove_replaced()]:
             return
-        for name in _USUAL_SPLITS:
+        for name in USUAL_SPLITS:
             with suppress(UsageError):  # that name is a folder's, or an input's
                 if name not in self._outputs and (left := self._output_of(name).existing()):
                     warn(

@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfrtool.errors import DataError, Place
-from tfrtool.example.arrays import Array
 from tfrtool.records.reader import Block
 
 _MOST_PEEKED_BYTES = 56 << 20
@@ -31,8 +31,8 @@ class RecordBatch:
 
     path: str
     file_start: int  # the number of the file's first record
-    numbers: Array  # across all inputs
-    offsets: Array | None  # None for rows of arrays
+    numbers: NDArray[Any]  # across all inputs
+    offsets: NDArray[Any] | None  # None for rows of arrays
     items: list[bytes]
 
     @classmethod
@@ -54,7 +54,7 @@ class RecordBatch:
         offset = None if self.offsets is None else int(self.offsets[row])
         return Place(self.path, number, offset, number - self.file_start)
 
-    def take(self, rows: Array) -> "RecordBatch":
+    def take(self, rows: NDArray[Any]) -> "RecordBatch":
         """The records at these rows, or where this mask is true."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(

@@ -6,6 +6,7 @@ from typing import IO, Any
 from tfrtool import kernel, storage
 from tfrtool.errors import check_choice
 from tfrtool.kernel.types import HEADER_SIZE
+from tfrtool.records.losses import LossKind
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 WINDOW_SIZE = 1 << 15  # how far back deflate can refer
@@ -21,8 +22,9 @@ _LEVEL = 3  # within a few percent of the default level's size, in half the time
 class BrokenStream(Exception):
     """A compressed stream is damaged. The reader adds where, and raises DataLossError."""
 
-    def __init__(self, reason: str, consumed: int) -> None:
+    def __init__(self, reason: str, consumed: int, kind: LossKind = LossKind.DAMAGED) -> None:
         super().__init__(reason)
+        self.kind = kind
         self.consumed = consumed  # compressed bytes before the one that was refused
 
 
@@ -82,7 +84,8 @@ def inflate(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None,
             if output:
                 yield output
     if member:
-        raise BrokenStream(f"truncated: the {compression} stream stops before its end", received)
+        reason = f"truncated: the {compression} stream stops before its end"
+        raise BrokenStream(reason, received, LossKind.TRUNCATED)
 
 
 def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> Iterator[bytes]:

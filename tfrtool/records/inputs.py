@@ -11,6 +11,7 @@ from tfrtool import storage
 from tfrtool.errors import MissingFileError, UsageError, check_choice
 from tfrtool.records import shards
 from tfrtool.records.compression import starts_with_record
+from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sizes import parse_size
 from tfrtool.storage import PathArg
 from tfrtool.text import counted, listed, suggestion
@@ -24,7 +25,6 @@ _SIDECAR = re.compile(
     r"|sha\d+|py|sh|ipynb|png|jpe?g|pdf|np[yz]|parquet|config))$",
     re.IGNORECASE,
 )
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|eval|dev)(ing|id|idation)?(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -170,8 +170,8 @@ def group_into_sets(paths: Iterable[str]) -> dict[str, list[str]]:
         if shard := shards.parse_shard(path):
             groups[shard[0].identity].append(path)
         else:
-            word = _SPLIT_WORD.search(storage.split(path)[1].lower())
-            groups[word and word[1]].append(path)
+            word = SPLIT_WORD.search(storage.split(path)[1].lower())
+            groups[word and USUAL_SPLITS[word[0]]].append(path)
     return {_set_name(members): members for members in groups.values()}
 
 

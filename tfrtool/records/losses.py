@@ -3,12 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from tfrtool.errors import Place, held_warnings, warn
 from tfrtool.text import counted
 
 _MOST_WARNINGS = 20
+
+
+class LossKind(Enum):
+    DAMAGED = auto()
+    TRUNCATED = auto()  # the file ends too early
+    FOREIGN = auto()  # the file is of another type
 
 
 class Loss(NamedTuple):
@@ -21,7 +28,9 @@ class Loss(NamedTuple):
     records_before: int  # intact ones, in this file
     is_one_record: bool = False  # otherwise there is no telling how many it held
     doubtful: int = 0  # intact frames in it, which may or may not be records
-    hint: str = ""  # for a file of another type
+    hint: str = ""  # what to do about a foreign file
+    kind: LossKind = LossKind.DAMAGED
+    file_type: str = ""  # what a foreign file is, such as "an HTML page"
 
     def __str__(self) -> str:
         size = "what is unreadable" if self.end is None else counted(self.end - self.start, "byte")

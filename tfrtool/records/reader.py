@@ -13,7 +13,14 @@ from tfrtool.records.compression import (
     BrokenStream,
 )
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
-from tfrtool.records.losses import Loss, header_truncation, truncation, warn_of_latest, warn_of_rest
+from tfrtool.records.losses import (
+    Loss,
+    LossKind,
+    header_truncation,
+    truncation,
+    warn_of_latest,
+    warn_of_rest,
+)
 from tfrtool.records.sniff import identify, looks_like_text
 from tfrtool.records.stream import CHUNK_SIZE, ByteStream
 from tfrtool.text import format_size
@@ -21,7 +28,6 @@ from tfrtool.text import format_size
 # A frame this long is read twice, so that a false length cannot claim that much memory.
 _CHECK_FIRST_FROM = 128 << 20
 
-FOREIGN = "not a TFRecord file"
 REPAIR_HINT = "`tfrtool repair` can save the intact records."
 _REFETCH = f"Copy or download the file again. Failing that, {REPAIR_HINT}"
 
@@ -72,13 +78,15 @@ class FileReader:
     def __init__(
         self, path: str, inputs: Inputs, first: int = 0, progress: Progress | None = None
     ) -> None:
+        self.path = path
         self.stream = ByteStream(path, progress)
         self.records = 0  # of this file, so far
         self._offset = 0
-        self._first = first
+        self.first = first  # the number of the file's first record, across all inputs
         self._inputs = inputs
         self._waiting: list[bytes] = []  # the bytes from `_offset`, joined once a frame is whole
         self._over_limit = False
+        self._file_type = ""  # set when the file turns out not to be a TFRecord file
         self.losses: list[Loss] = []
         self.warns = True
         self.keeps_doubtful = False
@@ -112,10 +120,10 @@ class FileReader:
     def _salvage(
         self, chunks: Iterator[bytes], damage: DataLossError, broken: BrokenStream | None
     ) -> Iterator[Block]:
-        from tfrtool.records.recovery.salvage import Frames, Gap, Suspect
+        from tfrtool.records.recovery.salvage import Frames, Suspect
         from tfrtool.records.recovery.skipping import salvage_stream
 
-        path, limit = self.stream.path, self._inputs.max_record_size
+        path, limit = self.path, self._inputs.max_record_size
         unread = chain(self._waiting, chunks)
         pieces = salvage_stream(
             self.stream, self._offset, unread, broken, limit, self.keeps_doubtful
@@ -123,7 +131,7 @@ class FileReader:
         with closing(pieces):
             for piece in pieces:
                 if isinstance(piece, Frames):
-                    first = self._first + self.records
+                    first = self.first + self.records
                     yield Block(path, first, self.records, piece.data, piece.offset, piece.bounds)
                     self.records += len(piece.bounds) - 1
                 elif isinstance(piece, Suspect):
@@ -131,10 +139,14 @@ class FileReader:
                     self._check_limit(piece.length)
                 else:
                     loss = Loss(path, piece.start, None, piece.reason, self.records)
-                    if isinstance(piece, Gap):
-                        loss = loss._replace(**piece._asdict())
-                    if not piece.start and damage.reason.startswith(FOREIGN):
-                        loss = loss._replace(reason=damage.reason, hint=damage.hint)
+                    loss = loss._replace(**piece._asdict())
+                    if self._file_type and not piece.start:
+                        loss = loss._replace(
+                            reason=damage.reason,
+                            hint=damage.hint,
+                            kind=LossKind.FOREIGN,
+                            file_type=self._file_type,
+                        )
                     self._lose(loss)
 
     def _lose(self, loss: Loss) -> None:
@@ -155,8 +167,8 @@ class FileReader:
             raw_bounds, stop = kernel.scan(data, 0, self._inputs.max_record_size)
             bounds = memoryview(raw_bounds).cast("q")
             if len(bounds) > 1:
-                first = self._first + self.records
-                yield Block(self.stream.path, first, self.records, data, self._offset, bounds)
+                first = self.first + self.records
+                yield Block(self.path, first, self.records, data, self._offset, bounds)
                 self.records += len(bounds) - 1
                 self._offset += bounds[-1]
                 if self.stream.compression != "none":
@@ -187,11 +199,11 @@ class FileReader:
         if self.stream.is_seekable():
             from tfrtool.records.recovery.lookahead import frame_holds
 
-            if not frame_holds(self.stream.path, self._offset, self._offset + frame_size):
+            if not frame_holds(self.path, self._offset, self._offset + frame_size):
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)
 
     def _known_to_lack(self, frame_size: int) -> int:
-        size = storage.size_of(self.stream.path) if self.stream.compression == "none" else None
+        size = storage.size_of(self.path) if self.stream.compression == "none" else None
         return 0 if size is None else max(0, self._offset + frame_size - size)
 
     def _check_limit(self, length: int) -> None:
@@ -211,15 +223,15 @@ class FileReader:
         if self._offset:
             return self._damage(reason, _REFETCH if len(head) < HEADER_SIZE else REPAIR_HINT)
         if found := identify(head):
-            name, hint = found
+            self._file_type = found.name
             if self.stream.compression != "none":
-                name = f"{name}, compressed with {self.stream.compression}"
-            return self._damage(f"{FOREIGN}: this is {name}", hint)
+                self._file_type += f", compressed with {self.stream.compression}"
+            return self._damage(f"not a TFRecord file: this is {self._file_type}", found.hint)
         hint = f"Either this is not a TFRecord file, or its start is damaged and {REPAIR_HINT}"
         return self._damage(reason, hint)
 
     def _damage(self, reason: str, hint: str) -> DataLossError:
-        place = Place(self.stream.path, self._first + self.records, self._offset, self.records)
+        place = Place(self.path, self.first + self.records, self._offset, self.records)
         return DataLossError(reason, place, hint=hint)
 
 
@@ -230,22 +242,27 @@ def _frame_size(data: bytes) -> int:
     return int.from_bytes(data[:8], "little") + FRAME_OVERHEAD
 
 
+def file_readers(inputs: Inputs, progress: Progress | None = None) -> Iterator[FileReader]:
+    """A reader for each file in turn. Each numbers its records from where the last one stopped."""
+    first = 0
+    for path in inputs.paths:
+        yield (reader := FileReader(path, inputs, first, progress))
+        first += reader.records
+
+
 def read_blocks(
     inputs: Inputs, *, limit: int | None = None, progress: Progress | None = None
 ) -> Generator[Block, None, None]:
     """The records of all the files in order, or the first `limit`. Progress is in stored bytes."""
     if progress:
         progress(0, inputs.total_size())
-    first = 0
-    for path in inputs.paths if limit != 0 else ():
-        reader = FileReader(path, inputs, first, progress)
+    for reader in file_readers(inputs, progress) if limit != 0 else ():
         with closing(reader.blocks()) as blocks:
             for block in blocks:
                 if limit is not None and block.first + len(block) >= limit:
                     yield block.cut(0, limit - block.first)
                     return
                 yield block
-        first += reader.records
 
 
 def read_records(

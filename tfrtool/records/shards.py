@@ -1,6 +1,7 @@
 """Shard names: `train@4.tfrecord` stands for `train-00000-of-00004.tfrecord` and its siblings."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfrtool.errors import UsageError
@@ -60,3 +61,28 @@ def split_extension(path: str) -> tuple[str, str]:
     """`train.tfrecord.gz` as `train` and `.tfrecord.gz`. Other endings stay in the name."""
     extension = match[0] if (match := _EXTENSION.search(path)) else ""
     return path[: len(path) - len(extension)], extension
+
+
+def shard_range(total: int, shard_count: int, index: int) -> range:
+    """The records of one shard, when `total` are dealt out in order and as evenly as can be."""
+    return range(-(-total * index // shard_count), -(-total * (index + 1) // shard_count))
+
+
+def overflows(shard_size: int, record_size: int, limit: int | None) -> bool:
+    """Whether a record must start a new shard. One that is too large gets a shard to itself.
+
+    Sizes are of framed records before compression. A skipped row has the size 0, and always fits.
+    """
+    return bool(limit and shard_size and record_size and shard_size + record_size > limit)
+
+
+def shard_bounds(record_sizes: Iterable[int], limit: int | None) -> Iterator[int]:
+    """The number of each record that starts a shard under a size limit, and then the total."""
+    yield 0
+    shard_size = count = 0
+    for count, record_size in enumerate(record_sizes, 1):
+        if overflows(shard_size, record_size, limit):
+            yield count - 1
+            shard_size = 0
+        shard_size += record_size
+    yield count

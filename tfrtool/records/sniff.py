@@ -2,16 +2,20 @@
 
 import codecs
 import re
+from typing import NamedTuple
 
 _UNPACK = "Unpack it first."
 _DOWNLOAD = "A download probably saved an error or login page. Fetch the file again."
 _CONVERT = "`tfrtool create` makes records from it."
 _IMAGES = "`tfrtool create` makes records from a folder of images."
 
-_SIGNATURES = (
+_STAND_INS = (
     (rb"version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
     (rb"(\.\./)*(\.git)?/annex/objects/", "a git-annex pointer", "Run `git annex get` on it."),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head)", "an HTML page", _DOWNLOAD),
+)
+_SIGNATURES = (
+    *_STAND_INS,
     (rb"\s*<(\?xml|Error)", "an XML document", _DOWNLOAD),
     (rb"PK\x03\x04|PK\x05\x06", "a zip archive", _UNPACK),
     (rb"(?s).{257}ustar", "a tar archive", _UNPACK),
@@ -29,6 +33,12 @@ _SIGNATURES = (
 )
 
 
+class FileType(NamedTuple):
+    name: str
+    hint: str  # what to do about it
+    is_stand_in: bool = False  # text that a tool saved in place of the real file
+
+
 def looks_like_text(head: bytes) -> bool:
     """Whether a file's first bytes are text, in UTF-16 or an encoding that extends ASCII."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -36,11 +46,11 @@ def looks_like_text(head: bytes) -> bool:
     return bool(head) and not re.search(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", head)
 
 
-def identify(head: bytes) -> tuple[str, str] | None:
+def identify(head: bytes) -> FileType | None:
     """What these first bytes are and what to do about it, where that can be told."""
     for signature, name, hint in _SIGNATURES:
         if re.match(signature, head):
-            return name, hint
+            return FileType(name, hint, (signature, name, hint) in _STAND_INS)
     if len(head) >= 3 and looks_like_text(head[:1024]):
-        return "text", "`tfrtool create` makes records from CSV, JSON or a label list."
+        return FileType("text", "`tfrtool create` makes records from CSV, JSON or a label list.")
     return None

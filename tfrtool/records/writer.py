@@ -13,6 +13,7 @@ from tfrtool.records.compression import Deflater, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output, refuse_terminal
 from tfrtool.records.reader import read_records
+from tfrtool.records.shards import overflows, shard_range
 from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.storage import PathArg
 
@@ -23,11 +24,6 @@ class WrittenFile(NamedTuple):
     path: str
     records: int
     bytes: int | None  # on disk; None for a stream
-
-
-def shard_range(total: int, shard_count: int, index: int) -> range:
-    """The records of one shard, when `total` are dealt out in order and as evenly as can be."""
-    return range(-(-total * index // shard_count), -(-total * (index + 1) // shard_count))
 
 
 class PartWriter:
@@ -141,7 +137,7 @@ class RecordWriter:
             payload = _as_bytes(payload)
         part = self._part
         limit = self._shard_size
-        if limit and part.records and part.framed_size + len(payload) + FRAME_OVERHEAD > limit:
+        if limit and overflows(part.framed_size, len(payload) + FRAME_OVERHEAD, limit):
             part.close()
             self._counts.append(part.records)
             part = self._part = PartWriter(self._output, len(self._counts), self._compression)

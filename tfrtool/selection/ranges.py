@@ -14,7 +14,7 @@ from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.offsets import Offsets, is_seekable, read_index
-from tfrtool.records.reader import FileReader
+from tfrtool.records.reader import file_readers
 from tfrtool.records.spool import Spool
 
 _PART = r"\s*([-+]?[0-9]{1,18})?\s*"
@@ -129,14 +129,11 @@ def _index_of(path: str, inputs: Inputs) -> "Offsets | None":
 
 def _count_each(inputs: Inputs, progress: Progress | None) -> dict[int, tuple[int, bool]]:
     """By each file's position: its number of records, and whether it has a fresh index."""
-    counts, first = {}, 0
-    for position, path in enumerate(inputs.paths):
-        if index := _index_of(path, inputs):
-            count = len(index) - 1
-        else:
-            count = sum(map(len, FileReader(path, inputs, first, progress).blocks()))
-        counts[position] = count, bool(index)
-        first += count
+    counts = {}
+    for position, reader in enumerate(file_readers(inputs, progress)):
+        index = _index_of(reader.path, inputs)
+        reader.records = len(index) - 1 if index else sum(map(len, reader.blocks()))
+        counts[position] = reader.records, bool(index)
     return counts
 
 
@@ -149,19 +146,17 @@ def _read(
     warns: bool,
 ) -> Iterator[RecordBatch]:
     def from_start() -> Generator[RecordBatch, None, None]:
-        first = 0
-        for position, path in enumerate(inputs.paths):
+        for position, reader in enumerate(file_readers(inputs, progress)):
             count, has_index = counts.get(position, (None, True))
-            ahead = numbers.start - first
-            index = _index_of(path, inputs) if ahead > 0 and has_index else None
+            ahead = numbers.start - reader.first
+            index = _index_of(reader.path, inputs) if ahead > 0 and has_index else None
             count = len(index) - 1 if index else count
             if count is not None and count <= ahead:
                 tally.outside_range += count
-                first += count
+                reader.records = count
                 continue
             offset, record = (index[ahead], ahead) if index else (0, 0)
             tally.outside_range += record
-            reader = FileReader(path, inputs, first, progress)
             reader.warns = warns
             with closing(reader.blocks(offset, record)) as blocks:
                 for block in blocks:
@@ -169,7 +164,6 @@ def _read(
                         tally.outside_range += len(block)
                     else:
                         yield RecordBatch.from_block(block)
-            first += reader.records
 
     with closing(from_start()) as batches:
         yield from _within(batches, numbers, tally)

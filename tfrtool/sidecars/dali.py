@@ -63,7 +63,7 @@ def write_to(inputs: Inputs, output: str, force: bool, progress: Progress | None
 
 
 def _write_scratch(scratches: dict[str, Scratch], reader: FileReader) -> str:
-    with scratches[storage.split(reader.stream.path)[0]].create() as (path, stream):
+    with scratches[storage.split(reader.path)[0]].create() as (path, stream):
         write_index(reader.blocks(), stream)
     return path
 

@@ -3,10 +3,10 @@
 from concurrent.futures import Executor
 
 from tfrtool import storage
+from tfrtool.checks.manifest import build_manifest
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.manifest import build_manifest
 from tfrtool.records.output import Output
 from tfrtool.sidecars.result import Indexed
 

@@ -13,7 +13,7 @@ from tfrtool.errors import UsageError, check_choice
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import holding_warnings
-from tfrtool.records.reader import Block, FileReader, read_blocks
+from tfrtool.records.reader import Block, FileReader, file_readers, read_blocks
 from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.schema.schema import Schema
 from tfrtool.summary.tally import Tally, tally_batch
@@ -169,8 +169,8 @@ class LimitedReader:
 
     def blocks(self) -> Generator[Block, None, None]:
         total = 0
-        for path in self._inputs.paths:
-            reader, first = FileReader(path, self._inputs, total, self._progress), total
+        for reader in file_readers(self._inputs, self._progress):
+            path, first = reader.path, reader.first
             with closing(reader.blocks()) as blocks:
                 for block in blocks:
                     if self._limit is not None and total + len(block) > self._limit:

@@ -7,9 +7,9 @@ from typing import Any
 from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.losses import Loss, lost_bytes
+from tfrtool.records.losses import Loss, LossKind, lost_bytes
 from tfrtool.records.output import refuse_other_format
-from tfrtool.records.reader import FOREIGN, FileReader
+from tfrtool.records.reader import FileReader
 from tfrtool.records.writer import RecordWriter, WrittenFile
 from tfrtool.storage import PathArg
 from tfrtool.text import listed
@@ -74,7 +74,7 @@ def repair(
     ):
         for block in blocks:
             writer.write_many(block.payloads())
-        if not reader.records and reader.losses and reader.losses[0].reason.startswith(FOREIGN):
+        if not reader.records and reader.losses and reader.losses[0].kind is LossKind.FOREIGN:
             loss = reader.losses[0]
             raise DataLossError(loss.reason, Place(loss.path), hint=loss.hint)
     return Repaired(inputs.paths[0], reader.records, reader.losses, writer.files)

@@ -7,13 +7,13 @@ from os import PathLike, fspath
 
 from tfrtool import storage
 from tfrtool.checks.dataset import check_count, combine_files
+from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
 from tfrtool.checks.report import Validation
 from tfrtool.errors import Place, UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import holding_warnings
-from tfrtool.records.manifest import read_manifest
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import read_blocks
 from tfrtool.records.scan import scan_files

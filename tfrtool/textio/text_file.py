@@ -131,10 +131,10 @@ class TextFile:
             raise DataError("this is a spreadsheet", Place(self.path), hint="Save it as CSV.")
         # A stray NUL is reported with its line, when that is read.
         if head and not looks_like_text(head if found else head.replace(b"\0", b"")):
-            what = f"{found[0]}, not text" if found else "not a text file"
+            what = f"{found.name}, not text" if found else "not a text file"
             raise DataError(f"this is {what}", Place(self.path), hint="Check the path.")
-        if found and found[0].endswith(("pointer", "page")):
-            raise DataError(f"this is {found[0]}", Place(self.path), hint=found[1])
+        if found and found.is_stand_in:
+            raise DataError(f"this is {found.name}", Place(self.path), hint=found.hint)
 
     def _decodes_as(self, encoding: str) -> bool:
         decoder = codecs.getincrementaldecoder(encoding)()

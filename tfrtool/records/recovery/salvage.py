@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from tfrtool import kernel
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
 from tfrtool.records.compression import WINDOW_SIZE, starts_with_record
-from tfrtool.records.losses import header_truncation, truncation
+from tfrtool.records.losses import LossKind, header_truncation, truncation
 from tfrtool.records.recovery.lookahead import ByteSource, Checksums
 from tfrtool.text import counted
 
@@ -40,6 +40,7 @@ class Gap(NamedTuple):
     reason: str
     is_one_record: bool = False
     doubtful: int = 0  # intact frames in it, which may or may not be records
+    kind: LossKind = LossKind.DAMAGED
 
 
 class Suspect(NamedTuple):
@@ -144,13 +145,15 @@ class Salvager:
 
     def _gap(self, start: int, header: bytes) -> Gap:
         if len(header) < HEADER_SIZE:
-            return Gap(start, start + len(header), header_truncation(len(header)), True)
+            reason = header_truncation(len(header))
+            return Gap(start, start + len(header), reason, True, kind=LossKind.TRUNCATED)
         if declared := self._declared_end(start):
             end, doubtful = self._resume(start, declared)
             if end == declared:
                 return Gap(start, end, "payload checksum mismatch", True)
             if end < declared and self._is_end(end):
-                return Gap(start, end, truncation(declared - end), not doubtful, doubtful)
+                reason = truncation(declared - end)
+                return Gap(start, end, reason, not doubtful, doubtful, LossKind.TRUNCATED)
             short = f"the record is {counted(declared - end, 'byte')} shorter than it declares"
             reason = short if end < declared else "payload checksum mismatch"
             return Gap(start, end, reason, False, doubtful)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tfrtool import storage
 from tfrtool.records.compression import BrokenStream
+from tfrtool.records.losses import LossKind
 from tfrtool.records.recovery.lookahead import ByteSource, SeekableSource, SpooledSource
 from tfrtool.records.recovery.salvage import Frames, Gap, Piece, Salvager, without_echoes
 
@@ -20,6 +21,7 @@ class Break(NamedTuple):
 
     start: int
     reason: str
+    kind: LossKind
 
 
 _Breaks: TypeAlias = deque[Break]
@@ -73,7 +75,7 @@ def _past(
             broken = error
         if broken is None:
             return
-        breaks.append(Break(offset, str(broken)))
+        breaks.append(Break(offset, str(broken), broken.kind))
         chunks, broken = stream.chunks_after(broken), None
 
 

@@ -7,8 +7,8 @@ from itertools import repeat
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.images.formats import image_format
+from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.collector import Collector, FirstFew
-from tfrtool.sources.images.columns import SPLIT_NAMES
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, readable
 from tfrtool.sources.images.label_list import without_faults
 from tfrtool.sources.images.labels import NEXT_FIELD, LabelOptions, LabelReader
@@ -26,7 +26,9 @@ def read_class_folders(collector: Collector, options: LabelOptions) -> LabelledI
     tops = {folder.names[index].rpartition("/")[0].partition("/")[0] for index in pictures} - {""}
     is_nested = any(folder.names[index].count("/") > 1 for index in pictures)
     unlabelled = options.type == "none"
-    has_splits = is_nested and not unlabelled and {top.lower() for top in tops} <= SPLIT_NAMES
+    has_splits = (
+        is_nested and not unlabelled and {top.lower() for top in tops} <= USUAL_SPLITS.keys()
+    )
 
     groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
     depth = 0 if unlabelled else 1 + has_splits

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from tfrtool.errors import DataError, Place, UsageError
+from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.header import LABEL_HEADINGS, ColumnOptions, ListHead, plain
 from tfrtool.sources.images.labels import as_integer
 from tfrtool.text import listed
-
-SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
 
 _LABEL_WORD = re.compile("label|class|categor|target")
 _FLAGS = {"0", "1", "-1", "0.0", "1.0", "-1.0"}
@@ -62,7 +61,7 @@ def _width_without_header(head: ListHead) -> int:
 
 def _holds_splits(head: ListHead, column: int) -> bool:
     values = head.values(column)
-    return bool(values) and {value.casefold() for value in values} <= SPLIT_NAMES
+    return bool(values) and {value.casefold() for value in values} <= USUAL_SPLITS.keys()
 
 
 def _ends_in_labels(head: ListHead) -> bool:

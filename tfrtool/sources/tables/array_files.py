@@ -133,7 +133,7 @@ def _open_members(path: str, stack: ExitStack) -> Members:
         return {None: _open_npy(stream, size, path, None, stack)}
     if not head.startswith(b"PK"):
         found = identify(head)
-        what = f": this is {found[0]}" if found else ""
+        what = f": this is {found.name}" if found else ""
         raise DataError(f"not a NumPy file{what}", Place(path), hint="Check the path.")
     archive = stack.enter_context(zipfile.ZipFile(stream))
     members: Members = {}

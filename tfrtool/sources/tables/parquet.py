@@ -78,6 +78,6 @@ def _open(path: str) -> Iterator[Any]:
             if getattr(error, "errno", None):
                 raise
             if not head.startswith(b"PAR1") and (found := identify(head)):
-                raise DataError(f"this is {found[0]}, not Parquet", Place(path)) from None
+                raise DataError(f"this is {found.name}, not Parquet", Place(path)) from None
             reason = f"damaged Parquet file: {str(error).partition(chr(10))[0][:120].rstrip('. ')}"
             raise DataError(reason, Place(path), hint="Save or copy it again.") from error

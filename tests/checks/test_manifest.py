@@ -7,7 +7,7 @@ import pytest
 
 import tfrtool
 from tests.support import flipped, framed
-from tfrtool.records.manifest import read_manifest
+from tfrtool.checks.manifest import read_manifest
 
 A, B = framed(b"a", b"b"), gzip.compress(framed(b"c"))
 
