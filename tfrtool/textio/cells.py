@@ -1,8 +1,11 @@
 """The ways in which a cell of delimited text can spell a value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import NamedTuple
+
+import numpy as np
 
 NA_WORDS = frozenset(
     spelling
@@ -66,3 +69,35 @@ NOTATIONS = (*NUMBERS, BOOLEAN, LIST)  # the first that fits a whole column wins
 def is_number(cell: str) -> bool:
     cell = cell.strip()
     return any(notation.fits([cell], f"{cell}\n") for notation in NUMBERS)
+
+
+NUMBER = re.compile(r"[+-]?(?:[0-9]{1,99}\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+_PLAIN_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
+_LIKE_AN_ID = re.compile(r"[+-]?0[0-9]|\+[0-9]+$|-?[0-9]{10,}$|[0-9]+[eE][0-9]+$")
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+CELL_READERS: dict[str, Callable[[str], object]] = {
+    "int": int,
+    "float": lambda cell: float(cell.replace(",", ".")),
+    "text": str,
+}
+
+
+def as_integer(text: str) -> int | None:
+    """`3`, `03` and a spreadsheet's `3.0` are all 3."""
+    if NUMBER.fullmatch(text) and abs(number := Decimal(text)) < 2**63 and number == int(number):
+        return int(number)
+    return None
+
+
+def fits_float32(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text)) and abs(float(text)) <= _FLOAT32_MAX
+
+
+def is_quantity(text: str, delimiter: str) -> bool:
+    text = text.replace(",", ".") if delimiter == ";" else text
+    return fits_float32(text) and not _LIKE_AN_ID.match(text)
+
+
+def is_plain_integer(text: str) -> bool:
+    return bool(_PLAIN_INTEGER.fullmatch(text)) and abs(int(text)) < 2**63

@@ -15,8 +15,9 @@ from tfrtool.sources.images.boxes import (
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.header import LABEL_HEADINGS, ColumnOptions, ListHead, plain
 from tfrtool.sources.images.label_list import data_rows
-from tfrtool.sources.images.labels import LabelOptions, as_integer
+from tfrtool.sources.images.labels import LabelOptions
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.textio.cells import as_integer
 from tfrtool.textio.text_file import TextFile
 
 _CORNERS = (

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.header import LABEL_HEADINGS, ColumnOptions, ListHead, plain
-from tfrtool.sources.images.labels import as_integer
 from tfrtool.text import listed
+from tfrtool.textio.cells import as_integer
 
 _LABEL_WORD = re.compile("label|class|categor|target")
 _FLAGS = {"0", "1", "-1", "0.0", "1.0", "-1.0"}

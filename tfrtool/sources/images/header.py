@@ -9,8 +9,8 @@ from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.images.compact_strings import MISSING
 from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, dialect_guesses
 from tfrtool.sources.images.folder import ImageFolder, has_image_name
-from tfrtool.sources.images.labels import NUMBER
 from tfrtool.text import listed, suggestion
+from tfrtool.textio.cells import NUMBER
 
 _PATH_HEADING = re.compile(
     r"(image|img|file|photo|picture|pic|rel)?s?(file)?(name|path|id|ur[il])?s?|fname"

@@ -15,13 +15,13 @@ from tfrtool.sources.images.header import ColumnOptions, ListHead
 from tfrtool.sources.images.labels import (
     NEXT_FIELD,
     NEXT_LABEL,
-    NUMBER,
     LabelOptions,
     LabelReader,
     extra_types,
     labels_in,
 )
 from tfrtool.sources.images.listing import LabelledImages, Listing
+from tfrtool.textio.cells import NUMBER
 from tfrtool.textio.text_file import TextFile
 
 _HEAD_LINES = 200

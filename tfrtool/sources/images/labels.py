@@ -1,7 +1,7 @@
 """What the text in a list's cells means: numbers, class names, or several of them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -12,6 +12,15 @@ from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, check_choice
 from tfrtool.sources.classes import Numbering, by_id, class_name
 from tfrtool.sources.images.compact_strings import Strings, batches
+from tfrtool.textio.cells import (
+    CELL_READERS,
+    DECIMAL_COMMA,
+    NUMBER,
+    as_integer,
+    fits_float32,
+    is_plain_integer,
+    is_quantity,
+)
 
 LABEL_TYPES = ("int", "float", "name", "none")
 
@@ -20,18 +29,8 @@ LABEL_TYPES = ("int", "float", "name", "none")
 NEXT_FIELD = "\x1f"
 NEXT_LABEL = "\x1e"
 
-NUMBER = re.compile(r"[+-]?(?:[0-9]{1,99}\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
-_PLAIN_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
-_LIKE_AN_ID = re.compile(r"[+-]?0[0-9]|\+[0-9]+$|-?[0-9]{10,}$|[0-9]+[eE][0-9]+$")
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 _DISTINCT_KEPT = 100_000
-_CELL_READERS: dict[str, Callable[[str], object]] = {
-    "int": int,
-    "float": lambda cell: float(cell.replace(",", ".")),
-    "text": str,
-}
 
 
 class LabelOptions(NamedTuple):
@@ -42,17 +41,6 @@ class LabelOptions(NamedTuple):
     def check(self) -> None:
         if self.type is not None:
             check_choice("label type", self.type, LABEL_TYPES)
-
-
-def as_integer(text: str) -> int | None:
-    """`3`, `03` and a spreadsheet's `3.0` are all 3."""
-    if NUMBER.fullmatch(text) and abs(number := Decimal(text)) < 2**63 and number == int(number):
-        return int(number)
-    return None
-
-
-def _is_float(text: str) -> bool:
-    return bool(NUMBER.fullmatch(text)) and abs(float(text)) <= _FLOAT32_MAX
 
 
 @dataclass
@@ -80,7 +68,7 @@ class LabelNoteReader:
     def fault(self, label: str) -> str | None:
         """Why a label does not fit the type, if it does not."""
         for part in self.parts(label):
-            if self.type == "float" and not _is_float(part):
+            if self.type == "float" and not fits_float32(part):
                 return f"the label {part!r} is not a number that fits float32"
             if self.type == "int" and (number := as_integer(part)) is None:
                 return f"the label {part!r} is not a whole number that fits int64"
@@ -91,7 +79,7 @@ class LabelNoteReader:
     def annotation(self, note: str) -> Annotation:
         label, _, *cells = note.split(NEXT_FIELD)
         extras = {
-            name: _CELL_READERS[kind](cell)
+            name: CELL_READERS[kind](cell)
             for (name, kind), cell in zip(self.extras.items(), cells, strict=True)
             if cell or kind == "text"
         }
@@ -173,7 +161,7 @@ class LabelReader:
             return LabelNoteReader()
         if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
             return LabelNoteReader(separator="," if any("," in cell for cell in cells) else " ")
-        pairs = sorted(filter(_DECIMAL_COMMA.fullmatch, cells))
+        pairs = sorted(filter(DECIMAL_COMMA.fullmatch, cells))
         if pairs and all(cell.count(",") <= 1 for cell in cells):
             if self._delimiter != ";" and self._options.type != "float":
                 raise DataError(
@@ -238,9 +226,9 @@ def extra_types(
             if types[name] == "text":
                 continue
             cells = set(column) - {""}
-            if types[name] == "int" and not all(map(_is_plain_integer, cells)):
+            if types[name] == "int" and not all(map(is_plain_integer, cells)):
                 types[name] = "float"
-            odd = [c for c in cells if types[name] == "float" and not _is_quantity(c, delimiter)]
+            odd = [c for c in cells if types[name] == "float" and not is_quantity(c, delimiter)]
             if len(odd) < len(cells):
                 has_numbers.add(name)
             if odd:
@@ -248,12 +236,3 @@ def extra_types(
                 if name in has_numbers:
                     assumed.append(f"column {name!r} is text, since it holds {min(odd)!r}")
     return types
-
-
-def _is_quantity(text: str, delimiter: str) -> bool:
-    text = text.replace(",", ".") if delimiter == ";" else text
-    return _is_float(text) and not _LIKE_AN_ID.match(text)
-
-
-def _is_plain_integer(text: str) -> bool:
-    return bool(_PLAIN_INTEGER.fullmatch(text)) and abs(int(text)) < 2**63
