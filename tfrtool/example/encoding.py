@@ -12,6 +12,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.errors import DataError, UsageError
 from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.example.narrowing import narrowed
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
 
@@ -46,7 +47,7 @@ def encode_features(
     from tfrtool.kernel import messages
 
     steps = (step for steps in (feature_lists or {}).values() for step in steps)
-    _check_size(sum(map(_least_size, (*features.values(), *steps))))
+    _check_size(sum(map(_min_encoded_size, (*features.values(), *steps))))
     features = {name: features[name] for name in sorted(features, key=_key_order)}
     if feature_lists is not None:
         feature_lists = {
@@ -103,7 +104,7 @@ def to_column(name: str, column: Any) -> OutputColumn:
 
 
 def to_feature(name: str, value: Any) -> Feature:
-    """A value as it is stored. Nothing is wrapped around or turned into infinity."""
+    """Convert a value to its stored form. A number that int64 or float32 cannot hold is refused."""
     try:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             return _numbers_to_feature(np.asarray(value))
@@ -119,7 +120,7 @@ def to_feature(name: str, value: Any) -> Feature:
             return Kind.INT64, array("q", items).tobytes()
         if all(issubclass(each, Real) for each in types):
             return Kind.FLOAT, struct.pack(f"<{len(items)}f", *items)
-    except (OverflowError, FloatingPointError, struct.error):
+    except (OverflowError, struct.error):
         raise DataError(
             "a number is too large for int64 or float32", feature=name, hint="Store it as bytes."
         ) from None
@@ -131,8 +132,7 @@ def to_feature(name: str, value: Any) -> Feature:
 
 def _numbers_to_feature(values: Array) -> Feature:
     if values.dtype.kind == "f":
-        with np.errstate(over="raise"):
-            return Kind.FLOAT, values.astype("<f4", copy=False).tobytes()
+        return Kind.FLOAT, narrowed(values).tobytes()
     if values.dtype == np.uint64 and int(values.max(initial=0)) >= 2**63:
         raise OverflowError
     return Kind.INT64, values.astype(np.int64, copy=False).tobytes()
@@ -154,13 +154,13 @@ def _flatten(value: Any) -> list[Any]:
 
 
 def _key_order(name: str) -> bytes:
-    """A longer key goes before its prefix, as in TensorFlow's deterministic output."""
+    """The sort key: a name goes before its own prefix, as in TensorFlow's deterministic output."""
     if not isinstance(name, str):
         raise UsageError(f"a feature name must be text, not {name!r}")
     return name.encode() + b"\xff"
 
 
-def _least_size(feature: Feature) -> int:
+def _min_encoded_size(feature: Feature) -> int:
     kind, values = feature
     if kind == Kind.BYTES:
         return sum(map(len, values))

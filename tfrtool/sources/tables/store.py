@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from tfrtool import kernel
 from tfrtool.errors import NOWHERE, SchemaError
 from tfrtool.example.arrays import Array, DType, as_dtype, bounds_of, object_array, shape_text
+from tfrtool.example.narrowing import FLOAT32, FloatOverflow, first_rounded, narrowed
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.schema.field import Field
 from tfrtool.sources.tables.table import BadCell, Locate, Notices, shown, spot
@@ -134,7 +134,7 @@ class ColumnStore:
 
     def _floats(self, name: str, cells: Cells, locate: Locate) -> Array:
         values = np.asarray(cells.values)
-        narrow = _narrowed(name, cells, np.dtype("<f4"))
+        narrow = _narrowed(name, cells, FLOAT32)
         if name in self.pins or np.can_cast(values.dtype, np.float32):
             return narrow
         wide = values.astype(np.float64, copy=False)
@@ -142,7 +142,7 @@ class ColumnStore:
         # More than the last digits is at stake for a long whole number, or one that vanishes.
         at_risk = (size > _FLOAT32_WHOLE) & (size < 2.0**64) & (wide == np.rint(wide))
         at_risk |= (narrow == 0) & (wide != 0)
-        if (index := _first_changed(wide, narrow, at_risk)) is not None:
+        if at_risk.any() and (index := first_rounded(wide, at_risk)) is not None:
             value = int(values[index]) if size[index] > 1 else float(wide[index])
             change = f"{value} would become {float(narrow[index]):.0f}"
             if self._is_text and size[index] > 1:
@@ -150,38 +150,21 @@ class ColumnStore:
                 raise BadCell(cells.row_of(index), f"as a float32, {change}", hint)
             where = spot(locate(cells.row_of(index)))
             self.notices.add(_SPOILT, name, f"{where}: {change.replace('would become', 'is now')}")
-        elif not self.notices.has(_ROUNDED, name) and (
-            _first_changed(wide, narrow, np.isfinite(wide)) is not None
-        ):
+        elif not self.notices.has(_ROUNDED, name) and first_rounded(wide) is not None:
             self.notices.add(_ROUNDED, name)
         return narrow
-
-
-def _first_changed(wide: Array, narrow: Array, among: Array) -> int | None:
-    """The first value that float32 would not print back: 0.1 survives, and 0.123456789 does not."""
-    suspects = np.flatnonzero(among & (wide != narrow))
-    for part in (suspects[:16], suspects[16:]):
-        text = orjson.dumps(narrow[part].astype(np.float32), option=orjson.OPT_SERIALIZE_NUMPY)
-        changed = part[np.array(orjson.loads(text), np.float64) != wide[part]]
-        if len(changed):
-            return int(changed[0])
-    return None
 
 
 def _narrowed(name: str, cells: Cells, dtype: DType) -> Array:
     values = np.asarray(cells.values)
     if values.dtype == object:
         values = values.astype(np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        narrow = values.astype(dtype, copy=False)
-    if narrow is not values and (bad := np.isinf(narrow) & ~np.isinf(values)).any():
-        index = int(bad.argmax())
-        raise BadCell(
-            cells.row_of(index),
-            f"{values[index]} is too large for {dtype.name}",
-            pin_hint(name, cells.lengths, raw_float64="keep it", bytes="store it as text"),
-        )
-    return narrow
+    try:
+        return narrowed(values, dtype)
+    except FloatOverflow as error:
+        reason = f"{values[error.index]} is too large for {dtype.name}"
+        hint = pin_hint(name, cells.lengths, raw_float64="keep it", bytes="store it as text")
+        raise BadCell(cells.row_of(error.index), reason, hint) from None
 
 
 def _integers(name: str, cells: Cells, dtype: DType) -> Array:
