@@ -30,7 +30,7 @@ class TfrtoolError(Exception):
         return ""
 
     def lines(self) -> list[str]:
-        """The message: one line, or a heading, an indented line a detail, and the hint."""
+        """The message: one line, or a heading, one indented line per detail, and the hint."""
         heading = f"{where}: {self.reason}" if (where := self._where()) else self.reason
         if self.details:
             lines = [f"{heading}:", *(f"  {detail}" for detail in self.details), self.hint]

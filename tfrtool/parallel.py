@@ -51,7 +51,7 @@ def run_in_order(
     long tasks should watch, and waits for those that are running.
     """
     if executor is not None:
-        tasks = (_Errand(os.getcwd(), function, item) for item in items)
+        tasks = (_RemoteTask(os.getcwd(), function, item) for item in items)
         with closing(_submit_in_order(executor, tasks, _TASKS_IN_FLIGHT, stop)) as outcomes:
             for result, messages in outcomes:
                 for message in messages:
@@ -65,8 +65,8 @@ def run_in_order(
             yield from _submit_in_order(pool, calls, 2 * threads, stop)
 
 
-class _Errand(Generic[T, R]):
-    """A task for another process. It takes our folder along, and brings its warnings back."""
+class _RemoteTask(Generic[T, R]):
+    """A task for another process. It runs in our working folder, and returns its warnings."""
 
     def __init__(self, folder: str, function: Callable[[T], R], item: T) -> None:
         self._folder, self._function, self._item = folder, function, item

@@ -38,7 +38,7 @@ def _connect(address: str) -> Iterator[Any]:
 
     distributed = import_extra("distributed", "cluster", "--scheduler")
     try:
-        distributed.comm.resolve_address(address)  # a Client would linger after refusing it
+        distributed.comm.resolve_address(address)  # a Client hangs on a bad address
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise UsageError(f"{address!r} is not an address", hint="Write tcp://HOST:PORT.") from error
@@ -57,7 +57,7 @@ def _connect(address: str) -> Iterator[Any]:
 
 
 def _check_workers(client: Any, address: str) -> None:
-    """Another version would fail in obscure ways, or write other bytes."""
+    """Wait for a worker, and require our version: another could write different bytes."""
     from tfrtool import __version__
 
     def version() -> str:  # nested, so that it travels by value to a worker without tfrtool

@@ -33,7 +33,7 @@ def prepare_streams() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if os.name == "nt":
-        os.system("")  # which turns on colour codes in the classic console
+        os.system("")  # this turns on colour codes in the classic console
 
 
 def is_terminal() -> bool:
@@ -110,7 +110,7 @@ def _tell(label: str, colour: str, lines: Sequence[str]) -> None:
 
 
 def _wrapped(lines: list[str], taken: int) -> list[str]:
-    """Broken between words, never inside a path or a flag. `taken` columns precede the first."""
+    """Wrap between words, never inside a path or a flag. The first line starts at `taken`."""
     import shutil
     import textwrap
 
@@ -126,7 +126,7 @@ def _wrapped(lines: list[str], taken: int) -> list[str]:
 
 
 def note(*lines: str) -> None:
-    """A summary, which --quiet leaves out."""
+    """Print a summary on standard error, unless --quiet is given."""
     if not settings.quiet:
         sys.stdout.flush()
         _tell("", "", lines)

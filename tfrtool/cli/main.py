@@ -95,7 +95,7 @@ def main() -> NoReturn:
         code = _report(error)
     try:
         sys.stdout.flush()
-    except OSError:  # or the interpreter would complain again as it exits
+    except OSError:  # stop Python from reporting the same failure as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
 

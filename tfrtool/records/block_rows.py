@@ -1,4 +1,4 @@
-"""Records in any order that stay inside their blocks, with no Python object each."""
+"""Records in any order, as references into their blocks rather than one bytes object each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, overload

@@ -43,7 +43,7 @@ def detect_compression(head: bytes) -> str:
     # The checksum goes first, since a plain file's first length can look like either magic.
     if starts_with_record(head):
         return "none"
-    # So can a damaged one, which the zeros of its high bytes give away.
+    # A damaged length can look like a magic too, but its high bytes are zeros.
     if head.startswith(b"\x1f\x8b"):
         return "none" if head[2:8] == bytes(6) else "gzip"
     is_deflate = len(head) >= 2 and head[0] & 0x8F == 8 and head[4:8] != bytes(4)
@@ -89,7 +89,7 @@ def inflate(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None,
 
 
 def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> Iterator[bytes]:
-    """A failed call drops its output, so go over the same input again byte by byte."""
+    """Inflate byte by byte up to the damage, since a call that fails returns no output."""
     try:
         for index in range(len(data)):
             yield member.decompress(data[index : index + 1])
@@ -100,7 +100,7 @@ def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> It
 def find_gzip_member(path: str, offset: int) -> int | None:
     """Where the next whole member starts, in a file made by joining gzip files.
 
-    It must end at another member or at the file's end, as gzip data inside a payload does not.
+    A member counts only if another follows it or the file ends. Gzip data in a payload fails that.
     """
     zlib_ng = _zlib_ng()
     while data := storage.read_bytes(path, _SEARCH_CHUNK, offset):

@@ -42,7 +42,7 @@ class Inputs:
         check_choice("on_damage value", self.on_damage, ON_DAMAGE)
 
     def only(self, paths: Iterable[str]) -> "Inputs":
-        """Other files, read in the same way."""
+        """The same reading options for other files."""
         return replace(self, paths=tuple(paths), sets=(), missing=())
 
     def total_size(self) -> int | None:
@@ -121,7 +121,7 @@ def _expand(name: str) -> list[str]:
 
 
 def match_files(name: str) -> list[str]:
-    """The file with this name, or else the files that it matches as a glob. Never none."""
+    """The file with this name, or else those that it matches as a glob. No match is an error."""
     if storage.exists(name):
         return [name]
     if re.search(r"[*?\[]", name):
@@ -139,7 +139,10 @@ def match_files(name: str) -> list[str]:
 
 
 def _is_sidecar(path: str) -> bool:
-    """Judged by name, so that a damaged shard is never taken for one."""
+    """Whether a file only accompanies the records, such as a README or an index.
+
+    The name decides, so that a damaged shard is never left out for its content.
+    """
     name = storage.split(path)[1]
     if name.startswith((".", "_")):
         return True
@@ -164,7 +167,7 @@ def _record_files_in(folder: str) -> list[str]:
 
 
 def group_into_sets(paths: Iterable[str]) -> dict[str, list[str]]:
-    """Files by dataset: each shard set is one, and so are loose files of one split or of none."""
+    """Group files by dataset: one per shard set, and one per split word among the other files."""
     groups: dict[object, list[str]] = defaultdict(list)
     for path in paths:
         if shard := shards.parse_shard(path):
@@ -214,7 +217,7 @@ def _missing_shards_error(missing: list[str]) -> MissingFileError:
 
 
 def dataset_name(inputs: Inputs, *, short: bool = False) -> str:
-    """`short` leaves out the folders, for a picture or page that may be passed on."""
+    """A name for the inputs. `short` leaves out folders, for a report that may be shared."""
     paths = [storage.split(path)[1] for path in inputs.paths] if short else inputs.paths
     name = listed(group_into_sets(paths), 2) if paths[1:] else paths[0]
     return "standard input" if name == "-" else name

@@ -26,7 +26,7 @@ class Loss(NamedTuple):
     end: int | None  # None where a compressed stream broke, so that the size is unknown
     reason: str
     records_before: int  # intact ones, in this file
-    is_one_record: bool = False  # otherwise there is no telling how many it held
+    is_one_record: bool = False  # if false, the number of records lost is unknown
     doubtful: int = 0  # intact frames in it, which may or may not be records
     hint: str = ""  # what to do about a foreign file
     kind: LossKind = LossKind.DAMAGED
@@ -48,7 +48,7 @@ _collected: ContextVar[list[Loss] | None] = ContextVar("collected_losses", defau
 
 
 def lost_bytes(losses: Sequence[Loss]) -> int | None:
-    """None where a compressed stream broke, since what it held is unknown."""
+    """The total size of the losses, or None if a broken compressed stream makes it unknown."""
     sizes = [loss.end - loss.start for loss in losses if loss.end is not None]
     return sum(sizes) if len(sizes) == len(losses) else None
 
@@ -78,7 +78,7 @@ def warn_of_rest(losses: Sequence[Loss]) -> None:
 
 @contextmanager
 def collecting_losses(losses: list[Loss]) -> Iterator[None]:
-    """Add to `losses` each one that the block's readers report, for a task's own account."""
+    """Add to `losses` whatever the readers inside the `with` block skip."""
     token = _collected.set(losses)
     try:
         yield
@@ -88,7 +88,7 @@ def collecting_losses(losses: list[Loss]) -> Iterator[None]:
 
 @contextmanager
 def holding_warnings() -> Iterator[list[str]]:
-    """Keep the block's warnings from the user, where another pass will meet the same damage."""
+    """Collect the `with` block's warnings unshown, for when another pass meets the same damage."""
     messages: list[str] = []
     token = held_warnings.set(messages)
     try:

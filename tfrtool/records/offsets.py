@@ -12,7 +12,7 @@ from tfrtool.records.compression import detect_compression, starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 
-# The start of each record, then the end of the last: 8 bytes a record.
+# The start of each record, then the end of the last: 8 bytes per record.
 Offsets: TypeAlias = "array[int]"
 
 INDEX_SUFFIX = ".idx"
@@ -62,7 +62,7 @@ def _frame_end(stream: IO[bytes], offset: int) -> int | None:
 
 
 def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:
-    """A line a record: where its frame starts, and its size."""
+    """Write one line per record: where its frame starts, and its size."""
     for block in blocks:
         base, bounds = block.data_offset, block.bounds.tolist()
         lines = [b"%d %d\n" % (base + start, end - start) for start, end in pairwise(bounds)]
@@ -97,7 +97,7 @@ def _parse_index(index: str) -> "Offsets | None":
 
 
 def _fits(offsets: Offsets, path: str) -> bool:
-    """The size, and a sample of the headers. Each record is checked again when it is read."""
+    """Whether the offsets fit the file's size and a sample of its headers."""
     count = len(offsets) - 1
     if not count or offsets[-1] != storage.size_of(path):
         return False

@@ -64,7 +64,7 @@ class Output:
         self._check_replacing()
 
     def existing(self) -> list[str]:
-        """What a commit replaces. A set of another size goes too, or a glob would mix them."""
+        """What a commit replaces, including shards of other totals that a glob would mix in."""
         if not self.shard_set:
             return [self.path] if not self.is_stream and storage.exists(self.path) else []
         folder, prefix = storage.split(self.shard_set.prefix)
@@ -75,10 +75,12 @@ class Output:
             for path in storage.starting_with(folder, prefix)
             if (shard := shards.parse_shard(storage.split(path)[1]))
             and (shard[0].prefix, shard[0].suffix) == (prefix, self.shard_set.suffix)
-            and not (shard[0].total == self.shard_set.total and self._is_anothers(shard[1]))
+            and not (
+                shard[0].total == self.shard_set.total and self._belongs_to_another_run(shard[1])
+            )
         )
 
-    def _is_anothers(self, part: int) -> bool:
+    def _belongs_to_another_run(self, part: int) -> bool:
         return self._share is not None and part not in self._share
 
     def _check_inputs(self, inputs: Iterable[str]) -> None:
@@ -134,9 +136,9 @@ class Output:
         else:
             self._check_replacing()
         for part, path in enumerate(paths if self.shard_set else [self._target]):
-            if not self._is_anothers(part):
+            if not self._belongs_to_another_run(part):
                 storage.rename(self.staged_path(part), path)
-        return [path for part, path in enumerate(paths) if not self._is_anothers(part)]
+        return [path for part, path in enumerate(paths) if not self._belongs_to_another_run(part)]
 
     def discard(self) -> None:
         """Remove the parts and scratch files that are still hidden."""
@@ -162,7 +164,7 @@ def refuse_terminal(path: PathArg) -> None:
 
 
 def refuse_other_format(path: PathArg) -> None:
-    """Records under a name such as `labels.csv` would pass for what they are not."""
+    """Refuse to write records under a name that promises another format, such as `labels.csv`."""
     if other := _OTHER_FORMAT.search(os.fspath(path)):
         raise UsageError(
             f"the output holds TFRecord data, but its name says {other[1]}",

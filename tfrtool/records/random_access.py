@@ -17,8 +17,9 @@ from tfrtool.records.reader import REPAIR_HINT, read_records
 class RecordFile:
     """The payloads of uncompressed record files, with `len()` and indexing.
 
-    It holds 8 bytes a record and no open file, so it pickles and is safe across threads and forks:
-    a PyTorch map-style dataset or a Grain source as it is. Checksums are checked on every read.
+    It holds 8 bytes per record and no open file, so it pickles and is safe across threads and
+    forks. It can serve as a PyTorch map-style dataset or a Grain source. Checksums are checked on
+    every read.
     """
 
     def __init__(self, files: Files, *, max_record_size: int | str | None = None) -> None:

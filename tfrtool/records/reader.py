@@ -25,7 +25,7 @@ from tfrtool.records.sniff import identify, looks_like_text
 from tfrtool.records.stream import CHUNK_SIZE, ByteStream
 from tfrtool.text import format_size
 
-# A frame this long is read twice, so that a false length cannot claim that much memory.
+# A frame this long is checked on disk before it is loaded, in case its length is false.
 _CHECK_FIRST_FROM = 128 << 20
 
 REPAIR_HINT = "`tfrtool repair` can save the intact records."
@@ -72,7 +72,8 @@ class FileReader:
     """Reads one file. Damage raises DataLossError after the blocks that precede it.
 
     Where the inputs say to skip damage, it is added to `losses` instead, before the block that
-    follows it, and only intact records are numbered. Whoever clears `warns` must report those.
+    follows it, and only intact records are numbered. A caller that turns `warns` off
+    must report the losses itself.
     """
 
     def __init__(
@@ -189,7 +190,7 @@ class FileReader:
 
     def _check_long_frame(self, frame_size: int) -> None:
         """Refuse a length before collecting the bytes that it asks for."""
-        if missing := self._known_to_lack(frame_size):
+        if missing := self._missing_bytes(frame_size):
             raise self._truncated(missing)
         self._check_limit(frame_size - FRAME_OVERHEAD)
         if frame_size < _CHECK_FIRST_FROM:
@@ -202,13 +203,13 @@ class FileReader:
             if not frame_holds(self.path, self._offset, self._offset + frame_size):
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)
 
-    def _known_to_lack(self, frame_size: int) -> int:
+    def _missing_bytes(self, frame_size: int) -> int:
         size = storage.size_of(self.path) if self.stream.compression == "none" else None
         return 0 if size is None else max(0, self._offset + frame_size - size)
 
     def _check_limit(self, length: int) -> None:
         is_over = length > self._inputs.max_record_size
-        if is_over and not self._known_to_lack(length + FRAME_OVERHEAD):
+        if is_over and not self._missing_bytes(length + FRAME_OVERHEAD):
             self._over_limit = True  # the record may well be intact, so it is never skipped
             limit = format_size(self._inputs.max_record_size)
             raise self._damage(

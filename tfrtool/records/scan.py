@@ -1,4 +1,4 @@
-"""The plan for a pass over a dataset: one task a file, with results in order."""
+"""A parallel pass over a dataset: one task per file, with results in order."""
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
@@ -42,7 +42,7 @@ class _Cancelled(Exception):
 
 
 def stoppable(progress: Progress | None, stop: Event) -> Progress:
-    """Progress for a task on a thread, which it ends at the next report once `stop` is set."""
+    """Wrap `progress` so that its next call ends the calling task once `stop` is set."""
 
     def advance(amount: int, total: int | None) -> None:
         if stop.is_set():

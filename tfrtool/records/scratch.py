@@ -10,7 +10,7 @@ from tfrtool.records.output import Output
 
 
 def attempt_name(part: int | str) -> str:
-    """A part's name for one attempt at a task. A retry then never touches what another wrote."""
+    """A unique name for one attempt at a part, so that a retry never touches another's file."""
     return f"{part}-{os.urandom(6).hex()}"
 
 

@@ -14,10 +14,10 @@ _EXTENSION = re.compile(r"(\.(tfrecords?|tfrec|tfr|records?))?(\.(gz|zz|zlib))?$
 
 
 class ShardSet(NamedTuple):
-    prefix: str  # all before the index, with the dash
+    prefix: str  # the path up to the index, with the dash
     total: int
     suffix: str = ""
-    digits: tuple[int, int] | None = None  # of index and total, where they are not the usual
+    digits: tuple[int, int] | None = None  # widths of the index and total, if not the usual ones
 
     def path(self, index: int) -> str:
         index_digits, total_digits = self.digits or (max(5, len(str(self.total))),) * 2

@@ -20,7 +20,7 @@ class Spool(Generic[T]):
         self._starts = array("q")
 
     def add(self, value: T) -> int:
-        """Return a ticket for `load`."""
+        """Store a value, and return the ticket that `load` takes."""
         with storage.reporting("write", f"a temporary file in {tempfile.gettempdir()}"):
             self._starts.append(self._file.seek(0, 2))
             pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)

@@ -33,8 +33,8 @@ class ByteStream:
         self._detect = detect
         self.head = b""  # the first bytes as stored
         self.stored_size = 0  # bytes read from storage so far
-        self.observer: Callable[[bytes], object] | None = None  # is shown the bytes as stored
-        self.passed = b""  # the last inflated bytes before where the reader is
+        self.observer: Callable[[bytes], object] | None = None  # is called with each stored chunk
+        self.passed = b""  # the inflated bytes just before the reader's position
         self._progress = progress
         self._reached = self._inflating_from = 0
 

@@ -119,14 +119,14 @@ class RecordWriter:
         self._compression = choose_compression(self._output.path, compression)
         self._shard_size = shard_size
         self._counts: list[int] = []
-        # Even shards in order need the total, so the records wait in one file until the end.
+        # Cutting even shards needs the total, so the records wait in one file until the end.
         self._spooling = (self._output.part_count or 1) > 1
         self._part = (
             PartWriter(self._output, _SPOOL, "none")
             if self._spooling
             else PartWriter(self._output, 0, self._compression)
         )
-        self._open = [self._part]  # as the finalizer sees it
+        self._open = [self._part]  # lets the finalizer find the current part
         self._if_forgotten = weakref.finalize(self, _discard_unclosed, self._output, self._open)
 
     def write(self, payload: bytes) -> None:
@@ -159,10 +159,14 @@ class RecordWriter:
             return
         with self._output:
             self._part.close()
-            counts = self._deal_spool() if self._spooling else [*self._counts, self._part.records]
+            counts = (
+                self._cut_spool_into_shards()
+                if self._spooling
+                else [*self._counts, self._part.records]
+            )
             self.files = commit_parts(self._output, list(counts))
 
-    def _deal_spool(self) -> Iterator[int]:
+    def _cut_spool_into_shards(self) -> Iterator[int]:
         spool = Inputs((self._output.staged_path(_SPOOL),), max_record_size=2**63)
         payloads = read_records(spool)
         shard_count = self._output.part_count or 1

@@ -26,7 +26,7 @@ _TRUST_A_LISTING_SECONDS = 5
 
 @contextmanager
 def _as_os_errors() -> Iterator[None]:
-    """Each store's client raises types of its own. Their causes can hold signed addresses."""
+    """Turn a client's own errors into OSErrors, without causes that may hold signed addresses."""
     try:
         yield
     except (OSError, TfrtoolError, MemoryError):
@@ -227,7 +227,7 @@ class BucketStore(Store):
 
 
 def _abort(file: Any) -> None:
-    file.closed = True  # or collecting it would upload the rest
+    file.closed = True  # otherwise garbage collection would upload the rest
     file.discard()
 
 

@@ -93,7 +93,7 @@ class LocalStore(Store):
             yield stream
             stream.flush()
             if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-                os.fsync(stream.fileno())  # or a power cut could keep the rename and lose the data
+                os.fsync(stream.fileno())  # so that a power cut cannot keep only the rename
 
     def make_folder(self, folder: str) -> None:
         os.makedirs(_real(folder), exist_ok=True)

@@ -90,7 +90,7 @@ def exists(path: str) -> bool:
 
 
 def existing(paths: list[str]) -> list[str]:
-    """Those of some paths in one folder that exist. For many, a listing beats a request each."""
+    """Which of these paths in one folder exist. Many remote ones are found by one listing."""
     folder = split(paths[0])[0]
     if len(paths) > 8 and is_url(folder):
         with suppress(StorageError):  # listing may be forbidden, or impossible

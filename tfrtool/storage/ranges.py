@@ -84,7 +84,7 @@ class RangeReader(io.RawIOBase):
         return self.size is not None
 
     def chunks(self, chunk_size: int) -> Generator[bytes, None, None]:
-        """The rest of the file. Once it is clear that it is wanted, in large blocks and ahead."""
+        """The rest of the file. After the first few chunks, it is read ahead in growing blocks."""
         for _ in range(_BLOCKS_BEFORE_READING_AHEAD):
             if not (chunk := self.read(chunk_size)):
                 return

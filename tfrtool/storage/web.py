@@ -43,7 +43,7 @@ def _as_os_errors() -> Iterator[None]:
 
 
 def _get(url: str, offset: int, last: int | None = None) -> HTTPResponse:
-    """GET even to learn the size, because a signed address is valid for one method only."""
+    """Request a range. Even a size is asked with GET, as a signed address allows one method."""
     parts = urlsplit(url)
     credentials, _, host = parts.netloc.rpartition("@")
     address = parts._replace(netloc=host, path=quote(parts.path, "/%:@+=,;")).geturl()

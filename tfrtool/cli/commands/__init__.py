@@ -1,1 +1,1 @@
-"""One module a command: flags in, one task called, the result rendered."""
+"""One module per command: flags in, one task called, the result rendered."""

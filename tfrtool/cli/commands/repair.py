@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @command
-@click.argument("file", nargs=-1, required=True, metavar="FILE")  # the task explains a second
+@click.argument("file", nargs=-1, required=True, metavar="FILE")  # `repair` refuses several
 @options.output("Where to write the intact records.", required=True)
 @option(
     "--keep-doubtful",

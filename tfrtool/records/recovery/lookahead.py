@@ -63,7 +63,7 @@ class SpooledSource:
             return self._spool.read(min(size, self._end - offset))
 
     def release(self, offset: int) -> None:
-        # Moving what is left only once more than that has been passed keeps the cost linear.
+        # Drop the passed bytes only when they outnumber the rest, which keeps the copying linear.
         offset -= WINDOW_SIZE
         if offset - self._start < max(self._end - offset, _IN_MEMORY // 4):
             return

@@ -21,7 +21,7 @@ HORIZON = 256 << 20
 
 # Reads start small and double, so that dense damage costs no more than sparse damage.
 _FIRST_READ, _LONGEST_READ = 256, 1 << 20
-# Places to try as the end of such a record: a stock, and what each such record adds to it.
+# The budget of offsets to try as that record's end, and what each such record adds to it.
 _TRIES, _TRIES_EARNED = 1 << 16, 4
 _FIELD_TAGS = (b"\x0a", b"\x12", b"\x1a")  # an Example has only these
 
@@ -44,7 +44,7 @@ class Gap(NamedTuple):
 
 
 class Suspect(NamedTuple):
-    """A good header that is about to be skipped, for a caller that would rather stop."""
+    """A good header whose record is about to be skipped. The caller may stop here instead."""
 
     offset: int
     length: int

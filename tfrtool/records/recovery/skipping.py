@@ -43,7 +43,9 @@ def salvage_stream(
             file = stack.enter_context(storage.open_read(stream.path))
             source = SeekableSource(file, stream.path, stream.reached)
         else:
-            chunks = stack.enter_context(closing(_past(stream, offset, unread, broken, breaks)))
+            chunks = stack.enter_context(
+                closing(_chunks_past_breaks(stream, offset, unread, broken, breaks))
+            )
             source = stack.enter_context(closing(SpooledSource(chunks, offset, stream.passed)))
         pieces = Salvager(source, offset, max_length, keep_doubtful).pieces()
         if not keep_doubtful and stream.may_be_garbled():
@@ -58,7 +60,7 @@ def salvage_stream(
         yield from _take(breaks, sys.maxsize)
 
 
-def _past(
+def _chunks_past_breaks(
     stream: "ByteStream",
     offset: int,
     chunks: Iterator[bytes] | None,
