@@ -28,7 +28,7 @@ _EXPORTS = {
         "TfrtoolWarning",
         "UsageError",
     ],
-    "parsing.decoders": ["decode_raw"],
+    "decoders.raw": ["decode_raw"],
     "example.decoding": ["decode_example", "decode_sequence_example"],
     "example.encoding": ["encode_example", "encode_examples", "encode_sequence_example"],
     "example.ragged": ["Ragged"],

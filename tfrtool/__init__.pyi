@@ -9,6 +9,7 @@ from tfrtool.dataset.step import AUTOTUNE as AUTOTUNE
 from tfrtool.dataset.step import INFINITE_CARDINALITY as INFINITE_CARDINALITY
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
 from tfrtool.dataset.structure import TensorSpec as TensorSpec
+from tfrtool.decoders.raw import decode_raw as decode_raw
 from tfrtool.decoders.tensor import parse_tensor as parse_tensor
 from tfrtool.errors import DataError as DataError
 from tfrtool.errors import DataLossError as DataLossError
@@ -29,7 +30,6 @@ from tfrtool.example.encoding import encode_examples as encode_examples
 from tfrtool.example.encoding import encode_sequence_example as encode_sequence_example
 from tfrtool.example.ragged import Ragged as Ragged
 from tfrtool.images.pixel_arrays import decode_image as decode_image
-from tfrtool.parsing.decoders import decode_raw as decode_raw
 from tfrtool.parsing.specs import FixedLenFeature as FixedLenFeature
 from tfrtool.parsing.specs import FixedLenSequenceFeature as FixedLenSequenceFeature
 from tfrtool.parsing.specs import VarLenFeature as VarLenFeature

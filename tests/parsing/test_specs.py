@@ -6,6 +6,7 @@ from tfrtool import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     ParseError,
+    Schema,
     VarLenFeature,
     decode_raw,
     parse_example,
@@ -87,3 +88,17 @@ def test_decode_raw():
     for bad in (b"\1", [b"\1\2", b""]):
         with pytest.raises(ParseError):
             decode_raw(bad, "uint16")
+
+
+def test_schema_file_is_read_again_on_each_call(workdir):
+    for inline, expected in (("f:float", {"f": 0.5}), ("s:bytes", {"s": b"a\0"})):
+        Schema.load(inline).save("schema.json", force=True)
+        assert parse_single_example(RECORD, "schema.json") == expected
+
+
+def test_inferred_schema_is_not_taken_for_an_equal_given_one():
+    given = Schema.load("f:float")
+    for _ in range(2):
+        assert parse_single_example(RECORD, given) == {"f": 0.5}
+        with pytest.raises(ParseError, match="not in the schema"):
+            parse_single_example(RECORD, Schema(given.features, inferred=True))

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tfrtool import MissingFileError, Schema, SchemaError
+from tfrtool import DataError, MissingFileError, Schema, SchemaError
+from tfrtool.textio.json_text import parse_json
 
 INLINE = (
     "label:int64, tokens:int64[],xy:float[2]=[1,2],weight:float=1.0,name:bytes=n/a,"
@@ -62,7 +63,7 @@ def test_file_saved_on_windows(workdir, encoding):
         ("a:int64[n]", "Only a raw shape"),
         ("a:image[3,64,64]", "not the shape of an image"),
         ("", "no features"),
-        ('{"features": {"a": {"type": "int64"},}}', "line 1, column 3[78]"),
+        ('{"features": {"a": {"type": "int64"},}}', "line 1: not valid JSON at column 3[78]"),
         ('{"features": {"a": "int64", "a": "float"}}', "appears twice"),
         ('{"a":' * 100_000, "nested too deeply"),
         ({"feature": {}}, "Did you mean 'features'"),
@@ -82,3 +83,13 @@ def test_wrong_schema_says_what_is_wrong(source, message):
 def test_missing_file_is_not_read_as_an_inline_schema(workdir):
     with pytest.raises(MissingFileError):
         Schema.load("schema.json")
+
+
+@pytest.mark.parametrize("text", ['{"a": 1,\n"b"}', '{"a": 1, "a": 2}', "[" * 100_000], ids=len)
+def test_bad_json_is_described_as_in_any_other_file(workdir, text):
+    (workdir / "s.json").write_text(text)
+    with pytest.raises(DataError) as shared:
+        parse_json(text, "s.json")
+    with pytest.raises(SchemaError) as caught:
+        Schema.load("s.json")
+    assert str(caught.value) == str(shared.value)

@@ -1,1 +1,1 @@
-"""The ways to turn a bytes value into an array: raw, image and tensor."""
+"""The ways to turn a bytes value into an array. `table.py` lists them."""

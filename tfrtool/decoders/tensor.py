@@ -1,13 +1,22 @@
-"""Tensors stored with tf.io.serialize_tensor."""
+"""The `tensor` decoder: tensors stored with tf.io.serialize_tensor."""
 
 import math
 
 import numpy as np
 
 from tfrtool.errors import ParseError
-from tfrtool.example.arrays import Array, filled, object_array, shape_text, zero_of
+from tfrtool.example.arrays import (
+    Array,
+    Shape,
+    as_dtype,
+    dtype_name,
+    filled,
+    object_array,
+    shape_text,
+    zero_of,
+)
 
-# TensorFlow's number for a dtype: NumPy's name, the typed list, and the dtype of its entries.
+# By TensorFlow's dtype number: the NumPy dtype, the field that lists values, and their dtype there.
 _DTYPES = {
     1: ("<f4", "float_val", "<f4"),
     2: ("<f8", "double_val", "<f8"),
@@ -27,8 +36,8 @@ _DTYPES = {
     23: ("<u8", "uint64_val", "<u8"),
 }
 _BFLOAT16 = 14
-# A short list stands for any number of copies of its last value, so a few bytes can ask for more
-# memory than there is.
+# A list shorter than the shape is padded with its last value. Without a limit, a few bytes could
+# ask for more memory than there is.
 _MAX_PADDED_VALUES = 1 << 24
 
 
@@ -60,3 +69,16 @@ def parse_tensor(serialized: bytes) -> Array:
         raise
     except (messages.DecodeError, KeyError, ValueError, OverflowError):
         raise ParseError("the bytes are not a serialized tensor") from None
+
+
+def decode(value: bytes, shape: Shape | None, dtype: str | None) -> Array:
+    tensor = parse_tensor(value)
+    fits = shape is None or (
+        tensor.ndim == len(shape)
+        and all(want in (None, size) for want, size in zip(shape, tensor.shape, strict=True))
+    )
+    if not fits or (dtype and tensor.dtype != as_dtype(dtype)):
+        wanted = (dtype or "") + ("" if shape is None else shape_text(shape))
+        found = dtype_name(tensor.dtype) + shape_text(tensor.shape)
+        raise ParseError(f"the tensor is {found}, but asked for as {wanted}")
+    return tensor

@@ -1,4 +1,4 @@
-"""NumPy types and helpers that the whole layer shares."""
+"""Types and helpers for NumPy arrays, their dtypes and their shapes."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -12,6 +12,9 @@ from tfrtool.text import suggestion
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+# A size, None for any size, or the name of the feature that holds the size.
+Dimension: TypeAlias = int | str | None
+Shape: TypeAlias = tuple[Dimension, ...]
 
 BYTES: DType = np.dtype(object)  # NumPy's own string types would drop trailing NULs
 KIND_DTYPES: dict[int, DType] = {
@@ -28,7 +31,7 @@ _NUMBER_NAMES = [
 
 def as_dtype(dtype: Any) -> DType:
     """A NumPy dtype from a dtype, its name, or `bytes`. As in an Example, `float` is float32."""
-    dtype = getattr(dtype, "as_numpy_dtype", dtype)  # TensorFlow's own, while a port is under way
+    dtype = getattr(dtype, "as_numpy_dtype", dtype)  # accepts tf.float32 and the like
     if dtype is float or (isinstance(dtype, str) and dtype == "float"):
         return np.dtype(np.float32)
     if isinstance(dtype, str) and dtype == "string":
@@ -55,7 +58,10 @@ def object_array(items: Sequence[Any]) -> Array:
 
 
 def bounds_of(lengths: Any) -> Array:
-    """`[2, 0, 1]` as `[0, 2, 2, 3]`."""
+    """The bounds of parts that lie end to end: part `i` is `bounds[i]:bounds[i + 1]`.
+
+    The lengths `[2, 0, 1]` give `[0, 2, 2, 3]`.
+    """
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
@@ -66,10 +72,14 @@ def zero_of(dtype: DType) -> Any:
 
 
 def filled(shape: Sequence[int], value: Any, dtype: DType) -> Array:
-    """Like `np.full`, which would strip a bytes value of its trailing NULs."""
+    """Like `np.full`, but a bytes value keeps its trailing NULs."""
     result = np.empty(shape, dtype)
     result.fill(value.encode() if isinstance(value, str) else value)
     return result
+
+
+def fixed_sizes(shape: Shape | None) -> list[int]:
+    return [size for size in shape or () if isinstance(size, int)]
 
 
 def shape_text(shape: Sequence[object]) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.errors import ParseError, Place
-from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.example.arrays import Array, bounds_of, fixed_sizes
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.convert import convert
-from tfrtool.parsing.decoders import decode_column
+from tfrtool.parsing.decode import decode_column
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
@@ -89,7 +89,7 @@ def parse_feature(
     values = np.tile(field.default_values, (row_count, 1))
     present = column.rows[column.kinds != Kind.NONE]
     values[present] = column.values(field.kind).reshape(len(present), field.count)
-    return convert(field, values.reshape(row_count, *_stated_sizes(field)))
+    return convert(field, values.reshape(row_count, *fixed_sizes(field.shape)))
 
 
 def parse_list(field: Field, column: Column, row_count: int) -> Ragged:
@@ -116,16 +116,11 @@ def step_to_record(misfit: Misfit, column: Column) -> Misfit:
     return misfit._replace(row=row, reason=f"step {step}: {misfit.reason}")
 
 
-def _stated_sizes(field: Field) -> list[int]:
-    return [size for size in field.shape or () if isinstance(size, int)]
-
-
 def _fixed_values(field: Field, column: Column, sizes: Mapping[str, Array] | None) -> Any:
     if field.decode:
-        own_sizes = {name: sizes[name] for name in field.size_features} if sizes else {}
-        return convert(field, decode_column(field, column, own_sizes))
+        return convert(field, decode_column(field, column, sizes or {}))
     values = column.values(field.kind)
-    return convert(field, values.reshape(-1, *_stated_sizes(field)) if field.shape else values)
+    return convert(field, values.reshape(-1, *fixed_sizes(field.shape)) if field.shape else values)
 
 
 def _ragged_values(field: Field, column: Column, bounds: Array) -> Ragged:

@@ -1,5 +1,6 @@
 """tf.io's feature specs and parsing functions, on the one parser."""
 
+import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -144,17 +145,16 @@ def _require_one_payload(serialized: Any) -> None:
 
 
 def _parser_for(features: Features) -> Parser:
-    """Specs are often built anew for each record, and checking them costs more than parsing."""
-    if not isinstance(features, dict | Schema) and not (
-        isinstance(features, str) and ":" in features[2:]
-    ):
-        return Parser(features)  # a file may have changed
+    """Reuse a recent parser, since making one costs more than parsing a record."""
+    if isinstance(features, Schema) and features.inferred:
+        return Parser(features)  # `==` cannot tell it from the same schema given by hand
     for known, parser in tuple(_recent_parsers):
-        with suppress(ValueError):  # an array among the defaults
-            if known == features and not getattr(features, "inferred", False):
+        with suppress(ValueError):  # `==` fails if a default is an array
+            if known == features:
                 return parser
     parser = Parser(features)
-    if not parser.schema.inferred:
+    is_local_file = isinstance(features, str) and os.path.exists(features)  # it may change
+    if isinstance(features, dict | Schema | str) and not is_local_file:
         _recent_parsers.appendleft((deepcopy(features), parser))
     return parser
 

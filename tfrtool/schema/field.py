@@ -1,32 +1,25 @@
-"""What a schema says of one feature, and whether that makes sense."""
+"""Field: what a schema says about one feature, checked when it is made."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from tfrtool.decoders.table import DECODERS
 from tfrtool.errors import DataError, SchemaError, check_choice
-from tfrtool.example.arrays import KIND_DTYPES, Array, DType, as_dtype, filled, shape_text
+from tfrtool.example.arrays import KIND_DTYPES, Array, DType, Shape, as_dtype, filled, fixed_sizes
+from tfrtool.example.arrays import Dimension as Dimension
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.encoding import to_feature
 from tfrtool.kernel.types import Kind
 
-# A size, None for any size, or the name of the feature that holds the size.
-Dimension: TypeAlias = int | str | None
-
 KINDS = {"int64": Kind.INT64, "float": Kind.FLOAT, "bytes": Kind.BYTES}
-DECODERS = ("raw", "image", "tensor")
 
 _TYPE_ALIASES = {"float32": "float", "string": "bytes"}
 _MAX_RANK = 30
-_DECODED_SHAPES: dict[Any, tuple[Dimension, ...] | None] = {
-    "raw": (None,),
-    "image": (None, None, 3),
-    "tensor": None,
-}
 
 
 @dataclass(frozen=True)
@@ -34,7 +27,7 @@ class Field:
     """One feature of a schema. The attributes are the keys of the file form."""
 
     type: str
-    shape: tuple[Dimension, ...] | None = ()  # after decoding; None only for a tensor of any rank
+    shape: Shape | None = ()  # after decoding; None only for a tensor of any rank
     default: Any = None
     decode: str | None = None
     dtype: str | None = None
@@ -49,11 +42,11 @@ class Field:
     min_len: int | None = None
     max_len: int | None = None
     values: tuple[int | float | str, ...] | None = None
-    values_fraction: float | None = None  # the least share of values that are among `values`
+    values_fraction: float | None = None  # the minimum fraction of values that are among `values`
     unique: bool = False
     allow_nan: bool = True
     allow_inf: bool = True
-    min_fraction: float | None = None  # the least share of records that have the feature
+    min_fraction: float | None = None  # the minimum fraction of records that have the feature
     min_count: int | None = None
     description: str | None = None
 
@@ -63,10 +56,12 @@ class Field:
             check_choice("key", key, _KEY_TYPES, SchemaError)
         entry = {key: value for key, value in entry.items() if value is not None}
         for key, value in entry.items():
-            _check_key_type(key, value)
+            wanted, types = _KEY_TYPES[key]
+            if not isinstance(value, types):
+                raise SchemaError(f'"{key}" must be {wanted}, not {value!r}')
         if "decode" in entry:
             check_choice("decode", entry["decode"], DECODERS, SchemaError)
-            entry = {"type": "bytes", "shape": _DECODED_SHAPES[entry["decode"]], **entry}
+            entry = {"type": "bytes", "shape": DECODERS[entry["decode"]].default_shape, **entry}
         if "type" not in entry:
             raise SchemaError("it has no type", hint='Add "type": int64, float or bytes.')
         entry["type"] = _TYPE_ALIASES.get(entry["type"], entry["type"])
@@ -83,9 +78,10 @@ class Field:
         entry = {}
         for each in fields(self):
             value = getattr(self, each.name)
-            is_decoded_shape = each.name == "shape" and self.decode
-            if value is not None and (is_decoded_shape or not _same(value, each.default)):
-                entry[each.name] = _plain(value)
+            is_default = type(value) is type(each.default) and value == each.default
+            # A decoder has a default shape of its own, so its shape is always written.
+            if value is not None and (not is_default or (each.name == "shape" and self.decode)):
+                entry[each.name] = _json_value(value)
         return entry
 
     def __post_init__(self) -> None:
@@ -101,7 +97,7 @@ class Field:
         self._check_decoding()
         self._check_conversion()
         self._check_rules()
-        _ = self.default_values
+        _ = self.default_values  # raises if the default does not fit
 
     @cached_property
     def kind(self) -> Kind:
@@ -109,8 +105,8 @@ class Field:
 
     @cached_property
     def step_size(self) -> int:
-        """The product of the sizes that the shape states."""
-        return math.prod(size for size in self.shape or () if isinstance(size, int))
+        """The number of values in one item: the product of the shape's fixed sizes."""
+        return math.prod(fixed_sizes(self.shape))
 
     @cached_property
     def count(self) -> int | None:
@@ -130,11 +126,10 @@ class Field:
     @cached_property
     def decoded_dtype(self) -> DType | None:
         """The dtype before any cast. None for a tensor that the schema leaves open."""
-        if self.dtype:
-            return as_dtype(self.dtype)
-        if self.decode:
-            return np.dtype(np.uint8) if self.decode == "image" else None
-        return KIND_DTYPES[self.kind]
+        if not self.decode:
+            return KIND_DTYPES[self.kind]
+        name = self.dtype or DECODERS[self.decode].default_dtype
+        return as_dtype(name) if name else None
 
     @cached_property
     def converted_dtype(self) -> DType | None:
@@ -150,7 +145,7 @@ class Field:
 
     @cached_property
     def default_values(self) -> Array | None:
-        """The default as the stored values that it stands for."""
+        """The default as a vector of `count` values of the stored kind."""
         if self.default is None:
             return None
         if self.decode or self.count is None:
@@ -178,13 +173,14 @@ class Field:
                 )
         if len(shape) > _MAX_RANK or self.step_size >= 2**40:
             raise SchemaError("the shape is larger than any record can be")
-        if self.size_features and self.decode != "raw":
+        headerless = self.decode and DECODERS[self.decode].headerless
+        if self.size_features and not headerless:
             raise SchemaError(
                 f"the shape names the feature {self.size_features[0]!r}",
                 hint="Only a raw shape can do that.",
             )
-        if self.decode == "raw" and shape.count(None) > 1:
-            raise SchemaError("a raw shape can leave only one size open")
+        if headerless and shape.count(None) > 1:
+            raise SchemaError(f"a {self.decode} shape can leave only one size open")
         if self.decode is None and None in shape[1:]:
             raise SchemaError("only the first size of a shape can be open")
 
@@ -199,24 +195,16 @@ class Field:
             raise SchemaError(f'"decode" needs the type bytes, not {self.type}')
         elif self.repeated and self.size_features:
             raise SchemaError("a repeated feature cannot take its shape from other features")
-        elif self.decode == "raw" and self.dtype in (None, "object"):
-            raise SchemaError("raw bytes need a numeric dtype", hint='Add "dtype": "uint8", say.')
-        elif self.decode == "image":
-            shape = self.shape or ()
-            is_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (None, 1, 2, 3, 4))
-            if not is_image or (shape[0] is None) != (shape[1] is None):
-                raise SchemaError(
-                    f"{shape_text(shape)} is not the shape of an image",
-                    hint="Give [height, width, channels], with 1 to 4 channels.",
-                )
-            if self.dtype not in (None, "uint8"):
-                raise SchemaError("an image decodes to uint8", hint='Use "cast" to convert it.')
+        elif check := DECODERS[self.decode].check:
+            check(self.shape or (), self.dtype)
 
     def _check_conversion(self) -> None:
         channels = self.shape[-1] if self.shape else 1
         for key, factor in (("scale", self.scale), ("offset", self.offset)):
-            parts = factor if isinstance(factor, tuple) else () if factor is None else (factor,)
-            if factor == () or not all(map(_is_finite_number, parts)):
+            if factor is None:
+                continue
+            parts = factor if isinstance(factor, tuple) else (factor,)
+            if not parts or not all(map(_is_finite_number, parts)):
                 raise SchemaError(f'"{key}" must be a number, or a list with one for each channel')
             if len(parts) > 1 and isinstance(channels, int) and len(parts) != channels:
                 raise SchemaError(f'"{key}" has {len(parts)} values for a last axis of {channels}')
@@ -260,25 +248,15 @@ _KEY_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
 }
 
 
-def _check_key_type(key: str, value: Any) -> None:
-    wanted, types = _KEY_TYPES[key]
-    if not isinstance(value, types):
-        raise SchemaError(f'"{key}" must be {wanted}, not {value!r}')
-
-
 def _is_finite_number(value: Any) -> bool:
     return isinstance(value, _NUMBER) and abs(value) < 1e300
 
 
-def _same(value: Any, default: Any) -> bool:
-    return type(value) is type(default) and value == default
-
-
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, _LIST):
-        return [_plain(item) for item in value]
+        return [_json_value(item) for item in value]
     return value.decode() if isinstance(value, bytes) else value
 
 

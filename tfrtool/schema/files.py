@@ -1,11 +1,12 @@
-"""Schema files, as people save them, to what `Schema.load` makes a schema of."""
+"""Reading and writing the text of schema files."""
 
 import codecs
 import json
 from typing import Any
 
 from tfrtool import storage
-from tfrtool.errors import SchemaError
+from tfrtool.errors import DataError, SchemaError
+from tfrtool.textio.json_text import parse_json
 
 _MAX_SIZE = 64 << 20
 
@@ -24,26 +25,18 @@ def read_schema_file(path: str) -> Any:
         from tfrtool.schema.tfdv import translate_tfdv
 
         return translate_tfdv(text)
-    return parse_toml(text) if path.lower().endswith(".toml") else parse_json(text)
+    return _parse_toml(text) if path.lower().endswith(".toml") else parse_schema_json(text)
 
 
-def parse_json(text: str) -> Any:
+def parse_schema_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise SchemaError(
-            f"line {error.lineno}, column {error.colno} is not valid JSON ({error.msg})",
-            hint="JSON needs straight double quotes, and allows no comments or trailing commas.",
-        ) from None
-    except RecursionError:
-        raise SchemaError("it is nested too deeply") from None
-    except SchemaError:
-        raise
-    except ValueError:
-        raise SchemaError("it has a number with too many digits") from None
+        return parse_json(text)
+    except DataError as error:
+        where = f"{error.place}: " if error.line else ""
+        raise SchemaError(where + error.reason, hint=error.hint) from None
 
 
-def parse_toml(text: str) -> Any:
+def _parse_toml(text: str) -> Any:
     import tomllib
 
     try:
@@ -54,17 +47,8 @@ def parse_toml(text: str) -> Any:
         raise SchemaError("it is nested too deeply") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in entries:
-            raise SchemaError(f"the key {key!r} appears twice", hint="Remove one.")
-        entries[key] = value
-    return entries
-
-
 def format_schema(structure: dict[str, Any], *, toml: bool = False) -> str:
-    """The text of a schema file, with a line a feature so that a diff is easy to read."""
+    """The text of a schema file, with one line per feature so that a diff is easy to read."""
 
     def dump(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tfrtool.decoders.table import DECODERS
 from tfrtool.errors import SchemaError, check_choice
 from tfrtool.schema.field import KINDS
 
@@ -32,13 +33,13 @@ def parse_inline(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _typed_entry(word: str) -> dict[str, Any]:
-    decoder, _, dtype = word.partition("-")
-    if decoder == "raw":
-        return {"decode": "raw", "dtype": dtype or None, "shape": []}
-    if decoder in ("image", "tensor"):
-        return {"decode": decoder, "dtype": dtype or None}
+    name, _, dtype = word.partition("-")
+    if decoder := DECODERS.get(name):
+        shape = () if decoder.headerless else decoder.default_shape  # `raw-uint8` is one number
+        return {"decode": name, "dtype": dtype or None, "shape": shape}
     if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)|bool|string", word):
-        check_choice("type", word, [*KINDS, "raw-uint8", "image", "tensor"], SchemaError)
+        decoded = [f"{key}-uint8" if each.headerless else key for key, each in DECODERS.items()]
+        check_choice("type", word, [*KINDS, *decoded], SchemaError)
     return {"type": word}
 
 

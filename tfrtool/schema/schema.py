@@ -10,7 +10,7 @@ from tfrtool import storage
 from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
 from tfrtool.records.output import write_file
 from tfrtool.schema.field import Field
-from tfrtool.schema.files import format_schema, parse_json, read_schema_file
+from tfrtool.schema.files import format_schema, parse_schema_json, read_schema_file
 from tfrtool.schema.inline import parse_inline
 from tfrtool.schema.tfds import is_tfds_features, translate_tfds
 from tfrtool.schema.translation import Translation
@@ -47,7 +47,7 @@ class Schema:
                 return cls._from_structure(read_schema_file(text))
         if text.lstrip().startswith("{"):
             with _inside("the schema"):
-                return cls._from_structure(parse_json(text))
+                return cls._from_structure(parse_schema_json(text))
         if text.lower().endswith((".json", ".toml", ".pbtxt")) or not isinstance(source, str):
             raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
         return cls._checked(_read_fields(parse_inline(text)), {})

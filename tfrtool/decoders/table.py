@@ -1,0 +1,34 @@
+"""The decoders that a schema can name. A new one is a module in this folder and a row here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tfrtool.decoders import image, raw, tensor
+from tfrtool.example.arrays import Array, Shape
+from tfrtool.example.columns import Column
+from tfrtool.example.ragged import Ragged
+
+
+class Decoder(NamedTuple):
+    """The functions get the shape and the dtype's name from the schema; None leaves one open."""
+
+    # Decodes one value, or raises DataError. Features that the shape named are numbers by now.
+    decode: Callable[[bytes, Shape | None, str | None], Array]
+    # Raises SchemaError for a shape or dtype that the decoder cannot produce.
+    check: Callable[[Shape, str | None], None] | None = None
+    # A fast path for all the values of a column. Returning None leaves them to `decode`.
+    decode_all: Callable[[Column, Shape, str | None], Array | Ragged | None] | None = None
+    default_shape: Shape | None = None
+    default_dtype: str | None = None
+    # The bytes do not state their own shape and dtype. So the schema must, and its shape may name
+    # other features, but may leave only one size open.
+    headerless: bool = False
+
+
+DECODERS = {
+    "raw": Decoder(raw.decode, raw.check, raw.decode_all, default_shape=(None,), headerless=True),
+    "image": Decoder(
+        image.decode, image.check, default_shape=(None, None, 3), default_dtype="uint8"
+    ),
+    "tensor": Decoder(tensor.decode),
+}
