@@ -4,7 +4,7 @@ from importlib import import_module
 
 __version__ = "0.1.0"
 
-# A module loads when one of its names is first used, so that `import tfrtool` costs nothing.
+# A module loads when one of its names is first used, so that `import tfrtool` is instant.
 # __init__.pyi lists the same names for type checkers.
 _EXPORTS = {
     "dataset.dataset": ["Dataset"],

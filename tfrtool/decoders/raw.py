@@ -1,16 +1,18 @@
 """The `raw` decoder: numbers packed end to end, as `ndarray.tobytes` writes them."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfrtool.errors import ParseError, SchemaError, UsageError
 from tfrtool.example.arrays import BYTES, Array, Shape, as_dtype, bounds_of, fixed_sizes, shape_text
-from tfrtool.example.columns import Column
 from tfrtool.example.ragged import Ragged
 from tfrtool.images.formats import image_format
 from tfrtool.text import counted
+
+if TYPE_CHECKING:  # loading a schema should not import the record reader
+    from tfrtool.example.columns import Column
 
 
 def decode_raw(
@@ -66,7 +68,7 @@ def decode(value: bytes, shape: Any, dtype_name: str | None) -> Array:
     return _from_buffer(bytearray(value), dtype).reshape([-1 if s is None else s for s in shape])
 
 
-def decode_all(column: Column, shape: Shape, dtype_name: str | None) -> Array | Ragged | None:
+def decode_all(column: "Column", shape: Shape, dtype_name: str | None) -> Array | Ragged | None:
     """View the column's buffer as numbers, if every value fits and only the first size is open."""
     dtype, sizes, byte_counts = as_dtype(dtype_name), fixed_sizes(shape), column.string_sizes()
     step = math.prod(sizes) * dtype.itemsize

@@ -1,12 +1,14 @@
 """The decoders that a schema can name. A new one is a module in this folder and a row here."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfrtool.decoders import image, raw, tensor
 from tfrtool.example.arrays import Array, Shape
-from tfrtool.example.columns import Column
 from tfrtool.example.ragged import Ragged
+
+if TYPE_CHECKING:  # loading a schema should not import the record reader
+    from tfrtool.example.columns import Column
 
 
 class Decoder(NamedTuple):
@@ -17,7 +19,7 @@ class Decoder(NamedTuple):
     # Raises SchemaError for a shape or dtype that the decoder cannot produce.
     check: Callable[[Shape, str | None], None] | None = None
     # A fast path for all the values of a column. Returning None leaves them to `decode`.
-    decode_all: Callable[[Column, Shape, str | None], Array | Ragged | None] | None = None
+    decode_all: Callable[["Column", Shape, str | None], Array | Ragged | None] | None = None
     default_shape: Shape | None = None
     default_dtype: str | None = None
     # The bytes do not state their own shape and dtype. So the schema must, and its shape may name

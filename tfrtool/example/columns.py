@@ -1,4 +1,9 @@
-"""A batch of payloads as it is stored: a column a feature, with no schema applied."""
+"""A batch of payloads as it is stored, with no schema applied.
+
+A *row* is one record of the batch, counted from 0. A *column* is one feature across all the rows.
+A *cell* is one stored list of values: a row has one per feature, and one per step of a feature
+list. A *verdict* says what a payload turned out to be: an Example, a SequenceExample or neither.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -16,11 +21,7 @@ _BYTES, _INT64 = Kind.BYTES, Kind.INT64  # looking up an enum's member is slow
 
 
 class Column:
-    """One feature across a batch. A cell is one Feature: a record's, or one step of its list.
-
-    Records that lack the feature have no cell. The values of each kind lie end to end, in the
-    order of their cells.
-    """
+    """A row that lacks the feature has no cell. Each kind's values lie end to end, cell by cell."""
 
     __slots__ = ("raw",)
 
@@ -32,7 +33,7 @@ class Column:
 
     @property
     def rows(self) -> Array:
-        """Each cell's record."""
+        """The row of each cell."""
         return np.frombuffer(self.raw.cells, np.int32)[0::3]
 
     @property
@@ -46,7 +47,7 @@ class Column:
 
     @property
     def list_rows(self) -> Array:
-        """The records that have this feature list."""
+        """The rows that have this feature list."""
         return np.frombuffer(self.raw.steps, np.int32)[0::2]
 
     @property
@@ -66,9 +67,8 @@ class Column:
     def values(self, kind: int) -> Array:
         if kind == _BYTES:
             return object_array(self.strings())
-        return np.frombuffer(
-            self.raw.ints if kind == _INT64 else self.raw.floats, KIND_DTYPES[kind]
-        )
+        buffer = self.raw.ints if kind == _INT64 else self.raw.floats
+        return np.frombuffer(buffer, KIND_DTYPES[kind])
 
     def strings(self) -> list[bytes]:
         return kernel.split(self.raw.text, self.raw.text_bounds)
@@ -77,11 +77,11 @@ class Column:
         return np.diff(np.frombuffer(self.raw.text_bounds, np.int64))
 
     def value_rows(self, kind: int) -> Array:
-        """The record of each of `values(kind)`."""
+        """The row of each of `values(kind)`."""
         return np.repeat(self.rows, self.lengths * (self.kinds == kind))
 
     def row_bounds(self, row_count: int, kind: int) -> Array:
-        """Where each record's share of `values(kind)` starts and ends, for a plain feature."""
+        """The bounds of each row's part of `values(kind)`. Not for a feature list."""
         lengths = np.zeros(row_count, np.int64)
         lengths[self.rows] = self.lengths * (self.kinds == kind)
         return bounds_of(lengths)
@@ -91,7 +91,7 @@ NO_COLUMN = Column(RawColumn(0, 0, 0, 0, *(bytearray() for _ in range(6))))
 
 
 class Columns(NamedTuple):
-    verdicts: bytes  # a Verdict a payload
+    verdicts: bytes  # one Verdict per row
     features: dict[str, Column]
     feature_lists: dict[str, Column]
 
@@ -110,7 +110,7 @@ def parse_columns(
     list_names: Iterable[str] | None = None,
 ) -> Columns:
     """Parse the named features and feature lists, or all. A name that no record has is left out."""
-    wanted = _encoded(names), _encoded(list_names)
+    wanted = _utf8_names(names), _utf8_names(list_names)
     if isinstance(payloads, BlockRows):
         verdicts, features, lists = kernel.parse_frames(*payloads.for_kernel(), *wanted)
     else:
@@ -122,7 +122,7 @@ def parse_columns(
     )
 
 
-def _encoded(names: Iterable[str] | None) -> list[bytes] | None:
+def _utf8_names(names: Iterable[str] | None) -> list[bytes] | None:
     return None if names is None else [name.encode(errors="replace") for name in names]
 
 

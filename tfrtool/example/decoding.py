@@ -18,17 +18,15 @@ def feature_values(feature: Feature) -> Array | None:
     kind, values = feature
     if kind == Kind.NONE:
         return None
-    return (
-        object_array(values)
-        if kind == Kind.BYTES
-        else np.frombuffer(bytearray(values), KIND_DTYPES[kind])
-    )
+    if kind == Kind.BYTES:
+        return object_array(values)
+    return np.frombuffer(bytearray(values), KIND_DTYPES[kind])
 
 
 def decode_example(payload: bytes) -> dict[str, Array | None]:
     """Every feature of an Example, as a vector of int64, float32 or bytes objects.
 
-    A feature whose kind is unset is None. Of a SequenceExample, this gives the context.
+    A feature whose kind is unset is None. For a SequenceExample, this gives the context.
     """
     verdict, features, _ = kernel.decode(bytes(payload))
     if verdict in (Verdict.MALFORMED, Verdict.FOREIGN):

@@ -1,4 +1,4 @@
-"""Hashes of what records say, whatever their key order and however their numbers are packed."""
+"""Hashes of records' values, which do not depend on key order or on how numbers are packed."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
@@ -13,7 +13,7 @@ from tfrtool.kernel.types import Kind, OutputColumn, Verdict
 
 
 def hash_records(payloads: Sequence[bytes]) -> Array:
-    """128 bits a record, as rows of two uint64. What is not an Example is hashed as it is."""
+    """128 bits per record, as two uint64. A payload that is not an Example is hashed as bytes."""
     columns = parse_columns(payloads)
     contents = _canonical(columns)
     verdicts = np.frombuffer(columns.verdicts, np.uint8)
@@ -23,7 +23,7 @@ def hash_records(payloads: Sequence[bytes]) -> Array:
 
 
 def hash_columns(columns: Columns) -> Array:
-    """The same, for only the features that were parsed."""
+    """Like `hash_records`, but of only the features that were parsed."""
     return _digests(_canonical(columns))
 
 
@@ -33,36 +33,36 @@ def _digests(contents: Sequence[bytes]) -> Array:
 
 
 def _canonical(columns: Columns) -> list[bytes]:
-    """An encoding that depends on a record's values alone, and not on its neighbours.
+    """Encode each row so that its bytes depend only on its own values, and not on the batch.
 
-    The encoder takes plain features of one kind, so each kind, and each feature list's structure,
-    becomes a feature of its own, under a tagged name.
+    The encoder takes only plain features of one kind. So each kind of a feature, and the steps of
+    each feature list, become a feature of their own, with a prefix on the name.
     """
-    rows = columns.row_count
+    row_count = columns.row_count
     parts: list[OutputColumn] = []
     for name, column in columns.features.items():
-        parts += _feature_parts(name.encode(), column, rows)
+        parts += _feature_parts(name.encode(), column, row_count)
     for name, column in columns.feature_lists.items():
-        parts += _list_parts(name.encode(), column, rows)
-    return kernel.split(*kernel.encode(sorted(parts, key=lambda part: part.name), rows))
+        parts += _list_parts(name.encode(), column, row_count)
+    return kernel.split(*kernel.encode(sorted(parts, key=lambda part: part.name), row_count))
 
 
-def _feature_parts(name: bytes, column: Column, rows: int) -> Iterator[OutputColumn]:
+def _feature_parts(name: bytes, column: Column, row_count: int) -> Iterator[OutputColumn]:
     for kind in Kind:
         if column.raw.kind_mask >> kind & 1:
             cells = slice(None) if column.raw.kind_mask == 1 << kind else column.kinds == kind
-            lengths = np.full(rows, -1, np.int64)
+            lengths = np.full(row_count, -1, np.int64)
             lengths[column.rows[cells]] = column.lengths[cells]
             yield output_column(b"%d%s" % (kind, name), column, kind, lengths)
 
 
-def _list_parts(name: bytes, column: Column, rows: int) -> Iterator[OutputColumn]:
-    steps = np.full(rows, -1, np.int64)
+def _list_parts(name: bytes, column: Column, row_count: int) -> Iterator[OutputColumn]:
+    steps = np.full(row_count, -1, np.int64)
     steps[column.list_rows] = column.step_counts
-    shapes = column.lengths.astype(np.int64) * len(Kind) + column.kinds
-    yield OutputColumn(b"s" + name, Kind.INT64, steps, shapes)
+    length_and_kind = column.lengths.astype(np.int64) * len(Kind) + column.kinds
+    yield OutputColumn(b"s" + name, Kind.INT64, steps, length_and_kind)
     for kind in column.stored_kinds:
-        lengths = np.bincount(column.value_rows(kind), minlength=rows).astype(np.int64)
+        lengths = np.bincount(column.value_rows(kind), minlength=row_count).astype(np.int64)
         lengths[lengths == 0] = -1
         yield output_column(b"v%d%s" % (kind, name), column, kind, lengths)
 
@@ -74,14 +74,14 @@ class SeenHashes:
         self._levels: list[Array] = []
 
     def add(self, hashes: Array) -> Array:
-        """Add the rows of `hashes`, and return the numbers of those that are new, in order."""
+        """Add the rows of `hashes`, and return the indices of those that are new, in order."""
         unique, rows = np.unique(hashes.view("S16").ravel(), return_index=True)
         for level in self._levels:
             new = level[level.searchsorted(unique).clip(max=len(level) - 1)] != unique
             unique, rows = unique[new], rows[new]
         while self._levels and len(self._levels[-1]) <= 4 * len(unique):
             unique = np.concatenate([self._levels.pop(), unique])
-            unique.sort(kind="stable")  # which merges the two sorted halves in one pass
+            unique.sort(kind="stable")  # a stable sort merges two sorted halves in one pass
         if len(unique):
             self._levels.append(unique)
         return np.sort(rows)

@@ -17,7 +17,7 @@ class VarLenArray(np.ndarray[Any, Any]):
         return array[()] if array.ndim == 0 else array.view(VarLenArray)
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
-        """A reshaped array has the shape that its caller chose, and batches as any other."""
+        """Return a plain array: the caller has fixed its shape, so `batch` should stack it."""
         return np.asarray(self).reshape(*shape, **options)
 
     def __repr__(self) -> str:
@@ -86,9 +86,8 @@ class Ragged:
         return (self[row] for row in range(len(self)))
 
     def __repr__(self) -> str:
-        return (
-            f"<Ragged {dtype_name(self.dtype)}{shape_text(self.shape)}, {len(self.values)} values>"
-        )
+        type_text = dtype_name(self.dtype) + shape_text(self.shape)
+        return f"<Ragged {type_text}, {len(self.values)} values>"
 
 
 def _concatenate(parts: Sequence[Any]) -> "Array | Ragged":

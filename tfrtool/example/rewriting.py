@@ -1,4 +1,4 @@
-"""Records again, from columns that were parsed and then renamed, replaced or removed."""
+"""Encoding records again after their parsed columns were renamed, replaced or removed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -38,15 +38,17 @@ def keep_features(
     payloads: Sequence[bytes], columns: Columns, keeps: Callable[[str], bool]
 ) -> tuple[list[bytes], int]:
     """The payloads with only the features that `keeps` accepts, and how many were changed."""
-    loses = np.zeros(len(payloads), bool)
+    changed = np.zeros(len(payloads), bool)
     for name, column in (*columns.features.items(), *columns.feature_lists.items()):
         if not keeps(name):
-            loses[column.rows] = loses[column.list_rows] = True
+            changed[column.rows] = changed[column.list_rows] = True
     features, lists = (
         {name: column for name, column in part.items() if keeps(name)}
         for part in (columns.features, columns.feature_lists)
     )
-    return rewrite(payloads, Columns(columns.verdicts, features, lists), loses), int(loses.sum())
+    return rewrite(payloads, Columns(columns.verdicts, features, lists), changed), int(
+        changed.sum()
+    )
 
 
 def output_column(name: bytes, column: Column, kind: Kind, lengths: Array) -> OutputColumn:
@@ -76,7 +78,7 @@ def _cells_by_row(columns: Mapping[str, Column], row_count: int) -> list[dict[st
 
 def _cells(column: Column) -> Iterator[Feature]:
     raw = column.raw
-    # Each is in the order of Kind.
+    # All three are indexed by Kind. A width is the number of items that one value takes up.
     values: list[Sequence[object]] = [[], column.strings(), bytes(raw.floats), bytes(raw.ints)]
     widths, starts = (0, 1, 4, 8), [0] * len(Kind)
     for kind, length in zip(column.kinds.tolist(), column.lengths.tolist(), strict=True):

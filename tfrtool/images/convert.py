@@ -1,7 +1,7 @@
 """Orientation and colour modes."""
 
-from typing import Any
-
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 WHITE = (255, 255, 255)
@@ -26,8 +26,13 @@ def swaps_axes(orientation: int) -> bool:
 
 
 def is_deep(image: Image.Image) -> bool:
-    """Whether the image has more than 8 bits a channel, which Pillow's `convert` would clip."""
+    """Whether the image has more than 8 bits per channel, which Pillow's `convert` would clip."""
     return image.mode.startswith(("I", "F"))
+
+
+def channel_count(image: Image.Image) -> int:
+    """1 for grey or 3 for colour, plus 1 if there is transparency."""
+    return (1 if Image.getmodebase(image.mode) == "L" else 3) + image.has_transparency_data
 
 
 def to_mode(
@@ -52,8 +57,6 @@ def to_16_bit_planes(
     image: Image.Image, mode: str, background: tuple[int, int, int]
 ) -> list[Image.Image]:
     """A float image for each channel of the mode, from 0 to 65535."""
-    import numpy as np
-
     bands = to_mode(image, mode, background).split()
     planes = [np.asarray(band, np.float32) * np.float32(257) for band in bands]
     if is_deep(image):
@@ -63,21 +66,17 @@ def to_16_bit_planes(
     return [Image.fromarray(plane) for plane in planes]
 
 
-def _scaled(image: Image.Image, top: int) -> Any:
+def _scaled(image: Image.Image, top: int) -> NDArray[np.float32]:
     """A deep image's values as floats from 0 to `top`."""
-    import numpy as np
-
     values = np.asarray(image)
     full_scale = 65535.0
-    if image.mode == "F":  # floats state no range, so take the usual one that holds them
+    if image.mode == "F":  # floats declare no range: assume 1, 255 or 65535, whichever fits
         values = np.nan_to_num(values)
         full_scale = next((most for most in (1.0, 255.0) if values.max() <= most), full_scale)
     return (values.astype(np.float32) * (top / max(full_scale, float(values.max())))).clip(0, top)
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:
-    import numpy as np
-
     result = Image.fromarray(np.rint(_scaled(image, 255)).astype(np.uint8))
     if (clear := image.info.get("transparency")) is not None:
         alpha = np.where(np.asarray(image) == clear, 0, 255)

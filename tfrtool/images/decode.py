@@ -20,7 +20,8 @@ Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 _EXIF_ORIENTATION = 0x0112
 _pillow_limit_lock = threading.Lock()
 
-# Freeing one large block teaches glibc to keep memory, rather than fault it in for every image.
+# Freeing one large block raises glibc's mmap threshold. It then reuses memory between images,
+# rather than ask the system for fresh pages each time.
 bytes(16 << 20)
 
 
@@ -71,7 +72,7 @@ def decode(
     except (DataError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        raise DataError(_unreadable(data)) from error
+        raise DataError(_why_unreadable(data)) from error
     except Exception as error:  # Pillow's plugins raise many types for a broken file
         raise DataError(f"the image is broken ({error})") from error
 
@@ -101,7 +102,7 @@ def _orientation(image: Image.Image) -> int:
     return int(value) if value in range(1, 9) else 1
 
 
-def _unreadable(data: bytes) -> str:
+def _why_unreadable(data: bytes) -> str:
     if not data:
         return "not an image: it is empty"
     if name := image_format(data):

@@ -22,7 +22,7 @@ class Placement(NamedTuple):
         return (self.canvas[0] - self.scaled[0]) // 2, (self.canvas[1] - self.scaled[1]) // 2
 
     def move(self, box: Box) -> Box | None:
-        """Fractions of the picture to fractions of the canvas. None for a box that is cut away."""
+        """Convert a box from fractions of the picture to those of the canvas. None if cut away."""
         (left, right), (top, bottom) = (self._move_along(axis, box) for axis in (0, 1))
         return (left, top, right, bottom) if left < right and top < bottom else None
 
@@ -47,12 +47,12 @@ def place(size: Size, target: Size | None, fit: str) -> Placement:
 
 
 def turned(size: Size, orientation: int) -> Size:
-    """A stored size as it is shown, or the other way round."""
+    """Swap width and height if the EXIF orientation turns the picture on its side."""
     return (size[1], size[0]) if swaps_axes(orientation) else size
 
 
 def upright_box(box: Box, orientation: int) -> Box:
-    """Fractions of the stored pixels to fractions of the picture as EXIF says to show it."""
+    """Convert a box from fractions of the stored pixels to those of the upright picture."""
     left, top, right, bottom = box
     if swaps_axes(orientation):
         left, top, right, bottom = top, left, bottom, right

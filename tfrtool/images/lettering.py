@@ -15,7 +15,7 @@ from tfrtool.text import printable
 Font: TypeAlias = ImageFont.FreeTypeFont
 Colour: TypeAlias = tuple[int, int, int]
 
-# File names, with the face in a collection, on Linux, macOS and Windows. Pillow finds the folder.
+# Font files of Linux, macOS and Windows, each with the index of its face. Pillow finds the folder.
 _SYSTEM_FONTS = (
     *(("DejaVuSans.ttf", 0), ("NotoSans-Regular.ttf", 0), ("NotoSansCJK-Regular.ttc", 2)),
     *(("Arial.ttf", 0), ("Hiragino Sans GB.ttc", 0), ("Arial Unicode.ttf", 0)),
@@ -26,18 +26,19 @@ _LONGEST = 300  # characters, more than any line has room for
 
 
 class Lettering:
-    """One size of type. A character that no font has is spelled as its escape, not as a box."""
+    """Measures and draws text at one size. A character that no font has is drawn as its escape."""
 
     def __init__(self, size: int) -> None:
         self.size = size
 
     def _runs(self, text: str) -> list[tuple[str, Font]]:
+        """Split the text into pieces that each use one font."""
         # Pillow's own font has ASCII and little else, and looks the same on every machine.
         plain = _built_in(self.size)
         if text.isascii():
             return [(word, plain) for word in re.split("( )", text)]
         fonts = {each: _font_for(each, self.size) for each in text if not each.isascii()}
-        if len(used := set(fonts.values())) == 1 and (only := used.pop()) and _has(only, "a"):
+        if len(used := set(fonts.values())) == 1 and (only := used.pop()) and _has_glyph(only, "a"):
             return [(text, only)]  # in one piece, so that right-to-left words keep their order
         runs = [("".join(run), font) for font, run in groupby(text, fonts.get)]
         return [(run, font) if font else (_escaped(run), plain) for run, font in runs]
@@ -46,10 +47,11 @@ class Lettering:
         return sum(self._advance(*each) for each in self._runs(printable(text[:_LONGEST])))
 
     def _advance(self, run: str, font: Font) -> float:
-        return round(0.3 * self.size) if run == " " else font.getlength(run)  # Pillow's is cramped
+        # The space of Pillow's own font is too narrow.
+        return round(0.3 * self.size) if run == " " else font.getlength(run)
 
     def fitted(self, text: str, width: float, *, keep_end: bool = False) -> str:
-        """Cut to a width. `keep_end` suits a path, whose start tells least."""
+        """Cut to a width. `keep_end` cuts the start instead, which suits a path."""
         text = text[-_LONGEST:] if keep_end else text[:_LONGEST]
         while (needed := self.width(text)) > width and len(text) > 4:
             kept = max(1, min(len(text) - 4, int(len(text) * width / needed)))
@@ -83,14 +85,14 @@ def _load(name: str, index: int, size: int) -> Font | None:
 
 @functools.cache
 def _unshaped(font: Font) -> Font:
-    """Shaping would add a dotted circle to a lone accent, whether the font has it or not."""
+    """The font without text shaping, which adds a dotted circle to a lone accent."""
     return ImageFont.truetype(
         font.path, font.size, font.index, layout_engine=ImageFont.Layout.BASIC
     )
 
 
-def _has(font: Font, character: str) -> bool:
-    """Pillow cannot say, so compare the drawing with that of a character that no font has."""
+def _has_glyph(font: Font, character: str) -> bool:
+    """Pillow has no such test, so compare the drawing with that of a character no font has."""
     unshaped = _unshaped(font)
     drawn, missing = unshaped.getmask(character), unshaped.getmask(_NO_CHARACTER)
     return (drawn.size, bytes(drawn)) != (missing.size, bytes(missing))
@@ -99,7 +101,7 @@ def _has(font: Font, character: str) -> bool:
 @functools.cache
 def _font_for(character: str, size: int) -> Font | None:
     for name, index in _font_files(character):
-        if (font := _load(name, index, size)) and _has(font, character):
+        if (font := _load(name, index, size)) and _has_glyph(font, character):
             return font
     return None
 

@@ -1,13 +1,11 @@
 """Encoded images inside records, as NumPy arrays."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from tfrtool.errors import UsageError
-from tfrtool.images.convert import to_mode
+from tfrtool.images.convert import channel_count, to_mode
 from tfrtool.images.decode import decode
 from tfrtool.images.resize import resize_with_simd
 
@@ -17,7 +15,7 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 def decode_image(
     contents: bytes, channels: int | None = None, *, size: tuple[int, int] | None = None
-) -> NDArray[Any]:
+) -> NDArray[np.uint8]:
     """Decode a JPEG, PNG, WebP, GIF, BMP or TIFF to uint8 `[height, width, channels]`.
 
     `channels` is 1 to 4; by default the image keeps its own. `size` is `(height, width)`, and
@@ -28,14 +26,9 @@ def decode_image(
         raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
     target = None if size is None else (int(size[1]), int(size[0]))
     decoded = decode(contents, formats=_FORMATS, least_size=lambda *_: target)
-    image = to_mode(decoded.image, _MODES[channels or _channels_of(decoded.image)], None)
+    image = to_mode(decoded.image, _MODES[channels or channel_count(decoded.image)], None)
     if target and target != decoded.size:
-        # A JPEG decoded small has under a pixel too much at two edges, which this stretches over.
+        # A JPEG decoded small is up to a pixel too wide and tall. The SIMD resize ignores that.
         quick = resize_with_simd(image, target, "BILINEAR")
         image = quick or image.resize(target, Image.Resampling.BILINEAR, decoded.box)
     return np.array(image).reshape(image.height, image.width, -1)
-
-
-def _channels_of(image: Image.Image) -> int:
-    grey = Image.getmodebase(image.mode) == "L"
-    return (1 if grey else 3) + image.has_transparency_data

@@ -1,12 +1,20 @@
-"""A picture file's bytes to what a record stores."""
+"""Turning a picture file into the bytes that a record stores, as a Recipe says."""
 
 import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from tfrtool.images.convert import is_deep, swaps_axes, to_16_bit_planes, to_mode, upright
+from tfrtool.images.convert import (
+    channel_count,
+    is_deep,
+    swaps_axes,
+    to_16_bit_planes,
+    to_mode,
+    upright,
+)
 from tfrtool.images.decode import Box, Decoded, Size, decode
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Placement, place, turned
@@ -24,11 +32,11 @@ _TIFF_BITS_PER_SAMPLE = 258
 class Prepared(NamedTuple):
     data: bytes
     format: str  # raw, jpeg or png
-    depth: int
+    depth: int  # the number of channels
     placement: Placement  # its canvas is the size of `data`
-    stored_size: Size  # of the file's pixels, before any turn
+    stored_size: Size  # of the file's pixels, before it is turned upright
     orientation: int
-    conversions: tuple[str, ...]
+    conversions: tuple[str, ...]  # what had to be changed, such as "rotated"
 
 
 def prepare(data: bytes, recipe: Recipe) -> Prepared:
@@ -37,9 +45,9 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
     if encoding == "original":
         # The smallest decode still reads all of a JPEG, so it finds the same damage.
         decoded = decode(data, max_pixels=recipe.max_pixels, least_size=lambda *_: (1, 1))
-        if source_format in ("jpeg", "png") and _can_stay(decoded, data, recipe):
+        if source_format in ("jpeg", "png") and _can_keep_original(decoded, data, recipe):
             placement = place(decoded.size, None, recipe.fit)
-            depth = _channels(decoded.image)
+            depth = channel_count(decoded.image)
             return Prepared(data, source_format, depth, placement, decoded.size, 1, ())
         is_photo = source_format in _PHOTO_FORMATS and recipe.mode not in ("rgba", "binary")
         encoding = "jpeg" if is_photo else "png"
@@ -63,18 +71,14 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
     )
 
 
-def _can_stay(decoded: Decoded, data: bytes, recipe: Recipe) -> bool:
+def _can_keep_original(decoded: Decoded, data: bytes, recipe: Recipe) -> bool:
     image = decoded.image
     if decoded.orientation != 1 or recipe.mode == "binary":
         return False
     if recipe.mode is None:
         return image.mode != "CMYK"
-    is_plain = _channels(image) == len(image.mode) and not _has_deep_colour(image, data)
+    is_plain = channel_count(image) == len(image.mode) and not _has_deep_colour(image, data)
     return image.mode == recipe.pillow_mode and is_plain
-
-
-def _channels(image: Image.Image) -> int:
-    return (1 if Image.getmodebase(image.mode) == "L" else 3) + image.has_transparency_data
 
 
 def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
@@ -105,12 +109,12 @@ def _conversions(decoded: Decoded, data: bytes, recipe: Recipe) -> Iterator[str]
 def _has_more_frames(image: Image.Image) -> bool:
     try:
         return bool(getattr(image, "is_animated", False))
-    except Exception:  # a GIF looks ahead to tell, and only its first frame has to be sound
+    except Exception:  # Pillow reads a GIF's second frame to tell, and that may be broken
         return True
 
 
 def _stored_window(placement: Placement, orientation: int, extent: Box) -> Box:
-    """The window in the pixels as stored. Being centred, it is the same after any flip."""
+    """The placement's window in stored pixels. It is centred, so flips do not move it."""
     left, top, right, bottom = placement.window
     if swaps_axes(orientation):
         left, top, right, bottom = top, left, bottom, right
@@ -125,7 +129,7 @@ def _least_size(size: Size, orientation: int, recipe: Recipe) -> Size | None:
 
 
 def _is_exact(recipe: Recipe) -> bool:
-    # A threshold would turn the fast route's small errors into the largest possible.
+    # Near the threshold, a small error of the fast route would turn black into white.
     return recipe.resample == "exact" or recipe.mode == "binary"
 
 
@@ -138,7 +142,7 @@ def _arrange(
 ) -> Image.Image:
     """Scale, turn upright and pad."""
     orientation, extent, exact = decoded.orientation, decoded.box, _is_exact(recipe)
-    if exact:  # otherwise the turn waits until there are few pixels left
+    if exact:  # the fast route turns after resizing, when there are fewer pixels
         image, orientation = upright(image, orientation), 1
         extent = (0, 0, *image.size)
     window = _stored_window(placement, orientation, extent)
@@ -166,8 +170,6 @@ def _store_8_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encodi
 
 
 def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> bytes:
-    import numpy as np
-
     planes = to_16_bit_planes(decoded.image, recipe.pillow_mode, recipe.background)
     arranged = [
         np.asarray(_arrange(plane, decoded, placement, recipe, 257.0 * fill))
@@ -182,7 +184,7 @@ def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> by
 def _encode(image: Image.Image, encoding: str, recipe: Recipe) -> bytes:
     image.info = {}  # an old orientation or colour profile would no longer be true
     stream = io.BytesIO()
-    # A picture that stands in for its original keeps all its colour detail.
+    # 4:4:4 keeps all the colour detail, which a user who asked for the original expects.
     subsampling = "4:4:4" if recipe.encode == "original" or image.mode == "L" else "4:2:0"
     image.save(stream, encoding.upper(), quality=recipe.quality, subsampling=subsampling)
     return stream.getvalue()

@@ -1,4 +1,4 @@
-"""What is to become of each picture."""
+"""Recipe: the options that say how each picture is resized, converted and encoded."""
 
 import re
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _MAX_JPEG_SIDE = 65500
 
 @dataclass(frozen=True)
 class Recipe:
+    """The resume journal stores these fields by name, so they must not be renamed."""
+
     size: Size | None = (128, 128)
     fit: str = "stretch"
     resample: str = "fast"
@@ -42,7 +44,8 @@ class Recipe:
             if not 1 <= getattr(self, name) <= most:
                 raise UsageError(f"--{name} is {getattr(self, name)}", hint=f"Give 1 to {most}.")
         if conflict := self._conflict():
-            raise UsageError(conflict[0], hint=conflict[1])
+            reason, hint = conflict
+            raise UsageError(reason, hint=hint)
 
     def _conflict(self) -> tuple[str, str] | None:
         if self.encode == "original" and self.size:
@@ -59,9 +62,8 @@ class Recipe:
             return "--mode binary has no use for --dtype uint16", "Drop one of them."
         is_grey_png = (self.encode, self.mode) == ("png", "gray")
         if self.dtype == "uint16" and self.encode != "raw" and not is_grey_png:
-            return "--dtype uint16 cannot be stored that way", (
-                "Use --encode raw, or --encode png with --mode gray."
-            )
+            hint = "Use --encode raw, or --encode png with --mode gray."
+            return "--dtype uint16 cannot be stored that way", hint
         return None
 
     @property

@@ -14,28 +14,30 @@ except ImportError:  # it is a dependency only where it has wheels
 
 RESIZER_VERSION = getattr(pic_scale, "__version__", None)
 
-# A cheap reduction aliases, so it must leave the filter this many pixels for each one it makes.
-# The larger the reduction, the less noise survives it: at an eighth, a smaller margin will do.
+# Decoding a JPEG at 1/2, 1/4 or 1/8 of its size aliases. To hide that, the filter must shrink it
+# further by this factor. A larger reduction leaves less noise, so it needs a smaller margin.
 _MARGINS = {8: 2.9, 4: 3.3, 2: 4.0}
 _REDUCING_GAP = 5.0
 _MOST_CLIPPED_COLOUR = 32.0
 
 
 def least_decoded_size(full: Size, box: Box, target: Size, *, exact: bool) -> Size | None:
-    """How small a JPEG of size `full` may be decoded, when `box` of it is bound for `target`."""
+    """How small a JPEG of size `full` may be decoded, if `box` of it is to be scaled to `target`."""
+    if exact:
+        return None
     left, top, right, bottom = box
     shrinkage = min((right - left) / target[0], (bottom - top) / target[1])
-    for scale, margin in () if exact else _MARGINS.items():
+    for scale, margin in _MARGINS.items():
         if shrinkage >= scale * margin:
             return full[0] // scale, full[1] // scale
     return None
 
 
 def is_faithful(draft: Image.Image) -> bool:
-    """Whether a JPEG that was decoded small can stand in for the whole.
+    """Whether a JPEG that was decoded small looks like one decoded in full and then shrunk.
 
     At a sharp edge between strong colours, as in a chart, a decoder overshoots and clips. A small
-    decode averages first and clips less, which shows. Most photographs have few such edges.
+    decode averages first and clips less, so it looks different. Photographs have few such edges.
     """
     if draft.mode == "L":
         return True
@@ -53,13 +55,10 @@ def resize(image: Image.Image, box: Box, target: Size, *, exact: bool) -> Image.
     """Scale `box` of the image to `target` with the bicubic filter, as Pillow does by default."""
     if exact:
         return image.resize(target, Image.Resampling.BICUBIC, box)
-    # Nearer to its own size, the two libraries' rounding and clipping would show.
+    # Use pic-scale only to halve the size or more. Otherwise it differs visibly from Pillow.
     shrinks = image.width >= 2 * target[0] and image.height >= 2 * target[1]
-    if (
-        shrinks
-        and box == (0, 0, *image.size)
-        and (quick := resize_with_simd(image, target, "BICUBIC"))
-    ):
+    is_whole = box == (0, 0, *image.size)
+    if shrinks and is_whole and (quick := resize_with_simd(image, target, "BICUBIC")):
         return quick
     return image.resize(target, Image.Resampling.BICUBIC, box, _REDUCING_GAP)
 

@@ -10,7 +10,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.parsing.misfits import Misfit, MisfitError
 from tfrtool.schema.field import Field
 
-_VECTOR_PIXELS = 256
+_VECTOR_PIXELS = 256  # per-channel factors are repeated this often, so the kernel can use SIMD
 
 
 def convert(field: Field, values: Array | Ragged) -> Any:
@@ -63,16 +63,15 @@ def _convert_to_floats(
     values: Array, dtype: DType, scale: Array | None, offset: Array | None
 ) -> Array:
     factors = np.ones(1, dtype) if scale is None else scale.astype(dtype)
-    terms = (
-        np.full(1, -0.0, dtype) if offset is None else offset.astype(dtype)
-    )  # keeps a zero's sign
+    # Adding -0.0 changes nothing, whereas adding 0.0 would turn -0.0 into 0.0.
+    terms = np.full(1, -0.0, dtype) if offset is None else offset.astype(dtype)
     if values.dtype != np.uint8 or dtype != np.float32:
         result = values.astype(dtype)
         if scale is not None or offset is not None:
             result *= factors
             result += terms
         return result
-    # Pixels take one pass in the kernel, with the channels' factors laid out for vector code.
+    # For pixels, the kernel casts, scales and adds in one pass.
     period = _VECTOR_PIXELS * max(len(factors), len(terms))
     result = np.empty(values.shape, dtype)
     factors, terms = (np.tile(each, period // len(each)) for each in (factors, terms))
@@ -81,7 +80,7 @@ def _convert_to_floats(
 
 
 def _check_range(values: Array, dtype: DType, scale: Array | None, offset: Array | None) -> None:
-    """An integer cast that would wrap around is an error, not another label."""
+    """Refuse a value that the integer cast would silently wrap around to another number."""
     exact = np.trunc(values) if values.dtype.kind == "f" else values
     if scale is not None or offset is not None:
         exact = exact.astype(np.float64) * (1 if scale is None else scale)

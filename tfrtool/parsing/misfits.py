@@ -1,4 +1,4 @@
-"""Where stored features are not what a schema's field asks for."""
+"""Finding *misfits*: rows whose stored feature is not what the schema's field asks for."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tfrtool.text import counted
 
 class Misfit(NamedTuple):
     row: int
-    problem: str  # missing, kind, shape, decode or range
+    problem: str  # missing, extra, kind, shape, decode or range
     reason: str
     hint: str = ""
 
@@ -35,7 +35,7 @@ def find_misfits(field: Field, column: Column, row_count: int) -> Iterator[Misfi
 
 
 def find_step_misfits(field: Field, column: Column) -> Iterator[Misfit]:
-    """The same for a feature list. Each misfit's row is the number of a cell."""
+    """Like `find_misfits`, for a feature list. Each misfit's `row` is the index of a cell."""
     return _misfits(field, column.kinds, column.lengths)
 
 

@@ -19,14 +19,14 @@ from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.text import listed, suggestion
 
-Batch: TypeAlias = dict[str, Any]  # an array or a Ragged a feature
-Locate: TypeAlias = Callable[[int], Place]
+Batch: TypeAlias = dict[str, Any]  # an array or a Ragged per feature
+Locate: TypeAlias = Callable[[int], Place]  # says where a row came from
 
-INFERRED_HINT = (
+_INFERRED_HINT = (
     "The schema was inferred from the first records. "
     "`tfrtool inspect --write-schema FILE` makes one from all of them."
 )
-_SIZE = Field("int64")
+_SIZE_FIELD = Field("int64")
 
 
 def place_in_batch(row: int) -> Place:
@@ -36,19 +36,20 @@ def place_in_batch(row: int) -> Place:
 def parse_batch(schema: Schema, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> Any:
     """A dict of columns, or `{"context": ..., "feature_lists": ...}` when the schema has lists.
 
-    Raises ParseError for the first record that does not fit. `locate` says where a row came from.
+    Raises ParseError for the first record that does not fit.
     """
     context, lists = parse_parts(schema, payloads, locate)
     return {"context": context, "feature_lists": lists} if schema.feature_lists else context
 
 
 def parse_parts(schema: Schema, payloads: Sequence[bytes], locate: Locate) -> tuple[Batch, Batch]:
+    """The features and the feature lists. All are tried, to report the earliest row at fault."""
     size_names = list(dict.fromkeys(n for f in schema.features.values() for n in f.size_features))
     if schema.inferred:
         columns = parse_columns(payloads)
     else:
         columns = parse_columns(payloads, [*schema.features, *size_names], schema.feature_lists)
-    count, misfits = len(payloads), list(_unexpected(schema, columns))
+    count, misfits = len(payloads), list(_extra_features(schema, columns))
 
     def attempt(name: str, parse: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -60,7 +61,9 @@ def parse_parts(schema: Schema, payloads: Sequence[bytes], locate: Locate) -> tu
     def column(name: str) -> Column:
         return columns.features.get(name, NO_COLUMN)
 
-    sizes = {name: attempt(name, parse_feature, _SIZE, column(name), count) for name in size_names}
+    sizes = {
+        name: attempt(name, parse_feature, _SIZE_FIELD, column(name), count) for name in size_names
+    }
     context = {
         name: attempt(name, parse_feature, field, column(name), count, sizes)
         for name, field in schema.features.items()
@@ -93,7 +96,7 @@ def parse_feature(
 
 
 def parse_list(field: Field, column: Column, row_count: int) -> Ragged:
-    """One feature list of a batch, with a row a record, or a MisfitError."""
+    """One feature list of a batch, with one row per record, or a MisfitError."""
     steps = np.zeros(row_count, np.int64)
     steps[column.list_rows] = column.step_counts
     bounds = bounds_of(steps)
@@ -108,7 +111,7 @@ def parse_list(field: Field, column: Column, row_count: int) -> Ragged:
 
 
 def step_to_record(misfit: Misfit, column: Column) -> Misfit:
-    """Turn a misfit of a feature list's cell into one of its record."""
+    """Restate the misfit of a feature list's cell as that of its row, naming the step."""
     row = int(column.rows[misfit.row])
     step = misfit.row - int(column.rows.searchsorted(row))
     if misfit.problem == "missing":
@@ -133,7 +136,7 @@ def _ragged_values(field: Field, column: Column, bounds: Array) -> Ragged:
         raise MisfitError(error.misfit._replace(row=row)) from error
 
 
-def _unexpected(schema: Schema, columns: Columns) -> Iterator[tuple[str, Misfit]]:
+def _extra_features(schema: Schema, columns: Columns) -> Iterator[tuple[str, Misfit]]:
     if schema.inferred:
         for name in sorted(columns.features.keys() - schema.features.keys()):
             yield name, Misfit(int(columns.features[name].rows[0]), "extra", "not in the schema")
@@ -150,7 +153,9 @@ def _raise_first(
     locate: Locate,
 ) -> None:
     refused = [Verdict.MALFORMED, Verdict.FOREIGN]
-    broken = columns.first_row_with(*refused, *[Verdict.BAD_LISTS][: len(schema.feature_lists)])
+    if schema.feature_lists:
+        refused.append(Verdict.BAD_LISTS)
+    broken = columns.first_row_with(*refused)
     name, misfit = min(misfits, key=lambda each: each[1].row, default=(None, None))
     if broken is not None and (misfit is None or broken <= misfit.row):
         expected = "a SequenceExample" if schema.feature_lists else "an Example"
@@ -159,7 +164,7 @@ def _raise_first(
         return
     hint = misfit.hint
     if schema.inferred:
-        hint = INFERRED_HINT
+        hint = _INFERRED_HINT
     elif misfit.problem == "missing":
         _, features, lists = kernel.decode(payloads[misfit.row])
         hint = _missing_hint(name, schema, sorted(features), sorted(lists)) or hint

@@ -17,42 +17,36 @@ class PlainRecordParser:
 
     def __init__(self, schema: Schema) -> None:
         fields = schema.features
-        self._names = dict.fromkeys(fields)
-        self._others = {name: field for name, field in fields.items() if field.shape}
+        self._key_order = dict.fromkeys(fields)
+        self._arrays = {name: field for name, field in fields.items() if field.shape}
         scalars = {
             kind: [name for name, field in fields.items() if field.kind == kind and not field.shape]
             for kind in (Kind.BYTES, Kind.FLOAT, Kind.INT64)
         }
         self._scalars = [(kind, names) for kind, names in scalars.items() if names]
-        self._if_missing: dict[str, Feature] = {
-            name: to_feature(
-                name,
-                np.empty(0, KIND_DTYPES[field.kind])
-                if field.count is None
-                else field.default_values,
-            )
-            for name, field in fields.items()
-            if field.may_be_missing
-        }
+        self._if_missing: dict[str, Feature] = {}
+        for name, field in fields.items():
+            if field.count is None:
+                self._if_missing[name] = to_feature(name, np.empty(0, KIND_DTYPES[field.kind]))
+            elif field.default is not None:
+                self._if_missing[name] = to_feature(name, field.default_values)
 
     @classmethod
     def for_schema(cls, schema: Schema) -> "PlainRecordParser | None":
-        transforms = any(
-            each.decode or each.converted_dtype is not None for each in schema.features.values()
-        )
-        return None if transforms or schema.feature_lists or schema.inferred else cls(schema)
+        converts = any(f.decode or f.converted_dtype is not None for f in schema.features.values())
+        return None if converts or schema.feature_lists or schema.inferred else cls(schema)
 
     def parse(self, payload: bytes) -> dict[str, Any] | None:
-        """None leaves the record to the batch parser, which also says what is wrong with it."""
+        """None if the record does not fit. The batch parser then says what is wrong with it."""
         verdict, stored, _ = kernel.decode(payload)
         try:
             features = self._if_missing | stored if self._if_missing else stored
             return self._values(features) if verdict == Verdict.EXAMPLE else None
-        except KeyError:
+        except KeyError:  # a feature is missing
             return None
 
     def _values(self, stored: dict[str, Feature]) -> dict[str, Any] | None:
-        parsed: dict[str, Any] = self._names.copy()
+        parsed: dict[str, Any] = self._key_order.copy()
         for kind, names in self._scalars:
             kinds, values = zip(*map(stored.__getitem__, names), strict=True)
             dtype = KIND_DTYPES[kind]
@@ -63,7 +57,7 @@ class PlainRecordParser:
                 parsed.update(zip(names, (each[0] for each in values), strict=True))
             else:
                 parsed.update(zip(names, np.frombuffer(b"".join(values), dtype), strict=True))
-        for name, field in self._others.items():
+        for name, field in self._arrays.items():
             found, data = stored[name]
             if found != field.kind:
                 return None
@@ -71,8 +65,6 @@ class PlainRecordParser:
             flat = object_array(data) if dtype.hasobject else np.frombuffer(bytearray(data), dtype)
             if len(flat) % field.step_size or field.count not in (None, len(flat)):
                 return None
-            shaped = flat.reshape(
-                [size if isinstance(size, int) else -1 for size in field.shape or ()]
-            )
+            shaped = flat.reshape([s if isinstance(s, int) else -1 for s in field.shape or ()])
             parsed[name] = shaped.view(VarLenArray) if field.count is None else shaped
         return parsed

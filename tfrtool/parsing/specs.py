@@ -1,4 +1,4 @@
-"""tf.io's feature specs and parsing functions, on the one parser."""
+"""tf.io's feature specs and parsing functions. Specs become a Schema, which parser.py reads."""
 
 import os
 from collections import deque
@@ -93,7 +93,11 @@ def parse_example(serialized: Any, features: Features) -> Batch:
     """Parse a sequence of payloads into a dict of columns, by specs or by a schema."""
     if isinstance(serialized, bytes):
         return parse_single_example(serialized, features)
-    return _parser_for(features).batch(as_payloads(serialized))
+    parser = _parser_for(features)
+    payloads = serialized.tolist() if isinstance(serialized, np.ndarray) else list(serialized)
+    if not all(issubclass(each, bytes) for each in set(map(type, payloads))):
+        raise StructureError("parsing needs serialized records: bytes, or a vector of them")
+    return parser.batch(payloads)
 
 
 def parse_single_example(serialized: bytes, features: Features) -> Batch:
@@ -116,9 +120,8 @@ def parse_single_sequence_example(
         {name: _field(name, spec) for name, spec in (context_features or {}).items()},
         {name: _list_field(name, spec) for name, spec in list_specs.items()},
     )
-    context, lists = (
-        row_of(part, 0) for part in parse_parts(schema, [serialized], lambda _: NOWHERE)
-    )
+    parts = parse_parts(schema, [serialized], lambda _: NOWHERE)
+    context, lists = (row_of(part, 0) for part in parts)
     for name, spec in list_specs.items():
         if isinstance(spec, FixedLenSequenceFeature):
             lists[name] = np.asarray(lists[name])
@@ -127,13 +130,6 @@ def parse_single_sequence_example(
                 hint = "If it is optional, pass allow_missing=True."
                 raise ParseError("the feature list is missing", feature=name, hint=hint)
     return context, lists
-
-
-def as_payloads(serialized: Any) -> Sequence[bytes]:
-    payloads = serialized.tolist() if isinstance(serialized, np.ndarray) else list(serialized)
-    if not all(issubclass(each, bytes) for each in set(map(type, payloads))):
-        raise StructureError("parsing needs serialized records: bytes, or a vector of them")
-    return payloads
 
 
 def _require_one_payload(serialized: Any) -> None:

@@ -24,7 +24,7 @@ _MAX_RANK = 30
 
 @dataclass(frozen=True)
 class Field:
-    """One feature of a schema. The attributes are the keys of the file form."""
+    """One feature of a schema. The attributes are the keys of its entry in a schema file."""
 
     type: str
     shape: Shape | None = ()  # after decoding; None only for a tensor of any rank

@@ -9,7 +9,7 @@ from tfrtool.decoders.table import DECODERS
 from tfrtool.errors import SchemaError, check_choice
 from tfrtool.schema.field import KINDS
 
-_FORM = "Write name:type, as in label:int64,xy:float[2],weight:float=1.0."
+_SYNTAX_HINT = "Write name:type, as in label:int64,xy:float[2],weight:float=1.0."
 _ENTRY = re.compile(
     r"""\s*(?:`(?P<quoted>[^`]*)`|(?P<name>[^=\[\]]+?))\s*:\s*(?P<type>[\w<>-]+)\s*
     (?:\[(?P<shape>[^\]]*)\])?\s*(?:=\s*(?P<default>.*?))?\s*""",
@@ -20,10 +20,10 @@ _PIECE = re.compile(r"""(?:`[^`]*`|"(?:\\.|[^"\\])*"|\[[^\]]*\]|[^,])+""", re.DO
 
 
 def parse_inline(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each feature's name, with its entry in the file form."""
+    """Each feature's name, with its entry as a schema file would have it."""
     for piece in filter(str.strip, _PIECE.findall(text)):
         if not (match := _ENTRY.fullmatch(piece)):
-            raise SchemaError(f"cannot read {piece.strip()!r} in the schema", hint=_FORM)
+            raise SchemaError(f"cannot read {piece.strip()!r} in the schema", hint=_SYNTAX_HINT)
         entry = _typed_entry(match["type"])
         if match["shape"] is not None:
             entry["shape"] = [_dimension(size.strip()) for size in match["shape"].split(",")]
@@ -57,4 +57,4 @@ def _default(text: str, type_name: str | None) -> Any:
             return read(text)
         except (ValueError, RecursionError):
             continue
-    raise SchemaError(f"cannot read the default {text!r}", hint=_FORM)
+    raise SchemaError(f"cannot read the default {text!r}", hint=_SYNTAX_HINT)

@@ -17,6 +17,8 @@ from tfrtool.schema.translation import Translation
 from tfrtool.storage import PathArg
 from tfrtool.text import counted, listed
 
+AUTO = "auto"  # asks for a schema to be inferred
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -24,9 +26,9 @@ class Schema:
 
     features: Mapping[str, Field]
     feature_lists: Mapping[str, Field] = field(default_factory=dict)
-    # Guessed from some records. Parsing then refuses other features, rather than drop them.
+    # Inferred from the first records. Parsing then refuses other features, rather than drop them.
     inferred: bool = field(default=False, compare=False)
-    # Of another tool's schema: the rules that did not carry over, and the features left unread.
+    # For a TFDV or TFDS schema: the rules that have no effect here, and the features not read.
     not_applied: tuple[str, ...] = field(default=(), compare=False)
     ignored: tuple[str, ...] = field(default=(), compare=False)
 
@@ -43,10 +45,10 @@ class Schema:
             return cls._from_structure(source)
         text = os.fspath(source)
         if storage.exists(text):
-            with _inside(text):
+            with _errors_prefixed(text):
                 return cls._from_structure(read_schema_file(text))
         if text.lstrip().startswith("{"):
-            with _inside("the schema"):
+            with _errors_prefixed("the schema"):
                 return cls._from_structure(parse_schema_json(text))
         if text.lower().endswith((".json", ".toml", ".pbtxt")) or not isinstance(source, str):
             raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
@@ -72,12 +74,13 @@ class Schema:
         return cls._checked(_read_fields(features), _read_fields(lists))
 
     @classmethod
-    def _from_translation(cls, source: Translation) -> "Schema":
-        schema = cls._checked(_read_fields(source.features), _read_fields(source.feature_lists))
-        if source.not_applied:
-            rules = counted(len(source.not_applied), "rule")
-            warn(f"the schema has {rules} with no effect here: {listed(source.not_applied, 1)}.")
-        return replace(schema, not_applied=tuple(source.not_applied), ignored=tuple(source.ignored))
+    def _from_translation(cls, translation: Translation) -> "Schema":
+        features, lists = translation.features, translation.feature_lists
+        schema = cls._checked(_read_fields(features), _read_fields(lists))
+        if skipped := tuple(translation.not_applied):
+            rules = counted(len(skipped), "rule")
+            warn(f"the schema has {rules} with no effect here: {listed(skipped, 1)}.")
+        return replace(schema, not_applied=skipped, ignored=tuple(translation.ignored))
 
     @classmethod
     def _checked(cls, features: dict[str, Field], lists: dict[str, Field]) -> "Schema":
@@ -112,7 +115,7 @@ SchemaArg: TypeAlias = Schema | Mapping[str, Any] | PathArg
 def _read_fields(entries: Iterable[tuple[str, Any]]) -> dict[str, Field]:
     found: dict[str, Field] = {}
     for name, entry in entries:
-        with _inside(f"feature {name!r}"):
+        with _errors_prefixed(f"feature {name!r}"):
             if name in found:
                 raise SchemaError("it appears twice in the schema", hint="Remove one.")
             if isinstance(entry, str):  # the inline form, as in {"xy": "float[2]"}
@@ -124,14 +127,11 @@ def _read_fields(entries: Iterable[tuple[str, Any]]) -> dict[str, Field]:
 
 
 @contextmanager
-def _inside(where: str) -> Iterator[None]:
+def _errors_prefixed(where: str) -> Iterator[None]:
     try:
         yield
     except SchemaError as error:
         raise SchemaError(f"{where}: {error.reason}", hint=error.hint) from None
-
-
-AUTO = "auto"
 
 
 def load_schema(schema: SchemaArg | None) -> Schema | None:

@@ -1,4 +1,4 @@
-"""TensorFlow Datasets' features.json as a schema, of the features as TFDS stores them."""
+"""Translating TensorFlow Datasets' features.json into a schema for the records it writes."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -26,7 +26,7 @@ def translate_tfds(structure: Mapping[str, Any]) -> Translation:
         )
     result = Translation()
     try:
-        _add("", structure, [], result, 0)
+        _add_node("", structure, [], result, 0)
     except SchemaError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
@@ -34,22 +34,22 @@ def translate_tfds(structure: Mapping[str, Any]) -> Translation:
     return result
 
 
-def _add(
+def _add_node(
     name: str, node: Mapping[str, Any], outer: _Sizes, result: Translation, depth: int
 ) -> None:
-    """`outer` holds the lengths of the sequences that the feature lies in."""
+    """Add a node's features. `outer` holds the lengths of the sequences that enclose it."""
     if depth > _MAX_DEPTH:
         raise SchemaError("it is nested too deeply")
     if "featuresDict" in node:
         for key, child in node["featuresDict"].get("features", {}).items():
-            _add(f"{name}/{key}" if name else key, child, outer, result, depth + 1)
+            _add_node(f"{name}/{key}" if name else key, child, outer, result, depth + 1)
     elif "sequence" in node:
         lengths = [*outer, _size(node["sequence"].get("length", -1))]
-        _add(name, node["sequence"]["feature"], lengths, result, depth + 1)
+        _add_node(name, node["sequence"]["feature"], lengths, result, depth + 1)
     elif "translation" in node and not node["translation"].get("variableLanguagesPerExample"):
-        for language in node["translation"]["languages"]:
-            _add(f"{name}/{language}" if name else language, {"text": {}}, outer, result, depth + 1)
-    elif (entry := _leaf(name, node, result)) is None:
+        for key in node["translation"]["languages"]:
+            _add_node(f"{name}/{key}" if name else key, {"text": {}}, outer, result, depth + 1)
+    elif (entry := _leaf_entry(name, node, result)) is None:
         kind = str(node.get("pythonClassName")).rpartition(".")[2]
         result.skip_feature(name, f"this kind of {kind} has no counterpart")
     elif len(outer) > 1:
@@ -77,7 +77,7 @@ def _repeated(entry: Entry, length: int | None) -> Entry:
     return {**entry, "shape": [None] if None in shape else [length, *shape]}
 
 
-def _leaf(name: str, node: Mapping[str, Any], result: Translation) -> Entry | None:
+def _leaf_entry(name: str, node: Mapping[str, Any], result: Translation) -> Entry | None:
     if "text" in node:
         return {"type": "bytes"}
     if "classLabel" in node:
@@ -87,15 +87,15 @@ def _leaf(name: str, node: Mapping[str, Any], result: Translation) -> Entry | No
     if "boundingBox" in node or str(node.get("pythonClassName")).endswith(".BBoxFeature"):
         return {"type": "float", "shape": [4]}
     if "image" in node:
-        return _image(name, node["image"], result)
+        return _image_entry(name, node["image"], result)
     if "tensor" in node:
-        return _tensor(name, node["tensor"], result)
+        return _tensor_entry(name, node["tensor"], result)
     if "audio" in node and not node["audio"].get("lazyDecode"):
-        return _tensor(name, {"dtype": "int64", **node["audio"]}, result)
+        return _tensor_entry(name, {"dtype": "int64", **node["audio"]}, result)
     return None
 
 
-def _image(name: str, image: Mapping[str, Any], result: Translation) -> Entry:
+def _image_entry(name: str, image: Mapping[str, Any], result: Translation) -> Entry:
     if (dtype := image.get("dtype", "uint8")) != "uint8":
         result.skip_rule(name, f"decoding as an image of {dtype}")
         return {"type": "bytes"}
@@ -106,7 +106,7 @@ def _image(name: str, image: Mapping[str, Any], result: Translation) -> Entry:
     return {"decode": "image", "shape": [*sizes, channels]}
 
 
-def _tensor(name: str, tensor: Mapping[str, Any], result: Translation) -> Entry | None:
+def _tensor_entry(name: str, tensor: Mapping[str, Any], result: Translation) -> Entry | None:
     dtype, shape = tensor["dtype"], _shape(tensor)
     encoding = tensor.get("encoding", "none").lower()
     if shape.count(None) > 1:

@@ -1,4 +1,8 @@
-"""TensorFlow Data Validation's schema.pbtxt as a schema."""
+"""Translating TensorFlow Data Validation's schema.pbtxt into a schema.
+
+Each rule is popped from the message as it is translated, and what is left is reported as not
+applied. The `_apply_` functions fill in an entry, and yield the rules that they could not apply.
+"""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +22,6 @@ _NUMBER = (int, float)
 
 
 def translate_tfdv(text: str) -> Translation:
-    """Each rule is taken out of the message as it is applied, so what is left was not."""
     schema, result = parse_textproto(text), Translation()
     if "feature" not in schema:
         what = "a label map, not" if "item" in schema else "not"
@@ -31,9 +34,9 @@ def translate_tfdv(text: str) -> Translation:
     for feature in _pop_all(schema, "feature", dict):
         if feature.get("name") == [_SEQUENCE]:
             for member in _pop_all(_pop(feature, "struct_domain", dict, {}), "feature", dict):
-                _add(member, domains, result, is_list=True)
+                _add_feature(member, domains, result, is_list=True)
         else:
-            _add(feature, domains, result, is_list=False)
+            _add_feature(feature, domains, result, is_list=False)
     result.not_applied += _left_over(schema)
     return result
 
@@ -49,14 +52,17 @@ def _pop_all(message: Message, key: str, kind: Any) -> list[Any]:
 
 
 def _pop(message: Message, key: str, kind: Any, default: Any = None) -> Any:
-    return [default, *_pop_all(message, key, kind)][-1]
+    values = _pop_all(message, key, kind)
+    return values[-1] if values else default
 
 
 def _left_over(message: Message, prefix: str = "") -> Iterator[str]:
     return (prefix + key for key in message if key not in _NOT_RULES)
 
 
-def _add(feature: Message, domains: dict[str, Any], result: Translation, *, is_list: bool) -> None:
+def _add_feature(
+    feature: Message, domains: dict[str, Any], result: Translation, *, is_list: bool
+) -> None:
     if (name := _pop(feature, "name", str)) is None:
         raise SchemaError("a feature has no name")
     stage = _pop(feature, "lifecycle_stage", str | int)
@@ -71,16 +77,16 @@ def _add(feature: Message, domains: dict[str, Any], result: Translation, *, is_l
             f"feature {name!r}: unknown type {stated!r}", hint="Use BYTES, INT or FLOAT."
         )
     entry: Entry = {"type": _TYPES[stated], "shape": [None]}
-    unapplied = [*_presence(feature, entry)]
-    if not is_list:  # there, the counts are of steps
-        unapplied += _counts(feature, entry)
-    unapplied += _domain(feature, entry, domains)
+    unapplied = [*_apply_presence(feature, entry)]
+    if not is_list:  # a feature list's counts are of steps, not of values
+        unapplied += _apply_counts(feature, entry)
+    unapplied += _apply_domain(feature, entry, domains)
     for rule in (*unapplied, *_left_over(feature)):
         result.skip_rule(name, rule)
     (result.feature_lists if is_list else result.features).append((name, entry))
 
 
-def _presence(feature: Message, entry: Entry) -> Iterator[str]:
+def _apply_presence(feature: Message, entry: Entry) -> Iterator[str]:
     presence = _pop(feature, "presence", dict, {})
     fraction, count = _pop(presence, "min_fraction", _NUMBER), _pop(presence, "min_count", int)
     # A feature that only some environments have, such as a label, cannot be required of all.
@@ -94,7 +100,7 @@ def _presence(feature: Message, entry: Entry) -> Iterator[str]:
     yield from _left_over(presence, "presence.")
 
 
-def _counts(feature: Message, entry: Entry) -> Iterator[str]:
+def _apply_counts(feature: Message, entry: Entry) -> Iterator[str]:
     counts = _pop(feature, "value_count", dict, {})
     entry["min_len"], entry["max_len"] = _pop(counts, "min", int), _pop(counts, "max", int)
     yield from _left_over(counts, "value_count.")
@@ -109,7 +115,7 @@ def _counts(feature: Message, entry: Entry) -> Iterator[str]:
         entry["min_len"] = entry["max_len"] = math.prod(sizes)
 
 
-def _domain(feature: Message, entry: Entry, domains: dict[str, Any]) -> Iterator[str]:
+def _apply_domain(feature: Message, entry: Entry, domains: dict[str, Any]) -> Iterator[str]:
     if (name := _pop(feature, "domain", str)) is not None:
         if name not in domains:
             raise SchemaError(f"the domain {name!r} is not defined")

@@ -1,9 +1,9 @@
-"""Another tool's schema in our terms, with what did not carry over."""
+"""The result of translating a TFDV or TFDS schema, including what could not be translated."""
 
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-Entry: TypeAlias = dict[str, Any]  # a feature in the file form
+Entry: TypeAlias = dict[str, Any]  # one feature, as a schema file writes it
 
 
 @dataclass
