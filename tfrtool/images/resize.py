@@ -22,7 +22,7 @@ _MOST_CLIPPED_COLOUR = 32.0
 
 
 def least_decoded_size(full: Size, box: Box, target: Size, *, exact: bool) -> Size | None:
-    """How small a JPEG of size `full` may be decoded, if `box` of it is to be scaled to `target`."""
+    """How small a JPEG of size `full` may be decoded, if its `box` will be scaled to `target`."""
     if exact:
         return None
     left, top, right, bottom = box
