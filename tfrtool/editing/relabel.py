@@ -51,7 +51,7 @@ def _feature_and_file(text: str) -> tuple[str, str]:
 
 
 class Relabelling:
-    """Values that are not listed stay, unless the mapping changes the feature's kind."""
+    """One feature's mapping. Unlisted values stay, or are an error if the kind changes."""
 
     def __init__(self, feature: str, pairs: list[Pair]) -> None:
         self.feature = feature
@@ -59,7 +59,7 @@ class Relabelling:
         self._tables: dict[Kind, tuple[Kind, dict[Any, tuple[Any, int]]]] = {}
 
     def _table(self, stored: Kind) -> tuple[Kind, dict[Any, tuple[Any, int]]]:
-        """For values of one kind: the new kind, and each old value's new one and pair's number."""
+        """Return the new kind, and a table from old value to (new value, index of its pair)."""
         if stored not in self._tables:
             kind = self._new_kind(stored)
             table: dict[Any, tuple[Any, int]] = {}
@@ -73,11 +73,12 @@ class Relabelling:
         return self._tables[stored]
 
     def _new_kind(self, stored: Kind) -> Kind:
-        numbers = [whole_number(pair.new) is not None for pair in self.pairs]
-        if stored == Kind.INT64:  # one word among numbers is a slip, which `_value` reports
-            return Kind.INT64 if any(numbers) else Kind.BYTES
+        is_number = [whole_number(pair.new) is not None for pair in self.pairs]
+        if stored == Kind.INT64:  # a word among numbers is a typo, which `_value` reports
+            return Kind.INT64 if any(is_number) else Kind.BYTES
         from_numbers = all(whole_number(pair.old) is not None for pair in self.pairs)
-        return Kind.INT64 if 2 * sum(numbers) > len(numbers) and not from_numbers else Kind.BYTES
+        to_numbers = 2 * sum(is_number) > len(is_number)
+        return Kind.INT64 if to_numbers and not from_numbers else Kind.BYTES
 
     def _value(self, text: str, kind: Kind, pair: Pair) -> Any:
         if kind == Kind.BYTES:
@@ -91,7 +92,7 @@ class Relabelling:
         return number
 
     def apply(self, column: Column, locate: Locate, used: Counter[int]) -> tuple[Column, Array]:
-        """The new column, and the rows that changed. `used` counts the matches of each pair."""
+        """Return the new column and the rows that changed. `used` counts each pair's matches."""
         if not column.stored_kinds:
             return column, np.zeros(0, np.int64)
         stored = column.stored_kinds[0]

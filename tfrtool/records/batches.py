@@ -1,9 +1,9 @@
-"""Batches of records that remember their places, and ways to hold them for later."""
+"""Batches of records that remember their places, and a look at the first batches."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ _MOST_PEEKED_BYTES = 56 << 20
 
 
 class PlacedRecords(Protocol):
-    """What a Block and a Picked have in common."""
+    """Records that know where they came from: a Block or a RecordBatch."""
 
     def __len__(self) -> int: ...
     def payloads(self) -> list[bytes]: ...
@@ -36,7 +36,7 @@ class RecordBatch:
     items: list[bytes]
 
     @classmethod
-    def from_block(cls, block: Block) -> "RecordBatch":
+    def from_block(cls, block: Block) -> Self:
         numbers = np.arange(block.first, block.first + len(block))
         offsets = np.asarray(block.bounds[:-1]) + block.data_offset
         return cls(
@@ -54,8 +54,8 @@ class RecordBatch:
         offset = None if self.offsets is None else int(self.offsets[row])
         return Place(self.path, number, offset, number - self.file_start)
 
-    def take(self, rows: NDArray[Any]) -> "RecordBatch":
-        """The records at these rows, or where this mask is true."""
+    def take(self, rows: NDArray[Any]) -> Self:
+        """Return the records at these rows, or where this mask is true."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(
             self,
@@ -68,9 +68,10 @@ class RecordBatch:
 def peek(
     batches: Iterable[R], records: int, enough: Callable[[], bool] = lambda: False
 ) -> tuple[list[R], bool, Iterator[R]]:
-    """The batches that hold the first records, whether they are all, and the whole stream.
+    """Read ahead by `records`. Return those batches, whether they are all, and the whole stream.
 
-    Large records, or `enough`, end the look early. The stream raises damage after the good records.
+    It stops early if the records are large or `enough()` is true. A DataError met on the way is
+    raised by the stream, after the good records.
     """
     source, head, failure, ended = iter(batches), deque[R](), None, False
     size = 0

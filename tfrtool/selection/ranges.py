@@ -1,21 +1,22 @@
-"""Choosing records by their numbers: a range as in Python, or a seeded sample."""
+"""--range: choosing records or rows by their numbers, as a Python slice does."""
 
 import re
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress
-from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.offsets import Offsets, is_seekable, read_index
 from tfrtool.records.reader import file_readers
 from tfrtool.records.spool import Spool
+from tfrtool.selection.batches import ArrayBatch, B, ExampleBatch
 
 _PART = r"\s*([-+]?[0-9]{1,18})?\s*"
 _RANGE = re.compile(f"{_PART}(?:(:){_PART}(?::{_PART})?)?")
@@ -35,8 +36,17 @@ class SelectionCounts:
         return {"range": self.outside_range, "where": self.unmatched, "sample": self.unsampled}
 
 
+class RowReader(Protocol):
+    """An open file of arrays that share their first axis."""
+
+    @property
+    def length(self) -> int: ...
+    def read(self, start: int, stop: int) -> dict[str, Any]: ...
+    def batches(self, start: int, stop: int) -> Iterator[tuple[range, dict[str, Any]]]: ...
+
+
 def parse_range(value: str | int | slice | range | None) -> slice:
-    """`START:STOP:STEP` with any part left out, or one record's number."""
+    """Parse `START:STOP:STEP` with any part left out, or one record's number."""
     if value is None:
         return slice(None)
     if isinstance(value, slice | range):
@@ -57,7 +67,7 @@ def parse_range(value: str | int | slice | range | None) -> slice:
     return slice(start, stop, step)
 
 
-def rising_numbers(wanted: slice, total: int) -> range:
+def _rising_numbers(wanted: slice, total: int) -> range:
     numbers = range(total)[wanted]
     return numbers if numbers.step > 0 else numbers[::-1]
 
@@ -69,52 +79,49 @@ def _needs_total(wanted: slice) -> bool:
 def read_range(
     inputs: Inputs,
     wanted: slice,
-    tally: SelectionCounts,
+    counts: SelectionCounts,
     progress: Progress | None = None,
     *,
     warns: bool = True,
-) -> Generator[RecordBatch, None, None]:
-    """The records of a range, in the order of the files whatever the sign of its step.
+) -> Generator[ExampleBatch, None, None]:
+    """Yield the records of a range, in the order of the files even if its step is negative.
 
     A second pass clears `warns`, so that skipped damage is reported once.
     """
     if progress:
         progress(0, inputs.total_size())
     if not _needs_total(wanted):
-        yield from _read(inputs, rising_numbers(wanted, sys.maxsize), tally, progress, {}, warns)
-    elif inputs.total_size() is None:
-        yield from cut_range(
-            _read(inputs, range(sys.maxsize), tally, progress, {}, warns), wanted, tally
-        )
-    else:
-        counts = _count_each(inputs, progress)
-        numbers = rising_numbers(wanted, sum(count for count, _ in counts.values()))
-        yield from _read(inputs, numbers, tally, None, counts, warns=False)
-
-
-def cut_range(
-    batches: Iterable[RecordBatch], wanted: slice, tally: SelectionCounts
-) -> Iterator[RecordBatch]:
-    """The same for a stream, which waits in a temporary file when its length is needed."""
-    with Spool[RecordBatch]() as spool:
-        total = sys.maxsize
-        if _needs_total(wanted):
+        yield from _read(inputs, _rising_numbers(wanted, sys.maxsize), counts, progress, {}, warns)
+    elif inputs.total_size() is None:  # a stream waits in a temporary file while it is counted
+        with Spool[ExampleBatch]() as spool:
             total = 0
-            for batch in batches:
+            for batch in _read(inputs, range(sys.maxsize), counts, progress, {}, warns):
                 spool.add(batch)
                 total += len(batch)
-            batches = spool.replay()
-        yield from _within(batches, rising_numbers(wanted, total), tally)
+            yield from _within(spool.replay(), _rising_numbers(wanted, total), counts)
+    else:
+        known = _count_each(inputs, progress)
+        numbers = _rising_numbers(wanted, sum(count for count, _ in known.values()))
+        yield from _read(inputs, numbers, counts, None, known, warns=False)
 
 
-def _within(
-    batches: Iterable[RecordBatch], numbers: range, tally: SelectionCounts
-) -> Iterator[RecordBatch]:
+def read_array_range(
+    arrays: RowReader, path: str, wanted: slice, counts: SelectionCounts
+) -> Iterator[ArrayBatch]:
+    """The same for rows of arrays. Their number is known, so rows after the range count too."""
+    numbers = _rising_numbers(wanted, arrays.length)
+    counts.outside_range = arrays.length - len(numbers)
+    parts = arrays.batches(numbers.start, numbers[-1] + 1) if numbers else ()
+    batches = (ArrayBatch(path, np.arange(part.start, part.stop), rows) for part, rows in parts)
+    yield from _within(batches, numbers, SelectionCounts())
+
+
+def _within(batches: Iterable[B], numbers: range, counts: SelectionCounts) -> Iterator[B]:
     for batch in batches if numbers else ():
         reached = batch.numbers <= numbers[-1]
         steps = batch.numbers - numbers.start
         inside = reached & (steps >= 0) & (steps % numbers.step == 0)
-        tally.outside_range += int(reached.sum() - inside.sum())
+        counts.outside_range += int(reached.sum() - inside.sum())
         if inside.any():
             yield batch if inside.all() else batch.take(inside)
         if batch.numbers[-1] >= numbers[-1]:
@@ -122,55 +129,57 @@ def _within(
 
 
 def _index_of(path: str, inputs: Inputs) -> "Offsets | None":
-    if inputs.on_damage == "skip":  # only intact records are numbered then
+    if inputs.on_damage == "skip":  # skipping renumbers the records, so an index would be wrong
         return None
     return read_index(path) if storage.size_of(path) and is_seekable(path) else None
 
 
 def _count_each(inputs: Inputs, progress: Progress | None) -> dict[int, tuple[int, bool]]:
-    """By each file's position: its number of records, and whether it has a fresh index."""
-    counts = {}
+    """Map each file's position to its number of records and whether it has a fresh index."""
+    known = {}
     for position, reader in enumerate(file_readers(inputs, progress)):
         index = _index_of(reader.path, inputs)
         reader.records = len(index) - 1 if index else sum(map(len, reader.blocks()))
-        counts[position] = reader.records, bool(index)
-    return counts
+        known[position] = reader.records, bool(index)
+    return known
 
 
 def _read(
     inputs: Inputs,
     numbers: range,
-    tally: SelectionCounts,
+    counts: SelectionCounts,
     progress: Progress | None,
-    counts: dict[int, tuple[int, bool]],
+    known: dict[int, tuple[int, bool]],
     warns: bool,
-) -> Iterator[RecordBatch]:
-    def from_start() -> Generator[RecordBatch, None, None]:
+) -> Iterator[ExampleBatch]:
+    """Yield the records with these numbers, seeking ahead where `known` or an index allows."""
+
+    def from_start() -> Generator[ExampleBatch, None, None]:
         for position, reader in enumerate(file_readers(inputs, progress)):
-            count, has_index = counts.get(position, (None, True))
+            count, has_index = known.get(position, (None, True))
             ahead = numbers.start - reader.first
             index = _index_of(reader.path, inputs) if ahead > 0 and has_index else None
             count = len(index) - 1 if index else count
             if count is not None and count <= ahead:
-                tally.outside_range += count
+                counts.outside_range += count
                 reader.records = count
                 continue
             offset, record = (index[ahead], ahead) if index else (0, 0)
-            tally.outside_range += record
+            counts.outside_range += record
             reader.warns = warns
             with closing(reader.blocks(offset, record)) as blocks:
                 for block in blocks:
                     if block.first + len(block) <= numbers.start:
-                        tally.outside_range += len(block)
+                        counts.outside_range += len(block)
                     else:
-                        yield RecordBatch.from_block(block)
+                        yield ExampleBatch.from_block(block)
 
     with closing(from_start()) as batches:
-        yield from _within(batches, numbers, tally)
+        yield from _within(batches, numbers, counts)
 
 
-def reverse(batches: Iterable[RecordBatch]) -> Iterator[RecordBatch]:
-    with Spool[RecordBatch]() as spool:
+def reverse(batches: Iterable[B]) -> Iterator[B]:
+    with Spool[B]() as spool:
         for batch in batches:
             spool.add(batch.take(np.arange(len(batch))[::-1]))
         yield from spool.replay(backwards=True)

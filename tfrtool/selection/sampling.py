@@ -5,37 +5,38 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tfrtool.example.arrays import Array
-from tfrtool.records.batches import RecordBatch
 from tfrtool.records.spool import Spool
+from tfrtool.selection.batches import B
 from tfrtool.selection.ranges import SelectionCounts
 
 
-def draw_sample(
-    batches: Iterable[RecordBatch], size: int, seed: int, tally: SelectionCounts
-) -> Iterator[RecordBatch]:
-    """The `size` records with the lowest lots, in their order. Only contenders are spooled."""
-    lots, held = [np.zeros(0, np.uint64)], 0
-    bar = np.uint64(2**64 - 1)
-    with Spool[RecordBatch]() as spool:
+def draw_sample(batches: Iterable[B], size: int, seed: int, counts: SelectionCounts) -> Iterator[B]:
+    """Give each row a random key, and yield the `size` rows with the lowest keys, in input order.
+
+    Only rows that can still be among the lowest are spooled.
+    """
+    lowest, held = [np.zeros(0, np.uint64)], 0
+    cutoff = np.uint64(2**64 - 1)
+    with Spool[B]() as spool:
         for batch in batches if size else ():
-            tally.unsampled += len(batch)
-            drawn = _lots(batch.numbers, seed)
-            if (contends := drawn <= bar).any():
-                lots.append(drawn[contends])
-                held += len(lots[-1])
+            counts.unsampled += len(batch)
+            keys = _random_keys(batch.numbers, seed)
+            if (is_candidate := keys <= cutoff).any():
+                lowest.append(keys[is_candidate])
+                held += len(lowest[-1])
                 if held >= 2 * size:
-                    lots, held = [np.partition(np.concatenate(lots), size - 1)[:size]], size
-                    bar = lots[0].max()
-                spool.add(batch.take(drawn <= bar))
-        bar = np.sort(np.concatenate(lots))[:size].max(initial=0)
+                    lowest, held = [np.partition(np.concatenate(lowest), size - 1)[:size]], size
+                    cutoff = lowest[0].max()
+                spool.add(batch.take(keys <= cutoff))
+        cutoff = np.sort(np.concatenate(lowest))[:size].max(initial=0)
         for batch in spool.replay():
-            if chosen := batch.take(_lots(batch.numbers, seed) <= bar):
-                tally.unsampled -= len(chosen)
+            if chosen := batch.take(_random_keys(batch.numbers, seed) <= cutoff):
+                counts.unsampled -= len(chosen)
                 yield chosen
 
 
-def _lots(numbers: Array, seed: int) -> Array:
-    """SplitMix64 of each number: no ties, and the same however the records were batched."""
+def _random_keys(numbers: Array, seed: int) -> Array:
+    """Hash each record number with SplitMix64, which never gives two numbers the same key."""
     start = _mix(np.array([seed % 2**64], np.uint64))
     return _mix(start + (numbers + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15))
 

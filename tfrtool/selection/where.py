@@ -32,7 +32,7 @@ from tfrtool.selection.where_syntax import (
 )
 from tfrtool.text import shorten
 
-# All the values that a name stands for, and how many each record has.
+# Returns all the values that a name stands for, and how many each record has.
 _LookUp: TypeAlias = Callable[[Name], tuple[Array, Array]]
 
 _OPERATORS = {
@@ -52,21 +52,19 @@ class Condition:
         self.names = list(dict.fromkeys(names_in(self._tree)))
 
     def matches(self, columns: Columns, locate: Locate = place_in_batch) -> Array:
-        """A bool a record. The caller checks that some record of the dataset has each name."""
-        return self._evaluate(partial(_from_columns, columns, locate), columns.row_count, locate)
+        """Return one bool per record. A misspelled name matches nothing; see NameWatcher."""
+        look_up = partial(_from_columns, columns, locate)
+        return _Evaluation(look_up, columns.row_count, locate).run(self._tree)
 
     def matches_arrays(
         self, arrays: Mapping[str, Array | Ragged], row_count: int, locate: Locate
     ) -> Array:
         """The same for arrays, which are compared in their own precision."""
-        return self._evaluate(partial(_from_arrays, arrays), row_count, locate)
-
-    def _evaluate(self, look_up: _LookUp, row_count: int, locate: Locate) -> Array:
-        return _Evaluation(look_up, row_count, locate).of(self._tree, np.ones(row_count, bool))
+        return _Evaluation(partial(_from_arrays, arrays), row_count, locate).run(self._tree)
 
 
 class _Values(NamedTuple):
-    """An operand in each record: `counts[row]` of the values, from `starts[row]`."""
+    """An operand's values. Each row has `counts[row]` of them, starting at `starts[row]`."""
 
     operand: Operand
     values: Array
@@ -83,8 +81,11 @@ class _Evaluation:
         self._row_count = row_count
         self._locate = locate
 
-    def of(self, node: Node, asked: Array) -> Array:
-        """Which of the `asked` records match. The others raise no error: `and` guards a test."""
+    def run(self, tree: Node) -> Array:
+        return self._matching(tree, np.ones(self._row_count, bool))
+
+    def _matching(self, node: Node, asked: Array) -> Array:
+        """Test only the `asked` rows, so that the left of an `and` can guard its right."""
         if isinstance(node, Compare):
             return self._compare(node, asked)
         if isinstance(node, Among):
@@ -94,7 +95,7 @@ class _Evaluation:
     def _logic(self, node: Logic, asked: Array) -> Array:
         undecided = asked
         for part in node.parts:
-            matched = self.of(part, undecided)
+            matched = self._matching(part, undecided)
             undecided = matched if node.word == "and" else undecided & ~matched
         result: Array = asked & ~undecided if node.word == "or" else undecided
         return result
@@ -133,13 +134,13 @@ class _Evaluation:
         return self._mask(rows[np.array(holds, bool)])
 
     def _align(self, sides: list[_Values], asked: Array) -> tuple[Array, list[_Values]]:
-        """Pair the values up by position. A single value goes with each of a list."""
+        """Pair the sides' values by position, repeating a single value to match a list."""
         counts = np.stack([side.counts for side in sides])
         widths = counts.max(axis=0) * (asked & counts.all(axis=0))
         unequal = (widths > 0) & ((counts != 1) & (counts != widths)).any(axis=0)
         if unequal.any():
             row = int(unequal.argmax())
-            lengths = " and ".join(f"{_spelled(s.operand)} has {s.counts[row]}" for s in sides)
+            lengths = " and ".join(f"{_operand_text(s.operand)} has {s.counts[row]}" for s in sides)
             raise ParseError(
                 f"--where compares lists of different lengths: {lengths}",
                 self._locate(row),
@@ -168,8 +169,8 @@ class _Evaluation:
         if (left.values.dtype == BYTES) != (right.values.dtype == BYTES):
             text, number = (left, right) if left.values.dtype == BYTES else (right, left)
             raise ParseError(
-                f"--where compares text ({_spelled(text.operand)}) "
-                f"with a number ({_spelled(number.operand)})",
+                f"--where compares text ({_operand_text(text.operand)}) "
+                f"with a number ({_operand_text(number.operand)})",
                 self._locate(int(row)),
                 hint="Put quotes round text, and none round numbers.",
             )
@@ -245,7 +246,7 @@ def _as_stored(side: _Values, other: _Values) -> Array:
         return side.values.astype(other.values.dtype)
 
 
-def _spelled(operand: Operand) -> str:
+def _operand_text(operand: Operand) -> str:
     if isinstance(operand, Name):
         return f"{operand.function}({operand.name})" if operand.function else operand.name
     shown = operand.decode(errors="replace") if isinstance(operand, bytes) else operand

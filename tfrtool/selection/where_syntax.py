@@ -85,7 +85,7 @@ class _ConditionParser:
         self._depth = 0
 
     def parse(self) -> Node:
-        node = self._either()
+        node = self._expression()
         if self._next.kind != "end":
             self._fail("`and`, `or` or the end")
         return node
@@ -109,7 +109,7 @@ class _ConditionParser:
             hint=_HINTS.get(token.text, _EXAMPLE),
         )
 
-    def _either(self) -> Node:
+    def _expression(self) -> Node:
         return self._joined("or", lambda: self._joined("and", self._unit))
 
     def _joined(self, word: str, parse_part: Callable[[], Node]) -> Node:
@@ -124,7 +124,7 @@ class _ConditionParser:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise UsageError(f"--where is nested more than {MAX_DEPTH} deep", hint="Simplify it.")
-        node = Logic("not", [self._unit()]) if opening == "not" else self._either()
+        node = Logic("not", [self._unit()]) if opening == "not" else self._expression()
         if opening == "(":
             self._expect(")")
         self._depth -= 1
@@ -133,12 +133,12 @@ class _ConditionParser:
     def _test(self) -> Node:
         operands = [self._operand()]
         node: Node
-        if negation := self._accept("not"):
+        if is_negated := bool(self._accept("not")):
             self._expect("in")
-        if negation or self._accept("in"):
+        if is_negated or self._accept("in"):
             node = Among(operands[0], self._choices())
         elif sign := self._accept("==", "!="):
-            node, negation = Compare([*operands, self._operand()], ["=="]), sign.strip("=")
+            node, is_negated = Compare([*operands, self._operand()], ["=="]), sign == "!="
         else:
             node = Compare(operands, [])
             while sign := self._accept(*_ORDERINGS):
@@ -151,7 +151,7 @@ class _ConditionParser:
                 "--where compares constants only",
                 hint="Quotes make text. Write a feature's name bare, or in backticks.",
             )
-        return Logic("not", [node]) if negation else node
+        return Logic("not", [node]) if is_negated else node
 
     def _choices(self) -> Name | list[Constant]:
         if not (opening := self._accept("[", "(")):

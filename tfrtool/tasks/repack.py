@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tfrtool import storage
-from tfrtool.editing.edits import Edits, FileFeed, Ledger
+from tfrtool.editing.edits import EditReport, Edits, FileFeed
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
 from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.packing.packer import Packer
@@ -18,7 +19,8 @@ from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.output import refuse_other_format
 from tfrtool.records.writer import WrittenFile
 from tfrtool.selection.keys import key_names
-from tfrtool.selection.selection import Names, RangeArg, Selection
+from tfrtool.selection.names import Names
+from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg
 from tfrtool.text import listed
 
@@ -31,7 +33,7 @@ _BYTES_PER_FEED = 64_000_000
 
 @dataclass(frozen=True)
 class Repacked:
-    """`read` is `records` plus all of `dropped`. What is `lost` to damage could not be read."""
+    """`read` is `records` plus all of `dropped`. It leaves out what was `lost` to damage."""
 
     read: int
     records: int  # written
@@ -100,21 +102,22 @@ def repack(
     `executor`, whose workers must see the same storage and may each use `memory`.
     """
     refuse_other_format(output)
-    by_number = range is not None or sample is not None
-    choice: dict[str, Any] = {"range": range, "where": where, "sample": sample, "seed": seed}
-    Selection(**choice)  # which checks them
-    steps = Edits(
-        choice if by_number else None,
+    by_number = None
+    if range is not None or sample is not None:
+        by_number = Selection(range=range, where=where, sample=sample, seed=seed)
+    edits = Edits(
+        by_number,
         Selection(where=None if by_number else where, keep=keep, drop=drop),
         load_relabellings(relabel, encoding),
         None if dedupe in (False, None) else key_names("--dedupe", dedupe),
         _parse_renames(rename),
-        Router(split, stratify, split_by, seed),
+        partial(Router, split, stratify, split_by, seed),
     )
+    router = edits.new_router()
     inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     with Packer(
         output,
-        steps.router,
+        router,
         seed=seed if shuffle else None,
         memory=memory,
         shard_size=shard_size,
@@ -126,22 +129,24 @@ def repack(
     ) as packer:
         sizes = [storage.size_of(path) for path in inputs.paths]
         is_piped = None in sizes  # only this process can read a pipe
-        in_one = packer.is_direct or steps.is_sequential or is_piped
-        groups = [inputs.paths] if in_one else _grouped(inputs, sizes, worker_count(jobs))
+        # With these, what happens to a record depends on the records in earlier files.
+        is_sequential = by_number or edits.dedupe is not None or router.known_names
+        is_one_task = packer.is_direct or is_sequential or is_piped
+        groups = [inputs.paths] if is_one_task else _grouped(inputs, sizes, worker_count(jobs))
         if progress:
             progress(0, inputs.total_size())
-        ledger = _feed(packer, steps, inputs, groups, progress, None if is_piped else executor)
-        if ledger.read > ledger.dropped["range"] and (ledger.names or not steps.choice):
-            steps.check_names(ledger.names)
-        written = packer.finish(_continuing(progress, inputs))
-    _warn_of_unused_pairs(steps, ledger)
-    dropped = {reason: ledger.dropped[reason] for reason in _REASONS}
+        report = _feed(packer, edits, inputs, groups, progress, None if is_piped else executor)
+        if report.read > report.dropped["range"] and (report.seen_names or not by_number):
+            edits.name_watcher().check(report.seen_names)
+        written = packer.finish(_writing_progress(progress, inputs))
+    _warn_of_unused_pairs(edits, report)
+    dropped = {reason: report.dropped[reason] for reason in _REASONS}
     return Repacked(
-        ledger.read,
+        report.read,
         written.records,
-        ledger.edited,
+        report.edited,
         dropped,
-        ledger.lost,
+        report.lost,
         written.splits,
         written.files,
     )
@@ -152,7 +157,7 @@ def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> di
         pairs = list(rename.items())
     else:
         texts = [rename] if isinstance(rename, str) else rename or ()
-        pairs = [part.partition("=")[::2] for text in texts for part in _parted(text)]
+        pairs = [part.partition("=")[::2] for text in texts for part in _split_renames(text)]
         pairs = [(old.strip(), new.strip()) for old, new in pairs]
     renames: dict[str, str] = {}
     for old, new in pairs:
@@ -163,13 +168,13 @@ def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> di
     return renames
 
 
-def _parted(text: str) -> list[str]:
+def _split_renames(text: str) -> list[str]:
     """`a=b,c=d` is two renames, and `a,b=c` is one."""
     return text.split(",") if text.count("=") > 1 else [text]
 
 
 def _grouped(inputs: Inputs, sizes: list[int | None], jobs: int) -> list[tuple[str, ...]]:
-    """Neighbouring files that make one task. The output does not depend on the grouping."""
+    """Group neighbouring files into tasks. The output does not depend on the grouping."""
     total = sum(size or 0 for size in sizes)
     least = max(total / _MOST_FEEDS, min(_BYTES_PER_FEED, total / (4 * jobs)), 1)
     groups: list[list[str]] = []
@@ -185,40 +190,40 @@ def _grouped(inputs: Inputs, sizes: list[int | None], jobs: int) -> list[tuple[s
 
 def _feed(
     packer: Packer,
-    steps: Edits,
+    edits: Edits,
     inputs: Inputs,
     groups: list[tuple[str, ...]],
     progress: Progress | None,
     executor: Executor | None,
-) -> Ledger:
+) -> EditReport:
     feeds, first_file = [], 0
     for paths in groups:
-        feeds.append(FileFeed(steps, inputs.only(paths), first_file))
+        feeds.append(FileFeed(edits, inputs.only(paths), first_file))
         first_file += len(paths)
-    ledger = Ledger()
-    ledgers = packer.feed(feeds, None if executor else progress, local=executor is None)
+    report = EditReport()
+    reports = packer.feed(feeds, None if executor else progress, local=executor is None)
     try:
-        for feed, each in zip(feeds, ledgers, strict=True):
-            ledger.merge(each)
+        for feed, each in zip(feeds, reports, strict=True):
+            report.merge(each)
             if progress and executor:
                 progress(feed.inputs.total_size() or 0, None)
     except DataError as error:
         if error.place.record is not None:  # a task cannot know how many came before its files
-            error.place = error.place._replace(record=ledger.read + error.place.record)
+            error.place = error.place._replace(record=report.read + error.place.record)
         raise
-    return ledger
+    return report
 
 
-def _continuing(progress: Progress | None, inputs: Inputs) -> Progress | None:
-    """Writing the shards extends the bar that reading filled."""
+def _writing_progress(progress: Progress | None, inputs: Inputs) -> Progress | None:
+    """Add the work of writing the shards to the total of the bar that reading filled."""
     if progress is None:
         return None
     read = inputs.total_size()
     return lambda amount, total: progress(amount, read + total if read and total else None)
 
 
-def _warn_of_unused_pairs(steps: Edits, ledger: Ledger) -> None:
-    for each in steps.relabellings:
-        used = {each.pairs[number].old for number in ledger.matches[each.feature]}
+def _warn_of_unused_pairs(edits: Edits, report: EditReport) -> None:
+    for each in edits.relabellings:
+        used = {each.pairs[number].old for number in report.matches[each.feature]}
         if unused := dict.fromkeys(pair.old for pair in each.pairs if pair.old not in used):
             warn(f"--relabel: no record's {each.feature!r} is {listed(map(repr, unused), 5)}")

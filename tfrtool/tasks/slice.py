@@ -1,13 +1,18 @@
 """Cutting a dataset along its first axis: some records, some features, or rows of arrays."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
-from tfrtool.errors import UsageError, warn
-from tfrtool.formats.frames import RecordSource
+import numpy as np
+
+from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.example.arrays import BYTES
+from tfrtool.example.encoding import encode_examples
+from tfrtool.example.ragged import flat_values
+from tfrtool.formats.frames import ParsedFrame, RecordSource
 from tfrtool.formats.table import Screen
 from tfrtool.formats.target import Target, extension_of, format_of
 from tfrtool.parallel import Progress
@@ -15,13 +20,16 @@ from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.writer import RecordWriter, WrittenFile
 from tfrtool.schema.schema import SchemaArg
-from tfrtool.selection.array_rows import as_examples, binary_names, select_rows
-from tfrtool.selection.selection import Names, RangeArg, Selection
+from tfrtool.selection.batches import ArrayBatch
+from tfrtool.selection.names import Names
+from tfrtool.selection.ranges import SelectionCounts
+from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.sizes import parse_size
-from tfrtool.sources.tables.array_files import BARE_NAME, is_array_file, open_arrays
+from tfrtool.sources.tables.array_files import BARE_NAME, Arrays, is_array_file, open_arrays
 from tfrtool.storage import PathArg, size_of
+from tfrtool.text import listed
 
-# Records under such a name would mislead.
+# These name other formats, so records are never written under them.
 _FOREIGN_EXTENSIONS = ("npy", "tsv", "txt", "xlsx")
 
 
@@ -75,14 +83,15 @@ def slice_records(
     else:
         _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
 
+    counts = SelectionCounts()
     with ExitStack() as stack:
         batches: Iterable[RecordBatch]
         if array_path is None:
-            batches = stack.enter_context(closing(selection.read(inputs, progress)))
+            batches = stack.enter_context(closing(selection.read(inputs, progress, counts)))
         else:
             arrays = stack.enter_context(open_arrays(array_path))
-            frames = select_rows(arrays, array_path, selection)
-            batches = as_examples(frames, array_path)
+            rows = selection.read_arrays(arrays, array_path, counts)
+            batches = _as_examples(rows)
         if target is None:
             with RecordWriter(
                 path, compression, shard_size=shard_size, force=force, _inputs=inputs.paths
@@ -93,13 +102,13 @@ def slice_records(
             target.write_records(RecordSource(batches), schema)
         else:
             bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None
-            target.write_parsed(frames, binary_names(arrays), bare_name)
+            frames = (ParsedFrame(batch.numbers, batch.arrays, {}) for batch in rows)
+            target.write_parsed(frames, _binary_names(arrays), bare_name)
 
-    tally = selection.tally
-    if not tally.selected:
+    if not counts.selected:
         warn("no record was selected.")
-    written = [WrittenFile(path, tally.selected, size_of(path))] if target else writer.files
-    return Sliced(tally.selected, tally.edited, tally.dropped(), written)
+    written = [WrittenFile(path, counts.selected, size_of(path))] if target else writer.files
+    return Sliced(counts.selected, counts.edited, counts.dropped(), written)
 
 
 def _array_input(paths: tuple[str, ...], schema: SchemaArg | None) -> str | None:
@@ -111,6 +120,32 @@ def _array_input(paths: tuple[str, ...], schema: SchemaArg | None) -> str | None
     if path and schema is not None:
         raise UsageError("arrays have shapes and types of their own", hint="Leave out --schema.")
     return path
+
+
+def _binary_names(arrays: Arrays) -> Iterator[str]:
+    """Yield the names of the arrays of bytes that are not all UTF-8."""
+    names = {name for name, values in arrays.read(0, 0).items() if values.dtype == BYTES}
+    for _, rows in arrays.batches() if names else ():
+        for name in sorted(names):
+            text = b"\n".join(flat_values(rows[name]))
+            if text.decode(errors="ignore").encode() != text:
+                names.remove(name)
+                yield name
+
+
+def _as_examples(batches: Iterable[ArrayBatch]) -> Iterator[RecordBatch]:
+    """Encode one Example per row. Values are flattened, and floats become float32."""
+    for index, batch in enumerate(batches):
+        wide = [name for name, values in batch.arrays.items() if values.dtype == np.float64]
+        if wide and not index:
+            warn(f"an Example holds float32, so {listed(wide)} lost the precision of float64.")
+        if len(batch):
+            try:
+                payloads = encode_examples(batch.arrays) if batch.arrays else [b""] * len(batch)
+            except DataError as error:
+                error.place = Place(batch.path)
+                raise
+            yield RecordBatch(batch.path, 0, batch.numbers, None, payloads)
 
 
 def _refuse(flags: dict[str, Any], purpose: str) -> None:
