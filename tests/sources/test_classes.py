@@ -117,3 +117,27 @@ def test_forms_of_class_file(text):
 def test_saved_classes_read_back(write, classes):
     save("classes", write(classes))
     assert read_classes("classes", 1).pinned == {name: n for n, name in classes.items()}
+
+
+@pytest.mark.parametrize(
+    "last_item",
+    [
+        "item: { id: 02, name: 'x'; display_name: 'dog' },",
+        "item { id = 2 name = 'dog' }",
+        "// and then\nitem { id: 2 // the last\n name: 'dog' }}\n```",
+        "stray\nitem { id 2 name 'dog' stray }",
+        "item { id: 2 name: 'd\\157g'",
+    ],
+)
+def test_slips_in_a_label_map_are_forgiven(last_item):
+    save("map", f"item {{ id: 1 name: 'cat' }}\n{last_item}")
+    assert read_classes("map", 1).pinned == {"cat": 1, "dog": 2}
+
+
+@pytest.mark.parametrize(
+    "fields", ["id: 1", "id: x name: 'a'", "id: 1 name: 7", "id: 1 name: '\\351'", "id: 1 name: ?"]
+)
+def test_a_label_map_without_an_id_and_a_name_is_bad_data(fields):
+    save("map", f"item {{ {fields} }}")
+    with pytest.raises(DataError, match="map: cannot be read as classes"):
+        read_classes("map", 1)

@@ -1,7 +1,8 @@
 import pytest
 
 from tfrtool import DataError
-from tfrtool.sources.mapping import read_mapping, whole_number
+from tfrtool.sources.mapping import read_mapping
+from tfrtool.textio.cells import whole_number
 
 
 def pairs(tmp_path, text, encoding="utf-8"):

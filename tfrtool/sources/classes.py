@@ -1,23 +1,25 @@
 """Class names and their ids, and the files that hold them."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.text import listed, suggestion
+from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile
+from tfrtool.textio.textproto import parse_blocks
 
 _NUMBERED = re.compile(r"([0-9]{1,18}) *[:,;\t] *(.+)")
+# `3 cat` is an id and a name only if the ids count up, since a name may start with a number.
 _COUNTED = re.compile(r"([0-9]{1,18}) +(.+)")
-_PBTXT_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|#.*|[{}]|[\w-]+""")
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "-", "?"}
 
 
 def class_name(text: str) -> str:
-    """One spelling for names that look the same."""
+    """Trim and normalise a name, so that names which look the same are equal."""
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -31,7 +33,7 @@ class Numbering(NamedTuple):
     def assign(self, names: Iterable[str], origin: str) -> dict[str, int]:
         ordered = sorted(set(names))
         if self.pinned is None:
-            _warn_of_slips(ordered, origin)
+            _warn_of_typos(ordered, origin)
             return {name: number for number, name in enumerate(ordered, self.first)}
         if unknown := [name for name in ordered if name not in self.pinned]:
             raise DataError(
@@ -46,26 +48,26 @@ def by_id(ids: Mapping[str, int]) -> dict[int, str]:
     return dict(sorted((number, name) for name, number in ids.items()))
 
 
-def _gist(name: str) -> str:
+def _folded(name: str) -> str:
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\s._\u200b-]+", " ", folded).strip() or name
 
 
-def _warn_of_slips(names: Sequence[str], origin: str) -> None:
+def _warn_of_typos(names: Sequence[str], origin: str) -> None:
     spellings: dict[str, str] = {}
-    twins = [
+    lookalikes = [
         f"{other!r} and {name!r}"
         for name in names
-        if (other := spellings.setdefault(_gist(name), name)) != name
+        if (other := spellings.setdefault(_folded(name), name)) != name
     ]
-    if twins:
-        warn(f"{origin} has separate classes that look alike: {listed(twins, 3)}.")
+    if lookalikes:
+        warn(f"{origin} has separate classes that look alike: {listed(lookalikes, 3)}.")
     if blanks := [repr(name) for name in names if name.casefold() in _PLACEHOLDERS]:
         warn(f"{origin}: {listed(blanks)} became a class, though it may mean a missing label.")
 
 
 def read_classes(path: str, first: int, encoding: str | None = None) -> Numbering:
-    """A name a line, `ID:NAME` lines, a JSON list or object, or a label map."""
+    """Read a class file: one name per line, `ID:NAME` lines, JSON, or a label map."""
     pairs = _parse(TextFile(path, encoding).read(), first, path)
     ids: dict[str, int] = {}
     taken: set[int] = set()
@@ -83,22 +85,24 @@ def read_classes(path: str, first: int, encoding: str | None = None) -> Numberin
 def _parse(text: str, first: int, path: str) -> list[tuple[int, str]]:
     try:
         if re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
-            return _parse_label_map(text)
+            return list(_label_map_classes(text))
         if re.match(r'\s*(\[\s*"|\{\s*")', text):
-            return _parse_json(json.loads(text), first)
+            return _json_classes(parse_json(text, path, make_object=None), first)
+    except DataError:
+        raise
     except (KeyError, ValueError, TypeError) as error:
         reason = f"cannot be read as classes with a name and an id each ({error})"
         raise DataError(reason, Place(path)) from None
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     for pattern in (_NUMBERED, _COUNTED):
         pairs = [(int(match[1]), match[2]) for match in map(pattern.fullmatch, lines) if match]
-        counts_up = all(pair[0] - pairs[0][0] == at for at, pair in enumerate(pairs))
+        counts_up = all(after == before + 1 for (before, _), (after, _) in pairwise(pairs))
         if len(pairs) == len(lines) and (pattern is _NUMBERED or counts_up):
             return pairs
     return list(enumerate(lines, first))
 
 
-def _parse_json(value: list[object] | dict[str, str | int], first: int) -> list[tuple[int, str]]:
+def _json_classes(value: list[object] | dict[str, str | int], first: int) -> list[tuple[int, str]]:
     if isinstance(value, list):
         return list(enumerate(map(str, value), first))
     return [
@@ -107,26 +111,17 @@ def _parse_json(value: list[object] | dict[str, str | int], first: int) -> list[
     ]
 
 
-def _parse_label_map(text: str) -> list[tuple[int, str]]:
-    items: list[dict[str, str]] = []
-    depth, key = 0, ""
-    for token in _PBTXT_TOKEN.findall(text):
-        if token in ("{", "}"):
-            depth, key = depth + (1 if token == "{" else -1), ""
-            items += [{}] if (token, depth) == ("{", 1) else []
-        elif depth == 1 and not token.startswith("#"):
-            if key:
-                items[-1][key] = token
-            key = "" if key else token
-    return [(int(item["id"]), _unquote(item.get("display_name") or item["name"])) for item in items]
-
-
-def _unquote(token: str) -> str:
-    return token[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+def _label_map_classes(text: str) -> Iterator[tuple[int, str]]:
+    for item in parse_blocks(text):
+        number = int(str(item["id"][-1]).removesuffix(".0"))  # the parser reads 01 as 1.0
+        name = (item.get("display_name") or item["name"])[-1]
+        if not isinstance(name, str) or ("\ufffd" in name and "\ufffd" not in text):
+            raise ValueError(f"the name of class {number} is not UTF-8 text in quotes")
+        yield number, name
 
 
 def format_classes(classes: Mapping[int, str], first: int) -> str:
-    """A name a line where that reads back to the same ids, and otherwise `ID:NAME` lines."""
+    """One name per line if that reads back to the same ids, and otherwise `ID:NAME` lines."""
     plain = "".join(f"{name}\n" for name in classes.values())
     is_plain = not plain.startswith(("[", "{")) and "item" not in re.findall(r"(\w+)\W*\{", plain)
     if is_plain and dict(_parse(plain, first, "")) == classes:

@@ -1,19 +1,19 @@
 """Mapping files, as people type or export them: an old value and a new one on each line."""
 
 import csv
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfrtool.errors import NOWHERE, DataError, Place
 from tfrtool.text import shorten
+from tfrtool.textio.cells import whole_number as whole_number
+from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile
 
 _EXAMPLE = "Write an old value and a new one on each line, as in 3,0 or cat,animal."
-_SEPARATORS = ("\t", "->", "=>", "→", ";", ",", "|", "=", ":", " ")  # the first that fits is it
-_WHOLE = re.compile(r"([-+]?[0-9]{1,19})(?:[.,]0*)?")
-# `#3,0` is a line put aside, but `#N/A,0` and `#cats,pets` are values.
+_SEPARATORS = ("\t", "->", "=>", "→", ";", ",", "|", "=", ":", " ")  # the earlier wins a tie
+# `#3,0` is a comment, but `#N/A,0` and `#cats,pets` are values.
 _COMMENT = re.compile(r"#(?![^\W\d]\S*[,;\t])|sep=.$")
 _NOUN = r"([ _-]?(label|class|id|name|value))?"
 _OLD = re.compile(f"(old|from|source|src|before|orig|original){_NOUN}", re.IGNORECASE)
@@ -27,19 +27,14 @@ class Pair(NamedTuple):
     place: Place = NOWHERE
 
 
-def whole_number(text: str) -> int | None:
-    """The int64 that this spells, even as a spreadsheet's `3.0`."""
-    match = _WHOLE.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
-    # Three zeros after the mark are as likely to be thousands.
-    if not match or re.search(r"[.,]000$", text) or not -(2**63) <= int(match[1]) < 2**63:
-        return None
-    return int(match[1])
-
-
 def read_mapping(path: str, encoding: str | None = None) -> list[Pair]:
     """The pairs in two columns of text, under an optional header, or in a JSON object."""
     text = TextFile(path, encoding).read()
-    pairs = _from_json(text, path) if text.lstrip().startswith("{") else _from_lines(text, path)
+    if text.lstrip().startswith("{"):
+        # As a list of pairs, so that a repeated key is not lost.
+        pairs = from_items(parse_json(text, path, make_object=list), Place(path))
+    else:
+        pairs = _from_lines(text, path)
     if not pairs:
         raise DataError("the mapping is empty", Place(path), hint=_EXAMPLE)
     return pairs
@@ -60,16 +55,6 @@ def _as_text(value: object, place: Place) -> str:
     raise DataError(reason, place, hint="A label is one or the other.")
 
 
-def _from_json(text: str, path: str) -> list[Pair]:
-    try:
-        items = json.loads(text, object_pairs_hook=list)  # which keeps a repeated key
-    except json.JSONDecodeError as error:
-        raise DataError(f"not valid JSON ({error.msg})", Place(path, line=error.lineno)) from None
-    except (ValueError, RecursionError):
-        raise DataError("this JSON is not a mapping", Place(path), hint=_EXAMPLE) from None
-    return from_items(items, Place(path))
-
-
 def _from_lines(text: str, path: str) -> list[Pair]:
     lines = [
         (Place(path, line=number), line)
@@ -88,7 +73,7 @@ def _from_lines(text: str, path: str) -> list[Pair]:
 
 
 def _named_columns(header: list[str]) -> list[int] | None:
-    """Where a header says which column is the old and which the new, those are the two."""
+    """The positions of the old and the new column, if the header names both."""
     found = [[n for n, cell in enumerate(header) if side.fullmatch(cell)] for side in (_OLD, _NEW)]
     return [*found[0], *found[1]] if len(found[0]) == len(found[1]) == 1 else None
 
@@ -101,8 +86,8 @@ def _pairs(
         cells = _cells(line, separator)
         if columns:
             width = width or len(cells)
-            is_whole = max(columns) < len(cells) and not any(cells[width:])
-            cells = [cells[column] for column in columns] if is_whole else []
+            fits_header = max(columns) < len(cells) and not any(cells[width:])
+            cells = [cells[column] for column in columns] if fits_header else []
         if len(cells := _filled(cells)) != 2:
             reason = f"{shorten(line.strip(), 60)!r} is not two values"
             raise DataError(reason, place, hint=_EXAMPLE)
@@ -110,7 +95,7 @@ def _pairs(
 
 
 def _filled(cells: list[str]) -> list[str]:
-    """A spreadsheet exports its empty columns too."""
+    """Drop empty cells, since a spreadsheet exports its empty columns too."""
     return [cell for cell in cells if cell]
 
 
@@ -128,7 +113,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_header(first: Pair, rest: list[Pair]) -> bool:
-    """Words above a column of numbers, or two of the usual headings."""
+    """Whether the first pair is two usual headings, or words above a column of numbers."""
     if any(re.match(r"[-+]?[0-9]", cell) for cell in (first.old, first.new)):
         return False
     if _HEADING.fullmatch(first.old) and _HEADING.fullmatch(first.new):

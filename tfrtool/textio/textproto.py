@@ -14,6 +14,8 @@ Message: TypeAlias = dict[str, list[Any]]
 MAX_DEPTH = 50
 
 _TOKEN = re.compile(r"""#[^\r\n]*|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[\w.+/-]+|\S""")
+_LENIENT_TOKEN = re.compile(f"//.*|{_TOKEN.pattern}")
+_NAME = re.compile(r"[A-Za-z_][\w./]*")
 _CLOSERS = {"{": "}", "<": ">"}
 
 
@@ -21,10 +23,19 @@ def parse_textproto(text: str) -> Message:
     return _TextProtoParser(text).message("", 0)
 
 
+def parse_blocks(text: str) -> Iterator[Message]:
+    """Each outermost `{...}` of a file that was typed by hand, such as a label map.
+
+    Slips are forgiven: stray text, `=` for `:`, `//` comments, and a missing last brace.
+    """
+    return _TextProtoParser(text, is_lenient=True).blocks()
+
+
 class _TextProtoParser:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._matches = (each for each in _TOKEN.finditer(text) if each[0][0] != "#")
+    def __init__(self, text: str, *, is_lenient: bool = False) -> None:
+        self._text, self._is_lenient = text, is_lenient
+        token, skipped = (_LENIENT_TOKEN, ("#", "//", "=")) if is_lenient else (_TOKEN, ("#",))
+        self._matches = (each for each in token.finditer(text) if not each[0].startswith(skipped))
         self._token, self._position = "", 0
         self._take()
 
@@ -41,21 +52,30 @@ class _TextProtoParser:
         found = repr(self._token[:40]) if self._token else "the end of the file"
         return SchemaError(f"line {line} is not protobuf text: expected {expected}, found {found}")
 
+    def blocks(self) -> Iterator[Message]:
+        while self._token:
+            if self._take() == "{":
+                yield self.message("}", 1)
+
     def message(self, closer: str, depth: int) -> Message:
         if depth > MAX_DEPTH:
             raise SchemaError("it is nested too deeply")
         fields: Message = {}
-        while self._token != closer:
+        while self._token != closer and (self._token or not self._is_lenient):
+            if self._is_lenient and not _NAME.fullmatch(self._token):
+                self._take()
+                continue
             name = self._name()
             self._accept(":")
-            fields.setdefault(name, []).extend(self._values(depth))
+            if self._token != closer or not self._is_lenient:
+                fields.setdefault(name, []).extend(self._values(depth))
             self._accept(",", ";")
         self._take()
         return fields
 
     def _name(self) -> str:
         is_extension = self._accept("[")
-        if not re.fullmatch(r"[A-Za-z_][\w./]*", self._token):
+        if not _NAME.fullmatch(self._token):
             raise self._error("a field's name")
         name = self._take()
         if is_extension and not self._accept("]"):
@@ -87,7 +107,7 @@ class _TextProtoParser:
         while self._at_string():
             escaped = re.sub(r"\\\\|\\u(\w{4})|\\U(\w{8})", _code_point, self._token[1:-1])
             try:
-                with warnings.catch_warnings(action="ignore"):  # of escapes that only C has
+                with warnings.catch_warnings(action="ignore"):  # Python warns of \? and the like
                     data += codecs.escape_decode(escaped.encode(errors="replace"))[0]
             except ValueError:
                 raise self._error("a string with valid escapes") from None

@@ -1,6 +1,5 @@
 """A JSON document of lists, as arrays. It is read whole."""
 
-import json
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array, bounds_of, object_array
 from tfrtool.example.ragged import Ragged
+from tfrtool.textio.json_text import parse_json, unique_keys
 from tfrtool.textio.text_file import TextFile
 
 MAX_DEPTH = 30
 
-_WORDS = {
+_TYPE_NAMES = {
     int: "numbers",
     float: "numbers",
     str: "text",
@@ -23,36 +23,21 @@ _WORDS = {
     dict: "objects",
     type(None): "null",
 }
-_SHAPE = "It must hold a list, or an object of lists."
+_SHAPE_HINT = "It must hold a list, or an object of lists."
 _USE_CREATE = "`tfrtool create` reads JSON records of any form."
 
 
 def read_json_arrays(path: str) -> dict[str | None, Array | Ragged]:
     """A bare list has the name None. The keys of nested objects are joined with a slash."""
+    document = parse_json(TextFile(path).read(), path, hint=f"{_SHAPE_HINT} {_USE_CREATE}")
     try:
-        document = json.loads(TextFile(path).read(), object_pairs_hook=_without_repeats)
-        arrays = _without_repeats(list(_named_lists(None, document)))
+        arrays = unique_keys(list(_named_lists(None, document)))
         return {name: _to_array(name, rows) for name, rows in arrays.items()}
-    except json.JSONDecodeError as error:
-        hint = _USE_CREATE if error.msg == "Extra data" else _SHAPE
-        place = Place(path, line=error.lineno)
-        raise DataError(f"not valid JSON: {error.msg}", place, hint=hint) from None
     except DataError as error:
         error.place = error.place._replace(path=path)
         raise
     except RecursionError:
         raise DataError("the JSON is nested too deeply", Place(path)) from None
-    except ValueError:
-        raise DataError("a number has too many digits", Place(path)) from None
-
-
-def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise DataError(f"the key {key!r} appears twice", hint="Rename one.")
-        found[key] = value
-    return found
 
 
 def _named_lists(name: str | None, value: Any) -> Iterator[tuple[str | None, list[Any]]]:
@@ -68,7 +53,7 @@ def _named_lists(name: str | None, value: Any) -> Iterator[tuple[str | None, lis
     elif isinstance(value, list):
         yield name, value
     else:
-        raise DataError("a single value has no first axis", feature=name, hint=_SHAPE)
+        raise DataError("a single value has no first axis", feature=name, hint=_SHAPE_HINT)
 
 
 def _to_array(name: str | None, rows: list[Any]) -> Array | Ragged:
@@ -94,7 +79,7 @@ def _to_vector(name: str | None, items: list[Any]) -> Array:
     if types == {bool}:
         return np.array(items, bool)
     if not types <= {int, float}:
-        found = " and ".join(sorted({_WORDS[each] for each in types}))
+        found = " and ".join(sorted({_TYPE_NAMES[each] for each in types}))
         hint = f"An array has values of one type. {_USE_CREATE}"
         raise DataError(f"the list holds {found}", feature=name, hint=hint)
     try:

@@ -4,7 +4,7 @@ import re
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, import_extra
-from tfrtool.schema.schema import Schema, SchemaArg
+from tfrtool.schema.schema import Schema, SchemaArg, load_schema
 from tfrtool.sources.tables.table import Table, shown
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|npy|npz|parquet|pq)(\.gz)?$", re.IGNORECASE)
@@ -25,8 +25,8 @@ def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | No
     `schema` pins the columns that it names, and the others are still inferred. `encoding` is for
     text. Whatever was assumed is said in a TfrtoolWarning, here or as the batches are read.
     """
-    pins = Schema({}) if schema is None or schema == "auto" else Schema.load(schema)
-    format = _format(path)
+    pins = load_schema(schema) or Schema({})
+    format = _detect_format(path)
     if format not in _BINARY:
         return _open_text(path, format, pins, encoding)
     if encoding:
@@ -41,7 +41,7 @@ def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | No
     return open_numpy(path, pins, format)
 
 
-def _format(path: str) -> str | None:
+def _detect_format(path: str) -> str | None:
     match = _SUFFIX.search(path)
     named = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
     if storage.size_of(path) is None:
@@ -51,7 +51,7 @@ def _format(path: str) -> str | None:
     head = storage.read_bytes(path, 8)
     if named in _BINARY and head.startswith(b"\x1f\x8b"):
         raise DataError(f"{named} cannot be read through gzip", Place(path), hint="Run gunzip.")
-    if named in ("csv", "tsv"):  # whose header may well start with PAR1
+    if named in ("csv", "tsv"):  # a CSV header may well start with PAR1
         return named
     return next((name for mark, name in _SIGNATURES.items() if head.startswith(mark)), named)
 

@@ -40,7 +40,7 @@ class TextColumn:
     def __init__(self, name: str, store: ColumnStore) -> None:
         self.name, self._store = name, store
         self._is_pinned = name in store.pins
-        self._fitting = list(spelled.NOTATIONS)
+        self._fitting = list(spelled.SPELLINGS)
         if store.wants_text(name):
             is_list = store.pins[name].shape and not store.pins[name].decode
             self._fitting = [spelled.LIST] if is_list or store.pins[name].repeated else []
@@ -83,7 +83,7 @@ class TextColumn:
             self._note(_IDS, where(match[0]))
         else:
             self._has_fraction |= any(mark in joined for mark in ".nN")
-            if not self._long and (long := _past_int64(joined)):
+            if not self._long and (long := spelled.first_past_int64(joined)):
                 self._long = where(long)
             if not self._marked and ("," in joined or "." in joined):
                 value = next(value for value in values if "," in value or "." in value)
@@ -231,13 +231,6 @@ def _row(cells: Sequence[str], value: str) -> int:
 
 def _present(cells: Sequence[str], flags: list[bool]) -> tuple[Array, list[str]]:
     return np.where(flags, 1, ABSENT), list(compress(cells, flags))
-
-
-def _past_int64(joined: str) -> str:
-    found = spelled.LONG_INTEGER.findall(joined)
-    return next(
-        (text for text in found if len(text) > 300 or not -(2**63) <= int(text) < 2**63), ""
-    )
 
 
 def _exact_numbers(texts: list[str]) -> Array:
