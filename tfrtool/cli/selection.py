@@ -19,7 +19,7 @@ def _names_option(flag: str, text: str) -> Decorator:
     return option(flag, group=GROUP, metavar="NAMES", multiple=True, callback=join, help=text)
 
 
-# range, where and sample. The command adds `options.seed`, since it may have other uses for it.
+# The command adds `options.seed` itself, since it may have other uses for the seed.
 record_flags = combine(
     option(
         "--range",
@@ -36,19 +36,17 @@ record_flags = combine(
     option("--sample", group=GROUP, type=options.Count(), help="N records at random, in order."),
 )
 
-# keep and drop
 feature_flags = combine(
     _names_option("--keep", "Only these features. Commas part the names, and * matches any text."),
     _names_option("--drop", "All but these features."),
 )
 
-# range, where, sample, seed, keep and drop
 selection_flags = combine(
     record_flags, options.seed("The seed for --sample.", group=GROUP), feature_flags
 )
 
 
 def left_out(dropped: Mapping[str, int]) -> str:
-    """` Left out 3 failing --where.` for a summary, from `Tally.dropped()`; or nothing."""
+    """Return a sentence for a summary, such as ` Left out 3 failing --where.`, or nothing."""
     parts = [f"{dropped[key]:,} {reason}" for key, reason in _REASONS.items() if dropped.get(key)]
     return f" Left out {', '.join(parts)}." if parts else ""

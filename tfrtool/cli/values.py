@@ -8,6 +8,7 @@ import click
 from tfrtool.cli import console, options
 from tfrtool.cli.command import combine, option
 from tfrtool.errors import UsageError
+from tfrtool.formats.registry import FORMATS, NAMES_TEXT
 
 if TYPE_CHECKING:
     from tfrtool.formats.table import Screen
@@ -20,10 +21,8 @@ value_flags = combine(
         "--format",
         group="Output",
         metavar="FORMAT",
-        type=click.Choice(
-            ["table", "jsonl", "proto-json", "csv", "npz", "parquet"], case_sensitive=False
-        ),
-        help="table, jsonl, proto-json, csv, npz or parquet.  [default: by the extension of -o; "
+        type=click.Choice(list(FORMATS), case_sensitive=False),
+        help=f"{NAMES_TEXT}.  [default: by the extension of -o; "
         "else table on a terminal and jsonl in a pipe]",
     ),
     option(

@@ -1,16 +1,17 @@
-"""Where batches go. Each writer yields a batch once it has written it."""
+"""The outputs of `iterate`. Each writer yields a numbered batch once it has written it."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Generator, Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrtool import storage
-from tfrtool.dataset.stacking import stack
 from tfrtool.example.arrays import dtype_name, shape_text
 from tfrtool.formats.frames import ParsedFrame, side_by_side
 from tfrtool.records.output import write_file
+
+NumberedBatches: TypeAlias = Generator[tuple[int, Any], None, None]
 
 
 def _flat(batch: dict[str, Any]) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def _flat(batch: dict[str, Any]) -> dict[str, Any]:
 
 
 def describe(batch: dict[str, Any]) -> str:
-    """`image float32[128, 64, 64, 3], label int32[128]`"""
+    """Give the types and shapes, as in `image float32[128, 64, 64, 3], label int32[128]`."""
     return ", ".join(f"{name} {_describe_values(values)}" for name, values in _flat(batch).items())
 
 
@@ -36,29 +37,26 @@ def _describe_values(values: Any) -> str:
 
 
 def write_jsonl(
-    batches: Iterable[tuple[int, Any]], path: str, force: bool, inputs: Iterable[str]
-) -> Iterator[Any]:
+    batches: NumberedBatches, path: str, force: bool, inputs: Iterable[str]
+) -> NumberedBatches:
     from tfrtool.formats.jsonl import batch_line
 
     with write_file(path, force=force, inputs=inputs) as stream:
-        for _, batch in batches:
+        for number, batch in batches:
             stream.write(batch_line(batch))
             stream.flush()
-            yield batch
+            yield number, batch
 
 
-def write_npz(
-    batches: Iterable[tuple[int, Any]], folder: str, force: bool, batched: bool
-) -> Iterator[Any]:
-    """A file a batch, laid out as `parse --format npz` does. A lone record is a batch of one."""
+def write_npz(batches: NumberedBatches, folder: str, force: bool) -> NumberedBatches:
+    """Write one file per batch, laid out as `parse --format npz` does."""
     from tfrtool.formats import npz
 
     for number, batch in batches:
-        if number == 0 and force and storage.is_folder(folder):  # or two streams would mix
+        if number == 0 and force and storage.is_folder(folder):  # clear an earlier run
             for path in storage.starting_with(folder, "batch-"):
                 if re.fullmatch(r"batch-[0-9]+\.npz", storage.split(path)[1]):
                     storage.remove(path)
-        columns = _flat(batch if batched else stack([batch]))
         with write_file(storage.join(folder, f"batch-{number:05}.npz"), force=force) as stream:
-            npz.write_npz(stream, [ParsedFrame(np.arange(0), columns, {})])
-        yield batch
+            npz.write_npz(stream, [ParsedFrame(np.arange(0), _flat(batch), {})])
+        yield number, batch

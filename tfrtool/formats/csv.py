@@ -1,4 +1,4 @@
-"""CSV with a column a feature. A cell that holds more than one value is JSON."""
+"""CSV with one column per feature. A cell that holds more than one value is JSON."""
 
 import re
 from base64 import b64encode
@@ -9,11 +9,10 @@ import numpy as np
 
 from tfrtool.errors import warn
 from tfrtool.example.arrays import BYTES, Array, bounds_of
-from tfrtool.example.columns import Column
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, stored_column
+from tfrtool.example.columns import Columns
+from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, SurveyedColumn
 from tfrtool.formats.jsonl import Texts, cell_texts, grouped, lines, list_texts, value_texts
-from tfrtool.kernel.types import Kind
-from tfrtool.stats.census import FeatureCensus
+from tfrtool.formats.writer import WriteJob
 from tfrtool.text import counted, printable
 
 _FORMULA = re.compile(rb"[\t\r]|\s*(?:[=@]|[-+](?![0-9]+(?:\.[0-9]+)?\Z))")
@@ -23,10 +22,18 @@ _NEEDS_QUOTES = re.compile(rb'[",;\t\r\n]|\A\Z')
 _ORDINARY = re.compile(rb"[A-Za-z0-9_][A-Za-z0-9_ ./:-]*")
 
 
-class CsvText:
+def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
+    job.send(_CsvText(job.verbatim).parsed(frames))
+
+
+def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
+    job.send(_CsvText(job.verbatim).stored(frames, survey))
+
+
+class _CsvText:
     def __init__(self, verbatim: bool) -> None:
         self._verbatim = verbatim
-        self._guarded = 0
+        self._formulas = 0
 
     def parsed(self, frames: Iterable[ParsedFrame]) -> Iterator[bytes]:
         for index, frame in enumerate(frames):
@@ -34,18 +41,14 @@ class CsvText:
             if not index:
                 yield self._heading(columns)
             yield _rows([self._parsed_cells(values) for values in columns.values()])
-        self._report()
+        self._warn_of_formulas()
 
     def stored(self, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> Iterator[bytes]:
-        plan = survey.columns()
-        yield self._heading(plan)
+        surveyed = survey.columns()
+        yield self._heading(surveyed)
         for _, columns in frames:
-            cells = []
-            for name, is_list, census in plan.values():
-                column = stored_column(columns, name, is_list)
-                cells.append(self._stored_cells(column, _has_one_value(census), columns.row_count))
-            yield _rows(cells)
-        self._report()
+            yield _rows([self._stored_cells(each, columns) for each in surveyed.values()])
+        self._warn_of_formulas()
 
     def _heading(self, names: Iterable[str]) -> bytes:
         return _rows([[self._text(printable(name).encode())] for name in names])
@@ -56,9 +59,10 @@ class CsvText:
             return self._scalars(values)
         return _json_cells(value_texts(values))
 
-    def _stored_cells(self, column: Column, scalar: bool, row_count: int) -> Texts:
+    def _stored_cells(self, surveyed: SurveyedColumn, columns: Columns) -> Texts:
+        column, row_count = surveyed.within(columns), columns.row_count
         rows = column.rows
-        if scalar:
+        if surveyed.is_scalar_or_unset:
             texts = cell_texts(column, lambda _, values, __: self._scalars(values), b"")
         elif len(column.list_rows):
             steps = cell_texts(column, lambda _, *cells: list_texts(*cells), b"null")
@@ -85,13 +89,13 @@ class CsvText:
             text = b'{"base64":"%b"}' % b64encode(text)
         elif not self._verbatim and _FORMULA.match(text):
             text = b"'" + text
-            self._guarded += 1
+            self._formulas += 1
         return _quoted(text)
 
-    def _report(self) -> None:
-        if self._guarded:
+    def _warn_of_formulas(self) -> None:
+        if self._formulas:
             warn(
-                f"put a ' before {counted(self._guarded, 'cell')} that a spreadsheet would run as "
+                f"put a ' before {counted(self._formulas, 'cell')} that a spreadsheet would run as "
                 "a formula. Pass --verbatim to write text unchanged."
             )
 
@@ -108,9 +112,3 @@ def _rows(columns: list[Texts]) -> bytes:
     # Readers skip a blank line, which would lose the record.
     rows = [row or b'""' for row in map(b",".join, zip(*columns, strict=True))]
     return b"\n".join([*rows, b""])
-
-
-def _has_one_value(census: FeatureCensus) -> bool:
-    """Wherever it has any kind: an unset one is an empty cell, as a missing feature is."""
-    only_unset_are_empty = census.empty_cells == census.kinds[Kind.NONE]
-    return census.steps.high is None and census.lengths.high == 1 and only_unset_are_empty

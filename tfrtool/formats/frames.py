@@ -9,6 +9,7 @@ import numpy as np
 from tfrtool.errors import ParseError
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
+from tfrtool.kernel.types import Kind
 from tfrtool.parsing.parser import parse_parts, place_in_batch
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.spool import Spool
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 _MOST_ROWS = 8192
 _MOST_VALUES = 1 << 19
-_UNSIZED_IMAGE = 1 << 17  # the values reckoned for a picture whose size the schema leaves open
+_UNSIZED_IMAGE = 1 << 17  # the values assumed for a picture of unknown size
 
 
 class RecordSource(NamedTuple):
@@ -29,7 +30,7 @@ class RecordSource(NamedTuple):
 
 class ParsedFrame(NamedTuple):
     numbers: Array
-    features: dict[str, Any]  # an array or a Ragged each
+    features: dict[str, Any]  # each is an array or a Ragged
     feature_lists: dict[str, Any]
 
     def flat(self) -> dict[str, Any]:
@@ -42,7 +43,7 @@ class StoredFrame(NamedTuple):
 
 
 def side_by_side(features: dict[str, T], lists: dict[str, T]) -> dict[str, T]:
-    """One set of columns. A feature list that shares a feature's name gets a prefix."""
+    """Join both into one dict. A feature list that shares a feature's name gets a prefix."""
     joined = dict(features)
     for name, value in lists.items():
         while name in joined:
@@ -58,7 +59,7 @@ def stored_frames(batches: Iterable[RecordBatch]) -> Iterator[StoredFrame]:
 
 
 def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[ParsedFrame]:
-    """With no records there is one empty frame, which still gives names and types."""
+    """Parse the records. If there are none, one empty frame still gives names and types."""
     # Decoding and defaults can make a batch far larger than its records.
     values = sum(
         _UNSIZED_IMAGE if each.decode == "image" and None in (each.shape or ()) else each.step_size
@@ -79,7 +80,7 @@ def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[Pa
 def _frames(
     batches: Iterable[RecordBatch], size: int, parse: Callable[[RecordBatch], T]
 ) -> Iterator[T]:
-    """The records before a bad one still come out."""
+    """Parse at most `size` records at a time. Yield those before a bad one, then raise."""
     for batch in batches:
         for start in range(0, len(batch), size):
             rows = np.arange(start, min(start + size, len(batch)))
@@ -93,6 +94,30 @@ def _frames(
             yield frame
 
 
+class SurveyedColumn(NamedTuple):
+    name: str  # as stored, which may differ from its heading
+    is_feature_list: bool
+    census: FeatureCensus
+
+    def within(self, columns: Columns) -> Column:
+        stored = columns.feature_lists if self.is_feature_list else columns.features
+        return stored.get(self.name, NO_COLUMN)
+
+    # The next two differ on purpose. CSV writes a value of unset kind as an empty cell, and keeps
+    # plain cells for the rest. Parquet has always made such a feature a column of lists, and
+    # changing a column's type would break the code that reads it.
+    @property
+    def is_scalar(self) -> bool:
+        census = self.census
+        return census.steps.high is None and census.lengths.low == census.lengths.high == 1
+
+    @property
+    def is_scalar_or_unset(self) -> bool:
+        census = self.census
+        only_unset_are_empty = census.empty_cells == census.kinds[Kind.NONE]
+        return census.steps.high is None and census.lengths.high == 1 and only_unset_are_empty
+
+
 @dataclass
 class ColumnSurvey:
     """What all the records hold, for formats that fix their columns before the first row."""
@@ -100,10 +125,10 @@ class ColumnSurvey:
     census: Census = field(default_factory=Census)
     binary: set[str] = field(default_factory=set)  # features with bytes that are not UTF-8
 
-    def columns(self) -> dict[str, tuple[str, bool, FeatureCensus]]:
-        """By heading: the stored name, whether it is a feature list, and its census."""
+    def columns(self) -> dict[str, SurveyedColumn]:
+        """Return the columns by their headings."""
         features, lists = (
-            {name: (name, is_list, census) for name, census in sorted(part.items())}
+            {name: SurveyedColumn(name, is_list, census) for name, census in sorted(part.items())}
             for is_list, part in ((False, self.census.features), (True, self.census.feature_lists))
         )
         return side_by_side(features, lists)
@@ -118,21 +143,13 @@ class ColumnSurvey:
 def take_survey(
     source: RecordSource, spool: Spool[RecordBatch]
 ) -> tuple[ColumnSurvey, Iterable[RecordBatch]]:
-    """Read everything once, and return the records again: from the spool, if need be."""
+    """Survey all the records, and return them too. The spool holds those of a stream."""
     survey = ColumnSurvey()
     for batch in source.batches:
         survey.add(example_columns(batch))
         if source.again is None:
             spool.add(batch)
     return survey, spool.replay() if source.again is None else source.again
-
-
-def stored_column(columns: Columns, name: str, is_list: bool) -> Column:
-    return (columns.feature_lists if is_list else columns.features).get(name, NO_COLUMN)
-
-
-def is_scalar(census: FeatureCensus) -> bool:
-    return census.steps.high is None and census.lengths.low == census.lengths.high == 1
 
 
 def _is_utf8(column: Column) -> bool:

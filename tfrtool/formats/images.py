@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -29,13 +28,8 @@ from tfrtool.text import counted, listed, printable
 LIST_NAME = "labels.txt"
 NO_LABEL = "-1"  # as in the test splits of TensorFlow Datasets
 
-_SAMPLE = 64
+_SAMPLE_RECORDS = 64
 _OWN_NAME = re.compile(r"[0-9]{6,}[\w-]*\.[a-z]{3,4}(?=\s)")
-
-
-class _Saved(NamedTuple):
-    names: list[str]
-    label: str
 
 
 def write_images(
@@ -46,16 +40,16 @@ def write_images(
     force: bool,
     jobs: int | None,
 ) -> tuple[int, int]:
-    """Return the numbers of records and of pictures. All are hidden until the last is written."""
+    """Return the numbers of records and pictures. No file appears until all are written."""
     _check_folder(folder, force)
-    layout, batches = _find_layout(batches, schema)
+    roles, batches = _find_picture_roles(batches, schema)
     counts = Counter[str]()
     with (
         storage.undoing_folder(folder),
         Output(storage.join(folder, LIST_NAME), force=force, sharded=False) as output,
         Spool[list[str]]() as staged,
     ):
-        save = partial(_save, output, layout)
+        save = partial(_save, output, roles)
         with output.open() as listing:
             for names, label in run_in_order(save, _records(batches), jobs=jobs):
                 counts.update(records=1, pictures=len(names), empty=not names)
@@ -87,7 +81,7 @@ def _check_folder(folder: str, force: bool) -> None:
 
 
 def _remove_earlier_export(folder: str) -> None:
-    """Only the pictures that the old list names, and the list first, so that none looks whole."""
+    """Remove the old list, then the pictures it names, so that no list has missing pictures."""
     if storage.exists(path := storage.join(folder, LIST_NAME)):
         lines = storage.read_bytes(path).decode(errors="replace").split("\n")
         storage.remove(path)
@@ -95,20 +89,20 @@ def _remove_earlier_export(folder: str) -> None:
             storage.remove(storage.join(folder, match[0]))
 
 
-def _find_layout(
+def _find_picture_roles(
     batches: Iterable[RecordBatch], schema: Schema | None
 ) -> tuple[FeatureRoles, Iterator[RecordBatch]]:
-    head, _, stream = peek(batches, _SAMPLE)
+    head, _, stream = peek(batches, _SAMPLE_RECORDS)
     if not head:
-        next(stream, None)  # damage at the very start is the better message
-    records = [read_record(payload) for payload, _ in islice(_records(head), _SAMPLE)]
-    layout = find_roles(records, schema)
+        next(stream, None)  # raises if the file is damaged at its start
+    records = [read_record(payload) for payload, _ in islice(_records(head), _SAMPLE_RECORDS)]
+    roles = find_roles(records, schema)
     if schema and records:
         stored = {name for record in records for name in record}
-        if absent := [name for name in schema.features if name not in stored][:1]:
+        if absent := [name for name in schema.features if name not in stored]:
             hint = f"They have {listed(sorted(stored), 20)}."
             raise ParseError("not in any of the first records", feature=absent[0], hint=hint)
-    if (image := layout.image) is None:
+    if (image := roles.image) is None:
         raise ParseError(
             "no feature of the first records holds pictures",
             hint="Name it with --schema, as in 'img:raw-uint8[28,28,1]' or 'photo:image'.",
@@ -116,20 +110,21 @@ def _find_layout(
     if image.guessed:
         shape = shape_text(image.shape)
         warn(f"took {image.name} for pictures of the shape {shape}. If not, pass --schema.")
-    if others := [other.name for other in layout.images[1:]]:
+    if others := [other.name for other in roles.images[1:]]:
         warn(f"wrote {image.name}, and not {listed(others)}. --schema chooses the feature.")
-    return layout, stream
+    return roles, stream
 
 
 def _records(batches: Iterable[RecordBatch]) -> Iterator[tuple[bytes, Place]]:
     for batch in batches:
-        example_columns(batch, ())
+        example_columns(batch, ())  # refuses a record that is not an Example
         yield from ((payload, batch.place(row)) for row, payload in enumerate(batch.items))
 
 
-def _save(output: Output, layout: FeatureRoles, item: tuple[bytes, Place]) -> _Saved:
+def _save(output: Output, roles: FeatureRoles, item: tuple[bytes, Place]) -> tuple[list[str], str]:
+    """Stage one record's pictures, and return their file names and its label."""
     payload, place = item
-    record, image, names = read_record(payload), layout.images[0], []
+    record, image, names = read_record(payload), roles.images[0], []
     count = image.count(record)
     for index in range(count):
         try:
@@ -138,17 +133,17 @@ def _save(output: Output, layout: FeatureRoles, item: tuple[bytes, Place]) -> _S
             hint = error.hint or "`tfrtool validate --images` lists every such record."
             raise ParseError(error.reason, place, feature=image.name, hint=hint) from error
         # The number keeps names apart, even where letter case does not count.
-        number = f"{place.record:06}" + f"-{index}" * (count > 1)
-        names.append(f"{number}{_stem(texts_of(record, layout.filename))}.{extension}")
+        number = f"{place.record:06}-{index}" if count > 1 else f"{place.record:06}"
+        names.append(f"{number}{_stem(texts_of(record, roles.filename))}.{extension}")
         with output.open(names[-1]) as stream:
             stream.write(data)
-    labels = texts_of(record, layout.label or find_label(record))
-    return _Saved(names, printable(" ".join(labels)).strip())
+    labels = texts_of(record, roles.label or find_label(record))
+    return names, printable(" ".join(labels)).strip()
 
 
 def _stem(stored_names: list[str]) -> str:
-    """Nothing but letters, digits, - and _ survives, so no name can leave the folder."""
-    stem = re.sub(r"\.\w{1,5}$", "", "".join(stored_names[:1]))
+    """Keep only letters, digits, - and _ of a stored name, so that it cannot leave the folder."""
+    stem = re.sub(r"\.\w{1,5}$", "", stored_names[0]) if stored_names else ""
     encoding = sys.getfilesystemencoding()
     stem = stem.encode(encoding, "ignore").decode(encoding)
     safe = re.sub(r"[^\w-]+", "_", stem).encode()[-80:].decode(errors="ignore").strip("_")

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -12,22 +12,39 @@ import orjson
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.columns import Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
+from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame
+from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind, Verdict
 
-Texts: TypeAlias = list[bytes]  # a JSON value each
-# The cells of one kind, from their values and the bounds of each cell's share.
+Texts: TypeAlias = list[bytes]  # each is one JSON value
+# Writes the cells of one kind, given all their values and the bounds between cells.
 CellWriter: TypeAlias = Callable[[Kind, Array, Array], Texts]
 
-# JSON allows these bare, but they steer a terminal or end a line: DEL, C1, separators, overrides.
+# JSON allows these unescaped, but they control a terminal or end a line.
 _UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
 
 
+def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
+    job.send(stored_lines(frame.columns) for frame in frames)
+
+
+def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
+    job.send(_frame_lines(frame, job.bare_name) for frame in frames)
+
+
+def _frame_lines(frame: ParsedFrame, bare_name: str | None) -> bytes:
+    batch = frame.features if bare_name is None else frame.features[bare_name]
+    if frame.feature_lists:
+        batch = {"context": frame.features, "feature_lists": frame.feature_lists}
+    return parsed_lines(batch, len(frame.numbers)) if len(frame.numbers) else b""
+
+
 def stored_lines(columns: Columns) -> bytes:
-    """A line a record, with every feature as a list. `create` reads it back to equal records."""
-    features = stored_objects(columns.features, columns.row_count, tagged_cells, b"null")
+    """One line per record, with every feature as a list. `create` reads it back unchanged."""
+    features = stored_objects(columns.features, columns.row_count, _tagged_cells, b"null")
     if Verdict.SEQUENCE not in columns.verdicts:
         return lines(features)
-    lists = stored_objects(columns.feature_lists, columns.row_count, tagged_cells, b"null")
+    lists = stored_objects(columns.feature_lists, columns.row_count, _tagged_cells, b"null")
     return lines(
         [
             b'{"context":%b,"feature_lists":%b}' % (context, steps)
@@ -39,13 +56,13 @@ def stored_lines(columns: Columns) -> bytes:
 
 
 def parsed_lines(batch: Any, row_count: int) -> bytes:
-    """A line a record of what `parse_batch` returned, or of one array."""
-    return lines(parsed_texts(batch, row_count))
+    """One line per record of what `parse_batch` returned, or of one array."""
+    return lines(_parsed_texts(batch, row_count))
 
 
 def batch_line(batch: Any) -> bytes:
     """One line for a whole batch: a dict, perhaps nested, of arrays and Raggeds."""
-    return lines([_whole(batch)])
+    return lines([_nested_text(batch)])
 
 
 def lines(texts: Texts) -> bytes:
@@ -76,11 +93,11 @@ def value_texts(values: Array | Ragged) -> Texts:
     try:
         return list(map(orjson.dumps, map(bytes.decode, items)))
     except (UnicodeDecodeError, TypeError):
-        return list(map(_item, items))
+        return list(map(_item_text, items))
 
 
 def list_texts(values: Array | Ragged, bounds: Array) -> Texts:
-    """A JSON list for each share of the values."""
+    """One JSON list for the values between each pair of bounds."""
     if isinstance(values, Ragged) or values.dtype.kind not in "biuf" or not values.size:
         return grouped(value_texts(values), bounds)
     lengths = np.diff(bounds)
@@ -118,7 +135,7 @@ def stored_objects(
     unset: bytes,
     steps_form: bytes = b"%b",
 ) -> Texts:
-    """An object a record, of the features or feature lists that it has."""
+    """One JSON object per record, with the features or feature lists that it has."""
     members: dict[str, tuple[Array, Texts]] = {}
     for name, column in sorted(columns.items()):
         texts = cell_texts(column, write, unset)
@@ -131,7 +148,7 @@ def stored_objects(
         return _objects({name: texts for name, (_, texts) in members.items()}, row_count)
     records: list[Texts] = [[] for _ in range(row_count)]
     for name, (rows, texts) in members.items():
-        key = _item(name) + b":"
+        key = _item_text(name) + b":"
         for row, text in zip(rows.tolist(), texts, strict=True):
             records[row].append(key + text)
     return [b"{%b}" % b",".join(record) for record in records]
@@ -140,11 +157,11 @@ def stored_objects(
 def _objects(members: Mapping[str, Texts], row_count: int) -> Texts:
     if not members:
         return [b"{}"] * row_count
-    form = b"{%b}" % b",".join(_item(name).replace(b"%", b"%%") + b":%b" for name in members)
+    form = b"{%b}" % b",".join(_item_text(name).replace(b"%", b"%%") + b":%b" for name in members)
     return list(map(form.__mod__, zip(*members.values(), strict=True)))
 
 
-def tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
+def _tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
     texts = _tag_floats(list_texts(values, bounds), values)
     for cell in np.flatnonzero(np.diff(bounds) == 0).tolist():
         texts[cell] = b'{"%b":[]}' % kind.label.encode()
@@ -152,21 +169,21 @@ def tagged_cells(kind: Kind, values: Array, bounds: Array) -> Texts:
 
 
 def _tag_floats(texts: Texts, values: Array | Ragged) -> Texts:
-    """Mark the texts in which a string stands for a float."""
+    """Wrap each text that holds "NaN" or "Infinity" in {"float": ...}, to tell it from text."""
     if values.dtype.kind not in "fc" or np.isfinite(flat_values(values)).all():
         return texts
     return [b'{"float":%b}' % text if b'"' in text else text for text in texts]
 
 
-def parsed_texts(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
+def _parsed_texts(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
     if isinstance(batch, Mapping):
         members = {
-            name: parsed_texts(part, row_count, are_lists or _holds_lists(name, part))
+            name: _parsed_texts(part, row_count, are_lists or _holds_lists(name, part))
             for name, part in batch.items()
         }
         return _objects(members, row_count)
     if are_lists:  # each step is tagged by itself, as it is without a schema
-        return grouped(parsed_texts(batch.values, len(batch.values)), batch.row_splits)
+        return grouped(_parsed_texts(batch.values, len(batch.values)), batch.row_splits)
     return _tag_floats(value_texts(batch), batch)
 
 
@@ -174,17 +191,17 @@ def _holds_lists(name: str, part: Any) -> bool:
     return name == "feature_lists" and isinstance(part, Mapping)
 
 
-def _whole(value: Any) -> bytes:
+def _nested_text(value: Any) -> bytes:
     if isinstance(value, Mapping):
-        return _objects({name: [_whole(part)] for name, part in value.items()}, 1)[0]
+        return _objects({name: [_nested_text(part)] for name, part in value.items()}, 1)[0]
     if isinstance(value, np.generic) or getattr(value, "ndim", None) == 0:
-        return parsed_texts(np.reshape(value, 1), 1)[0]
+        return _parsed_texts(np.reshape(value, 1), 1)[0]
     if isinstance(value, np.ndarray | Ragged):
         return _tag_floats([b"[%b]" % b",".join(value_texts(value))], value)[0]
-    return _item(value)
+    return _item_text(value)
 
 
-def _item(item: Any) -> bytes:
+def _item_text(item: Any) -> bytes:
     if isinstance(item, bytes):
         try:
             return orjson.dumps(item.decode())
@@ -193,14 +210,14 @@ def _item(item: Any) -> bytes:
     if isinstance(item, str):
         return orjson.dumps(item.encode(errors="backslashreplace").decode())
     if isinstance(item, Sequence):
-        return b"[%b]" % b",".join(map(_whole, item))
+        return b"[%b]" % b",".join(map(_nested_text, item))
     if item is None:
         return b"null"
-    return _whole(item if isinstance(item, Mapping | Ragged) else np.asarray(item))
+    return _nested_text(item if isinstance(item, Mapping | Ragged) else np.asarray(item))
 
 
 def _numbers(values: Array) -> bytes:
-    """A numeric array that is not empty. A complex number is a pair."""
+    """JSON for a numeric array that is not empty. A complex number becomes a pair."""
     if values.dtype.kind == "c":
         values = np.stack([values.real, values.imag], axis=-1)
     is_float = values.dtype.kind == "f"
@@ -211,7 +228,7 @@ def _numbers(values: Array) -> bytes:
     text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
     if not is_float or b"n" not in text:
         return text
-    # orjson prints null for each of these.
+    # orjson prints null for NaN and the infinities, so put their names back.
     names = (
         b'"Infinity"' if value > 0 else b'"-Infinity"' if value < 0 else b'"NaN"'
         for value in values[~np.isfinite(values)].tolist()

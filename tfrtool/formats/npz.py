@@ -13,12 +13,13 @@ from tfrtool.errors import DataError
 from tfrtool.example.arrays import BYTES, Array, DType
 from tfrtool.example.ragged import Ragged
 from tfrtool.formats.frames import ParsedFrame
+from tfrtool.formats.writer import WriteJob
 from tfrtool.records.spool import Spool
 
 LONGEST_PADDED = 1024  # NumPy pads every string of an array to the longest
 
 _INT64 = np.dtype(np.int64)
-# What would leave the folder when the archive is unpacked, or cut a name short.
+# Characters that would cut a name short, or lead out of the folder when it is unpacked.
 _UNSAFE = re.compile(r"[\x00-\x1f\\]|^/|(?<=^.):|(?<![^/])\.(?=\.(/|$))")
 
 
@@ -29,15 +30,15 @@ class _Entry(NamedTuple):
     parts: Iterable[Array]
 
 
-class _Collected:
+class _SpooledColumn:
     """The spooled pieces of one column, and what they have in common."""
 
     def __init__(self, name: str, spool: Spool[Array], are_lengths: bool) -> None:
         self._name, self._spool, self._are_lengths = name, spool, are_lengths
         self._tickets = array("q")
-        self._empty: Array = np.zeros(0)  # gives the form when there are no rows
-        self._forms: set[tuple[DType, int]] = set()  # with the rank
-        self._shapes: set[tuple[int, ...]] = set()  # of a row; two are enough to know
+        self._empty: Array = np.zeros(0)  # gives the dtype and shape when there are no rows
+        self._forms: set[tuple[DType, int]] = set()  # each is a dtype and a rank
+        self._shapes: set[tuple[int, ...]] = set()  # of rows; two show that they differ
         self._rows = self._size = self._text_size = self._longest = 0
         self._ends_in_nul = False
 
@@ -85,7 +86,7 @@ class _Collected:
             name, shape = f"{name}/values", (self._size,)
         if dtype != BYTES:
             yield _Entry(name, dtype, shape, self._parts())
-        elif self._longest <= LONGEST_PADDED and not self._ends_in_nul:  # NumPy strips those
+        elif self._longest <= LONGEST_PADDED and not self._ends_in_nul:  # NumPy strips end NULs
             yield _Entry(name, np.dtype(f"S{self._longest or 1}"), shape, self._parts())
         else:
             joined = (np.frombuffer(b"".join(part.flat), np.uint8) for part in self._parts())
@@ -110,14 +111,18 @@ def _leaves(name: str, values: Any) -> Iterator[tuple[str, bool, Array]]:
         yield name, False, np.asarray(values)
 
 
+def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
+    write_npz(job.stream, frames)
+
+
 def write_npz(stream: IO[bytes], frames: Iterable[ParsedFrame]) -> None:
     with Spool[Array]() as spool:
-        collected: dict[tuple[str, str], _Collected] = {}
+        collected: dict[tuple[str, str], _SpooledColumn] = {}
         for frame in frames:
             for feature, values in frame.flat().items():
                 for name, are_lengths, part in _leaves(feature, values):
                     if (feature, name) not in collected:
-                        collected[feature, name] = _Collected(name, spool, are_lengths)
+                        collected[feature, name] = _SpooledColumn(name, spool, are_lengths)
                     collected[feature, name].add(part)
         entries: dict[str, _Entry] = {}
         for entry in (entry for each in collected.values() for entry in each.entries()):

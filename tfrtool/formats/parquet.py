@@ -11,16 +11,24 @@ import pyarrow.parquet as pq
 
 from tfrtool.errors import DataError, ParseError
 from tfrtool.example.arrays import BYTES, Array, bounds_of
-from tfrtool.example.columns import Column, parse_columns
+from tfrtool.example.columns import Columns, parse_columns
 from tfrtool.example.ragged import Ragged
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, is_scalar, stored_column
+from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, SurveyedColumn
+from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind
-from tfrtool.stats.census import FeatureCensus
 
 _ROW_GROUP_BYTES = 4 << 20  # writing a group takes several times its size
 
 
-def parsed_tables(frames: Iterable[ParsedFrame], binary: set[str]) -> Iterator[Any]:
+def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
+    _write_tables(job.stream, _parsed_tables(frames, set(job.binary)))
+
+
+def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
+    _write_tables(job.stream, _stored_tables(frames, survey))
+
+
+def _parsed_tables(frames: Iterable[ParsedFrame], binary: set[str]) -> Iterator[Any]:
     for frame in frames:
         is_text = {name: name.removeprefix("feature_lists/") not in binary for name in frame.flat()}
         try:
@@ -29,30 +37,26 @@ def parsed_tables(frames: Iterable[ParsedFrame], binary: set[str]) -> Iterator[A
             raise _types_differ() from None
 
 
-def stored_tables(frames: Iterable[StoredFrame], survey: ColumnSurvey) -> Iterator[Any]:
-    plan = survey.columns()
-    for name, _, census in plan.values():
+def _stored_tables(frames: Iterable[StoredFrame], survey: ColumnSurvey) -> Iterator[Any]:
+    surveyed = survey.columns()
+    for name, _, census in surveyed.values():
         if len(census.stored_kinds) > 1:
             kinds = " and ".join(kind.label for kind in census.stored_kinds)
             hint = "Use --format jsonl or csv. `tfrtool validate` shows where it changes."
             raise ParseError(f"no column fits: it is stored as {kinds}", feature=name, hint=hint)
     for columns in chain([parse_columns([])], (frame.columns for frame in frames)):
         arrays = {
-            heading: _stored_arrow(
-                stored_column(columns, name, is_list),
-                census,
-                columns.row_count,
-                is_text=name not in survey.binary,
-            )
-            for heading, (name, is_list, census) in plan.items()
+            heading: _stored_arrow(each, columns, is_text=each.name not in survey.binary)
+            for heading, each in surveyed.items()
         }
         yield pa.table(arrays)
 
 
-def _stored_arrow(column: Column, census: FeatureCensus, row_count: int, is_text: bool) -> Any:
+def _stored_arrow(surveyed: SurveyedColumn, columns: Columns, is_text: bool) -> Any:
     """A missing feature is null, and so is one whose kind is unset."""
+    column, census, row_count = surveyed.within(columns), surveyed.census, columns.row_count
     cells, rows = _arrow(column.values(census.kind or Kind.BYTES), is_text), column.rows
-    if not is_scalar(census):
+    if not surveyed.is_scalar:
         cells = _lists(cells, bounds_of(column.lengths), pa.array(column.kinds == Kind.NONE))
     if census.steps.high is not None:
         cells, rows = _lists(cells, bounds_of(column.step_counts)), column.list_rows
@@ -83,7 +87,7 @@ def _arrow(values: Array | Ragged, is_text: bool) -> Any:
 
 
 class _Sink(io.RawIOBase):
-    """Lets go of the stream after a failure, since a footer would make a part look whole."""
+    """A stream that can be cut off, so that no footer makes a failed file look complete."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream: IO[bytes] | None = stream
@@ -95,8 +99,8 @@ class _Sink(io.RawIOBase):
         return self.stream.write(data) if self.stream else len(data)
 
 
-def write_tables(stream: IO[bytes], tables: Iterator[Any]) -> None:
-    """There is at least one table, and the first gives the types."""
+def _write_tables(stream: IO[bytes], tables: Iterator[Any]) -> None:
+    """Write one or more tables. The first gives the column types."""
     first, sink = next(tables), _Sink(stream)
     with pq.ParquetWriter(sink, first.schema) as writer:
         try:

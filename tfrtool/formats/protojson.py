@@ -1,11 +1,18 @@
-"""Records in protobuf's own JSON mapping, a line each."""
+"""Records in protobuf's own JSON mapping, one per line."""
 
 from base64 import b64encode
+from collections.abc import Iterable
 
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Columns
+from tfrtool.formats.frames import ColumnSurvey, StoredFrame
 from tfrtool.formats.jsonl import Texts, grouped, lines, list_texts, stored_objects
+from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind, Verdict
+
+
+def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
+    job.send(proto_json_lines(frame.columns) for frame in frames)
 
 
 def proto_json_lines(columns: Columns) -> bytes:

@@ -68,11 +68,11 @@ def export(
     again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         source = RecordSource(batches, None if inputs.total_size() is None else again)
-        return Exported(target.path, target.format, target.write_records(source, schema))
+        return Exported(target.path, target.format.name, target.write_records(source, schema))
 
 
 def _second_pass(progress: Progress | None) -> Progress | None:
-    """A second pass doubles the work, so its total counts the first pass too."""
+    """Double the total, since the bar already holds the first pass."""
     if progress is None:
         return None
     return lambda amount, total: progress(amount, total and 2 * total)

@@ -1,55 +1,115 @@
-"""From the command's flags to a Dataset: shuffle, repeat, batch, parse."""
+"""The training stream of `iterate`: read, shuffle, repeat, batch, parse and write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from tfrtool.dataset.checkpoint import numbered_batches
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
+from tfrtool.dataset.stacking import stack
 from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
+from tfrtool.dataset.structure import leaves
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
 from tfrtool.example.arrays import Array, as_dtype
+from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.decoders import decode_raw
 from tfrtool.parsing.misfits import MisfitError
-from tfrtool.records.inputs import Inputs
+from tfrtool.records.inputs import Inputs, resolve_inputs
 from tfrtool.records.reader import Block, read_blocks
-from tfrtool.schema.schema import Schema, SchemaArg, load_schema
+from tfrtool.schema.schema import Schema, load_schema
 from tfrtool.stats.inference import resolve_schema
 
 
 @dataclass(frozen=True)
-class StreamOrder:
+class IterateOptions:
+    """The command's flags, checked against each other."""
+
+    schema: str | None
     shuffle: int | str | None
     seed: int
     repeat: int | None  # None is for ever
     batch: int | None
     drop_remainder: bool
+    take: int | None
+    state: str | None
+    format: str  # shapes, jsonl or npz
+    output: str | None
+    force: bool
+    lines: bool
+    record_bytes: int | None
+    header_bytes: int | None
+    footer_bytes: int | None
 
-    def apply(self, dataset: Dataset) -> Dataset:
-        if self.shuffle is not None:
-            dataset = dataset.shuffle(self.shuffle, self.seed)
-        dataset = dataset.repeat(self.repeat)
-        return dataset if self.batch is None else dataset.batch(self.batch, self.drop_remainder)
+    def __post_init__(self) -> None:
+        to_file = self.output not in (None, "-")
+        if self.drop_remainder and not self.batch:
+            raise UsageError("--drop-remainder needs --batch")
+        if self.lines and (self.record_bytes or self.schema):
+            raise UsageError("--lines takes neither --record-bytes nor --schema")
+        if (self.header_bytes or self.footer_bytes) and not self.record_bytes:
+            raise UsageError("--record-bytes is missing")
+        if self.output and self.format == "shapes":
+            raise UsageError("-o needs --format jsonl or npz")
+        if self.format == "npz" and not to_file:
+            raise UsageError("--format npz needs a folder: -o DIR")
+        if to_file and self.repeat is None and self.take is None:
+            raise UsageError("the output would never end: add --take")
+        if to_file and self.state and self.format == "jsonl":
+            raise UsageError("with --state, append jsonl with >>")
+
+    def records_in(self, batch: Any) -> int:
+        return len(next(leaves(batch), ())) if self.batch else 1
 
 
-def parsed_records(inputs: Inputs, schema: SchemaArg | None, order: StreamOrder) -> Dataset:
-    streams = inputs.total_size() is None
-    if streams and order.repeat != 1:
+@contextmanager
+def open_batches(
+    files: tuple[str, ...], reading: Mapping[str, Any], options: IterateOptions
+) -> Iterator[NumberedBatches]:
+    """Give the numbered batches. For jsonl and npz, each has been written when it comes."""
+    if options.lines:
+        dataset = _arranged(TextLineDataset(files), options).map(lambda line: {"line": line})
+    elif options.record_bytes:
+        dataset = _fixed_records(files, options.record_bytes, options)
+    else:
+        inputs = resolve_inputs(files, **reading)
+        dataset, files = _parsed_records(inputs, options), inputs.paths
+    with closing(numbered_batches(dataset, options.take, options.state)) as batches:
+        if options.format == "npz":  # a lone record is written as a batch of one
+            stacked = batches if options.batch else ((n, stack([each])) for n, each in batches)
+            yield write_npz(stacked, str(options.output), options.force)
+        elif options.format == "jsonl":
+            yield write_jsonl(batches, options.output or "-", options.force, files)
+        else:
+            yield batches
+
+
+def _arranged(dataset: Dataset, options: IterateOptions) -> Dataset:
+    if options.shuffle is not None:
+        dataset = dataset.shuffle(options.shuffle, options.seed)
+    dataset = dataset.repeat(options.repeat)
+    return dataset.batch(options.batch, options.drop_remainder) if options.batch else dataset
+
+
+def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
+    is_stream = inputs.total_size() is None
+    if is_stream and options.repeat != 1:
         raise UsageError("a stream can be read only once", hint="Save it to a file to --repeat it.")
     blocks = read_blocks(inputs)
-    resolved, all_blocks = resolve_schema(schema, blocks)
-    if streams:
-        return order.apply(Dataset(_BegunRecords(inputs, all_blocks))).parse(resolved, None)
+    schema, all_blocks = resolve_schema(options.schema, blocks)
+    if is_stream:
+        return _arranged(Dataset(_BegunRecords(inputs, all_blocks)), options).parse(schema, None)
     blocks.close()
-    return order.apply(TFRecordDataset(inputs)).parse(resolved).prefetch(2)
+    return _arranged(TFRecordDataset(inputs), options).parse(schema).prefetch(2)
 
 
 @dataclass(frozen=True, eq=False)
 class _BegunRecords(Records):
-    """Inputs that cannot be opened again, because a look at their schema has begun to read them."""
+    """Streams that schema inference has begun to read, and that cannot be opened again."""
 
     blocks: Iterator[Block] = field(compare=False)
 
@@ -58,27 +118,17 @@ class _BegunRecords(Records):
             yield items_of(block.payloads(), block)
 
 
-def text_lines(files: tuple[str, ...], order: StreamOrder) -> Dataset:
-    return order.apply(TextLineDataset(files)).map(lambda line: {"line": line})
-
-
-def fixed_records(
-    files: tuple[str, ...],
-    sizes: tuple[int, int, int],
-    schema: SchemaArg | None,
-    order: StreamOrder,
-) -> Dataset:
-    """`sizes` are those of a record, the header and the footer. A schema cuts up each record."""
-    layout = load_schema(schema) or Schema.load(f"record:raw-uint8[{sizes[0]}]")
-    fields = layout.features
+def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -> Dataset:
+    """Read records of `size` bytes, and cut each into the schema's features."""
+    fields = (load_schema(options.schema) or Schema.load(f"record:raw-uint8[{size}]")).features
     if any(each.decode != "raw" or not _is_fixed(each.shape) for each in fields.values()):
         raise SchemaError(
             "a fixed-length record is cut into raw features of fixed shape",
             hint="Write them in order, as in label:raw-uint8,image:raw-uint8[3,32,32].",
         )
     widths = [each.step_size * as_dtype(each.dtype).itemsize for each in fields.values()]
-    if sum(widths) != sizes[0]:
-        raise SchemaError(f"the schema covers {sum(widths):,} bytes of a record's {sizes[0]:,}")
+    if sum(widths) != size:
+        raise SchemaError(f"the schema covers {sum(widths):,} bytes of a record's {size:,}")
 
     def cut(records: Any) -> dict[str, Array]:
         rows = np.atleast_2d(decode_raw(records, np.uint8))
@@ -94,7 +144,8 @@ def fixed_records(
             columns[name] = column[0] if isinstance(records, bytes) else column
         return columns
 
-    return order.apply(FixedLengthRecordDataset(files, *sizes)).map(cut)
+    header, footer = options.header_bytes or 0, options.footer_bytes or 0
+    return _arranged(FixedLengthRecordDataset(files, size, header, footer), options).map(cut)
 
 
 def _is_fixed(shape: tuple[Any, ...] | None) -> bool:

@@ -13,8 +13,9 @@ from tfrtool.example.arrays import BYTES
 from tfrtool.example.encoding import encode_examples
 from tfrtool.example.ragged import flat_values
 from tfrtool.formats.frames import ParsedFrame, RecordSource
+from tfrtool.formats.registry import BY_EXTENSION
 from tfrtool.formats.table import Screen
-from tfrtool.formats.target import Target, extension_of, format_of
+from tfrtool.formats.target import Target, extension_of
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
@@ -77,7 +78,7 @@ def slice_records(
     array_path = _array_input(inputs.paths, schema)
     shard_size = None if shard_size is None else parse_size(shard_size)
     target = None
-    if format or format_of(path) or extension_of(path) in _FOREIGN_EXTENSIONS:
+    if format or extension_of(path) in (*BY_EXTENSION, *_FOREIGN_EXTENSIONS):
         _refuse({"--compression": compression, "--shard-size": shard_size}, "records")
         target = Target(path, format, force, inputs.paths, verbatim, _screen)
     else:
@@ -98,7 +99,7 @@ def slice_records(
             ) as writer:
                 for batch in batches:
                     writer.write_many(batch.items)
-        elif array_path is None or target.format == "proto-json":
+        elif array_path is None or not target.format.takes_schema:
             target.write_records(RecordSource(batches), schema)
         else:
             bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None

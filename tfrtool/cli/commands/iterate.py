@@ -1,17 +1,14 @@
-"""tfrtool iterate"""
+"""`tfrtool iterate`."""
 
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
 from typing import Any
 
 import click
 
 from tfrtool.cli import console, options
 from tfrtool.cli.command import Command, option
-from tfrtool.errors import UsageError
 from tfrtool.text import counted
 
 # What each flag means when it is given bare, and the word that it takes besides a number.
@@ -19,7 +16,7 @@ _BARE = {"--shuffle": ("1000", "all"), "--repeat": ("forever", "forever"), "--ba
 
 
 class _BareFlags(Command):
-    """click would take the file name after a bare flag for its value."""
+    """Gives each bare flag its default, or click would take the next file name for its value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         args = list(args)
@@ -78,7 +75,6 @@ class _CountOr(options.Count):
 )
 @option(
     "--format",
-    "output_format",
     group="Output",
     type=click.Choice(["shapes", "jsonl", "npz"]),
     default="shapes",
@@ -102,23 +98,7 @@ class _CountOr(options.Count):
 )
 @options.record_files
 def iterate(
-    files: tuple[str, ...],
-    reading: dict[str, Any],
-    schema: str | None,
-    shuffle: int | str | None,
-    repeat: int | str,
-    batch: int | None,
-    drop_remainder: bool,
-    seed: int,
-    take: int | None,
-    state: str | None,
-    output_format: str,
-    output: str | None,
-    force: bool,
-    lines: bool,
-    record_bytes: int | None,
-    header_bytes: int | None,
-    footer_bytes: int | None,
+    files: tuple[str, ...], reading: dict[str, Any], repeat: int | str, **flags: Any
 ) -> None:
     """Run the training stream: shuffle, then repeat, then batch.
 
@@ -128,74 +108,28 @@ def iterate(
       tfrtool iterate --batch --shuffle --repeat out.tfrecords --take 5
       tfrtool iterate out.tfrecords --batch 32 --take 10 --state train.state --format jsonl
     """
-    from tfrtool.dataset.checkpoint import numbered_batches
-    from tfrtool.formats import batches as sinks
-    from tfrtool.records.inputs import resolve_inputs
-    from tfrtool.tasks import iterate as pipeline
-
-    passes = None if isinstance(repeat, str) else repeat
-    for wrong, reason in (
-        (drop_remainder and not batch, "--drop-remainder needs --batch"),
-        (lines and (record_bytes or schema), "--lines takes neither --record-bytes nor --schema"),
-        ((header_bytes or footer_bytes) and not record_bytes, "--record-bytes is missing"),
-        (output and output_format == "shapes", "-o needs --format jsonl or npz"),
-        (output_format == "npz" and output in (None, "-"), "--format npz needs a folder: -o DIR"),
-        (
-            output not in (None, "-") and passes is None and take is None,
-            "the output would never end: add --take",
-        ),
-        (
-            output not in (None, "-") and state and output_format == "jsonl",
-            "with --state, append jsonl with >>",
-        ),
-    ):
-        if wrong:
-            raise UsageError(reason)
-
-    order = pipeline.StreamOrder(shuffle, seed, passes, batch, drop_remainder)
-    sources = files
-    if lines:
-        dataset = pipeline.text_lines(files, order)
-    elif record_bytes:
-        sizes = record_bytes, header_bytes or 0, footer_bytes or 0
-        dataset = pipeline.fixed_records(files, sizes, schema, order)
-    else:
-        inputs = resolve_inputs(files, **reading)
-        dataset, sources = pipeline.parsed_records(inputs, schema, order), inputs.paths
-
-    with closing(numbered_batches(dataset, take, state)) as batches:
-        if output_format == "npz":
-            _report(sinks.write_npz(batches, str(output), force, bool(batch)), batch)
-        elif output_format == "jsonl":
-            _report(sinks.write_jsonl(batches, output or "-", force, sources), batch)
-        else:
-            _report(_print_shapes(batches, "batch" if batch else "record"), batch)
-
-
-def _print_shapes(batches: Iterable[tuple[int, Any]], noun: str) -> Iterator[Any]:
     from tfrtool.formats.batches import describe
+    from tfrtool.tasks.iterate import IterateOptions, open_batches
 
-    for number, batch in batches:
-        console.print_line(f"{noun} {number}: {describe(batch)}")
-        sys.stdout.flush()
-        yield batch
-
-
-def _report(delivered: Iterable[Any], batch_size: int | None) -> None:
-    from tfrtool.dataset.structure import leaves
-
-    started, batches, records = time.perf_counter(), 0, 0
-    try:
-        for batch in delivered:
-            batches += 1
-            records += len(next(leaves(batch), ())) if batch_size else 1
-    except KeyboardInterrupt:  # the usual end of an endless stream
-        _summarize(records, batches if batch_size else None, time.perf_counter() - started)
-        raise
-    _summarize(records, batches if batch_size else None, time.perf_counter() - started)
+    asked = IterateOptions(repeat=None if isinstance(repeat, str) else repeat, **flags)
+    noun = "batch" if asked.batch else "record"
+    with open_batches(files, reading, asked) as stream:
+        started, batches, records = time.perf_counter(), 0, 0
+        try:
+            for number, batch in stream:
+                if asked.format == "shapes":
+                    console.print_line(f"{noun} {number}: {describe(batch)}")
+                    sys.stdout.flush()
+                batches += 1
+                records += asked.records_in(batch)
+        except KeyboardInterrupt:  # the usual end of an endless stream
+            _summarize(records, batches if asked.batch else None, started)
+            raise
+        _summarize(records, batches if asked.batch else None, started)
 
 
-def _summarize(records: int, batches: int | None, seconds: float) -> None:
+def _summarize(records: int, batches: int | None, started: float) -> None:
+    seconds = time.perf_counter() - started
     grouped = "" if batches is None else f" in {counted(batches, 'batch', 'batches')}"
     rate = records / max(seconds, 1e-9)
     console.note(f"{counted(records, 'record')}{grouped}, {seconds:.2f} s, {rate:,.0f} records/s")

@@ -46,13 +46,13 @@ def parse(
 
     printed = images is None and values.is_printed(output, as_json)
     screen = values.screen(printed)
-    is_glance = screen is not None and format is None and limit is None
+    is_shortened = screen is not None and format is None and limit is None
     with console.progress(show=screen is None) as progress:
         result = export(
             resolve_inputs(files, **reading),
             "-" if printed else output,
             format=format or (values.printed_format() if printed else None),
-            limit=_SCREENFUL if is_glance else limit,
+            limit=_SCREENFUL if is_shortened else limit,
             images=images,
             progress=progress,
             _screen=screen,
@@ -66,7 +66,7 @@ def parse(
         console.note(f"Wrote {pictures} from {records} to {images}, with labels.txt.")
     elif not printed:
         console.note(f"Wrote {records} to {output} as {result.format}.")
-    elif is_glance and result.records == _SCREENFUL:
+    elif is_shortened and result.records == _SCREENFUL:
         console.note(f"These are the first {records}. For more: --limit N, or --format table.")
     elif screen and not result.records:
         console.note("There are no records.")

@@ -7,6 +7,7 @@ import click
 from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import combine, command, option
+from tfrtool.text import counted
 
 if TYPE_CHECKING:
     from tfrtool.tasks.repack import Repacked
@@ -100,7 +101,7 @@ def repack(
     if dedupe and not files:  # `--dedupe FILE`: the flag took the file for its optional value
         files, dedupe = (dedupe,), ""
     if dedupe and storage.exists(dedupe) and not storage.is_folder(dedupe):
-        # Its place among the other files decides which duplicates stay, and is not known here.
+        # Refuse, since the order of the files decides which duplicates stay, and click lost it.
         raise click.UsageError(
             f"--dedupe took {dedupe} for a feature. Put the flag after the files"
         )
@@ -118,8 +119,6 @@ def repack(
 
 
 def _summary(result: "Repacked") -> list[str]:
-    from tfrtool.text import counted
-
     lines = [f"Read {counted(result.read, 'record')}.{selection.left_out(result.dropped)}"]
     if duplicates := result.dropped["duplicate"]:
         lines[0] += f" Dropped {counted(duplicates, 'duplicate')}."
