@@ -7,7 +7,9 @@ from PIL import Image
 
 import tfrtool
 from tests.support import field, sequence_example, strings
-from tfrtool.conventions.roles import StoredBox, find_roles, read_record
+from tfrtool.conventions.boxes import StoredBox
+from tfrtool.conventions.features import read_record
+from tfrtool.conventions.roles import find_roles
 
 ROWS, COLUMNS = np.indices((16, 16))
 SQUARE = np.stack([ROWS * 15, COLUMNS * 15, 250 - ROWS * 7], axis=-1).astype(np.uint8)

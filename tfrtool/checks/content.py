@@ -1,69 +1,59 @@
-"""The checks that need no schema."""
+"""The checks that need no schema: payloads, kinds, NaN and infinity, and raw pixel sizes."""
 
-import math
-import re
 from functools import partial
 
 import numpy as np
 
 from tfrtool.checks.findings import CheckedBlock, FindingKey
-from tfrtool.conventions.raw_pixels import size_features
+from tfrtool.conventions.contents import starts_like_tensor
+from tfrtool.conventions.pictures import size_features
+from tfrtool.conventions.raw_pixels import could_be_square, dtypes_by_size, is_named_raw
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Column
 from tfrtool.images.formats import image_format
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.text import counted
 
-RAW_PIXELS_NAME = re.compile(r"(img|image)[_/]?raw|raw[_/]?(img|image)", re.IGNORECASE)
-NO_FIT = 0  # the variant of raw pixels that no dtype explains
-
-_ITEM_SIZES = (1, 2, 4, 8)
-_PIXEL_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)  # where no depth is stored
+NO_FIT = 0  # the variant for a byte size that fits no picture
 _SMALLEST_PICTURE = 64  # bytes; a shorter value could fit a picture's size by chance
 
 
-def check_payloads(batch: CheckedBlock) -> None:
-    malformed = batch.verdicts == Verdict.MALFORMED
-    batch.report_rows(
+def check_payloads(block: CheckedBlock) -> None:
+    malformed = block.verdicts == Verdict.MALFORMED
+    block.report(
         FindingKey("not_example", variant="other"),
-        ~batch.is_example,
+        ~block.is_example,
         lambda row: "it does not parse" if malformed[row] else "it is another protobuf message",
     )
-    has_features = np.zeros(len(batch), bool)
-    for _, column in batch.all_columns():
+    has_features = np.zeros(len(block), bool)
+    for _, column in block.all_columns():
         if column.stored_kinds:
             has_features[column.rows] = True
         if has_features.all():
             break
-    batch.report_rows(
-        FindingKey("not_example", variant="example"), has_features, lambda _: "an Example"
-    )
+    block.report(FindingKey("not_example", variant="example"), has_features, "an Example")
 
 
-def check_kinds(batch: CheckedBlock, name: str, column: Column, is_list: bool) -> None:
+def check_kinds(block: CheckedBlock, name: str, column: Column, is_list: bool) -> None:
+    """Count the records that store the feature as each kind."""
     for kind in column.stored_kinds:
-        key = FindingKey("mixed_kinds", name, (is_list, kind))
-        tally = batch.findings.tallies[key]
+        key = FindingKey("list_kind" if is_list else "feature_kind", name, kind)
+        found = block.findings.counts[key]
         is_uniform = not is_list and column.raw.kind_mask == 1 << kind
-        if is_uniform and len(tally.places) == batch.findings.max_places:
-            tally.count += len(column)  # nearly every block: nothing is left to describe
+        if is_uniform and len(found.places) == block.findings.max_places:
+            found.count += len(column)  # a fast path for most blocks: no more places are needed
         else:
-            describe = partial(_stored_as, kind)
-            batch.report_where(key, column.rows, column.kinds == kind, describe)
+            block.report(key, column.kinds == kind, f"stored as {kind.label}", column.rows)
 
 
-def _stored_as(kind: Kind, _: int) -> str:
-    return f"stored as {kind.label}"
-
-
-def check_finite(batch: CheckedBlock, name: str, column: Column) -> None:
+def check_finite(block: CheckedBlock, name: str, column: Column) -> None:
     if Kind.FLOAT not in column.stored_kinds:
         return
     values = column.values(Kind.FLOAT)
     if not (finite := np.isfinite(values)).all():
         rows = column.value_rows(Kind.FLOAT)
         describe = partial(describe_value, rows, values)
-        batch.report_where(FindingKey("not_finite", name), rows, ~finite, describe)
+        block.report(FindingKey("not_finite", name), ~finite, describe, rows)
 
 
 def describe_value(rows: Array, values: Array, index: int) -> str:
@@ -74,11 +64,11 @@ def describe_value(rows: Array, values: Array, index: int) -> str:
     return f"{'the value' if end - start == 1 else f'value {index - start}'} is {text}"
 
 
-def check_pixels(batch: CheckedBlock, name: str, column: Column) -> None:
-    """Count each value that may be raw pixels towards the bytes a pixel that its size implies."""
+def check_pixels(block: CheckedBlock, name: str, column: Column) -> None:
+    """Count the values that may be raw pixels, by their bytes per element of the stated shape."""
     if column.raw.max_length != 1 or Kind.BYTES not in column.stored_kinds:
         return
-    names, is_named = size_features(batch.columns.features), RAW_PIXELS_NAME.fullmatch(name)
+    names, is_named = size_features(block.columns.features), is_named_raw(name)
     if not names and not is_named:
         return
     sizes, rows = column.string_sizes(), column.value_rows(Kind.BYTES)
@@ -86,34 +76,30 @@ def check_pixels(batch: CheckedBlock, name: str, column: Column) -> None:
     text, starts = memoryview(column.raw.text), np.cumsum(sizes) - sizes
     for index in np.flatnonzero(is_raw):
         head = bytes(text[starts[index] : starts[index] + min(32, sizes[index])])
-        is_tensor = head[0:3:2] == b"\x08\x12" and head[4:5] == b"\x12"
-        is_raw[index] = not (is_tensor or image_format(head))
+        is_raw[index] = not (image_format(head) or starts_like_tensor(head))
     if not names:
-        _count_square_sizes(batch, name, rows, sizes * is_raw)
+        _count_square_sizes(block, name, rows, sizes * is_raw)
         return
-    shapes = np.stack([batch.sizes(each)[rows] for each in names], axis=1)
+    shapes = np.stack([block.scalars(each)[rows] for each in names], axis=1)
     is_raw &= (shapes > 0).all(axis=1)
     ratios = sizes / np.maximum(1, shapes.prod(axis=1, dtype=np.float64))
-    fits = np.isin(ratios, _ITEM_SIZES if len(names) == 3 else _PIXEL_SIZES)
+    fits = np.isin(ratios, list(dtypes_by_size(len(names))))
     variants = np.where(fits, ratios, NO_FIT).astype(np.int64)
+    describe = partial(_describe_pixels, sizes, shapes)
     for variant in set(variants[is_raw].tolist()):
-        batch.report_where(
-            FindingKey("pixel_size", name, variant),
-            rows,
-            is_raw & (variants == variant),
-            lambda index: _describe_pixels(int(sizes[index]), shapes[index].tolist()),
-        )
+        key = FindingKey("pixel_size", name, variant)
+        block.report(key, is_raw & (variants == variant), describe, rows)
 
 
-def _describe_pixels(size: int, shape: list[int]) -> str:
+def _describe_pixels(sizes: Array, shapes: Array, index: int) -> str:
+    size, shape = int(sizes[index]), shapes[index].tolist()
     text = f"has {counted(size, 'byte')}, but the stored size is {'x'.join(map(str, shape))}"
     channels, rest = divmod(size, shape[0] * shape[1])
     return text if rest or channels > 4 else f"{text}: that fits {counted(channels, 'channel')}"
 
 
-def _count_square_sizes(batch: CheckedBlock, name: str, rows: Array, sizes: Array) -> None:
-    """With no size stored, all that can be seen is a square picture with the wrong channels."""
+def _count_square_sizes(block: CheckedBlock, name: str, rows: Array, sizes: Array) -> None:
+    """With no shape stored, count by byte size, to find square pictures with other channels."""
     for size in set(sizes.tolist()) - {0}:
-        is_square = any(math.isqrt(size // each) ** 2 * each == size for each in (1, 2, 3, 4))
-        key = FindingKey("pixel_size", name, ("bytes", size if is_square else 0))
-        batch.report_where(key, rows, sizes == size, lambda i: f"has {counted(sizes[i], 'byte')}")
+        key = FindingKey("square_size", name, size if could_be_square(size) else NO_FIT)
+        block.report(key, sizes == size, f"has {counted(size, 'byte')}", rows)

@@ -1,60 +1,64 @@
-"""Combining the findings of each file into those of the dataset."""
+"""Combining the findings of each file into those of the whole dataset."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable
 
 from tfrtool import storage
 from tfrtool.checks.findings import Findings
-from tfrtool.checks.manifest import ManifestEntry
+from tfrtool.checks.manifest import Manifest, ManifestEntry
 from tfrtool.checks.one_file import FileChecks, FileFindings
+from tfrtool.checks.report import Problem
 from tfrtool.checks.unique import report_duplicates
 from tfrtool.checks.verdicts import judge_dataset, judge_payloads
+from tfrtool.errors import Place
 from tfrtool.example.arrays import Array
 from tfrtool.records import shards
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.scan import FileResult, InputFile
 from tfrtool.text import counted
 
-_Fingerprints: TypeAlias = dict[str, list[tuple[str, int, Array]]]
-
 
 class _Dataset:
-    """The findings of files that should agree with each other."""
+    """The findings of files that should agree with each other, such as those of one split."""
 
-    def __init__(self, plan: FileChecks) -> None:
-        self._plan = plan
+    def __init__(self, checks: FileChecks) -> None:
+        self._schema = checks.schema
         self._records = 0
-        self._by_shard_set: dict[object, Findings] = defaultdict(lambda: Findings(plan.max_places))
-        self._loose = Findings(plan.max_places)
-        self._fingerprints: _Fingerprints = defaultdict(list)
+        self._shard_sets: dict[object, Findings] = defaultdict(lambda: Findings(checks.max_places))
+        self._unsharded = Findings(checks.max_places)
+        self._fingerprints: dict[str, list[tuple[str, int, Array]]] = defaultdict(list)
 
     def add(self, result: FileResult[FileFindings], first: int) -> None:
         self._records += result.records
         found = result.value.of_content
         if shard := shards.parse_shard(result.path):
-            self._by_shard_set[shard[0].identity].merge(found, first)
+            self._shard_sets[shard[0].identity].merge(found, first)
         else:
-            self._loose.merge(judge_payloads(found, self._plan.schema), first)
+            self._unsharded.merge(judge_payloads(found, self._schema), first)
         for name, part in result.value.fingerprints.items():
             self._fingerprints[name].append((result.path, first, part))
 
     def judge(self) -> Findings:
-        findings = self._loose
-        for found in self._by_shard_set.values():
-            findings.merge(judge_payloads(found, self._plan.schema))
-        judge_dataset(findings, self._plan.schema, self._records)
+        findings = self._unsharded
+        for found in self._shard_sets.values():
+            findings.merge(judge_payloads(found, self._schema))
+        judge_dataset(findings, self._schema, self._records)
         for name, parts in self._fingerprints.items():
             report_duplicates(findings, name, parts)
         return findings
 
 
 def combine_files(
-    results: Iterable[FileResult[FileFindings]], inputs: Inputs, plan: FileChecks
-) -> tuple[Findings, list[InputFile], list[ManifestEntry]]:
+    results: Iterable[FileResult[FileFindings]],
+    inputs: Inputs,
+    checks: FileChecks,
+    manifest: Manifest | None,
+    expected: int | None,
+) -> tuple[list[InputFile], list[Problem]]:
+    """The files that were read, and all their problems. `expected` is a number of records."""
     set_of = {path: name for name, paths in inputs.sets for path in paths}
-    datasets: dict[str | None, _Dataset] = defaultdict(lambda: _Dataset(plan))
-    findings, checked, entries, first = Findings(plan.max_places), [], [], 0
+    datasets: dict[str | None, _Dataset] = defaultdict(lambda: _Dataset(checks))
+    findings, checked, entries, first = Findings(checks.max_places), [], [], 0
     for result in results:
         findings.merge(result.value.of_framing, first)
         datasets[set_of.get(result.path)].add(result, first)
@@ -64,12 +68,13 @@ def combine_files(
         entries.append(ManifestEntry(result.path, result.records, size, result.value.sha256))
     for dataset in datasets.values():
         findings.merge(dataset.judge())
-    return findings, checked, entries
-
-
-def check_count(findings: Findings, checked: Sequence[InputFile], expected: int | None) -> None:
+    for path in inputs.missing:
+        findings.add_one("missing_shard", "no such file", Place(path))
+    for path, reason in manifest.differences(entries) if manifest else ():
+        findings.add_one("manifest", reason, Place(path))
     total = sum(file.records for file in checked)
     if expected not in (None, total):
         findings.add_one("record_count", f"found {counted(total, 'record')}, not {expected:,}")
-    elif expected is None and not total and not findings.tallies:
+    elif expected is None and not total and not findings.counts:
         findings.add_one("empty", "every file is empty")
+    return checked, findings.problems()

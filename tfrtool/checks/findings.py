@@ -1,17 +1,16 @@
-"""Findings, counted in full and described for the first few, in a form that merges."""
+"""Collecting what the checks find: every fault is counted, and the first few are described."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tfrtool.checks.report import CHECKS, Occurrence, Problem
-from tfrtool.conventions.pictures import Record
-from tfrtool.conventions.roles import find_roles, read_record, texts_of
+from tfrtool.conventions.features import read_record, texts_of
+from tfrtool.conventions.roles import find_filename
 from tfrtool.errors import Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
@@ -19,14 +18,14 @@ from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.records.reader import Block
 from tfrtool.text import shorten
 
-Describe: TypeAlias = Callable[[int], str]
+Describe: TypeAlias = Callable[[int], str]  # the message for the bad item at an index
 
 
 class FindingKey(NamedTuple):
     kind: str
     feature: str | None = None
-    # Some faults show only against the other records, such as a feature's odd kind. Each record
-    # then counts towards a variant, and `verdicts` decides which variants are faults.
+    # Some faults, such as a feature of the wrong kind, show only by comparison with other records.
+    # Then each record is counted under a variant, and verdicts.py decides which ones are faults.
     variant: Hashable = None
 
 
@@ -39,14 +38,14 @@ class FindingCount:
 class Findings:
     def __init__(self, max_places: int) -> None:
         self.max_places = max_places
-        self.tallies: dict[FindingKey, FindingCount] = defaultdict(FindingCount)
+        self.counts: dict[FindingKey, FindingCount] = defaultdict(FindingCount)
 
     def add(self, key: FindingKey, count: int, places: Iterable[Occurrence] = ()) -> None:
-        """`places` is read only as far as it will be shown."""
+        """Count findings. `places` is read lazily, only until there are `max_places`."""
         if count:
-            tally = self.tallies[key]
-            tally.count += count
-            tally.places += islice(places, self.max_places - len(tally.places))
+            found = self.counts[key]
+            found.count += count
+            found.places += islice(places, self.max_places - len(found.places))
 
     def add_one(self, kind: str, message: str, place: Place | None = None) -> None:
         self.add(FindingKey(kind), 1, [Occurrence(message, place or Place())])
@@ -54,28 +53,28 @@ class Findings:
     def include(self, key: FindingKey, count: int, places: Iterable[Occurrence]) -> None:
         """Like `add`, for places that may come before those already here."""
         if count:
-            tally = self.tallies[key]
-            tally.count += count
-            ordered = sorted([*tally.places, *places], key=lambda each: each.place.record or 0)
-            tally.places = ordered[: self.max_places]
+            found = self.counts[key]
+            found.count += count
+            ordered = sorted([*found.places, *places], key=lambda each: each.place.record or 0)
+            found.places = ordered[: self.max_places]
 
     def merge(self, other: "Findings", first: int = 0) -> None:
         """Take in findings whose record 0 is record `first` here."""
-        for key, tally in other.tallies.items():
-            self.include(key, tally.count, [_renumbered(each, first) for each in tally.places])
+        for key, found in other.counts.items():
+            self.include(key, found.count, [_renumbered(each, first) for each in found.places])
 
-    def take_variants(self, kind: str) -> dict[str | None, dict[Hashable, FindingCount]]:
-        """Remove the undecided tallies of a kind, and return them by feature."""
-        taken: dict[str | None, dict[Hashable, FindingCount]] = defaultdict(dict)
-        for key in [key for key in self.tallies if key.kind == kind and key.variant is not None]:
-            taken[key.feature][key.variant] = self.tallies.pop(key)
+    def take_variants(self, kind: str) -> dict[Any, dict[Any, FindingCount]]:
+        """Remove a kind's undecided counts, and return them by feature and then by variant."""
+        taken: dict[Any, dict[Any, FindingCount]] = defaultdict(lambda: defaultdict(FindingCount))
+        for key in [key for key in self.counts if key.kind == kind and key.variant is not None]:
+            taken[key.feature][key.variant] = self.counts.pop(key)
         return taken
 
     def problems(self) -> list[Problem]:
         order = list(CHECKS)
-        keys = sorted(self.tallies, key=lambda key: (order.index(key.kind), key.feature or ""))
+        keys = sorted(self.counts, key=lambda key: (order.index(key.kind), key.feature or ""))
         return [
-            Problem(key.kind, key.feature, self.tallies[key].count, self.tallies[key].places)
+            Problem(key.kind, key.feature, self.counts[key].count, self.counts[key].places)
             for key in keys
         ]
 
@@ -88,25 +87,19 @@ def _renumbered(occurrence: Occurrence, first: int) -> Occurrence:
 
 
 class CheckedBlock:
-    """A block's records as columns, and where the checks report on them."""
+    """A block's records as columns, with the methods that checks call to report faults."""
 
     def __init__(self, block: Block, findings: Findings) -> None:
-        self.block = block
+        self.stored = block
         self.findings = findings
         self.payloads = block.payloads()
         self.columns = parse_columns(self.payloads)
+        self.verdicts = np.frombuffer(self.columns.verdicts, np.uint8)
+        self.is_example = self.verdicts < Verdict.FOREIGN
         self._filenames: dict[int, str | None] = {}
 
     def __len__(self) -> int:
         return len(self.payloads)
-
-    @cached_property
-    def verdicts(self) -> Array:
-        return np.frombuffer(self.columns.verdicts, np.uint8)
-
-    @cached_property
-    def is_example(self) -> Array:
-        return self.verdicts < Verdict.FOREIGN
 
     def column(self, name: str) -> Column:
         return self.columns.features.get(name, NO_COLUMN)
@@ -118,47 +111,40 @@ class CheckedBlock:
     def lengths(self, name: str, kind: Kind | None = None) -> Array:
         """Each record's number of values, or of values of one kind."""
         column, lengths = self.column(name), np.zeros(len(self), np.int64)
-        lengths[column.rows] = column.lengths * (True if kind is None else column.kinds == kind)
+        chosen = slice(None) if kind is None else column.kinds == kind
+        lengths[column.rows[chosen]] = column.lengths[chosen]
         return lengths
 
-    def sizes(self, name: str) -> Array:
+    def scalars(self, name: str) -> Array:
         """Each record's one integer, or 0 where it has none."""
-        column, sizes = self.column(name), np.zeros(len(self), np.int64)
-        sizes[column.value_rows(Kind.INT64)] = column.values(Kind.INT64)
-        return np.where(self.lengths(name, Kind.INT64) == 1, sizes, 0)
+        column, values = self.column(name), np.zeros(len(self), np.int64)
+        values[column.value_rows(Kind.INT64)] = column.values(Kind.INT64)
+        return np.where(self.lengths(name, Kind.INT64) == 1, values, 0)
 
-    def report(self, key: FindingKey, rows: Array, describe: Describe) -> None:
-        """Count each record among the ascending `rows` once. `describe` takes an index of them."""
-        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-        places = (self._occurrence(int(rows[index]), describe(int(index))) for index in firsts)
-        self.findings.add(key, len(firsts), places)
-
-    def report_where(self, key: FindingKey, rows: Array, is_bad: Array, describe: Describe) -> None:
-        """The same for the values or cells that are bad. `describe` takes an index among all."""
+    def report(
+        self, key: FindingKey, is_bad: Array, message: str | Describe, rows: Array | None = None
+    ) -> None:
+        """Count each bad record once. `is_bad` is per record, or per item of the sorted `rows`."""
         if len(bad := np.flatnonzero(is_bad)):
-            self.report(key, rows[bad], lambda index: describe(int(bad[index])))
-
-    def report_rows(self, key: FindingKey, is_bad: Array, describe: Describe) -> None:
-        self.report_where(key, np.arange(len(self)), is_bad, describe)
+            describe = message if callable(message) else lambda _: message
+            bad_rows = bad if rows is None else rows[bad]
+            firsts = np.flatnonzero(np.diff(bad_rows, prepend=-1))
+            places = (self._occurrence(int(bad_rows[i]), describe(int(bad[i]))) for i in firsts)
+            self.findings.add(key, len(firsts), places)
 
     def report_each(self, feature: str, faults: Iterable[tuple[int, str, str]]) -> None:
-        """Faults as row, kind and message, in the order of their rows."""
+        """Count (row, kind, message) faults, sorted by row, once per record and kind."""
         last_rows: dict[str, int] = {}
         for row, kind, message in faults:
             if last_rows.get(kind) != row:
-                self.findings.add(
-                    FindingKey(kind, feature), 1, map(self._occurrence, [row], [message])
-                )
+                places = map(self._occurrence, [row], [message])  # lazy: it decodes the record
+                self.findings.add(FindingKey(kind, feature), 1, places)
             last_rows[kind] = row
 
     def _occurrence(self, row: int, message: str) -> Occurrence:
         if row not in self._filenames:
             record = read_record(self.payloads[row])
-            names = texts_of(record, _filename_feature(record))
+            feature = find_filename(name for name in record if record[name].dtype == object)
+            names = texts_of(record, feature)
             self._filenames[row] = shorten(names[0], 200) if names else None
-        return Occurrence(message, self.block.place(row), self._filenames[row])
-
-
-def _filename_feature(record: Record) -> str | None:
-    # Emptied values spare the layout its search for pictures.
-    return find_roles([{name: values[:0] for name, values in record.items()}]).filename
+        return Occurrence(message, self.stored.place(row), self._filenames[row])

@@ -1,4 +1,4 @@
-"""Manifests: each file's record count, size and SHA-256, to catch what the format cannot."""
+"""Manifests: each file's record count, size and SHA-256, to catch lost or swapped data."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfrtool import storage
-from tfrtool.errors import UsageError
+from tfrtool.errors import DataError, UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import write_file
@@ -20,6 +20,7 @@ from tfrtool.records.reader import FileReader
 from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.storage import PathArg
 from tfrtool.text import counted
+from tfrtool.textio.json_text import parse_json
 
 FORMAT = "tfrtool-manifest"
 VERSION = 1
@@ -29,9 +30,9 @@ _HINT = "`tfrtool index --format manifest` writes one."
 
 
 class ManifestEntry(NamedTuple):
-    path: str  # in a manifest: from the folder that all its files share, with `/` between names
+    path: str  # in a manifest, relative to the files' common folder, with `/` separators
     records: int
-    bytes: int  # as stored, like the digest
+    bytes: int  # the size and the digest are of the file as stored, even if compressed
     sha256: str
 
 
@@ -74,11 +75,10 @@ class Manifest:
                 yield name, "in the manifest, but not among the files"
 
 
-def _difference(
-    listed: ManifestEntry, found: ManifestEntry, same_content: str | None
-) -> str | None:
-    if found.sha256 != listed.sha256 and same_content:
-        return f"has the content that the manifest lists for {same_content}"
+def _difference(listed: ManifestEntry, found: ManifestEntry, twin: str | None) -> str | None:
+    """How a file differs from its entry. `twin` is the listed file with its digest, if any."""
+    if found.sha256 != listed.sha256 and twin:
+        return f"has the content that the manifest lists for {twin}"
     if found.records != listed.records:
         return f"has {counted(found.records, 'record')}, but the manifest says {listed.records:,}"
     if found.bytes != listed.bytes:
@@ -97,25 +97,21 @@ def build_manifest(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> tuple[Manifest, list[InputFile]]:
-    """Read every file once. Damage always raises: a manifest vouches for its files."""
+    """Read every file once. Damage always raises, so that no damaged file gets listed."""
     if storage.STANDARD_STREAM in inputs.paths:
         raise UsageError("a manifest lists files, and standard input has no name")
     inputs = replace(inputs, paths=tuple(dict.fromkeys(inputs.paths)), on_damage="raise")
     levels = zip(*(_parts(path)[:-1] for path in inputs.paths), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    results = list(
-        scan_files(inputs, _read_through, jobs=jobs, executor=executor, progress=progress)
-    )
-    entries = (
-        ManifestEntry(
-            "/".join(_parts(each.path)[shared:]), each.records, each.stored_size, each.value
-        )
-        for each in results
-    )
-    return Manifest(tuple(entries)), [each.file for each in results]
+    entries, files = [], []
+    for result in scan_files(inputs, _digest, jobs=jobs, executor=executor, progress=progress):
+        path = "/".join(_parts(result.path)[shared:])
+        entries.append(ManifestEntry(path, result.records, result.stored_size, result.value))
+        files.append(result.file)
+    return Manifest(tuple(entries)), files
 
 
-def _read_through(reader: FileReader) -> str:
+def _digest(reader: FileReader) -> str:
     digest = hashlib.sha256()
     reader.stream.observer = digest.update
     for _ in reader.blocks():
@@ -125,11 +121,12 @@ def _read_through(reader: FileReader) -> str:
 
 def read_manifest(path: PathArg) -> Manifest:
     path = os.fspath(path)
-    if (storage.size_of(path) or 0) > _MAX_SIZE:
+    if (size := storage.size_of(path) or _MAX_SIZE) > _MAX_SIZE:
         raise UsageError(f"{path} is too large to be a manifest", hint=_HINT)
+    data = storage.read_bytes(path, size)
     try:
-        content = json.loads(storage.read_bytes(path, storage.size_of(path) or _MAX_SIZE))
-    except (ValueError, RecursionError):
+        content = parse_json(data, make_object=None)
+    except DataError:
         raise UsageError(f"{path} is not a manifest: it is not valid JSON", hint=_HINT) from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise UsageError(f"{path} is not a manifest", hint=_HINT)
@@ -140,9 +137,8 @@ def read_manifest(path: PathArg) -> Manifest:
         )
     if not isinstance(files := content.get("files"), list) or not all(map(_is_entry, files)):
         raise UsageError(f"{path}: each file needs a path, records, bytes and sha256", hint=_HINT)
-    return Manifest(
-        tuple(ManifestEntry(*(each[key] for key in ManifestEntry._fields)) for each in files)
-    )
+    entries = (ManifestEntry._make(each[key] for key in ManifestEntry._fields) for each in files)
+    return Manifest(tuple(entries))
 
 
 def _is_entry(entry: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The task for one file: read it through, past any damage, and apply the checks."""
+"""Checking one file: read it to its end, past any damage, and apply the checks."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -25,13 +25,15 @@ from tfrtool.text import counted
 class FileFindings(NamedTuple):
     of_framing: Findings
     of_content: Findings
-    numbered: int  # the intact records, and the damaged ones that are known to be one record
+    numbered: int  # intact records, plus damaged stretches that are known to be one record
     fingerprints: dict[str, Array]
     sha256: str
 
 
 @dataclass(frozen=True)
 class FileChecks:
+    """What to check in each file."""
+
     schema: Schema | None
     images: bool
     max_pixels: int | None
@@ -42,53 +44,53 @@ class FileChecks:
     def check_file(self, reader: FileReader) -> FileFindings:
         framing, found = Findings(self.max_places), Findings(self.max_places)
         rules = rules_of(self.schema) if self.schema else []
-        prints = {rule: [np.zeros((0, 4), np.int64)] for rule in rules if rule.field.unique}
+        unique = {rule: [np.zeros((0, 4), np.int64)] for rule in rules if rule.field.unique}
         digest, lost = hashlib.sha256(), 0
         reader.warns = False  # its losses become findings
         reader.stream.observer = digest.update if self.digests else None
         try:
-            for block in reader.blocks():
+            for stored in reader.blocks():
                 lost = _report_losses(reader, framing, lost)
-                number = block.first + lost
-                batch = CheckedBlock(replace(block, first=number, first_in_file=number), found)
-                self._check_batch(batch, rules)
-                for rule, parts in prints.items():
-                    parts.append(fingerprints(batch, rule))
-        except DataLossError as error:  # the one kind that is never skipped
+                number = stored.first + lost
+                block = CheckedBlock(replace(stored, first=number, first_in_file=number), found)
+                self._check_block(block, rules)
+                for rule, parts in unique.items():
+                    parts.append(fingerprints(block, rule))
+        except DataLossError as error:  # an oversized record; other damage is skipped
             framing.add_one("record_size", f"{error.reason}; the rest was not read", error.place)
         lost = _report_losses(reader, framing, lost)
-        if self.digests and framing.tallies and storage.size_of(reader.path):
-            digest = hashlib.sha256()  # a damaged file is not read in order
+        if self.digests and framing.counts and storage.size_of(reader.path):
+            digest = hashlib.sha256()  # start again, since recovery reads out of order
             for chunk in storage.read_chunks(reader.path, CHUNK_SIZE):
                 digest.update(chunk)
-        joined = {rule.name: np.concatenate(parts) for rule, parts in prints.items()}
+        joined = {rule.name: np.concatenate(parts) for rule, parts in unique.items()}
         return FileFindings(framing, found, reader.records + lost, joined, digest.hexdigest())
 
-    def _check_batch(self, batch: CheckedBlock, rules: list[FieldRule]) -> None:
+    def _check_block(self, block: CheckedBlock, rules: list[FieldRule]) -> None:
         fields = self.schema.features if self.schema else {}
         lists = self.schema.feature_lists if self.schema else {}
-        content.check_payloads(batch)
-        for name, column in batch.columns.features.items():
+        content.check_payloads(block)
+        for name, column in block.columns.features.items():
             if name not in fields:
-                content.check_kinds(batch, name, column, is_list=False)
+                content.check_kinds(block, name, column, is_list=False)
             if name not in fields or not fields[name].decode:
-                content.check_pixels(batch, name, column)
-        for name, column in batch.columns.feature_lists.items():
+                content.check_pixels(block, name, column)
+        for name, column in block.columns.feature_lists.items():
             if name not in lists:
-                content.check_kinds(batch, name, column, is_list=True)
-        for name, column in batch.all_columns():
-            content.check_finite(batch, name, column)
-        check_boxes(batch)
+                content.check_kinds(block, name, column, is_list=True)
+        for name, column in block.all_columns():
+            content.check_finite(block, name, column)
+        check_boxes(block)
         for rule in rules:
-            rule.check(batch)
+            rule.check(block)
         if self.schema:
-            check_unexpected(batch, self.schema)
+            check_unexpected(block, self.schema)
         if self.images:
-            check_images(batch, self.max_pixels, self.image_jobs)
+            check_images(block, self.max_pixels, self.image_jobs)
 
 
 def _report_losses(reader: FileReader, findings: Findings, lost: int) -> int:
-    """Turn the reader's losses into findings, and return how many records are known lost now."""
+    """Turn the reader's losses into findings, and return the new total of lost records."""
     for loss in reader.losses:
         number = loss.records_before + lost
         place, message = Place(loss.path, number, loss.start, number), loss.reason

@@ -93,7 +93,7 @@ class Problem:
         return feature + check.title + count
 
     def details(self) -> list[str]:
-        if self.kind == "unexpected":  # its places all read alike
+        if self.kind == "unexpected":  # every place has the same message
             return [f"first in {self.places[0].place}"]
         rest = self.count - len(self.places)
         more = [f"and {rest:,} more"] if rest else []
@@ -135,7 +135,7 @@ class Validation:
         return not any(map(self._fails, self.problems))
 
     def __bool__(self) -> bool:
-        return self.ok  # or `assert validate(...)` would pass on anything
+        return self.ok  # otherwise `assert validate(...)` would always pass
 
     def _fails(self, problem: Problem) -> bool:
         return self.strict or problem.severity == ERROR
@@ -158,14 +158,14 @@ class Validation:
         }
 
     def to_junit(self) -> bytes:
-        """A test case for each problem, and one for the whole."""
+        """JUnit XML, with one test case for the dataset and one per problem."""
         from xml.etree import ElementTree
 
         cases = [("dataset", self.summary(), self.not_applied, not self.ok)]
         for problem in self.problems:
             name = problem.kind if problem.feature is None else f"{problem.kind}: {problem.feature}"
             cases.append((name, problem.heading(), problem.details(), self._fails(problem)))
-        totals = {"tests": str(len(cases)), "failures": str(sum(case[3] for case in cases))}
+        totals = {"tests": str(len(cases)), "failures": str(sum(fails for *_, fails in cases))}
         root = ElementTree.Element("testsuites", totals)
         suite = ElementTree.SubElement(root, "testsuite", totals, name="tfrtool validate")
         for name, heading, details, fails in cases:
@@ -177,5 +177,5 @@ class Validation:
 
 
 def _xml(text: str) -> str:
-    """Without the characters that XML cannot hold even when escaped."""
+    """Replace the characters that XML cannot hold even when escaped."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,6 +1,6 @@
 """The checks that a schema asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -27,100 +27,90 @@ class FieldRule:
     def __init__(self, name: str, field: Field, is_list: bool) -> None:
         self.name, self.field, self.is_list = name, field, is_list
         self._allowed = stored_values(field.values, field.kind, name) if field.values else None
-        # Parsing can fail in decoding and in a cast to integers. Images have their own check.
+        # Only a decoder or a cast to integers can fail in parsing. Images have their own check.
         dtype = field.converted_dtype
         narrows = dtype is not None and dtype.kind in "iu"
-        self._is_parsed = field.decode != "image" and bool(field.decode or narrows)
-        self._parsed = field if narrows else replace(field, cast=None, scale=None, offset=None)
+        self._needs_parsing = field.decode != "image" and bool(field.decode or narrows)
+        self._to_parse = field if narrows else replace(field, cast=None, scale=None, offset=None)
 
     def column(self, columns: Columns) -> Column:
-        return (columns.feature_lists if self.is_list else columns.features).get(
-            self.name, NO_COLUMN
-        )
+        table = columns.feature_lists if self.is_list else columns.features
+        return table.get(self.name, NO_COLUMN)
 
-    def check(self, batch: CheckedBlock) -> None:
-        column = self.column(batch.columns)
-        self._check_presence(batch, column)
-        misfits = [] if self._is_uniform(batch, column) else list(self._misfits(batch, column))
-        batch.report_each(self.name, (each[:3] for each in misfits if each.problem != "missing"))
-        fits = batch.is_example.copy()
+    def check(self, block: CheckedBlock) -> None:
+        column = self.column(block.columns)
+        self._check_presence(block, column)
+        misfits = self._misfits(column, len(block))
+        faults = ((m.row, m.problem, m.reason) for m in misfits if m.problem != "missing")
+        block.report_each(self.name, faults)
+        fits = block.is_example.copy()
         fits[[misfit.row for misfit in misfits]] = False
-        self._check_lengths(batch, column, fits)
-        self._check_values(batch, column)
-        if self._is_parsed and self._parse(batch.columns):
-            batch.report_each(self.name, self._parse_singly(batch.payloads, fits))
+        self._check_lengths(block, column, fits)
+        self._check_values(block, column)
+        if self._needs_parsing and self._first_misfit(block.columns):
+            block.report_each(self.name, self._parse_singly(block, fits))
 
-    def _is_uniform(self, batch: CheckedBlock, column: Column) -> bool:
-        return column.is_uniform(self.field.kind, len(batch), self.field.count or -1)
-
-    def _misfits(self, batch: CheckedBlock, column: Column) -> Iterator[Misfit]:
+    def _misfits(self, column: Column, row_count: int) -> list[Misfit]:
+        if column.is_uniform(self.field.kind, row_count, self.field.count or -1):
+            return []
         if self.is_list:
-            return (step_to_record(each, column) for each in find_step_misfits(self.field, column))
-        return find_misfits(self.field, column, len(batch))
+            return [step_to_record(each, column) for each in find_step_misfits(self.field, column)]
+        return list(find_misfits(self.field, column, row_count))
 
-    def _check_presence(self, batch: CheckedBlock, column: Column) -> None:
-        field, present = self.field, np.zeros(len(batch), bool)
+    def _check_presence(self, block: CheckedBlock, column: Column) -> None:
+        field, present = self.field, np.zeros(len(block), bool)
         present[column.list_rows if self.is_list else column.rows[column.kinds != Kind.NONE]] = True
         if field.min_fraction or field.min_count:
-            batch.findings.add(FindingKey("presence", self.name, self.is_list), int(present.sum()))
+            block.findings.add(FindingKey("presence", self.name, self.is_list), int(present.sum()))
         is_needed = not (self.is_list or field.may_be_missing)
         if is_needed if field.required is None else field.required:
-            is_missing = batch.is_example & ~present
-            batch.report_rows(
-                FindingKey("missing", self.name),
-                is_missing,
-                lambda _: "the record has no value for it",
-            )
+            key = FindingKey("missing", self.name)
+            block.report(key, block.is_example & ~present, "the record has no value for it")
 
-    def _check_lengths(self, batch: CheckedBlock, column: Column, fits: Array) -> None:
+    def _check_lengths(self, block: CheckedBlock, column: Column, fits: Array) -> None:
         low, high = self.field.min_len, self.field.max_len
         if low is None and high is None:
             return
         lengths = column.lengths
         is_bad = _outside(lengths, low, high) & (column.kinds != Kind.NONE) & fits[column.rows]
-        batch.report_where(
+        block.report(
             FindingKey("shape", self.name),
-            column.rows,
             is_bad,
-            lambda cell: (
-                f"has {counted(lengths[cell], 'value')}, {_limit(lengths[cell], low, high)}"
-            ),
+            lambda i: f"has {counted(lengths[i], 'value')}, {_limit(lengths[i], low, high)}",
+            column.rows,
         )
 
-    def _check_values(self, batch: CheckedBlock, column: Column) -> None:
+    def _check_values(self, block: CheckedBlock, column: Column) -> None:
         field = self.field
         has_range = field.min is not None or field.max is not None
-        refuses = field.kind == Kind.FLOAT and not (field.allow_nan and field.allow_inf)
-        if not (has_range or refuses or field.values or field.decode == "image"):
+        must_be_finite = field.kind == Kind.FLOAT and not (field.allow_nan and field.allow_inf)
+        if not (has_range or must_be_finite or field.values or field.decode == "image"):
             return
         values, rows = column.values(field.kind), column.value_rows(field.kind)
         describe = partial(describe_value, rows, values)
         if has_range:
-            batch.report_where(
+            block.report(
                 FindingKey("range", self.name),
-                rows,
                 _outside(values, field.min, field.max),
                 lambda index: f"{describe(index)}, {_limit(values[index], field.min, field.max)}",
+                rows,
             )
-        if refuses:
-            is_bad = np.isnan(values) & (not field.allow_nan) | np.isinf(values) & (
-                not field.allow_inf
-            )
-            batch.report_where(FindingKey("value", self.name), rows, is_bad, describe)
+        if must_be_finite:
+            bad_nan = np.isnan(values) & (not field.allow_nan)
+            bad_inf = np.isinf(values) & (not field.allow_inf)
+            block.report(FindingKey("value", self.name), bad_nan | bad_inf, describe, rows)
         if self._allowed is not None:
             is_bad = ~_among(values, self._allowed)
             variant = None if field.values_fraction is None else "records"
-            batch.report_where(FindingKey("value", self.name, variant), rows, is_bad, describe)
+            block.report(FindingKey("value", self.name, variant), is_bad, describe, rows)
             if variant:
-                batch.findings.add(FindingKey("value", self.name, "values"), len(values))
-                batch.findings.add(FindingKey("value", self.name, "outside"), int(is_bad.sum()))
+                block.findings.add(FindingKey("value", self.name, "values"), len(values))
+                block.findings.add(FindingKey("value", self.name, "outside"), int(is_bad.sum()))
         if field.decode == "image":
             is_bad = np.array([not image_format(value) for value in values], bool)
-            batch.report_where(
-                FindingKey("decode", self.name), rows, is_bad, lambda _: "not an image"
-            )
+            block.report(FindingKey("decode", self.name), is_bad, "not an image", rows)
 
-    def _parse(self, columns: Columns) -> Misfit | None:
+    def _first_misfit(self, columns: Columns) -> Misfit | None:
         """The first fault that parsing these records would raise."""
         column, count, sizes = self.column(columns), columns.row_count, {}
         for name in self.field.size_features:
@@ -130,19 +120,17 @@ class FieldRule:
                 return Misfit(0, "shape", f"its shape needs one integer in {name!r}")
         try:
             if self.is_list:
-                parse_list(self._parsed, column, count)
+                parse_list(self._to_parse, column, count)
             else:
-                parse_feature(self._parsed, column, count, sizes)
+                parse_feature(self._to_parse, column, count, sizes)
         except MisfitError as error:
             return error.misfit
         return None
 
-    def _parse_singly(
-        self, payloads: Sequence[bytes], fits: Array
-    ) -> Iterator[tuple[int, str, str]]:
+    def _parse_singly(self, block: CheckedBlock, fits: Array) -> Iterator[tuple[int, str, str]]:
         names = [self.name, *self.field.size_features]
         for row in np.flatnonzero(fits).tolist():
-            if misfit := self._parse(parse_columns([payloads[row]], names, names)):
+            if misfit := self._first_misfit(parse_columns([block.payloads[row]], names, names)):
                 yield row, misfit.problem, misfit.reason
 
 
@@ -175,19 +163,19 @@ def rules_of(schema: Schema) -> list[FieldRule]:
     ]
 
 
-def check_unexpected(batch: CheckedBlock, schema: Schema) -> None:
+def check_unexpected(block: CheckedBlock, schema: Schema) -> None:
     sizes = {name for field in schema.features.values() for name in field.size_features}
     ignored = tuple(f"{name}/" for name in schema.ignored)
-    for name, column in batch.columns.features.items():
-        if not (name in schema.features or name in sizes or f"{name}/".startswith(ignored)):
-            batch.report(FindingKey("unexpected", name), column.rows, lambda _: "the record has it")
-    for name, column in batch.columns.feature_lists.items():
+    unexpected = [
+        (name, column.rows)
+        for name, column in block.columns.features.items()
+        if not (name in schema.features or name in sizes or f"{name}/".startswith(ignored))
+    ]
+    for name, column in block.columns.feature_lists.items():
         if name not in schema.feature_lists and name not in schema.ignored:
-            batch.report(
-                FindingKey("unexpected", name), column.list_rows, lambda _: "the record has it"
-            )
+            unexpected.append((name, column.list_rows))
+    for name, rows in unexpected:
+        block.report(FindingKey("unexpected", name), np.ones(len(rows)), "the record has it", rows)
     if schema.feature_lists:
-        is_bad = batch.verdicts == Verdict.BAD_LISTS
-        batch.report_rows(
-            FindingKey("not_example"), is_bad, lambda _: "its feature lists do not parse"
-        )
+        is_bad = block.verdicts == Verdict.BAD_LISTS
+        block.report(FindingKey("not_example"), is_bad, "its feature lists do not parse")

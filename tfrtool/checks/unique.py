@@ -13,21 +13,21 @@ from tfrtool.example.columns import Columns
 from tfrtool.example.hashing import hash_columns
 
 
-def fingerprints(batch: CheckedBlock, rule: FieldRule) -> Array:
-    """A row for each record that has a value: two halves of its hash, its number, its offset."""
-    column, block = rule.column(batch.columns), batch.block
+def fingerprints(block: CheckedBlock, rule: FieldRule) -> Array:
+    """One row per record that has a value: its hash (two columns), its number and its offset."""
+    column, stored = rule.column(block.columns), block.stored
     only = {rule.name: column}
-    columns = Columns(batch.columns.verdicts, *(({}, only) if rule.is_list else (only, {})))
+    columns = Columns(block.columns.verdicts, *(({}, only) if rule.is_list else (only, {})))
     rows = np.unique(column.rows[column.lengths > 0]).astype(np.int64)
-    hashes = np.ascontiguousarray(hash_columns(columns)).view(np.int64).reshape(len(batch), 2)
-    offsets = np.asarray(block.bounds)[rows] + block.data_offset
-    return np.column_stack([hashes[rows], rows + block.first, offsets])
+    hashes = np.ascontiguousarray(hash_columns(columns)).view(np.int64).reshape(len(block), 2)
+    offsets = np.asarray(stored.bounds)[rows] + stored.data_offset
+    return np.column_stack([hashes[rows], rows + stored.first, offsets])
 
 
 def report_duplicates(
     findings: Findings, name: str, files: Sequence[tuple[str, int, Array]]
 ) -> None:
-    """`files` has each one's path, the number of its first record, and its fingerprints."""
+    """`files` has, per file, its path, the number of its first record, and its fingerprints."""
     ends = np.cumsum([len(part) for _, _, part in files])
     high, low = (np.concatenate([part[:, half] for _, _, part in files]) for half in (0, 1))
     order = np.lexsort((low, high))  # stable, so each value's first record comes first

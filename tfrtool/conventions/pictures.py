@@ -1,150 +1,57 @@
-"""The ways that a feature can hold a picture: telling which, and getting the picture out."""
+"""Which features are pictures, which is the main one, and which state its size and format."""
 
-import base64
-import binascii
-import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from tfrtool.conventions.contents import as_tensor
-from tfrtool.conventions.raw_pixels import DTYPES_BY_SIZE, guess_square_shape, size_features
-from tfrtool.decoders.tensor import parse_tensor
-from tfrtool.errors import DataError, ParseError
-from tfrtool.example.arrays import Array, shape_text
+from tfrtool.conventions.features import Record as Record
+from tfrtool.conventions.image_feature import ImageFeature as ImageFeature
+from tfrtool.conventions.image_feature import from_base64, guess_levels
+from tfrtool.conventions.raw_pixels import guess_square_shape
+from tfrtool.errors import DataError
+from tfrtool.example.arrays import Array
 from tfrtool.images.formats import image_format
-from tfrtool.schema.field import Dimension
 from tfrtool.schema.schema import Schema
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-Record: TypeAlias = Mapping[str, Array]  # the features that have values
-
-_USUAL_NAMES = ("img_raw", "image/encoded", "image", "image_raw", "img")
+_USUAL_NAMES = ("image/encoded", "img_raw", "image", "image_raw", "img")  # the likeliest first
+_FORMAT_NAMES = ("image/format", "image_format", "format")
+_FORMAT_ALIASES = {"jpg": "jpeg", "tif": "tiff", "heif": "heic"}
 _PICTURE_WORD = re.compile("image|img|pixel|photo|picture|frame", re.IGNORECASE)
 _OTHER_WORD = re.compile("embed|feature|hash|sha|path|name|token", re.IGNORECASE)
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{64}")
-_FLOAT_RANGES = ((0.0, 1.0), (-0.5, 0.5), (-1.0, 1.0), (0.0, 255.0))
-# With no channels stored: the dtype for each number of bytes a pixel.
-_DTYPES_BY_PIXEL_SIZE = {**dict.fromkeys((1, 2, 3, 4), "uint8"), 6: "uint16", 12: "float32"}
 
 
-@dataclass(frozen=True)
-class ImageFeature:
-    """A feature that holds pictures. Its methods raise DataError for a record that has none."""
-
-    name: str
-    storage: str  # `encoded`, `raw` bytes, a list of `numbers`, or a serialized `tensor`
-    shape: tuple[Dimension, ...] = ()  # for raw and numbers: sizes, or features that hold them
-    dtype: str | None = None  # for raw; None to tell it from each value's size
-    base64: bool = False
-    planar: bool = False  # channel after channel, though `shape` still has the channels last
-    guessed: bool = False  # nothing but the size says that this is the shape
-    levels: tuple[float, float] | None = None  # the values of black and white, unless uint8
-
-    def count(self, record: Record) -> int:
-        """How many pictures a record has. An empty value is none."""
-        if (values := record.get(self.name)) is None:
-            return 0
-        return 1 if values.dtype != object else len(values) * any(values)
-
-    def data(self, record: Record, index: int = 0) -> bytes:
-        """The stored bytes, out of base64. Where `storage` is `encoded`, they are an image file."""
-        value = self._values(record)[index]
-        if not isinstance(value, bytes):
-            raise ParseError("it holds numbers, not bytes", feature=self.name)
-        return _from_base64(value) if self.base64 else value
-
-    def pixels(self, record: Record, index: int = 0) -> Array:
-        """`[height, width, channels]` in the stored dtype. An encoded picture gives uint8."""
-        if self.storage == "encoded":
-            from tfrtool.images.pixel_arrays import decode_image
-
-            return decode_image(self.data(record, index))
-        if self.storage == "tensor":
-            return _channels_last(parse_tensor(self.data(record, index)))
-        shape = [self._size(record, size) for size in self.shape]
-        if self.storage == "numbers":
-            values = self._values(record)
-        else:
-            values = _raw_values(self.data(record, index), shape, self.dtype)
-        channels, rest = divmod(len(values), shape[0] * shape[1])
-        if rest or not 1 <= channels <= 4 or shape[2:] not in ([], [channels]):
-            raise ParseError(f"{len(values):,} values do not fill the shape {shape_text(shape)}")
-        if values.dtype == object:
-            raise ParseError("it holds bytes, not numbers", feature=self.name)
-        if self.planar:
-            return values.reshape(channels, *shape[:2]).transpose(1, 2, 0)
-        return values.reshape(*shape[:2], channels)
-
-    def picture(self, record: Record, index: int = 0) -> "Image":
-        """In Pillow's mode L, LA, RGB or RGBA. EXIF orientation is ignored, as in TensorFlow."""
-        from PIL import Image
-
-        pixels = self.pixels(record, index)
-        if pixels.dtype != np.uint8:
-            black, white = self.levels or _levels([pixels])
-            scaled = (np.nan_to_num(pixels.astype(np.float64)) - black) * (255 / (white - black))
-            pixels = np.rint(scaled.clip(0, 255)).astype(np.uint8)
-        return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-    def _values(self, record: Record) -> Array:
-        if not self.count(record):
-            raise ParseError("no picture is stored", feature=self.name)
-        return record[self.name]
-
-    def _size(self, record: Record, size: Dimension) -> int:
-        if isinstance(size, int):
-            return size
-        values = record.get(size or "")
-        if values is None or values.dtype != np.int64 or values[0] < 1:
-            raise ParseError(f"the record gives no {size} for its picture")
-        return int(values[0])
+def main_picture(names: Container[str]) -> str | None:
+    """The picture that a record's stated size and format describe. Only a usual name counts."""
+    return next((name for name in _USUAL_NAMES if name in names), None)
 
 
-def _from_base64(text: bytes) -> bytes:
-    try:
-        return base64.urlsafe_b64decode(text + b"==")  # which takes + and / too
-    except binascii.Error:
-        raise ParseError("the text is not base64") from None
+def size_features(names: Container[str]) -> tuple[str, ...]:
+    """The features that give a picture's height, width and, if stored, channels; or none."""
+    for prefix in ("", "image/", "image_", "img_"):
+        if f"{prefix}height" in names and f"{prefix}width" in names:
+            depths = [prefix + word for word in ("depth", "channels") if prefix + word in names]
+            return (f"{prefix}height", f"{prefix}width", *depths[:1])
+    return ()
 
 
-def _raw_values(data: bytes, shape: Sequence[int], dtype: str | None) -> Array:
-    each, rest = divmod(len(data), math.prod(shape))
-    if dtype is None and not rest:
-        dtype = (DTYPES_BY_SIZE if len(shape) == 3 else _DTYPES_BY_PIXEL_SIZE).get(each)
-    if dtype is None or len(data) % np.dtype(dtype).itemsize:
-        raise ParseError(f"{len(data):,} bytes do not fill the shape {shape_text(shape)}")
-    return np.frombuffer(data, dtype)
+def format_feature(names: Container[str]) -> str | None:
+    return next((name for name in _FORMAT_NAMES if name in names), None)
 
 
-def _channels_last(tensor: Array) -> Array:
-    if tensor.ndim == 2:
-        tensor = tensor[..., None]
-    elif tensor.ndim == 3 and tensor.shape[2] > 4:
-        tensor = tensor.transpose(1, 2, 0)
-    if tensor.ndim != 3 or tensor.shape[2] > 4 or not tensor.size or tensor.dtype.kind in "Oc":
-        raise ParseError(f"a tensor of shape {shape_text(tensor.shape)} is not a picture")
-    return tensor
+def normal_format(stated: str) -> str:
+    """Spell a stated format, such as `JPG` or `image/jpeg`, as `image_format` does."""
+    word = stated.lower().removeprefix("image/").strip(". ")
+    return _FORMAT_ALIASES.get(word, word)
 
 
-def _levels(pictures: Sequence[Array]) -> tuple[float, float]:
-    """The usual range that holds these values, or else their own."""
-    finite = [part for each in pictures if (part := each[np.isfinite(each)]).size]
-    low = min((float(part.min()) for part in finite), default=0.0)
-    high = max((float(part.max()) for part in finite), default=0.0)
-    usual: Sequence[tuple[float, float]]
-    usual = _FLOAT_RANGES if pictures[0].dtype.kind == "f" else ((0, 1), (0, 255))
-    if pictures[0].dtype == np.uint16:
-        usual = ((0, 65535),)
-    for black, white in usual:
-        if black <= low and high <= white and (white <= 1 or high > white / 16):
-            return black, white
-    return low, high if high > low else low + 1
+def must_be_encoded(name: str, image_count: int, other_count: int) -> bool:
+    """Whether all of a feature's values should be image files, given how many are and are not."""
+    return name == "image/encoded" or image_count >= max(1, other_count)
 
 
 def find_images(records: Sequence[Record]) -> list[ImageFeature]:
@@ -153,18 +60,21 @@ def find_images(records: Sequence[Record]) -> list[ImageFeature]:
     for name in sorted({name for record in records for name in record}):
         having = [record for record in records if ImageFeature(name, "raw").count(record)][:16]
         for image in _candidates(name, having) if having else ():
-            if accepted := _tried(image, having):
+            if accepted := _confirmed(image, having):
                 found.append(accepted)
                 break
     return sorted(found, key=_rank)
 
 
-def _rank(image: ImageFeature) -> tuple[bool, ...]:
+def _rank(image: ImageFeature) -> tuple[int, ...]:
+    is_usual = image.name in _USUAL_NAMES
+    position = _USUAL_NAMES.index(image.name) if is_usual else 0
     is_mask = bool(re.search("mask|segment|depth|label", image.name))
-    return image.name not in _USUAL_NAMES, image.guessed, is_mask, image.storage != "encoded"
+    return not is_usual, image.guessed, position, is_mask, image.storage != "encoded"
 
 
 def _candidates(name: str, records: Sequence[Record]) -> Iterator[ImageFeature]:
+    """The ways that a feature might store pictures, the surest first."""
     sizes, first = size_features(records[0]), records[0][name]
     if first.dtype != object:
         if sizes and len(first) >= 64:
@@ -176,9 +86,9 @@ def _candidates(name: str, records: Sequence[Record]) -> Iterator[ImageFeature]:
     if any(map(image_format, values)):
         yield ImageFeature(name, "encoded")
     is_base64 = all(map(_BASE64.match, values))
-    if is_base64 and any(image_format(_from_base64(value[:64])) for value in values):
+    if is_base64 and any(image_format(from_base64(value[:64])) for value in values):
         yield ImageFeature(name, "encoded", base64=True)
-    if (tensor := as_tensor(values[0])) is not None and sorted([0, 0, *tensor.shape])[-2] >= 8:
+    if (tensor := as_tensor(values[0])) is not None and sum(n >= 8 for n in tensor.shape) >= 2:
         yield ImageFeature(name, "tensor")
     is_text = all(re.fullmatch(rb"[\t\n\r -~]*", value[:4096]) for value in values)
     if sizes and is_base64:
@@ -199,15 +109,13 @@ def _is_named_as_picture(name: str) -> bool:
 def _readable(image: ImageFeature, records: Sequence[Record]) -> list[Array]:
     pictures = []
     for record in records:
-        try:
+        with suppress(DataError):
             pictures.append(image.pixels(record))
-        except DataError:
-            continue
     return pictures
 
 
-def _tried(image: ImageFeature, records: Sequence[Record]) -> ImageFeature | None:
-    """The feature, completed, if reading it in this way gives pictures."""
+def _confirmed(image: ImageFeature, records: Sequence[Record]) -> ImageFeature | None:
+    """The candidate with its channel order and levels set, or None if it gives no pictures."""
     if image.storage == "encoded":
         return image
     pictures = _readable(image, records)
@@ -228,11 +136,11 @@ def _tried(image: ImageFeature, records: Sequence[Record]) -> ImageFeature | Non
 def _with_levels(image: ImageFeature, pictures: Sequence[Array]) -> ImageFeature:
     if not pictures or pictures[0].dtype == np.uint8:
         return image
-    return replace(image, levels=_levels(pictures))
+    return replace(image, levels=guess_levels(pictures))
 
 
 def _roughness(pictures: Sequence[Array]) -> float:
-    """How much neighbouring pixels differ, against distant ones: about 1 for noise."""
+    """How much neighbouring pixels differ, relative to distant ones. Noise gives about 1."""
     near = far = 0.0
     for picture in pictures[:4]:
         values = np.nan_to_num(picture[:128, :128].astype(np.float64), posinf=0, neginf=0)

@@ -1,35 +1,23 @@
-"""Recognising raw pixels among bytes features."""
+"""Which byte sizes fit raw pixels, which are stored with no header to give a dtype or shape."""
 
 import math
-from collections.abc import Container
+import re
 
-import numpy as np
-
-from tfrtool.example.arrays import Array
-from tfrtool.example.columns import NO_COLUMN, Columns
-from tfrtool.kernel.types import Kind
-
-# Raw pixels do not say their dtype, so it is told from the bytes a value.
-DTYPES_BY_SIZE = {1: "uint8", 2: "uint16", 4: "float32"}
-
-_PREFIXES = ("", "image/", "image_", "img_")
+_RAW_NAME = re.compile(r"(img|image)[_/]?raw|raw[_/]?(img|image)", re.IGNORECASE)
 
 
-def size_features(names: Container[str]) -> tuple[str, ...]:
-    """The features that give a picture's height, width and, if stored, channels; or none."""
-    for prefix in _PREFIXES:
-        if f"{prefix}height" in names and f"{prefix}width" in names:
-            depths = [prefix + word for word in ("depth", "channels") if prefix + word in names]
-            return (f"{prefix}height", f"{prefix}width", *depths[:1])
-    return ()
+def is_named_raw(name: str) -> bool:
+    return bool(_RAW_NAME.fullmatch(name))
 
 
-def stored_shapes(columns: Columns, names: tuple[str, ...]) -> Array | None:
-    """Each record's values of the size features, if every record has exactly one of each."""
-    parts = [columns.features.get(name, NO_COLUMN) for name in names]
-    if not parts or not all(part.is_uniform(Kind.INT64, columns.row_count, 1) for part in parts):
-        return None
-    return np.stack([part.values(Kind.INT64) for part in parts], axis=1)
+def dtypes_by_size(dimensions: int) -> dict[int, str | None]:
+    """The bytes per element that fit a shape, each with its dtype, or None if that is ambiguous.
+
+    An element is one value if the shape has 3 dimensions, and a whole pixel if it has 2.
+    """
+    if dimensions == 3:
+        return {1: "uint8", 2: "uint16", 4: "float32", 8: None}
+    return {**dict.fromkeys((1, 2, 3, 4), "uint8"), 6: "uint16", 8: None, 12: "float32", 16: None}
 
 
 def guess_square_shape(size: int) -> tuple[int, int, int] | None:
@@ -39,3 +27,8 @@ def guess_square_shape(size: int) -> tuple[int, int, int] | None:
         if side >= 8 and side * side * channels == size:
             return side, side, channels
     return None
+
+
+def could_be_square(size: int) -> bool:
+    """Whether a square uint8 picture of any width, with 1 to 4 channels, has this many bytes."""
+    return any(math.isqrt(size // channels) ** 2 * channels == size for channels in (1, 2, 3, 4))

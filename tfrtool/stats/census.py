@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tfrtool.conventions.raw_pixels import DTYPES_BY_SIZE, size_features, stored_shapes
+from tfrtool.conventions.pictures import size_features
+from tfrtool.conventions.raw_pixels import dtypes_by_size
 from tfrtool.errors import ParseError
 from tfrtool.example.columns import Column, Columns
 from tfrtool.kernel.types import Kind, Verdict
@@ -15,7 +16,7 @@ from tfrtool.schema.schema import Schema
 
 @dataclass
 class Span:
-    """The least and the most of something. Both are None until there is any."""
+    """The least and greatest value seen. Both are None until one is added."""
 
     low: int | None = None
     high: int | None = None
@@ -28,8 +29,8 @@ class Span:
 
 @dataclass
 class FeatureCensus:
-    present: int = 0  # records
-    kinds: Counter[Kind] = field(default_factory=Counter)  # cells
+    present: int = 0  # how many records have it
+    kinds: Counter[Kind] = field(default_factory=Counter)  # how many cells have each kind
     lengths: Span = field(default_factory=Span)
     steps: Span = field(default_factory=Span)
     empty_cells: int = 0  # an empty list, or an unset kind
@@ -96,19 +97,19 @@ class Census:
 
     def add(self, columns: Columns) -> None:
         self.verdicts += {verdict: columns.verdicts.count(verdict) for verdict in Verdict}
-        for own, added in (
-            (self.features, columns.features),
-            (self.feature_lists, columns.feature_lists),
-        ):
-            for name, column in added.items():
-                if name not in own:
-                    own[name] = FeatureCensus()
-                own[name].add(column)
+        for name, column in columns.features.items():
+            self.features.setdefault(name, FeatureCensus()).add(column)
+        for name, column in columns.feature_lists.items():
+            self.feature_lists.setdefault(name, FeatureCensus()).add(column)
         self._add_pixels(columns)
 
     def _add_pixels(self, columns: Columns) -> None:
         names = size_features(columns.features)
-        if (shapes := stored_shapes(columns, names)) is None or shapes.min() < 1:
+        stated = [columns.features[name] for name in names]
+        if not names or not all(c.is_uniform(Kind.INT64, columns.row_count, 1) for c in stated):
+            return
+        shapes = np.stack([column.values(Kind.INT64) for column in stated], axis=1)
+        if shapes.min() < 1:
             return
         for name, values in zip(names, shapes.T, strict=True):
             self.sizes.setdefault(name, Span()).add(int(values.min()), int(values.max()))
@@ -116,18 +117,16 @@ class Census:
         for name, column in columns.features.items():
             if column.is_uniform(Kind.BYTES, columns.row_count, 1):
                 item_sizes = column.string_sizes() / value_counts
-                whole = np.isin(item_sizes, (1, 2, 3, 4))
-                self.features[name].pixel_records += int(whole.sum())
-                self.features[name].pixel_item_sizes.update(map(int, np.unique(item_sizes[whole])))
+                fits = np.isin(item_sizes, list(dtypes_by_size(len(names))))
+                self.features[name].pixel_records += int(fits.sum())
+                self.features[name].pixel_item_sizes.update(map(int, np.unique(item_sizes[fits])))
 
     def merge(self, other: "Census") -> None:
         self.verdicts += other.verdicts
-        for own, added in (
-            (self.features, other.features),
-            (self.feature_lists, other.feature_lists),
-        ):
-            for name, census in added.items():
-                own.setdefault(name, FeatureCensus()).merge(census)
+        for name, census in other.features.items():
+            self.features.setdefault(name, FeatureCensus()).merge(census)
+        for name, census in other.feature_lists.items():
+            self.feature_lists.setdefault(name, FeatureCensus()).merge(census)
         for name, span in other.sizes.items():
             self.sizes.setdefault(name, Span()).add(span.low, span.high)
 
@@ -141,19 +140,20 @@ class Census:
             self.sizes[size].low if self.sizes[size].low == self.sizes[size].high else size
             for size in names
         ]
-        if len(names) == 2:  # the bytes a pixel are then taken for channels
-            shape, item_size = [*shape, item_size], 1
-        if item_size not in DTYPES_BY_SIZE:
-            return None
-        return Field("bytes", tuple(shape), decode="raw", dtype=DTYPES_BY_SIZE[item_size])
+        dtype = dtypes_by_size(len(names)).get(item_size)
+        if len(names) == 2:
+            if dtype != "uint8":  # guessing both the channels and a wider dtype is too unsure
+                return None
+            shape.append(item_size)
+        return Field("bytes", tuple(shape), decode="raw", dtype=dtype) if dtype else None
 
     def schema(self) -> Schema:
-        """The schema that these records fit. A feature that changes kind has none."""
-        if self.other_records or not (self.features or self.feature_lists):
-            reason = (
-                "not all records are Examples" if self.other_records else "there are no features"
-            )
-            raise ParseError(f"no schema fits: {reason}", hint="`tfrtool inspect` shows more.")
+        """The schema that these records fit. Raises ParseError if a feature changes kind."""
+        hint = "`tfrtool inspect` shows more."
+        if self.other_records:
+            raise ParseError("no schema fits: not all records are Examples", hint=hint)
+        if not (self.features or self.feature_lists):
+            raise ParseError("no schema fits: there are no features", hint=hint)
         features = {
             name: self.pixel_field(name)
             or self._field(name, census, census.present == self.records)

@@ -9,7 +9,7 @@ from tfrtool.example.arrays import Array
 from tfrtool.stats.numbers import rounded
 
 _PIXELS_AT_ONCE = 1 << 16
-# Where pictures differ in channels, these of each are its grey, or its red, green and blue.
+# To combine pictures with different numbers of channels: which to take as grey, or as RGB.
 _AS_GREY = {1: [0], 2: [0]}
 _AS_RGB = {1: [0, 0, 0], 2: [0, 0, 0], 3: [0, 1, 2], 4: [0, 1, 2]}
 
@@ -17,8 +17,8 @@ _AS_RGB = {1: [0, 0, 0], 2: [0, 0, 0], 3: [0, 1, 2], 4: [0, 1, 2]}
 @dataclass
 class ChannelStats:
     pictures: int = 0
-    unreadable: int = 0  # with a value that is not finite too
-    # By number of channels: a row each of the pixel counts, the sums and the sums of squares.
+    unreadable: int = 0  # includes pictures with NaN or infinity
+    # By number of channels. The three rows are pixel counts, sums, and sums of squares.
     sums: dict[int, Array] = field(default_factory=dict)
 
     def add(self, picture: Array) -> None:
@@ -49,7 +49,8 @@ class ChannelStats:
         count, total, squares = np.sum(parts, axis=0)
         mean = total / count
         variance = squares / count - mean**2
-        std = np.sqrt(np.where(variance > 1e-12 * mean**2, variance, 0))  # less is rounding
+        # A variance this small is only rounding error.
+        std = np.sqrt(np.where(variance > 1e-12 * mean**2, variance, 0))
         return list(map(rounded, mean)), list(map(rounded, std))
 
     def normalisation(self) -> tuple[list[float], list[float]]:

@@ -19,7 +19,7 @@ class Histogram(NamedTuple):
 
 @dataclass
 class NumberStats:
-    """Counts, range, mean and deviation are exact. The rest is too while `exact` is true.
+    """Count, range, mean and deviation are always exact; quantiles only while `exact` is true.
 
     The finite values are kept as sorted runs: a least value, a greatest and a count. A run is one
     value until more than `capacity` are distinct. After that, values share a run when their
@@ -39,11 +39,11 @@ class NumberStats:
     counts: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def add(self, values: Array) -> None:
-        """Take int64 or float32 values, and the same of the two each time."""
+        """Add int64 or float32 values. Every call must pass the same dtype."""
         for start in range(0, len(values), _CHUNK):
-            self.merge(self._of(np.sort(values[start : start + _CHUNK])))
+            self.merge(self._from_sorted(np.sort(values[start : start + _CHUNK])))
 
-    def _of(self, ordered: Array) -> "NumberStats":
+    def _from_sorted(self, ordered: Array) -> "NumberStats":
         part = NumberStats(self.capacity)
         if ordered.dtype.kind == "f":
             if not (math.isfinite(ordered[0]) and math.isfinite(ordered[-1])):
@@ -95,9 +95,9 @@ class NumberStats:
             self.counts = np.add.reduceat(counts, starts)
         else:
             self.lows, self.highs, self.counts = other.lows, other.highs, other.counts
-        share, shift = other.count / (self.count + other.count), other.mean - self.mean
-        self.squares += other.squares + shift * shift * self.count * share
-        self.mean += shift * share
+        weight, shift = other.count / (self.count + other.count), other.mean - self.mean
+        self.squares += other.squares + shift * shift * self.count * weight
+        self.mean += shift * weight
         self.count += other.count
 
     @property
@@ -115,11 +115,11 @@ class NumberStats:
 
     @property
     def min(self) -> float:
-        return _plain(self.lows[0])
+        return _to_python(self.lows[0])
 
     @property
     def max(self) -> float:
-        return _plain(self.highs[-1])
+        return _to_python(self.highs[-1])
 
     @property
     def std(self) -> float:
@@ -129,14 +129,14 @@ class NumberStats:
         """The least value that `share` of the values do not exceed. Interpolated within a run."""
         rank, ends = max(1, math.ceil(share * self.count)), self.counts.cumsum()
         run = int(ends.searchsorted(rank))
-        low, high = _plain(self.lows[run]), _plain(self.highs[run])
+        low, high = _to_python(self.lows[run]), _to_python(self.highs[run])
         if low == high:
             return low
         value = high - (high - low) * int(ends[run] - rank) / (int(self.counts[run]) - 1)
-        return round(value) if self.is_whole else _plain(np.float32(value))
+        return round(value) if self.is_whole else _to_python(np.float32(value))
 
     def bulk(self) -> tuple[float, float]:
-        """The range, without the last 1% on a side where they would squeeze the rest together."""
+        """The range to chart. The outer 1% on a side is left out if it lies far from the rest."""
         low, high = self.quantile(0.01), self.quantile(0.99)
         spread = high - low or math.inf
         return (
@@ -147,7 +147,7 @@ class NumberStats:
     def count_below(self, limits: Array) -> Array:
         """How many values are less than each limit, taking a run's values as evenly spread."""
         lows, highs = self.lows.astype(np.float64), self.highs.astype(np.float64)
-        if self.exact:  # integers past 2**53 are then compared as integers
+        if self.exact:  # compare integers as integers, since floats lose digits past 2**53
             limits = np.asarray(limits)
             found = (self.lows if limits.dtype.kind == "i" else lows).searchsorted(limits)
             return np.append(0, self.counts.cumsum())[found]
@@ -176,11 +176,11 @@ class NumberStats:
     def commonest(self, most: int | None = None) -> list[tuple[float, int]]:
         """Values with their counts, commonest first. Empty unless `exact`."""
         order = np.argsort(-self.counts, kind="stable")[:most] if self.exact else ()
-        return [(_plain(self.lows[run]), int(self.counts[run])) for run in order]
+        return [(_to_python(self.lows[run]), int(self.counts[run])) for run in order]
 
     def to_dict(self) -> dict[str, Any]:
         some = self.count > 0
-        shares = (1, 25, 50, 75, 99)
+        percents = (1, 25, 50, 75, 99)
         return {
             "count": self.count + self.nan + self.infinite,
             "nan": self.nan,
@@ -191,17 +191,17 @@ class NumberStats:
             "std": rounded(self.std) if some else None,
             "exact": self.exact,
             "distinct": self.distinct,
-            "percentiles": {str(n): self.quantile(n / 100) for n in shares} if some else None,
+            "percentiles": {str(n): self.quantile(n / 100) for n in percents} if some else None,
             "histogram": self.histogram()._asdict() if some else None,
             "commonest": [{"value": v, "count": n} for v, n in self.commonest(10)],
         }
 
 
 def rounded(value: float) -> float:
-    """Without the last digits, which depend on the order of summing."""
+    """Drop the last digits, which depend on the order of summing."""
     return float(f"{value:.12g}")
 
 
-def _plain(value: Any) -> float:
+def _to_python(value: Any) -> float:
     """A Python number. A float32 keeps its shortest spelling: 0.1, not 0.10000000149."""
     return int(value) if isinstance(value, np.integer) else float(str(value))

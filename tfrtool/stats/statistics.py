@@ -27,32 +27,26 @@ class Statistics:
 
     def add(self, columns: Columns) -> None:
         self.census.add(columns)
-        for table, added in (
-            (self.features, columns.features),
-            (self.feature_lists, columns.feature_lists),
-        ):
-            for name, column in added.items():
-                for kind in column.stored_kinds:
-                    _add(self._stats(table, name, kind), column, kind)
+        self._add_columns(self.features, columns.features)
+        self._add_columns(self.feature_lists, columns.feature_lists)
 
     def merge(self, other: "Statistics") -> None:
         self.census.merge(other.census)
-        for table, added in (
-            (self.features, other.features),
-            (self.feature_lists, other.feature_lists),
-        ):
-            for (name, kind), stats in added.items():
-                self._stats(table, name, kind).merge(stats)  # type: ignore[arg-type]
+        for key, stats in other.features.items():
+            self._stats(self.features, *key).merge(stats)  # type: ignore[arg-type]
+        for key, stats in other.feature_lists.items():
+            self._stats(self.feature_lists, *key).merge(stats)  # type: ignore[arg-type]
+
+    def _add_columns(self, table: StatsTable, columns: dict[str, Column]) -> None:
+        for name, column in columns.items():
+            for kind in column.stored_kinds:
+                if isinstance(stats := self._stats(table, name, kind), StringStats):
+                    stats.add(column)
+                else:
+                    stats.add(column.values(kind))
 
     def _stats(self, table: StatsTable, name: str, kind: Kind) -> ValueStats:
         if (name, kind) not in table:
             capacity = LABEL_CAPACITY if name == self.label else CAPACITY
             table[name, kind] = (StringStats if kind == Kind.BYTES else NumberStats)(capacity)
         return table[name, kind]
-
-
-def _add(stats: ValueStats, column: Column, kind: Kind) -> None:
-    if isinstance(stats, StringStats):
-        stats.add(column)
-    else:
-        stats.add(column.values(kind))

@@ -53,7 +53,7 @@ class StringStats:
             self.counts.update(value for value in values if len(value) <= LONGEST_COUNTED)
         else:
             self.counts.update(values)
-        if _is_plain_text(self.first) and _is_plain_text(bytes(column.raw.text)):  # all at once
+        if _is_plain_text(self.first) and _is_plain_text(bytes(column.raw.text)):  # a fast path
             empty = int((sizes == 0).sum())
             self.contents += {"text": len(values) - empty, "empty": empty}
         elif long_values:
@@ -92,7 +92,7 @@ class StringStats:
         return len(self.counts) if self.exact else None
 
     def commonest(self, most: int | None = None) -> list[tuple[bytes, int]]:
-        """Values with their counts, commonest first, without those that may be there by chance."""
+        """Values with their counts, commonest first. Those within the undercount are left out."""
         sure = [item for item in self.counts.items() if item[1] > self.undercount]
         return sorted(sure, key=lambda item: (-item[1], item[0]))[:most]
 

@@ -1,16 +1,16 @@
 """Checking a dataset in one pass."""
 
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from os import PathLike, fspath
 
 from tfrtool import storage
-from tfrtool.checks.dataset import check_count, combine_files
+from tfrtool.checks.dataset import combine_files
 from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
 from tfrtool.checks.report import Validation
-from tfrtool.errors import Place, UsageError
+from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import holding_warnings
@@ -45,53 +45,35 @@ def validate(
     rules, `images` decodes every image, and `records` and `manifest` say what should be there.
     The result is true when there is no error or, with `strict`, no warning either.
     """
-    for name, value in (
-        ("records", records),
-        ("max_places", max_places),
-        ("max_pixels", max_pixels),
-    ):
-        if value is not None and value < (name != "records"):
-            raise UsageError(f"{name} cannot be {value}")
+    if records is not None and records < 0:
+        raise UsageError(f"records cannot be {records}")
+    for name, limit in (("max_places", max_places), ("max_pixels", max_pixels)):
+        if limit is not None and limit < 1:
+            raise UsageError(f"{name} cannot be {limit}")
     inputs = resolve_inputs(
         files, several_sets=True, allow_gaps=True, max_record_size=max_record_size
     )
-    expected = None if manifest is None else read_manifest(manifest)
-    loaded = None if schema is None else _load(schema, inputs)
+    inputs = replace(inputs, on_damage="skip")
+    listed = None if manifest is None else read_manifest(manifest)
+    loaded = None if schema is None else _load_or_infer(schema, inputs)
     image_jobs = 1 if executor else max(1, worker_count(jobs) // max(1, len(inputs.paths)))
-    plan = FileChecks(
-        loaded, images, max_pixels, image_jobs, max_places, digests=expected is not None
-    )
-    with ExitStack() as stack:
-        if junit is not None:
-            others = [
-                fspath(each) for each in (schema, manifest) if isinstance(each, str | PathLike)
-            ]
-            xml = stack.enter_context(
-                write_file(junit, force=force, inputs=[*inputs.paths, *others])
-            )
-        skipping = replace(inputs, on_damage="skip")
-        results = scan_files(
-            skipping, plan.check_file, jobs=jobs, executor=executor, progress=progress
-        )
-        findings, checked, entries = combine_files(
-            stack.enter_context(closing(results)), inputs, plan
-        )
-        for path in inputs.missing:
-            findings.add_one("missing_shard", "no such file", Place(path))
-        for path, reason in expected.differences(entries) if expected else ():
-            findings.add_one("manifest", reason, Place(path))
-        check_count(findings, checked, records)
-        not_applied = list(loaded.not_applied) if loaded else []
-        result = Validation(checked, findings.problems(), not_applied, strict)
-        if junit is not None:
+    checks = FileChecks(loaded, images, max_pixels, image_jobs, max_places, digests=bool(listed))
+    read = [fspath(p) for p in (*inputs.paths, schema, manifest) if isinstance(p, str | PathLike)]
+    with nullcontext() if junit is None else write_file(junit, force=force, inputs=read) as xml:
+        work = checks.check_file
+        scan = scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress)
+        with closing(scan):
+            checked, problems = combine_files(scan, inputs, checks, listed, records)
+        result = Validation(checked, problems, list(loaded.not_applied) if loaded else [], strict)
+        if xml is not None:
             xml.write(result.to_junit())
     return result
 
 
-def _load(schema: SchemaArg, inputs: Inputs) -> Schema:
+def _load_or_infer(schema: SchemaArg, inputs: Inputs) -> Schema:
     if schema != AUTO:
         return Schema.load(schema)
     if any(storage.size_of(path) is None for path in inputs.paths):
         raise UsageError("--schema auto reads twice, which a pipe cannot do", hint="Give a schema.")
-    with holding_warnings(), closing(read_blocks(replace(inputs, on_damage="skip"))) as blocks:
+    with holding_warnings(), closing(read_blocks(inputs)) as blocks:
         return resolve_schema(None, blocks)[0]

@@ -85,7 +85,7 @@ def _print_report(result: "Validation") -> None:
 
 
 def _print_indented(lines: list[str]) -> None:
-    """A terminal would break long lines within a word. A pipe gets them whole."""
+    """Wrap at spaces on a terminal, which would otherwise split words. Don't wrap in a pipe."""
     import textwrap
 
     width = console.window_size()[0] - 2

@@ -1,0 +1,76 @@
+"""Which features hold boxes: their corners, their labels, and other values per box."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrtool.conventions.features import Record, best_name, matching_names, texts_of
+from tfrtool.errors import ParseError
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+PACKED_CORNERS = ("ymin", "xmin", "ymax", "xmax")  # TFDS's order, where one list has all four
+
+# The Object Detection API's names. Each of its lists has one value per box, or is empty.
+_CORNER_LISTS = tuple(f"image/object/bbox/{corner}" for corner in CORNERS)
+_LABELS = ("image/object/class/label", "image/object/bbox/label")
+_TEXT = "image/object/class/text"
+_DETAILS = "difficult truncated occluded view is_crowd group_of area weight mask"
+PER_BOX_LISTS = (*_LABELS, _TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
+_TFDS_BOXES = "objects/bbox"
+
+
+class StoredBox(NamedTuple):
+    """Corners as fractions of the picture's width and height, as stored."""
+
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    name: str  # the class's text, else its number, else empty
+    label: str = ""  # its number alone
+
+
+@dataclass(frozen=True)
+class BoxFeatures:
+    corners: tuple[str, ...]  # one feature for each of CORNERS, or a single packed one
+    label: str | None = None
+    text: str | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        return len(self.corners) == 1
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether the name fixes the corners' order and 0..1 range. A `bbox` may be in pixels."""
+        return self.corners in (_CORNER_LISTS, (_TFDS_BOXES,))
+
+    def read(self, record: Record) -> list[StoredBox]:
+        """A record's boxes. Raises ParseError where its lists of corners do not pair up."""
+        parts = [record.get(name, np.zeros(0)) for name in self.corners]
+        if self.is_packed:
+            parts = [parts[0][PACKED_CORNERS.index(corner) :: 4] for corner in CORNERS]
+        if len(set(map(len, parts))) > 1 or any(part.dtype == object for part in parts):
+            raise ParseError("the corners of the boxes do not pair up", feature=self.corners[0])
+        count = len(parts[0])
+        texts, labels = (
+            names if len(names := texts_of(record, feature)) == count else [""] * count
+            for feature in (self.text, self.label)
+        )
+        corners = np.stack(parts, axis=1).tolist()
+        return [
+            StoredBox._make([*box, text or label, label])
+            for box, text, label in zip(corners, texts, labels, strict=True)
+        ]
+
+
+def find_boxes(names: Collection[str]) -> Iterator[BoxFeatures]:
+    """Each group of features that is named like boxes, the likeliest first."""
+    if any(name in names for name in _CORNER_LISTS):
+        yield BoxFeatures(_CORNER_LISTS, best_name(_LABELS, names), best_name([_TEXT], names))
+    for name in dict.fromkeys(matching_names([_TFDS_BOXES, "(.*/)?bbox(es)?"], names)):
+        group = re.escape(name[: name.rfind("/") + 1])
+        yield BoxFeatures((name,), best_name([f"{group}label", f"{group}(type|category)"], names))
