@@ -72,11 +72,8 @@ class Findings:
 
     def problems(self) -> list[Problem]:
         order = list(CHECKS)
-        keys = sorted(self.counts, key=lambda key: (order.index(key.kind), key.feature or ""))
-        return [
-            Problem(key.kind, key.feature, self.counts[key].count, self.counts[key].places)
-            for key in keys
-        ]
+        found = (Problem(k.kind, k.feature, v.count, v.places) for k, v in self.counts.items())
+        return sorted(found, key=lambda problem: (order.index(problem.kind), problem.feature or ""))
 
 
 def _renumbered(occurrence: Occurrence, first: int) -> Occurrence:

@@ -75,10 +75,10 @@ class FileChecks:
                 content.check_kinds(block, name, column, is_list=False)
             if name not in fields or not fields[name].decode:
                 content.check_pixels(block, name, column)
+            content.check_finite(block, name, column)
         for name, column in block.columns.feature_lists.items():
             if name not in lists:
                 content.check_kinds(block, name, column, is_list=True)
-        for name, column in block.all_columns():
             content.check_finite(block, name, column)
         check_boxes(block)
         for rule in rules:

@@ -166,11 +166,10 @@ def rules_of(schema: Schema) -> list[FieldRule]:
 def check_unexpected(block: CheckedBlock, schema: Schema) -> None:
     sizes = {name for field in schema.features.values() for name in field.size_features}
     ignored = tuple(f"{name}/" for name in schema.ignored)
-    unexpected = [
-        (name, column.rows)
-        for name, column in block.columns.features.items()
-        if not (name in schema.features or name in sizes or f"{name}/".startswith(ignored))
-    ]
+    unexpected = []
+    for name, column in block.columns.features.items():
+        if not (name in schema.features or name in sizes or f"{name}/".startswith(ignored)):
+            unexpected.append((name, column.rows))
     for name, column in block.columns.feature_lists.items():
         if name not in schema.feature_lists and name not in schema.ignored:
             unexpected.append((name, column.list_rows))

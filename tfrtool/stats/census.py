@@ -91,7 +91,7 @@ class Census:
     @property
     def payload(self) -> str:
         """What most records are: `example`, `sequence_example` or `other`."""
-        if 2 * self.other_records >= self.records and (self.other_records or not self.records):
+        if 2 * self.other_records >= self.records:
             return "other"
         return "sequence_example" if self.verdicts[Verdict.SEQUENCE] else "example"
 

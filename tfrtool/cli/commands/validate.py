@@ -89,16 +89,10 @@ def _print_indented(lines: list[str]) -> None:
     import textwrap
 
     width = console.window_size()[0] - 2
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
     for line in lines:
-        parts = [line]
-        if console.is_terminal():
-            parts = textwrap.wrap(
-                printable(line),
-                width,
-                subsequent_indent="    ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-        for part in parts:
+        for part in wrapper.wrap(printable(line)) if console.is_terminal() else [line]:
             console.print_line(f"  {part}")
     console.print_line()
