@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tfrtool.conventions.describe import describe_bytes
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import StringStats
-from tfrtool.summary import wording
+from tfrtool.summary import phrases
 from tfrtool.summary.result import FeatureSummary, Summary
 
 _MOST_ROWS = 5
@@ -34,12 +34,12 @@ def _chart(name: str, feature: FeatureSummary, bins: int) -> Chart | None:
     if isinstance(stats, NumberStats) and len(stats.counts) > 1:
         if len(stats.counts) == 2:
             pair = sorted(stats.commonest())
-            labels = [wording.number(value, 7) for value, _ in pair]
+            labels = [phrases.number(value, 7) for value, _ in pair]
             return Chart(name, "2 distinct", [n for _, n in pair], labels, None, stats.count)
         if feature.is_label and stats.distinct:
             return _histogram(name, f"{stats.distinct:,} classes", stats, bins)
         about = "" if stats.exact else "about "
-        median = wording.number(stats.quantile(0.5), wording.digits_for(stats))
+        median = phrases.number(stats.quantile(0.5), phrases.digits_for(stats))
         return _histogram(name, f"median {about}{median}", stats, bins)
     if not isinstance(stats, StringStats) or stats.distinct == 1:
         return None
@@ -57,13 +57,13 @@ def _histogram(name: str, note: str, stats: NumberStats, bins: int) -> Chart:
     low, high = stats.bulk()
     # A few values spread over many bins would look like a bar code.
     edges, counts = stats.histogram(min(bins, max(10, math.isqrt(stats.count))), (low, high))
-    digits = wording.digits_for(stats)
-    lows = [wording.number(edge, digits) for edge in edges[:-1]]
-    highs = [wording.number(edge - stats.is_whole, digits) for edge in edges[1:]]
-    lows[0], highs[-1] = wording.number(stats.min, digits), wording.number(stats.max, digits)
+    digits = phrases.digits_for(stats)
+    lows = [phrases.number(edge, digits) for edge in edges[:-1]]
+    highs = [phrases.number(edge - stats.is_whole, digits) for edge in edges[1:]]
+    lows[0], highs[-1] = phrases.number(stats.min, digits), phrases.number(stats.max, digits)
     ends = (
-        wording.number(low, digits) + " or less" * (low > stats.min),
-        wording.number(high, digits) + " or more" * (high < stats.max),
+        phrases.number(low, digits) + " or less" * (low > stats.min),
+        phrases.number(high, digits) + " or more" * (high < stats.max),
     )
     labels = [a if a == b else f"{a} to {b}" for a, b in zip(lows, highs, strict=True)]
     return Chart(name, note, counts, labels, ends, stats.count)

@@ -15,8 +15,9 @@ from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs, dataset_name
 from tfrtool.selection.selection import Selection
 from tfrtool.summary.classes import ClassCount
-from tfrtool.summary.passes import LimitedReader, SummaryOptions, batches, roles_of, survey_batches
-from tfrtool.summary.result import Summary, summary_of
+from tfrtool.summary.result import Summary
+from tfrtool.summary.scanning import LimitedReader, SummaryOptions, roles_of, scan_payloads
+from tfrtool.summary.summarize import summary_of
 
 # Statistics stop at whichever comes first, so that a preview is quick at any size.
 QUICK_RECORDS = 50_000
@@ -78,11 +79,11 @@ class PreviewReader:
                     samples.add(batch)
                 yield batch.items
 
-        survey = survey_batches(batches(payloads()), self._plan)
-        survey.complete = not self._cut_short
-        if self._source and survey.complete:
-            survey.files = self._source.files
-        summary = summary_of(self.name, survey)
+        found = scan_payloads(payloads(), self._plan)
+        found.complete = not self._cut_short
+        if self._source and found.complete:
+            found.files = self._source.files
+        summary = summary_of(self.name, found)
         if self._selection.condition:  # it may well choose one label
             remarks = [each for each in summary.remarks if each.code != "sorted_by_label"]
             return replace(summary, remarks=remarks)

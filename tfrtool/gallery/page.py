@@ -10,7 +10,7 @@ from tfrtool.conventions.roles import StoredBox
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.style import STYLE
 from tfrtool.gallery.tiles import Tile, box_colour, fitted, spelled_out
-from tfrtool.summary import wording
+from tfrtool.summary import phrases
 from tfrtool.summary.classes import ClassCount, Classes
 from tfrtool.summary.result import Summary
 from tfrtool.text import counted, printable
@@ -58,7 +58,7 @@ def report(
         tag("title", summary.name),
         tag("style", Html(STYLE)),
     )
-    facts = [*wording.overview(summary), *([scope] if scope else [])]
+    facts = [*phrases.overview(summary), *([scope] if scope else [])]
     sections = {
         "Samples": _samples(summary, groups, side),
         "Classes": _balance(summary.classes) if summary.classes else "",
@@ -97,9 +97,9 @@ def _features(summary: Summary) -> Content:
     rows = (
         [
             tag("td", tag("code", name)),
-            tag("td.kind", tag("code", wording.kind_text(each))),
-            tag("td.number", wording.percent(each.census.present, summary.records)),
-            tag("td", ", ".join(wording.value_phrases(each)[:4])),
+            tag("td.kind", tag("code", phrases.kind_text(each))),
+            tag("td.number", phrases.percent(each.census.present, summary.records)),
+            tag("td", ", ".join(phrases.value_phrases(each)[:4])),
         ]
         for name, each in features
     )
@@ -128,7 +128,7 @@ def _balance(classes: Classes) -> Html:
             [
                 tag("span", each.title),
                 tag("span.number", f"{each.total:,}"),
-                tag("span.number.faint", wording.percent(each.total, total)),
+                tag("span.number.faint", phrases.percent(each.total, total)),
                 tag("i", style=f"width:{each.total / most:.2%}"),
             ]
             for each in part
@@ -154,7 +154,7 @@ def _bars(chart: Chart) -> Iterator[Html]:
     most, pairs = max(chart.counts), list(zip(chart.labels, chart.counts, strict=True))
     if chart.ends is None:
         for label, count in pairs:
-            cells = tag("span", label), tag("span", wording.percent(count, chart.total))
+            cells = tag("span", label), tag("span", phrases.percent(count, chart.total))
             tip = f"{label}: {count:,}"
             yield tag("div.row", cells, style=f"--share:{count / most:.1%}", title=tip)
         return

@@ -12,7 +12,7 @@ from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.tiles import Tile, box_colour, scaled
 from tfrtool.images.decode import Size
 from tfrtool.images.lettering import Lettering
-from tfrtool.summary import wording
+from tfrtool.summary import phrases
 from tfrtool.summary.result import Summary
 
 _PAPER, _MAT, _RULE = (255, 255, 255), (241, 243, 246), (214, 219, 226)
@@ -142,9 +142,9 @@ def chart_sheet(summary: Summary, scope: str, columns: int | None) -> Image.Imag
     rows += [
         (
             name,
-            wording.kind_text(each),
-            wording.percent(each.census.present, summary.records),
-            ", ".join(wording.value_phrases(each)[:4]),
+            phrases.kind_text(each),
+            phrases.percent(each.census.present, summary.records),
+            ", ".join(phrases.value_phrases(each)[:4]),
         )
         for name, each in features[:_MOST_FEATURES]
     ]
@@ -154,7 +154,7 @@ def chart_sheet(summary: Summary, scope: str, columns: int | None) -> Image.Imag
         rows.append((f"and {len(features) - _MOST_FEATURES:,} more", "", "", ""))
     width, height = _grid_size(len(charts), _CHART, columns)
     width, table_height = max(width, 840), 24 * len(rows) + _MARGIN
-    subtitle = ", ".join(filter(None, [*wording.overview(summary), scope]))
+    subtitle = ", ".join(filter(None, [*phrases.overview(summary), scope]))
     sheet, draw = _page(summary.name, subtitle, (width, table_height + height))
     _draw_table(draw, rows, width)
     for chart, place in zip(charts, _places(_CHART, columns, _HEADER + table_height), strict=False):
@@ -183,7 +183,7 @@ def _chart_picture(chart: Chart) -> Image.Image:
     _SMALL.write(draw, 12, 41, chart.note, _FAINT)
     if chart.ends is None:
         for row, (label, count) in enumerate(zip(chart.labels, chart.counts, strict=True)):
-            top, share = 52 + 20 * row, wording.percent(count, chart.total)
+            top, share = 52 + 20 * row, phrases.percent(count, chart.total)
             draw.rectangle((12, top, 12 + room * count / most, top + 17), (214, 227, 252))
             _SMALL.write(draw, 16, top + 13, _SMALL.fitted(label, room - 52), _INK)
             _SMALL.write(draw, width - 16 - _SMALL.width(share), top + 13, share, _INK)

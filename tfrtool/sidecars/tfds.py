@@ -8,7 +8,7 @@ from functools import partial
 from tfrtool import storage
 from tfrtool.conventions.tfds_splits import Split, find_splits
 from tfrtool.errors import DataError, ParseError, Place, UsageError
-from tfrtool.parallel import Progress
+from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import detect_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output
@@ -20,7 +20,8 @@ from tfrtool.sidecars.result import Indexed, write_together
 from tfrtool.sidecars.tfds_features import Json, PictureHeaders
 from tfrtool.sources.classes import by_id, read_classes
 from tfrtool.summary.result import Summary
-from tfrtool.tasks.summarize import summarize
+from tfrtool.summary.scanning import SummaryOptions
+from tfrtool.summary.summarize import summarize_inputs
 from tfrtool.text import suggestion
 
 _MOST_CLASSES = 1_000_000  # past this, a label is an id
@@ -46,9 +47,7 @@ def write_tfds(
     given = dict(loaded.features) if loaded else {}
     names = None if classes is None else _read_names(classes)
 
-    summary = summarize(
-        inputs.only(inputs.paths), head=0, jobs=jobs, executor=executor, progress=progress
-    )
+    summary = summarize_inputs(inputs, SummaryOptions(jobs=worker_count(jobs)), executor, progress)
     _require_examples(summary)
     headers = _picture_headers(inputs, summary, jobs, executor)
     _check_given(given, summary, headers)

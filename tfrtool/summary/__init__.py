@@ -1,1 +1,1 @@
-"""The tallies behind `inspect`."""
+"""The engine of `inspect`: statistics of a dataset. Start at `summarize.py`."""

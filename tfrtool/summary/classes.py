@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tfrtool.kernel.types import Kind
 from tfrtool.stats.strings import json_value
-from tfrtool.summary.tally import Tally
+from tfrtool.summary.record_stats import RecordStats
 
 
 class ClassCount(NamedTuple):
@@ -44,15 +44,15 @@ class Classes:
         return {"feature": self.feature, "counts": counts}
 
 
-def classes_of(tally: Tally) -> Classes | None:
-    """None without a label, or with one that has too many values to be a class."""
-    statistics = tally.statistics
+def classes_of(found: RecordStats) -> Classes | None:
+    """Count the classes. None if there is no label, or it has too many values to be a class."""
+    statistics = found.statistics
     if (name := statistics.label) is None or name not in statistics.census.features:
         return None
     kind = statistics.census.features[name].kind
     stats = statistics.features.get((name, kind))
     if kind == Kind.FLOAT or not stats or not stats.distinct:
         return None
-    names = {key: text.decode(errors="backslashreplace") for key, text in tally.class_names.items()}
+    names = {key: text.decode(errors="backslashreplace") for key, text in found.class_names.items()}
     counts = [ClassCount(label, names.get(label), count) for label, count in stats.commonest()]
     return Classes(name, sorted(counts))

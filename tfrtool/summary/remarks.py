@@ -1,4 +1,4 @@
-"""Things about a dataset that are legal, and that would spoil training unnoticed."""
+"""Notes on what is legal in a dataset but could spoil training, such as sorted labels."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,13 +8,12 @@ from tfrtool.records.scan import InputFile
 from tfrtool.stats.census import Census
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.summary.classes import Classes
-from tfrtool.summary.passes import Survey
-from tfrtool.summary.tally import LabelOrder, Tally
+from tfrtool.summary.record_stats import LabelOrder, RecordStats
 from tfrtool.text import counted, listed, shorten
 
 _IMBALANCE = 10  # the largest class against the smallest
 _UNEVENNESS = 3  # the largest shard against the smallest
-_ENOUGH = 20  # records, below which a ratio says little
+_LEAST_RECORDS = 20  # with fewer, a ratio says little
 
 
 class Remark(NamedTuple):
@@ -22,12 +21,14 @@ class Remark(NamedTuple):
     message: str
 
 
-def remarks_on(survey: Survey, classes: Classes | None) -> list[Remark]:
-    tally = survey.tally
-    remarks = [*_on_structure(tally.statistics.census), *_on_values(tally)]
+def remarks_on(found: RecordStats, classes: Classes | None) -> Iterator[Remark]:
+    yield from _on_structure(found.statistics.census)
+    yield from _on_values(found)
     if classes:
-        remarks += [*_on_order(tally.order, classes, survey.complete), *_on_balance(classes)]
-    return [*remarks, *(_on_shards(survey.files) if survey.complete else ())]
+        yield from _on_order(found.order, classes, found.complete)
+        yield from _on_balance(classes)
+    if found.complete:
+        yield from _on_shards(found.files)
 
 
 def _on_structure(census: Census) -> Iterator[Remark]:
@@ -46,15 +47,15 @@ def _on_structure(census: Census) -> Iterator[Remark]:
         )
 
 
-def _on_values(tally: Tally) -> Iterator[Remark]:
-    tables = (*tally.statistics.features.items(), *tally.statistics.feature_lists.items())
+def _on_values(found: RecordStats) -> Iterator[Remark]:
+    tables = (*found.statistics.features.items(), *found.statistics.feature_lists.items())
     if spoiled := sorted(
         f"{name} ({stats.nan + stats.infinite:,})"
         for (name, _), stats in tables
         if isinstance(stats, NumberStats) and stats.nan + stats.infinite
     ):
         yield Remark("not_finite", f"NaN or infinite values in {listed(spoiled, 5)}.")
-    if unreadable := tally.channels.unreadable:
+    if unreadable := found.channels.unreadable:
         yield Remark(
             "unreadable_pictures",
             f"The pixel statistics leave out {counted(unreadable, 'missing or broken picture')}. "
@@ -64,20 +65,20 @@ def _on_values(tally: Tally) -> Iterator[Remark]:
 
 def _on_order(order: LabelOrder, classes: Classes, complete: bool) -> Iterator[Remark]:
     total = classes.total
-    if order.records != total:  # several labels a record have no order
+    if order.records != total:  # order means nothing with several labels per record
         return
-    by_chance = total - sum(each.total**2 for each in classes.counts) / total
+    shuffled_changes = total - sum(each.total**2 for each in classes.counts) / total
     advice = "A shuffle buffer mixes only nearby records; `tfrtool repack --shuffle` mixes all."
-    if order.changes == len(classes.counts) - 1 and by_chance - order.changes >= 4:
+    if order.changes == len(classes.counts) - 1 and shuffled_changes - order.changes >= 4:
         yield Remark("sorted_by_label", f"The records are sorted by {classes.feature}. {advice}")
-    elif by_chance >= _ENOUGH and order.changes < by_chance / 4:
+    elif shuffled_changes >= _LEAST_RECORDS and order.changes < shuffled_changes / 4:
         yield Remark(
             "sorted_by_label",
             f"The records are largely sorted by {classes.feature}: it changes "
             f"{counted(order.changes, 'time')}, where shuffling would give about "
-            f"{by_chance:,.0f}. {advice}",
+            f"{shuffled_changes:,.0f}. {advice}",
         )
-    elif not complete and len(classes.counts) == 1 and total >= _ENOUGH:
+    elif not complete and len(classes.counts) == 1 and total >= _LEAST_RECORDS:
         yield Remark(
             "sorted_by_label",
             f"The first {total:,} records have the same {classes.feature}, so they may be sorted.",
@@ -87,7 +88,7 @@ def _on_order(order: LabelOrder, classes: Classes, complete: bool) -> Iterator[R
 def _on_balance(classes: Classes) -> Iterator[Remark]:
     by_size = classes.by_size()
     most, least = by_size[0], by_size[-1]
-    if most.total >= max(_ENOUGH, _IMBALANCE * least.total):
+    if most.total >= max(_LEAST_RECORDS, _IMBALANCE * least.total):
         yield Remark(
             "class_imbalance",
             f"The classes are imbalanced, {most.total / least.total:,.0f} to 1: class "
@@ -104,7 +105,7 @@ def _on_shards(files: list[InputFile]) -> Iterator[Remark]:
     for counts in sets.values():
         # Writers that fill each shard in turn leave the last one short, which does no harm.
         least, most = min(counts[:-1] or counts), max(counts)
-        if most >= max(_ENOUGH, _UNEVENNESS * least):
+        if most >= max(_LEAST_RECORDS, _UNEVENNESS * least):
             yield Remark(
                 "uneven_shards",
                 f"The shards are uneven, from {min(counts):,} to {most:,} records, so workers "

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfrtool.conventions.describe import RecordDescription, describe_record
+from tfrtool.conventions.describe import RecordDescription
 from tfrtool.conventions.pictures import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.kernel.types import Kind
@@ -13,12 +13,10 @@ from tfrtool.schema.field import Dimension
 from tfrtool.stats.census import Census, FeatureCensus
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
-from tfrtool.stats.statistics import StatsTable, ValueStats
+from tfrtool.stats.statistics import ValueStats
 from tfrtool.stats.strings import size_dict
-from tfrtool.summary.classes import Classes, classes_of
-from tfrtool.summary.passes import Survey
-from tfrtool.summary.remarks import Remark, remarks_on
-from tfrtool.summary.tally import Tally
+from tfrtool.summary.classes import Classes
+from tfrtool.summary.remarks import Remark
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class FeatureSummary:
     census: FeatureCensus
     values: ValueStats | None  # of its commonest kind
     image: ImageFeature | None = None
-    # Of raw pictures: a size that is the same in every record, or else the feature that holds it.
+    # Of raw pictures. A size that varies between records is the name of the feature that holds it.
     shape: tuple[Dimension, ...] = ()
     is_label: bool = False
 
@@ -104,53 +102,3 @@ class Summary:
             "head": self.head,
             "sets": [each.to_dict() for each in self.sets],
         }
-
-
-def summary_of(name: str, survey: Survey, sets: Sequence[Summary] = ()) -> Summary:
-    tally = survey.tally
-    census, channels, classes = tally.statistics.census, tally.channels, classes_of(tally)
-    return Summary(
-        name=name,
-        files=survey.files,
-        complete=survey.complete,
-        census=census,
-        record_sizes=tally.sizes,
-        features=_features(census.features, tally.statistics.features, tally),
-        feature_lists=_features(census.feature_lists, tally.statistics.feature_lists, tally),
-        layout=tally.layout,
-        classes=classes,
-        pixels=channels if channels.pictures or channels.unreadable else None,
-        remarks=[] if sets else remarks_on(survey, classes),
-        head=[describe_record(payload) for payload in survey.head],
-        sets=sets,
-    )
-
-
-def combined(surveys: Sequence[tuple[str, Survey]]) -> Summary:
-    """The total of several sets. What depends on order is said of each set alone."""
-    layouts = [each.tally.layout for _, each in surveys if each.tally.sizes.count]
-    total = Survey(Tally(layouts[0] if layouts else FeatureRoles()))
-    for _, each in surveys:
-        total.tally.merge(each.tally)
-        total.files += each.files
-        total.complete &= each.complete
-    return summary_of(f"{len(surveys)} sets", total, [summary_of(*each) for each in surveys])
-
-
-def _features(
-    censuses: dict[str, FeatureCensus], stats: StatsTable, tally: Tally
-) -> dict[str, FeatureSummary]:
-    images = {image.name: image for image in tally.layout.images}
-    features = {}
-    for name, census in sorted(censuses.items()):
-        image = images.get(name)
-        shape = tuple(_settled(size, tally) for size in image.shape) if image else ()
-        is_label = name == tally.statistics.label and census.kind != Kind.FLOAT
-        values = stats.get((name, census.kind))
-        features[name] = FeatureSummary(census, values, image, shape, is_label)
-    return features
-
-
-def _settled(size: Dimension, tally: Tally) -> Dimension:
-    stats = tally.statistics.features.get((size, Kind.INT64)) if isinstance(size, str) else None
-    return int(stats.min) if isinstance(stats, NumberStats) and stats.distinct == 1 else size

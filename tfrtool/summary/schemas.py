@@ -11,7 +11,7 @@ from tfrtool.summary.result import FeatureSummary, Summary
 
 
 def schema_of(summary: Summary, ranges: bool) -> Schema:
-    """With pixel statistics in the summary, the pictures are decoded and normalised by them."""
+    """If the summary has pixel statistics, the schema decodes and normalises the pictures."""
     schema = summary.census.schema()
     features, lists = dict(schema.features), dict(schema.feature_lists)
     if not summary.complete:
@@ -19,7 +19,7 @@ def schema_of(summary: Summary, ranges: bool) -> Schema:
     for fields, found in ((features, summary.features), (lists, summary.feature_lists)):
         for name, each in found.items():
             if ranges and isinstance(each.values, NumberStats) and each.values.count:
-                # In full, since float32's shortest spelling may lie inside the range.
+                # Exact values: float32's shortest spelling could exclude the extremes.
                 low, high = each.values.lows[0].item(), each.values.highs[-1].item()
                 fields[name] = replace(fields[name], min=low, max=high)
             if summary.pixels and summary.pixels.pictures and each.image is summary.layout.image:

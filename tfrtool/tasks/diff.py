@@ -149,13 +149,17 @@ def _explained(
 ) -> Difference:
     from tfrtool.comparison import drift
     from tfrtool.comparison.records import describe_pairs
-    from tfrtool.tasks.summarize import summarize
+    from tfrtool.summary.scanning import SummaryOptions
+    from tfrtool.summary.summarize import summarize_inputs
 
     result = replace(result, head=describe_pairs(passes.a, passes.b, found.first, key))
     if result.reordered:
         return result
     progress = passes.begin()
-    a, b = (summarize(side, head=0, jobs=jobs, progress=progress) for side in (passes.a, passes.b))
+    a, b = (
+        summarize_inputs(side, SummaryOptions(jobs=jobs), None, progress)
+        for side in (passes.a, passes.b)
+    )
     return replace(
         result,
         schema=list(drift.schema_changes(a, b)),

@@ -16,13 +16,12 @@ from tfrtool.gallery.tiles import Tile
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.output import Output, refuse_terminal, write_file
-from tfrtool.schema.schema import SchemaArg
+from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.ranges import parse_range
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import STANDARD_STREAM, PathArg
-from tfrtool.summary.passes import SummaryOptions
 from tfrtool.summary.result import Summary
-from tfrtool.tasks.summarize import picture_schema
+from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.text import counted, listed
 
 MOST_RECORDS = 1000
@@ -102,7 +101,7 @@ def preview(
         refuse_terminal(path)
         Output(path, force=force, inputs=inputs.paths, sharded=False)
     plan = SummaryOptions(
-        3, schema=picture_schema(schema), label=label, image=image, jobs=worker_count(jobs)
+        3, schema=load_schema(schema), label=label, image=image, jobs=worker_count(jobs)
     )
     with closing(PreviewReader(inputs, selection, plan, progress)) as reading:
         if reading.is_empty:

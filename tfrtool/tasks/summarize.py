@@ -4,13 +4,14 @@ from concurrent.futures import Executor
 
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, dataset_name, resolve_inputs
+from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.output import Output
-from tfrtool.schema.schema import Schema, SchemaArg
+from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.storage import PathArg
-from tfrtool.summary.passes import SummaryOptions, survey
-from tfrtool.summary.result import Summary, combined, summary_of
+from tfrtool.summary.result import Summary
+from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.schemas import schema_of
+from tfrtool.summary.summarize import summarize_inputs
 
 
 def summarize(
@@ -47,22 +48,10 @@ def summarize(
     )
     if write_schema is not None:  # a refusal should come before the work
         Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
-    plan = SummaryOptions(
-        head=head,
-        limit=limit,
-        pixels=pixels,
-        label=label,
-        schema=picture_schema(schema),
-        jobs=worker_count(jobs),
+    options = SummaryOptions(
+        head, limit, pixels, load_schema(schema), label, jobs=worker_count(jobs)
     )
-    if progress:
-        progress(0, None if limit else inputs.total_size())
-    advance = progress and (lambda amount, _: progress(amount, None))
-    sets = [
-        (name, survey(inputs.only(paths), plan, executor, advance))
-        for name, paths in inputs.sets or [(dataset_name(inputs), inputs.paths)]
-    ]
-    summary = combined(sets) if inputs.sets else summary_of(*sets[0])
+    summary = summarize_inputs(inputs, options, executor, progress)
     if pixels and not any(each.pixels for each in summary.sets or [summary]):
         raise UsageError(
             "--pixels found no pictures",
@@ -71,8 +60,3 @@ def summarize(
     if write_schema is not None:
         schema_of(summary, ranges).save(write_schema, force=force)
     return summary
-
-
-def picture_schema(schema: SchemaArg | None) -> Schema | None:
-    """Pictures are looked for unaided anyway, which is all that `auto` could add."""
-    return None if schema is None or schema == "auto" else Schema.load(schema)

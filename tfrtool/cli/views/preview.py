@@ -7,7 +7,7 @@ from tfrtool.cli import console
 from tfrtool.cli.views.summary import ACCENT, BOLD, DIM, PLAIN, SummaryView, columns_of
 from tfrtool.cli.views.thumbnails import Grid, print_grid
 from tfrtool.gallery.charts import Chart, charts_of
-from tfrtool.summary import wording
+from tfrtool.summary import phrases
 from tfrtool.summary.result import Summary
 from tfrtool.tasks.preview import Preview
 from tfrtool.textio.widths import clipped, padded
@@ -64,7 +64,7 @@ def _chart_lines(chart: Chart, fancy: bool) -> list[Line]:
     lines: list[Line] = [(clipped(chart.feature, _CHART_WIDTH), BOLD)]
     if chart.ends is None:
         for label, count in zip(chart.labels, chart.counts, strict=True):
-            share = wording.percent(count, chart.total)
+            share = phrases.percent(count, chart.total)
             lines.append((f"{share:>5} {clipped(label, _CHART_WIDTH - 6)}", PLAIN))
         return lines
     thickness = _CHART_WIDTH // len(chart.counts)

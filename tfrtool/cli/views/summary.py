@@ -10,7 +10,7 @@ from tfrtool.conventions.describe import RecordDescription
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
-from tfrtool.summary import wording
+from tfrtool.summary import phrases
 from tfrtool.summary.classes import Classes
 from tfrtool.summary.result import FeatureSummary, Summary
 from tfrtool.text import counted, format_size, printable
@@ -61,7 +61,7 @@ class SummaryView:
 
     def heading(self, summary: Summary) -> None:
         console.print_line(summary.name, **BOLD)
-        console.print_line((" · " if self.fancy else ", ").join(wording.overview(summary)))
+        console.print_line((" · " if self.fancy else ", ").join(phrases.overview(summary)))
 
     def _left_out(self, count: int, noun: str, plural: str | None = None) -> None:
         if count > 0:
@@ -98,14 +98,14 @@ class SummaryView:
     def _feature_table(self, heading: str, table: dict[str, FeatureSummary], records: int) -> None:
         longest = min(_LONGEST_NAME, self.table_width * 2 // 5)
         name_width = 2 + max(w for w in map(width_of, [heading, *table]) if w <= longest)
-        kinds = {name: wording.kind_text(each) for name, each in table.items()}
+        kinds = {name: phrases.kind_text(each) for name, each in table.items()}
         kind_width = 2 + max(map(len, ["kind", *kinds.values()]))
         gaps = any(each.census.present < records for each in table.values())
         room = max(16, self.table_width - name_width - kind_width - 9 * gaps)
         sparks = {name: self._spark(each) for name, each in table.items() if room >= 38}
         words = {
             name: as_many_as_fit(
-                wording.value_phrases(each), room - (_SPARK_WIDTH + 2) * bool(sparks.get(name))
+                phrases.value_phrases(each), room - (_SPARK_WIDTH + 2) * bool(sparks.get(name))
             )
             for name, each in table.items()
         }
@@ -118,7 +118,7 @@ class SummaryView:
             if width_of(name) > longest:
                 console.print_line(name)
                 label = ""
-            present = wording.percent(each.census.present, records)
+            present = phrases.percent(each.census.present, records)
             console.print_spans(
                 [
                     (padded(label, name_width), PLAIN),
@@ -153,7 +153,7 @@ class SummaryView:
         for row, (title, each) in enumerate(zip(titles, shown, strict=True)):
             if shown is not classes.counts and row == _MOST_CLASSES - 4:
                 self._left_out(hidden, "class", "classes")
-            share = wording.percent(each.total, total)
+            share = phrases.percent(each.total, total)
             console.print_spans(
                 [
                     (f"{padded(title, title_width)}  {each.total:>{count_width},}", PLAIN),
@@ -172,7 +172,7 @@ class SummaryView:
         (mean, std), (scale, offset) = pixels.moments(), pixels.normalisation()
         console.print_line()
         console.print_line(f"{name}: the pixels of {counted(pixels.pictures, 'picture')}", **DIM)
-        names = wording.CHANNEL_NAMES[len(mean)]
+        names = phrases.CHANNEL_NAMES[len(mean)]
         console.print_line("    " + "".join(f"{each:>10}" for each in names), **DIM)
         for title, values in (("mean", mean), ("std", std)):
             console.print_line(f"{title:4}" + "".join(f"{value:>10.5g}" for value in values))

@@ -1,4 +1,4 @@
-"""All that is counted in a batch of records. Tallies merge into a file's, then a set's."""
+"""Everything that is counted in some records. Batches merge into files, and files into sets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from tfrtool.conventions.roles import FeatureRoles, read_record
 from tfrtool.errors import DataError
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
 from tfrtool.kernel.types import Kind
+from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.statistics import LABEL_CAPACITY, Statistics
@@ -34,46 +35,51 @@ class LabelOrder:
 
 
 @dataclass
-class Tally:
-    layout: FeatureRoles
+class RecordStats:
+    roles: FeatureRoles
     statistics: Statistics = field(init=False)
     sizes: NumberStats = field(default_factory=NumberStats)  # of payloads
     order: LabelOrder = field(default_factory=LabelOrder)
     class_names: dict[Any, bytes] = field(default_factory=dict)
     channels: ChannelStats = field(default_factory=ChannelStats)
+    files: list[InputFile] = field(default_factory=list)
+    head: list[bytes] = field(default_factory=list)  # the first payloads; these do not merge
+    complete: bool = True  # false when a limit left records unread
 
     def __post_init__(self) -> None:
-        self.statistics = Statistics(self.layout.class_features[0])
+        self.statistics = Statistics(self.roles.class_features[0])
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "RecordStats") -> None:
         self.statistics.merge(other.statistics)
         self.sizes.merge(other.sizes)
         self.order.merge(other.order)
         if len(self.class_names) < LABEL_CAPACITY:
             self.class_names = other.class_names | self.class_names
         self.channels.merge(other.channels)
+        self.files += other.files
+        self.complete &= other.complete
 
 
-def tally_batch(layout: FeatureRoles, pixels: bool, payloads: Sequence[bytes]) -> Tally:
-    tally, columns = Tally(layout), parse_columns(payloads)
-    tally.statistics.add(columns)
-    tally.sizes.add(np.fromiter(map(len, payloads), np.int64, len(payloads)))
+def stats_of_batch(roles: FeatureRoles, pixels: bool, payloads: Sequence[bytes]) -> RecordStats:
+    stats, columns = RecordStats(roles), parse_columns(payloads)
+    stats.statistics.add(columns)
+    stats.sizes.add(np.fromiter(map(len, payloads), np.int64, len(payloads)))
     labels, names = (
         NO_COLUMN if name is None else columns.features.get(name, NO_COLUMN)
-        for name in layout.class_features
+        for name in roles.class_features
     )
     if len(labels.stored_kinds) == 1:
-        tally.order, tally.class_names = _order(labels), _class_names(labels, names)
-    if pixels and layout.image:
+        stats.order, stats.class_names = _label_order(labels), _class_names(labels, names)
+    if pixels and roles.image:
         for payload in payloads:
-            _add_pictures(tally.channels, layout.image, payload)
-    return tally
+            _add_pictures(stats.channels, roles.image, payload)
+    return stats
 
 
-def _order(labels: Column) -> LabelOrder:
-    values = labels.values(labels.stored_kinds[0])
+def _label_order(labels: Column) -> LabelOrder:
     if labels.raw.max_length != 1:
         return LabelOrder()
+    values = labels.values(labels.stored_kinds[0])
     changes = int(np.count_nonzero(values[1:] != values[:-1]))
     return LabelOrder(len(values), changes, values[0], values[-1])
 
@@ -84,6 +90,7 @@ def _class_names(labels: Column, names: Column) -> dict[Any, bytes]:
     kind = labels.stored_kinds[0]
     if not np.array_equal(labels.value_rows(kind), names.value_rows(Kind.BYTES)):
         return {}
+    # Reversed, so that the first name of each label wins.
     firsts = dict(zip(labels.values(kind).tolist()[::-1], names.strings()[::-1], strict=True))
     return {label: name[:LONGEST_COUNTED] for label, name in firsts.items()}
 

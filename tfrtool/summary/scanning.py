@@ -1,0 +1,165 @@
+"""Reading a set of files once for its statistics: in parallel where possible, else in order."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import TypeAlias
+
+from tfrtool import storage
+from tfrtool.conventions.roles import FeatureRoles, find_roles, read_record
+from tfrtool.errors import UsageError, check_choice
+from tfrtool.parallel import Progress, run_in_order
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.losses import holding_warnings
+from tfrtool.records.reader import Block, FileReader, file_readers, read_blocks
+from tfrtool.records.scan import InputFile, scan_files
+from tfrtool.schema.schema import Schema
+from tfrtool.summary.record_stats import RecordStats, stats_of_batch
+
+_Batches: TypeAlias = Iterator[list[bytes]]
+
+_RECORDS_FOR_ROLES = 32
+_BATCH_RECORDS = 16384
+_BATCH_BYTES = 3_500_000  # small integers grow eightfold when parsed
+# Threads per file. More would only wait for the GIL, each holding a batch in memory.
+_MOST_THREADS, _MOST_THREADS_FOR_PIXELS = 2, 6
+
+
+@dataclass(frozen=True)
+class SummaryOptions:
+    head: int = 0
+    limit: int | None = None
+    pixels: bool = False
+    schema: Schema | None = None
+    label: str | None = None
+    image: str | None = None
+    jobs: int = 1
+
+
+def scan_set(
+    inputs: Inputs, options: SummaryOptions, executor: Executor | None, progress: Progress | None
+) -> RecordStats:
+    if inputs.total_size() is None:  # only this process can read a pipe
+        return _scan_in_order(options, progress, inputs)
+    if options.limit or len(inputs.paths) == 1:
+        work_alone = partial(_scan_in_order, options, None if executor else progress)
+        (total,) = run_in_order(work_alone, [inputs], jobs=1, executor=executor)
+        return total
+    (total,) = run_in_order(partial(_peek_at_files, options), [inputs], jobs=1, executor=executor)
+    work = partial(_scan_file, total.roles, options.pixels)
+    for each in scan_files(inputs, work, jobs=options.jobs, executor=executor, progress=progress):
+        total.merge(each.value)
+        total.files.append(each.file)
+    return total
+
+
+def _scan_in_order(
+    options: SummaryOptions, progress: Progress | None, inputs: Inputs
+) -> RecordStats:
+    reader = LimitedReader(inputs, options.limit, progress)
+    with closing(reader.blocks()) as blocks:
+        total = scan_payloads(map(Block.payloads, blocks), options)
+    total.files, total.complete = reader.files, reader.complete
+    return total
+
+
+def scan_payloads(parts: Iterable[list[bytes]], options: SummaryOptions) -> RecordStats:
+    total, batches = _peek(_large_batches(parts), options)
+    threads = min(options.jobs, _MOST_THREADS_FOR_PIXELS if options.pixels else _MOST_THREADS)
+    return _add_batches(total, batches, options.pixels, threads)
+
+
+def _scan_file(roles: FeatureRoles, pixels: bool, reader: FileReader) -> RecordStats:
+    with closing(reader.blocks()) as blocks:
+        batches = _large_batches(map(Block.payloads, blocks))
+        return _add_batches(RecordStats(roles), batches, pixels, threads=1)
+
+
+def _add_batches(total: RecordStats, batches: _Batches, pixels: bool, threads: int) -> RecordStats:
+    for stats in run_in_order(partial(stats_of_batch, total.roles, pixels), batches, jobs=threads):
+        total.merge(stats)
+    return total
+
+
+def _peek_at_files(options: SummaryOptions, inputs: Inputs) -> RecordStats:
+    with holding_warnings(), closing(read_blocks(inputs)) as blocks:
+        return _peek(_large_batches(map(Block.payloads, blocks)), options)[0]
+
+
+def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Batches]:
+    """Return empty statistics with the roles and head filled in, and the batches from the start."""
+    taken = []
+    for batch in batches:
+        taken.append(batch)
+        if sum(map(len, taken)) >= options.head:
+            break
+    head = list(islice(chain.from_iterable(taken), options.head))
+    empty = RecordStats(roles_of(taken[0] if taken else [], options), head=head)
+    replayed = (taken.pop(0) for _ in range(len(taken)))  # popped, to free each once it is counted
+    return empty, chain(replayed, batches)
+
+
+def roles_of(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
+    """Guess the features' roles from the first records. The user's choices override the guess."""
+    records = [read_record(payload) for payload in payloads[:_RECORDS_FOR_ROLES]]
+    roles = find_roles(records, options.schema)
+    if not (names := sorted({name for record in records for name in record})):
+        return roles
+    for name in (options.label, options.image or (roles.image and roles.image.name)):
+        if name is not None:
+            check_choice("feature", name, names)
+    if options.image is not None:
+        roles = replace(roles, images=tuple(i for i in roles.images if i.name == options.image))
+        if not roles.images:
+            raise UsageError(
+                f"cannot tell how {options.image!r} holds pictures",
+                hint=f"Say how, as in --schema '{options.image}:raw-uint8[48,64,3]'.",
+            )
+    if options.label not in (None, roles.label):  # any class names found belong to another label
+        caption = None if roles.caption in roles.class_features else roles.caption
+        roles = replace(roles, label=options.label, caption=caption)
+    return roles
+
+
+def _large_batches(parts: Iterable[list[bytes]]) -> _Batches:
+    """Join lists of payloads into large ones, since each batch has a fixed cost per feature."""
+    batch: list[bytes] = []
+    size = 0
+    for part in parts:
+        batch += part
+        size += sum(map(len, part))
+        if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class LimitedReader:
+    """Reads blocks up to a limit of records, and lists each file that it opened."""
+
+    def __init__(self, inputs: Inputs, limit: int | None, progress: Progress | None) -> None:
+        self.files: list[InputFile] = []
+        self.complete = True
+        self._inputs, self._limit, self._progress = inputs, limit, progress
+
+    def blocks(self) -> Generator[Block, None, None]:
+        total = 0
+        for reader in file_readers(self._inputs, self._progress):
+            with closing(reader.blocks()) as blocks:
+                for block in blocks:
+                    if self._limit is not None and total + len(block) > self._limit:
+                        block, self.complete = block.cut(0, self._limit - total), False
+                    total += len(block)
+                    if len(block):
+                        yield block
+                    if not self.complete:
+                        break
+            size = storage.size_of(reader.path) or reader.stream.stored_size
+            if (records := total - reader.first) or self.complete:
+                self.files.append(InputFile(reader.path, reader.stream.compression, records, size))
+            if not self.complete:
+                return
