@@ -123,6 +123,7 @@ def test_saved_classes_read_back(write, classes):
     "last_item",
     [
         "item: { id: 02, name: 'x'; display_name: 'dog' },",
+        "item { id: 2 name: 'dog' /* last */ note: ? parents: [1 }",
         "item { id = 2 name = 'dog' }",
         "// and then\nitem { id: 2 // the last\n name: 'dog' }}\n```",
         "stray\nitem { id 2 name 'dog' stray }",

@@ -96,11 +96,16 @@ def to_column(name: str, column: Any) -> OutputColumn:
         values = [value for row in rows for value in row]  # type: ignore[assignment]
         lengths = np.array([len(row) for row in rows])
     kind, stored = to_feature(name, values)
-    head = _key_order(name)[:-1], Kind(kind or Kind.BYTES), lengths.astype(np.int64)
-    if kind in (Kind.FLOAT, Kind.INT64):
-        return OutputColumn(*head, stored)
-    sizes = np.fromiter(map(len, stored), np.int64, len(stored))
-    return OutputColumn(*head, b"".join(stored), bounds_of(sizes))
+    return output_column(_key_order(name)[:-1], Kind(kind or Kind.BYTES), lengths, stored)
+
+
+def output_column(name: bytes, kind: Kind, lengths: Array, values: Any) -> OutputColumn:
+    """`values` is a list of bytes for Kind.BYTES, and otherwise the packed numbers."""
+    lengths = np.ascontiguousarray(lengths, np.int64)
+    if kind != Kind.BYTES:
+        return OutputColumn(name, kind, lengths, values)
+    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    return OutputColumn(name, kind, lengths, b"".join(values), bounds_of(sizes))
 
 
 def to_feature(name: str, value: Any) -> Feature:

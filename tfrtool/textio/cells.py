@@ -106,6 +106,8 @@ def as_integer(cell: str) -> int | None:
     """The int64 that a cell spells, if any: `3`, `03` and a spreadsheet's `3.0` are all 3."""
     if not NUMBER.fullmatch(cell):
         return None
+    if len(cell) < 19 and cell.isdigit():  # the usual case, without the cost of a Decimal
+        return int(cell)
     number = Decimal(plain_number(cell))
     return int(number) if _INT64.start <= number < _INT64.stop and number == int(number) else None
 

@@ -14,7 +14,7 @@ Message: TypeAlias = dict[str, list[Any]]
 MAX_DEPTH = 50
 
 _TOKEN = re.compile(r"""#[^\r\n]*|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[\w.+/-]+|\S""")
-_LENIENT_TOKEN = re.compile(f"//.*|{_TOKEN.pattern}")
+_LENIENT_TOKEN = re.compile(rf"""//.*|"[^"\\]*"|'[^'\\]*'|{_TOKEN.pattern}""")
 _NAME = re.compile(r"[A-Za-z_][\w./]*")
 _CLOSERS = {"{": "}", "<": ">"}
 
@@ -26,7 +26,8 @@ def parse_textproto(text: str) -> Message:
 def parse_blocks(text: str) -> Iterator[Message]:
     """Each outermost `{...}` of a file that was typed by hand, such as a label map.
 
-    Slips are forgiven: stray text, `=` for `:`, `//` comments, and a missing last brace.
+    Slips are forgiven: stray text, `=` for `:`, `//` comments, a line break in a string, and a
+    missing last brace. A missing value is None.
     """
     return _TextProtoParser(text, is_lenient=True).blocks()
 
@@ -67,8 +68,7 @@ class _TextProtoParser:
                 continue
             name = self._name()
             self._accept(":")
-            if self._token != closer or not self._is_lenient:
-                fields.setdefault(name, []).extend(self._values(depth))
+            fields.setdefault(name, []).extend(self._values(depth))
             self._accept(",", ";")
         self._take()
         return fields
@@ -86,8 +86,8 @@ class _TextProtoParser:
         if not self._accept("["):
             yield self._value(depth)
             return
-        while not self._accept("]"):
-            yield self._value(depth)
+        while not self._accept("]") and (value := self._value(depth)) is not None:
+            yield value
             self._accept(",")
 
     def _value(self, depth: int) -> Any:
@@ -95,9 +95,11 @@ class _TextProtoParser:
             return self.message(_CLOSERS[self._take()], depth + 1)
         if self._at_string():
             return self._string()
-        if not re.match(r"[\w.+-]", self._token):
-            raise self._error("a value")
-        return _scalar(self._take())
+        if re.match(r"[\w.+-]", self._token):
+            return _scalar(self._take())
+        if self._is_lenient:
+            return None
+        raise self._error("a value")
 
     def _at_string(self) -> bool:
         return len(self._token) > 1 and self._token[0] in "\"'"

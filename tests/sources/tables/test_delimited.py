@@ -197,3 +197,9 @@ def test_a_schema_pins_only_what_it_names(read):
 def test_a_named_encoding_is_used(read):
     result = read("t.csv", "a,b\nЖизнь,1\n".encode("cp1251"), encoding="cp1251")
     assert result.column("a") == [["Жизнь".encode()]]
+
+
+def test_a_column_without_values_is_named(read):
+    result = read("t.csv", "a,b\n1,\n2,\n")
+    assert result.rows == [{"a": [1]}, {"a": [2]}]
+    assert result.said("there are no values in 'b'")

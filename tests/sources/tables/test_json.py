@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import example, floats, ints, sequence_example, strings
 from tfrtool.errors import DataError
-from tfrtool.sources.tables import jsontext, table
+from tfrtool.sources.tables import json_scanner, table
 
 ROWS = [{"n": 1, "s": "a"}, {"n": 2, "s": "b"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
@@ -44,9 +44,9 @@ def test_every_layout_gives_the_same_records(read, name, content):
     ],
 )
 def test_values_do_not_depend_on_where_the_text_is_cut(text):
-    whole = list(jsontext.read_items("t", [text]))
+    whole = list(json_scanner.read_items("t", [text]))
     assert len(whole) in (4, 5)
-    assert [item[:2] for item in jsontext.read_items("t", text)] == [item[:2] for item in whole]
+    assert [item[:2] for item in json_scanner.read_items("t", text)] == [item[:2] for item in whole]
 
 
 def test_tags_base64_and_null_say_what_json_cannot(read):
@@ -181,7 +181,7 @@ def test_a_length_that_the_schema_forbids_stops(read):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(jsontext, "MAX_LINE_LENGTH", 1000)
+    monkeypatch.setattr(json_scanner, "MAX_LINE_LENGTH", 1000)
     with pytest.raises(DataError, match=r"line 2.*longer than"):
         read("-", '{}\n{"x": "' + "a" * 1_000_000)
 

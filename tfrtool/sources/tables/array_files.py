@@ -1,4 +1,4 @@
-"""Arrays in .npy, .npz and .json files, read a run of rows at a time. Nothing is unpickled."""
+"""Arrays in .npy, .npz and .json files, read a range of rows at a time. Nothing is unpickled."""
 
 import math
 import re
@@ -22,18 +22,18 @@ from tfrtool.records.sniff import identify
 from tfrtool.sources.tables.json_arrays import read_json_arrays
 from tfrtool.text import listed
 
-Rows: TypeAlias = dict[str, Array | Ragged]  # text is bytes objects
+Rows: TypeAlias = dict[str, Array | Ragged]  # text is held as bytes objects
 
 BARE_NAME = "value"  # for an array that has no name
 
 _SUFFIX = re.compile(r"\.(npy|npz|json)$", re.IGNORECASE)
 _BATCH_BYTES = 1 << 20
-_MOST_ROWS = 8192
+_MAX_BATCH_ROWS = 8192
 
 
 class Member(NamedTuple):
     length: int
-    row_size: int
+    row_size: int  # bytes
     read: Callable[[int, int], Array | Ragged]
 
 
@@ -42,7 +42,7 @@ Members: TypeAlias = dict[str | None, Member]  # None names the array of a .npy
 
 @dataclass(frozen=True)
 class Arrays:
-    """Arrays with one first axis. A structured array's fields count as arrays."""
+    """Arrays of equal length. A structured array's fields count as arrays."""
 
     length: int
     is_bare: bool  # one array without a name, which goes by BARE_NAME
@@ -64,7 +64,7 @@ class Arrays:
     def batches(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[range, Rows]]:
         """About a megabyte of rows at a time, with their numbers."""
         row_size = sum(member.row_size for member in self._members.values())
-        step = min(_MOST_ROWS, _BATCH_BYTES // max(row_size, 1) or 1)
+        step = min(_MAX_BATCH_ROWS, _BATCH_BYTES // max(row_size, 1) or 1)
         wanted = range(self.length)[start:stop]
         for first in range(0, len(wanted), step):
             numbers = wanted[first : first + step]
@@ -139,10 +139,9 @@ def _open_members(path: str, stack: ExitStack) -> Members:
     members: Members = {}
     for entry in archive.infolist():
         if not entry.is_dir() and not entry.filename.startswith("__MACOSX/"):
-            name, member = entry.filename.removesuffix(".npy"), archive.open(entry)
-            members[name] = _open_npy(
-                stack.enter_context(member), entry.file_size, path, name, stack
-            )
+            name = entry.filename.removesuffix(".npy")
+            member = stack.enter_context(archive.open(entry))
+            members[name] = _open_npy(member, entry.file_size, path, name, stack)
     return members
 
 
@@ -172,18 +171,15 @@ def _open_npy(
         data = b""
         with _reading(path):
             if stop > start:
-                _move_to(stream, origin + start * row_size)
+                # A needless seek would turn off the checksum of a zip member.
+                if stream.tell() != origin + start * row_size:
+                    stream.seek(origin + start * row_size)
                 data = stream.read((stop - start) * row_size)
             if len(data) < (stop - start) * row_size:
                 raise EOFError
             return np.ndarray((stop - start, *shape[1:]), dtype, data)
 
     return Member(shape[0], row_size, read)
-
-
-def _move_to(stream: IO[bytes], offset: int) -> None:
-    if stream.tell() != offset:  # a seek would turn off the checksum of a zip member
-        stream.seek(offset)
 
 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, DType]:
@@ -196,7 +192,7 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, DType]:
 
 
 def _mapped(stream: IO[bytes], shape: tuple[int, ...], dtype: DType, stack: ExitStack) -> Array:
-    """Rows are scattered through a column-major array, and its stream may not seek quickly."""
+    """Copy a column-major array to a file and map it, since reading rows needs many seeks."""
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     while chunk := stream.read(_BATCH_BYTES):
         copy.write(chunk)

@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.lines import MAX_LINE_LENGTH, Text
 from tfrtool.sources.tables.table import Notices, distinct_names, shown
+from tfrtool.sources.tables.table_text import MAX_LINE_LENGTH, TableText
 from tfrtool.text import counted
 from tfrtool.textio.cells import NA_WORDS, is_number
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 
@@ -25,7 +25,7 @@ class CsvDialect(NamedTuple):
     is_quoted: bool = True
 
     def reader(self, lines: Iterable[str]) -> Any:
-        # The limit is the whole process's, so it is only ever raised.
+        # The limit applies to the whole process, so never lower it.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
         return csv.reader(
             lines,
@@ -44,7 +44,7 @@ class CsvLayout(NamedTuple):
 
 
 class _Row(NamedTuple):
-    start: int  # lines before it
+    start: int  # the number of lines before it
     end: int
     cells: list[str]
 
@@ -53,7 +53,7 @@ class _Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def find_layout(text: Text, usual: str, notices: Notices) -> CsvLayout:
+def find_layout(text: TableText, usual: str, notices: Notices) -> CsvLayout:
     """`usual` is the delimiter that the file's name suggests."""
     lines = [f"{line}\n" for line in text.head.split("\n")]
     if not text.is_short and len(lines) > 1:
@@ -62,26 +62,26 @@ def find_layout(text: Text, usual: str, notices: Notices) -> CsvLayout:
         lines[0], usual = "\n", hint[1]
     delimiters = [usual] if hint else dict.fromkeys([usual, *_DELIMITERS])
     samples = {each: _sample(lines, each) for each in map(CsvDialect, delimiters)}
-    dialect = max(samples, key=lambda each: _evidence(samples[each], each.delimiter == usual))
+    dialect = max(samples, key=lambda each: _delimiter_rank(samples[each], each.delimiter == usual))
     if not (rows := samples[dialect]):
         raise DataError("it has no rows", Place(text.path), hint="Check the path.")
     width = _usual_width(rows)
     if width > 1 and dialect.delimiter != usual and dialect.delimiter in _DELIMITERS:
         notices.say(f"its cells are separated by {_DELIMITERS[dialect.delimiter]}.")
-    first = _first_row(rows, width)
+    first = title_count = _first_row(rows, width)
     if width > 1 and all(cell.startswith(" ") for cell in rows[first].cells[1:]):
         dialect = dialect._replace(is_padded=True)
         rows = [row for row in _sample(lines, dialect) if row.start >= rows[first].start]
-        width, titles, first = _usual_width(rows), first, 0
-    else:
-        titles = first
-    if titles:
+        width, first = _usual_width(rows), 0
+    if title_count:
         top = lines[samples[CsvDialect(dialect.delimiter)][0].start].strip()
-        notices.say(f"skipped {counted(titles, 'line')} above the table, from {shown(top)}.")
-    return _headed(dialect, rows[first:], width, notices)
+        notices.say(f"skipped {counted(title_count, 'line')} above the table, from {shown(top)}.")
+    return _layout_from_top_row(dialect, rows[first:], width, notices)
 
 
-def _headed(dialect: CsvDialect, rows: list[_Row], width: int, notices: Notices) -> CsvLayout:
+def _layout_from_top_row(
+    dialect: CsvDialect, rows: list[_Row], width: int, notices: Notices
+) -> CsvLayout:
     header = [cell.strip() for cell in rows[0].cells]
     if not _is_header(header, rows[1:]):
         names = [f"column_{number}" for number in range(1, len(header) + 1)]
@@ -92,14 +92,14 @@ def _headed(dialect: CsvDialect, rows: list[_Row], width: int, notices: Notices)
         return CsvLayout(dialect, names, None, rows[0].start)
     if len(header) == width - 1 and _have_row_names(rows[1:], width):
         header.insert(0, "")
-    while len(header) > 1 and not header[-1] and not any(_cells(rows[1:], len(header) - 1)):
+    while len(header) > 1 and not header[-1] and not any(_column(rows[1:], len(header) - 1)):
         header.pop()
     header[0] = header[0].removeprefix("# ")  # as numpy.savetxt writes it
     return CsvLayout(dialect, distinct_names(header, notices), rows[0].cells, rows[0].end)
 
 
 def _have_row_names(rows: list[_Row], width: int) -> bool:
-    """R writes a name before each row, and no heading for those."""
+    """Whether each row starts with a unique name that has no heading, as R writes them."""
     named = {row.cells[0] for row in rows if len(row.cells) == width and row.cells[-1]}
     return len(named) == len(rows) > 1
 
@@ -108,9 +108,10 @@ def _sample(lines: list[str], dialect: CsvDialect) -> list[_Row]:
     rows: list[_Row] = []
     reader, start = dialect.reader(lines), 0
     for _ in range(_SAMPLE_ROWS):
-        with suppress(csv.Error):  # reading the rows reports it
-            row = _Row(start, 0, next(reader, []))._replace(end=reader.line_num)
-            rows += [row] if row.filled else []
+        with suppress(csv.Error):  # reported later, when the rows are read
+            cells: list[str] = next(reader, [])
+            if any(map(str.strip, cells)):
+                rows.append(_Row(start, reader.line_num, cells))
         start = reader.line_num
     return rows
 
@@ -118,13 +119,13 @@ def _sample(lines: list[str], dialect: CsvDialect) -> list[_Row]:
 def _usual_width(rows: list[_Row]) -> int:
     widths = Counter(len(row.cells) for row in rows if not row.cells[0].startswith("#"))
     # Titles may outnumber a short table's rows, so one cell wins only if the last row has one.
-    if len(widths) > 1 and len(rows[-1].cells) > 1 and widths[1] <= _MOST_TITLE_ROWS:
+    if len(widths) > 1 and len(rows[-1].cells) > 1 and widths[1] <= _MAX_TITLE_ROWS:
         widths.pop(1, None)
     return max(widths, key=widths.__getitem__, default=len(rows[0].cells))
 
 
-def _evidence(rows: list[_Row], is_usual: bool) -> tuple[bool, bool, float, bool, int]:
-    """For a delimiter. A decimal comma divides the rows evenly too, but not the header."""
+def _delimiter_rank(rows: list[_Row], is_usual: bool) -> tuple[bool, bool, float, bool, int]:
+    """Rank a delimiter. A header counts, since a decimal comma also splits the data evenly."""
     if not rows or (width := _usual_width(rows)) == 1:
         return False, is_usual, 0, False, 0
     top = rows[_first_row(rows, width)]
@@ -139,8 +140,8 @@ def _evidence(rows: list[_Row], is_usual: bool) -> tuple[bool, bool, float, bool
 
 
 def _first_row(rows: list[_Row], width: int) -> int:
-    """The header, or the first row of data: what comes after titles and comments."""
-    top = rows[:_MOST_TITLE_ROWS]
+    """The index of the first row after any titles and comments."""
+    top = rows[:_MAX_TITLE_ROWS]
     fullest = max(row.filled for row in rows if len(row.cells) == width)
     full = next((row for row in top if len(row.cells) >= width and 2 * row.filled > fullest), None)
     has_names = full is not None and _is_header(full.cells, rows[rows.index(full) + 1 :])
@@ -160,18 +161,13 @@ def _is_header(cells: list[str], rows: list[_Row]) -> bool:
         return True
     # Years can head columns. A word above numbers shows a header, as does a run of years.
     for index, cell in enumerate(cells):
-        below = list(filter(None, _cells(rows, index)))
+        below = list(filter(None, _column(rows, index)))
         is_word = cell and cell not in NA_WORDS and not is_number(cell)
         if is_word and below and all(map(is_number, below)):
             return True
-    return len(numbers) < len(cells) and len(numbers) > 1 and _are_years(numbers)
+    are_years = all(re.fullmatch(r"(19|20)[0-9]{2}", number) for number in numbers)
+    return are_years and 1 < len(numbers) < len(cells) and numbers == sorted(set(numbers))
 
 
-def _are_years(numbers: list[str]) -> bool:
-    return all(re.fullmatch(r"(19|20)[0-9]{2}", each) for each in numbers) and (
-        numbers == sorted(set(numbers))
-    )
-
-
-def _cells(rows: list[_Row], index: int) -> Iterator[str]:
+def _column(rows: list[_Row], index: int) -> Iterator[str]:
     return (row.cells[index].strip() for row in rows if index < len(row.cells))

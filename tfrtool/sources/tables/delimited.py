@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""CSV and TSV to Examples, in two passes: one to infer kinds, and one to convert."""
 
 import csv
 import re
@@ -10,12 +10,19 @@ from tfrtool.errors import DataError, Place
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.schema import Schema
+from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.csv_layout import CsvLayout, find_layout
-from tfrtool.sources.tables.lines import Text
-from tfrtool.sources.tables.objects import FeatureLists
-from tfrtool.sources.tables.store import ColumnStore
-from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TwoPasses, shown
-from tfrtool.sources.tables.textcolumn import TextColumn, json_cells
+from tfrtool.sources.tables.json_encoder import FeatureLists
+from tfrtool.sources.tables.table import (
+    BLOCK_SIZE,
+    Notices,
+    Table,
+    TwoPasses,
+    locating,
+    shown,
+)
+from tfrtool.sources.tables.table_text import TableText
+from tfrtool.sources.tables.text_column import TextColumn, parse_json_cells
 from tfrtool.text import counted
 
 _TOTAL = re.compile(r"(grand )?totals?:?|summe?|gesamt|合计|总计|合計|итого", re.IGNORECASE)
@@ -36,7 +43,7 @@ class _Block(NamedTuple):
         return Place(self.path, line=self.lines[row])
 
 
-def open_delimited(text: Text, schema: Schema, delimiter: str) -> Table:
+def open_delimited(text: TableText, schema: Schema, delimiter: str) -> Table:
     notices = Notices(text.path)
     layout = find_layout(text, delimiter, notices)
     try:
@@ -44,18 +51,16 @@ def open_delimited(text: Text, schema: Schema, delimiter: str) -> Table:
     except _QuoteError as error:
         if layout.dialect.delimiter != "\t" or text.is_stream:
             raise DataError(error.reason, error.place, hint=error.hint) from None
-        # Much TSV has no quoting, and so cells that merely start with a quote.
+        # Many TSV files use no quoting, so a cell may just happen to start with a quote.
         notices = Notices(text.path)
         notices.say(f"line {error.line} has a stray quote, so all quotes are read as text.")
         layout = layout._replace(dialect=layout.dialect._replace(is_quoted=False))
         return _open(text, schema, layout, notices)
 
 
-def _open(text: Text, schema: Schema, layout: CsvLayout, notices: Notices) -> Table:
-    store, lists = (
-        ColumnStore(schema.features, notices, is_text=True),
-        FeatureLists(schema, notices),
-    )
+def _open(text: TableText, schema: Schema, layout: CsvLayout, notices: Notices) -> Table:
+    store = ColumnStore(schema.features, notices, is_text=True)
+    lists = FeatureLists(schema, notices)
     list_names = lists.headings(layout.names)
     columns = [TextColumn(name, store) for name in layout.names if name not in list_names]
     store.check_names(column.name for column in columns)
@@ -66,11 +71,11 @@ def _open(text: Text, schema: Schema, layout: CsvLayout, notices: Notices) -> Ta
         for column in columns:
             column.survey(block.columns[column.name], block.locate)
     if block and not text.is_stream:
-        _check_for_totals(block, notices)
+        _warn_of_totals(block, notices)
     has_decimal_commas = any(column.shows_decimal_commas for column in columns)
     for column in columns:
         column.settle(has_decimal_commas)
-        if count and column.kind == Kind.NONE and column.notation is None:
+        if count and column.kind == Kind.NONE and column.spelling is None:
             notices.add("there are no values in {}.", column.name)
     notices.flush()
 
@@ -79,10 +84,8 @@ def _open(text: Text, schema: Schema, layout: CsvLayout, notices: Notices) -> Ta
         stored += store.defaults(layout.names, len(block.lines))
         steps = {}
         for heading, name in list_names.items():
-            try:
-                steps[name] = json_cells(block.columns[heading], None)
-            except BadCell as error:
-                raise error.at(name, block.locate) from None
+            with locating(name, block.locate):
+                steps[name] = parse_json_cells(block.columns[heading], None)
         payloads = lists.attach(encode_columns(stored, len(block.lines)), steps, block.locate)
         notices.flush()
         return payloads
@@ -93,11 +96,11 @@ def _open(text: Text, schema: Schema, layout: CsvLayout, notices: Notices) -> Ta
         {column.name: column.kind for column in columns},
         None if text.is_stream else count,
         lambda: map(encode, passes.second()),
-        {name: pin.kind for name, pin in schema.feature_lists.items()},
+        lists.pinned_kinds,
     )
 
 
-def _check_for_totals(last: _Block, notices: Notices) -> None:
+def _warn_of_totals(last: _Block, notices: Notices) -> None:
     cell = next((cells[-1].strip() for cells in last.columns.values() if cells[-1].strip()), "")
     if _TOTAL.fullmatch(cell) and len(last.columns) > 1:
         notices.say(
@@ -106,7 +109,7 @@ def _check_for_totals(last: _Block, notices: Notices) -> None:
         )
 
 
-def _blocks(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[_Block]:
+def _blocks(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[_Block]:
     rows: list[list[str]] = []
     lines: list[int] = []
     size = 0
@@ -126,7 +129,7 @@ def _blocks(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[_Block]
         yield block()
 
 
-def _rows(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
     """Each row of data, with the line on which it starts."""
     reader = layout.dialect.reader(islice(text.lines(), layout.skipped_lines, None))
     width, line = len(layout.names), layout.skipped_lines + 1
@@ -143,7 +146,7 @@ def _rows(text: Text, layout: CsvLayout, notices: Notices) -> Iterator[tuple[int
 
 
 def _is_data(row: list[str], place: Place, layout: CsvLayout, notices: Notices) -> bool:
-    """For a row that is blank, repeats the header, or has another width, which is an error."""
+    """Whether to keep an unusual row: not if blank or a repeated header. A wrong width raises."""
     width = len(layout.names)
     if not "".join(row).strip() and not len(row) == width == 1:
         if len(row) > 1 or width == 1:

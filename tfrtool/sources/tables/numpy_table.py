@@ -1,4 +1,4 @@
-""".npy and .npz: a record for each step along the first axis."""
+""".npy and .npz to Examples: one record per index of the first axis."""
 
 import math
 from collections.abc import Iterator
@@ -11,10 +11,10 @@ from tfrtool.example.arrays import Array, object_array, shape_text
 from tfrtool.example.ragged import Ragged
 from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.array_files import Member, Members, Rows, open_arrays
-from tfrtool.sources.tables.jsoncells import AS_STEPS
-from tfrtool.sources.tables.store import Cells
+from tfrtool.sources.tables.column_store import Cells
+from tfrtool.sources.tables.json_cells import AS_STEPS
 from tfrtool.sources.tables.table import Notices, Table
-from tfrtool.sources.tables.typed import TypedEncoder, uneven_row
+from tfrtool.sources.tables.typed_encoder import TypedEncoder, uneven_row
 
 _FLAT = "each row of {} is stored flat, so read it back with its shape."
 _BULKY = "values in {} are stored as int64. --schema 'NAME:raw-uint8[]' packs them smaller."
@@ -22,13 +22,13 @@ _BULKY_ROW = 256
 
 
 def open_numpy(path: str, schema: Schema, format: str) -> Table:
-    with open_arrays(path, partial(_joined, path)) as arrays:
+    with open_arrays(path, partial(_join_parts, path)) as arrays:
         length, empty = arrays.length, arrays.read(0, 0)
     encoder = TypedEncoder(path, schema, empty, Notices(path))
     kinds = encoder.kinds(_columns(path, 0, empty, encoder))
 
     def batches() -> Iterator[list[bytes]]:
-        with open_arrays(path, partial(_joined, path)) as arrays:
+        with open_arrays(path, partial(_join_parts, path)) as arrays:
             for numbers, rows in arrays.batches():
                 steps = {name: rows[key].tolist() for key, name in encoder.list_names.items()}
                 yield encoder.encode(numbers, _columns(path, numbers.start, rows, encoder), steps)
@@ -46,51 +46,46 @@ def _columns(
         if name not in store.pins:
             if len(values.shape) > 2:
                 store.notices.add(_FLAT, name, shape_text(values.shape[1:]))
-            if (
-                values.dtype == np.uint8
-                and math.prod(n or 1 for n in values.shape[1:]) >= _BULKY_ROW
-            ):
+            row_size = math.prod(size or 1 for size in values.shape[1:])
+            if values.dtype == np.uint8 and row_size >= _BULKY_ROW:
                 store.notices.add(_BULKY, name)
         if values.dtype.kind == "c" and not store.packs(name):
             hint = f"Pass --schema '{name}:raw-{values.dtype.name}[]' to pack them into bytes."
             raise DataError("it holds complex numbers", Place(path), feature=name, hint=hint)
         bounds = np.arange(len(values) + 1)
-        for depth in range(len(values.shape)):
-            if not isinstance(values, Ragged):
-                break
-            inner = values.row_lengths()
-            if depth and (row := uneven_row(bounds, inner)) is not None:
+        while isinstance(values, Ragged):
+            is_inner = values is not rows[name]
+            if is_inner and (row := uneven_row(bounds, values.row_lengths())) is not None:
                 reason = "its inner lists differ in length"
                 raise DataError(reason, Place(path, first + row), feature=name, hint=AS_STEPS)
             bounds, values = values.row_splits[bounds], values.values
-        assert not isinstance(values, Ragged)
         lengths = np.diff(bounds) * math.prod(values.shape[1:])
         flat = values.ravel()
         yield name, Cells(lengths, flat.tolist() if flat.dtype == object else flat)
 
 
-def _joined(path: str, parts: Members) -> Members:
+def _join_parts(path: str, parts: Members) -> Members:
     """Join the parts in which `parse` saves uneven rows, if that gives arrays of one length."""
     members = dict(parts)
     for key in sorted(filter(None, parts), key=lambda key: -key.count("/")):  # inner parts first
         name, _, part = key.rpartition("/")
         content = f"{name}/{'bytes' if part == 'byte_splits' else 'values'}"
         if part in ("row_splits", "byte_splits", "shapes") and content in members:
-            members[name] = _Divided(path, members.pop(key), members.pop(content), part).member()
+            members[name] = _UnevenRows(path, members.pop(key), members.pop(content), part).member()
     return members if len({member.length for member in members.values()}) == 1 else parts
 
 
-class _Divided:
-    """Values, and an array that says where each row of them ends. Read forwards only."""
+class _UnevenRows:
+    """Joins flat values with the array that divides them into rows. Reads forwards only."""
 
     def __init__(self, path: str, index: Member, values: Member, part: str) -> None:
         self._path, self._index, self._values, self._part = path, index, values, part
-        self._end = 0  # of the rows so far
+        self._length = index.length if part == "shapes" else index.length - 1
+        self._end = 0  # in the values, of the rows read so far
 
     def member(self) -> Member:
-        length = self._index.length - (self._part != "shapes")
-        size = self._values.length * self._values.row_size // max(length, 1)
-        return Member(length, size + 8, self._read)
+        size = self._values.length * self._values.row_size // max(self._length, 1)
+        return Member(self._length, size + 8, self._read)
 
     def _read(self, start: int, stop: int) -> Array | Ragged:
         if self._part == "shapes":
@@ -99,17 +94,14 @@ class _Divided:
             ends = np.asarray(self._index.read(start + 1, stop + 1))
         splits = np.append(self._end, ends)
         is_sound = ends.ndim == 1 and ends.dtype.kind == "i" and (np.diff(splits) >= 0).all()
-        is_last = start < stop == self._index.length - (self._part != "shapes")
-        if (
-            not is_sound
-            or splits[-1] > self._values.length
-            or (is_last and splits[-1] < self._values.length)
-        ):
+        is_last = start < stop == self._length
+        unused = self._values.length - int(splits[-1]) if is_sound else 0
+        if not is_sound or unused < 0 or (is_last and unused):
             raise DataError(f"its {self._part} do not match its values", Place(self._path))
         values = self._values.read(self._end, int(splits[-1]))
         if isinstance(values, np.ndarray) and values.dtype.kind == "S":
             values = values.astype(object)
         rows, self._end = Ragged(values, splits - self._end), int(splits[-1])
-        return (
-            object_array([row.tobytes() for row in rows]) if self._part == "byte_splits" else rows
-        )
+        if self._part == "byte_splits":
+            return object_array([row.tobytes() for row in rows])
+        return rows

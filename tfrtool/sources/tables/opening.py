@@ -58,10 +58,10 @@ def _detect_format(path: str) -> str | None:
 
 def _open_text(path: str, format: str | None, pins: Schema, encoding: str | None) -> Table:
     from tfrtool.sources.tables.delimited import open_delimited
-    from tfrtool.sources.tables.documents import open_json
-    from tfrtool.sources.tables.lines import Text
+    from tfrtool.sources.tables.json_table import open_json
+    from tfrtool.sources.tables.table_text import TableText
 
-    text = Text(path, encoding)
+    text = TableText(path, encoding)
     # Standard input is never taken as CSV: an error message in a pipe would become records.
     is_piped = path == storage.STANDARD_STREAM
     if is_piped and text.head.lstrip()[:1] not in "{[":

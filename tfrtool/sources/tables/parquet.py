@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -11,13 +12,13 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, TfrtoolError
 from tfrtool.records.sniff import identify
 from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.arrow import flat_columns
-from tfrtool.sources.tables.store import Cells
+from tfrtool.sources.tables.arrow_columns import flat_columns
+from tfrtool.sources.tables.column_store import Cells
 from tfrtool.sources.tables.table import Notices, Table, distinct_names
-from tfrtool.sources.tables.typed import TypedEncoder
+from tfrtool.sources.tables.typed_encoder import TypedEncoder
 
 _BATCH_BYTES = 1 << 20
-_MOST_ROWS = 4096
+_MAX_BATCH_ROWS = 4096
 
 
 def open_parquet(path: str, schema: Schema) -> Table:
@@ -28,11 +29,12 @@ def open_parquet(path: str, schema: Schema) -> Table:
     encoder = TypedEncoder(path, schema, names, notices)
 
     def columns(arrays: list[Any], rows: range) -> Iterator[tuple[str, Cells]]:
-        seen = set()
+        seen, lengths = set(), np.ones(len(rows), np.int64)
+        locate = encoder.locator(rows)
         for outer, array in zip(names, arrays, strict=True):
             if outer in encoder.list_names:
                 continue
-            for name, cells in flat_columns(outer, array, encoder.store, encoder.locator(rows)):
+            for name, cells in flat_columns(outer, array, lengths, encoder.store, locate):
                 if name in seen:
                     reason = "two columns would have this name"
                     raise DataError(reason, Place(path), feature=name, hint="Rename one.")
@@ -60,7 +62,7 @@ def _batches(path: str) -> Iterator[Any]:
             # Encoded values can be far smaller than they are in memory, so count them too.
             values = sum(group.column(each).num_values for each in range(group.num_columns))
             size = max(group.total_byte_size, 8 * values, 1)
-            step = min(_MOST_ROWS, _BATCH_BYTES * group.num_rows // size or 1)
+            step = min(_MAX_BATCH_ROWS, _BATCH_BYTES * group.num_rows // size or 1)
             yield from file.iter_batches(step, [index], use_threads=False)
 
 

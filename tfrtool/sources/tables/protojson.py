@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfrtool.kernel.types import Kind
-from tfrtool.sources.tables.jsoncells import Tagged, from_base64
+from tfrtool.sources.tables.json_cells import Tagged, from_base64
 from tfrtool.sources.tables.table import BadCell, shown
 
 _LISTS = {f"{kind.label}{ending}": kind for kind in Kind if kind for ending in ("List", "_list")}
@@ -16,7 +16,7 @@ _PARTS = {
 
 
 def is_proto_json(row: dict[str, Any]) -> bool:
-    """Whether the row has the mapping's outer form, in which a feature is always an object."""
+    """Whether the row is shaped like protobuf's JSON, where every feature is an object."""
     if len(row) > 2 or not row or not row.keys() <= _PARTS.keys():
         return False
     for key, part in row.items():
@@ -46,11 +46,11 @@ def _feature(name: str, feature: Any) -> Tagged | None:
     if feature == {}:
         return None
     if type(feature) is not dict or len(feature) > 1 or not feature.keys() <= _LISTS.keys():
-        raise _misshapen(name, feature, "one of bytesList, floatList and int64List")
+        raise _wrong_shape(name, feature, "one of bytesList, floatList and int64List")
     [(key, message)] = feature.items()
     kind, values = _LISTS[key], _repeated(name, message, "value")
     if not set(map(type, values)) <= ({str} if kind == Kind.BYTES else {str, int, float}):
-        raise _misshapen(name, values, f"{kind.label} values")
+        raise _wrong_shape(name, values, f"{kind.label} values")
     return Tagged(kind, [from_base64(v, 0) for v in values] if kind == Kind.BYTES else values)
 
 
@@ -59,8 +59,8 @@ def _repeated(name: str, message: Any, key: str) -> list[Any]:
         values = message.get(key, [])
         if type(values) is list:
             return values
-    raise _misshapen(name, message, f'{{"{key}": [...]}}')
+    raise _wrong_shape(name, message, f'{{"{key}": [...]}}')
 
 
-def _misshapen(name: str, found: Any, wanted: str) -> BadCell:
+def _wrong_shape(name: str, found: Any, wanted: str) -> BadCell:
     return BadCell(0, f"feature {name!r}: in proto-json, expected {wanted}, not {shown(found)}")

@@ -1,7 +1,8 @@
 """What every format's reader returns, and the helpers that they share."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
@@ -12,37 +13,43 @@ from tfrtool.text import listed, printable, shorten
 BLOCK_SIZE = 1 << 19  # characters of text that are converted together
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
 
-Locate: TypeAlias = Callable[[int], Place]  # where a row of a block lies
+Locate: TypeAlias = Callable[[int], Place]  # from a row's index in its block to its place
 
 
 @dataclass(frozen=True)
 class Table:
-    """A source of rows, as payloads."""
+    """An opened table, whose rows come as serialized Examples."""
 
     path: str
     format: str
-    kinds: dict[str, Kind]  # of a stream, only the columns at its start
+    kinds: dict[str, Kind]  # for a stream, only the columns at its start
     row_count: int | None  # None for a stream
     # The payloads in the source's order. A file can be read again, and a stream only once.
     batches: Callable[[], Iterator[list[bytes]]]
-    list_kinds: dict[str, Kind] = field(default_factory=dict)  # a SequenceExample's feature lists
+    list_kinds: dict[str, Kind]  # a SequenceExample's feature lists
 
 
 class BadCell(Exception):
-    """A value that cannot be stored. Whoever knows where its row lies makes the message."""
+    """A value that cannot be stored. `row` is an index in the block; see `locating`."""
 
     def __init__(self, row: int, reason: str, hint: str = "") -> None:
         self.row, self.reason, self.hint = row, reason, hint
 
-    def at(self, name: str, locate: Locate) -> DataError:
-        return DataError(self.reason, locate(self.row), feature=name, hint=self.hint)
+
+@contextmanager
+def locating(name: str, locate: Locate) -> Iterator[None]:
+    """Turn a BadCell into a DataError that names the column and the row's place in the file."""
+    try:
+        yield
+    except BadCell as error:
+        raise DataError(error.reason, locate(error.row), feature=name, hint=error.hint) from None
 
 
 class Notices:
     """Warnings that are given once each, with all the columns that they apply to."""
 
     def __init__(self, path: str) -> None:
-        self._source = str(Place(path))
+        self._where = str(Place(path))
         self._noted: set[tuple[str, str]] = set()
         self._waiting: dict[str, list[str]] = {}
 
@@ -59,7 +66,7 @@ class Notices:
 
     def say(self, message: str) -> None:
         """Warn now, of something that is not about columns."""
-        warn(f"{self._source}: {message}")
+        warn(f"{self._where}: {message}")
 
     def flush(self) -> None:
         waiting, self._waiting = self._waiting, {}
@@ -67,16 +74,16 @@ class Notices:
             self.say(message.replace("{}", listed(names, 5)))
 
 
-class _Measured(Protocol):
+class _HasSize(Protocol):
     @property
     def size(self) -> int: ...
 
 
-Block = TypeVar("Block", bound=_Measured)
+Block = TypeVar("Block", bound=_HasSize)
 
 
 class TwoPasses(Generic[Block]):
-    """Blocks to infer kinds from, and then blocks to convert. A stream's start is kept for both."""
+    """Reads blocks to infer kinds, then again to convert. A stream's start is kept in memory."""
 
     def __init__(self, read: Callable[[], Iterator[Block]], is_stream: bool) -> None:
         self._read = read
@@ -107,7 +114,7 @@ def shown(value: Any) -> str:
 
 
 def spot(place: Place) -> str:
-    """`line 7` or `record 6`."""
+    """A place without its path: `line 7` or `record 6`."""
     return str(place._replace(path=None))
 
 

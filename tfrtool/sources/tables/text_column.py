@@ -1,4 +1,4 @@
-"""A column of delimited text: which notation all of its cells share, and their values."""
+"""A column of delimited text: which spelling all of its cells share, and their values."""
 
 import math
 import re
@@ -11,12 +11,12 @@ import numpy as np
 from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import Kind, OutputColumn
-from tfrtool.sources.tables.jsoncells import GAP, from_base64
-from tfrtool.sources.tables.jsoncolumns import JsonColumns
-from tfrtool.sources.tables.jsontext import loads
-from tfrtool.sources.tables.store import ABSENT, Cells, ColumnStore, number_array, pin_hint
-from tfrtool.sources.tables.table import BadCell, Locate, shown, spot
-from tfrtool.textio import cells as spelled
+from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
+from tfrtool.sources.tables.json_cells import GAP, from_base64
+from tfrtool.sources.tables.json_columns import JsonColumns
+from tfrtool.sources.tables.json_scanner import loads
+from tfrtool.sources.tables.table import BadCell, Locate, locating, shown, spot
+from tfrtool.textio import cells as rule
 from tfrtool.textio.cells import NA_WORDS, CellSpelling, is_number
 
 _IDS = "values in {} are stored as text, since a number would lose a leading 0 or +."
@@ -35,22 +35,23 @@ _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
 class TextColumn:
-    """Shown every block through `survey`, then `settle`d, and then asked to `convert` each."""
+    """Call `survey` on every block, then `settle` once, then `convert` on every block."""
 
     def __init__(self, name: str, store: ColumnStore) -> None:
         self.name, self._store = name, store
         self._is_pinned = name in store.pins
-        self._fitting = list(spelled.SPELLINGS)
+        self._text_hint = pin_hint(name, _SCALAR, bytes="keep it as text")
+        self._fitting = list(rule.SPELLINGS)  # those that fit every cell so far
         if store.wants_text(name):
             is_list = store.pins[name].shape and not store.pins[name].decode
-            self._fitting = [spelled.LIST] if is_list or store.pins[name].repeated else []
+            self._fitting = [rule.LIST] if is_list or store.pins[name].repeated else []
         self._lists = JsonColumns(store)
         self._list_error: DataError | None = None
-        self._first = ""  # the first value
-        self._marked: tuple[str, Place] | None = None  # the first with a comma or a point
-        self._long = ""  # where an integer is past int64
+        self._first_value = ""
+        self._first_marked: tuple[str, Place] | None = None  # a value with a comma or a point
+        self._past_int64 = ""  # for the warning
         self._has_fraction = False
-        self.notation: CellSpelling | None = None  # None for text
+        self.spelling: CellSpelling | None = None  # None for text
         self.kind = Kind.BYTES
 
     def survey(self, cells: Sequence[str], locate: Locate) -> None:
@@ -61,99 +62,101 @@ class TextColumn:
             return
 
         def where(value: str) -> str:
-            return f"{spot(locate(_row(cells, value)))} has {shown(value)}"
+            return f"{spot(locate(_row_with(cells, value)))} has {shown(value)}"
 
-        self._first = self._first or values[0]
+        self._first_value = self._first_value or values[0]
         joined, before = "\n".join([*values, ""]), self._fitting
-        if spelled.INTEGER in before and spelled.INTEGER.fits(values, joined):
-            self._fitting = [each for each in before if each in spelled.NUMBERS]
+        if rule.INTEGER in before and rule.INTEGER.fits(values, joined):
+            self._fitting = [each for each in before if each in rule.NUMBERS]
         else:
             self._fitting = [each for each in before if each.fits(values, joined)]
-        if self._fitting == [spelled.LIST]:
+        if self._fitting == [rule.LIST]:
             self._survey_lists(cells, locate)
         elif not self._fitting:
-            self.notation = before[0]  # so that a pinned column names the cell at fault
+            self.spelling = before[0]  # so that a pinned column names the cell at fault
             sample = values[:100]
-            is_numeric = is_number(self._first) or 2 * sum(map(is_number, sample)) > len(sample)
+            is_numeric = is_number(self._first_value) or 2 * sum(map(is_number, sample)) > len(
+                sample
+            )
             if is_numeric and not self._is_pinned:
                 misfit = next((value for value in values if not is_number(value)), None)
                 self._note(_MIXED, where(misfit or before[0].first_misfit(values)))
-        elif not self._is_pinned and (match := spelled.ID.search(joined)):
+        elif not self._is_pinned and (match := rule.ID.search(joined)):
             self._fitting = []
             self._note(_IDS, where(match[0]))
         else:
-            self._has_fraction |= any(mark in joined for mark in ".nN")
-            if not self._long and (long := spelled.first_past_int64(joined)):
-                self._long = where(long)
-            if not self._marked and ("," in joined or "." in joined):
+            self._has_fraction |= any(mark in joined for mark in ".nN")  # n: nan or inf
+            if not self._past_int64 and (long := rule.first_past_int64(joined)):
+                self._past_int64 = where(long)
+            if not self._first_marked and ("," in joined or "." in joined):
                 value = next(value for value in values if "," in value or "." in value)
-                self._marked = value, locate(_row(cells, value))
+                self._first_marked = value, locate(_row_with(cells, value))
 
     @property
     def shows_decimal_commas(self) -> bool:
-        return self._fitting == [spelled.COMMA]
+        return self._fitting == [rule.COMMA]
 
     def settle(self, has_decimal_commas: bool) -> None:
         """`has_decimal_commas` says that some column of the table surely has them."""
         pinned = self._store.pins.get(self.name)
         wants_numbers = pinned is not None and not self._store.wants_text(self.name)
-        if not self._first and not pinned:
-            self.notation, self.kind = None, Kind.NONE
+        if not self._first_value and not pinned:
+            self.spelling, self.kind = None, Kind.NONE
             return
         if self._fitting:
-            self.notation = self._choice(has_decimal_commas)
-        elif not wants_numbers or (self._store.packs(self.name) and not is_number(self._first)):
-            self.notation = None
-        elif self.notation is spelled.INTEGER:
-            self.notation = spelled.FLOAT
-        if self.notation is spelled.INTEGER and self._long and not pinned:
-            self.notation = None
-            self._note(_LONG, self._long)
-        if self.notation is spelled.LIST and self._list_error:
+            self.spelling = self._choose_spelling(has_decimal_commas)
+        elif not wants_numbers or (
+            self._store.packs(self.name) and not is_number(self._first_value)
+        ):
+            self.spelling = None
+        elif self.spelling is rule.INTEGER:
+            self.spelling = rule.FLOAT
+        if self.spelling is rule.INTEGER and self._past_int64 and not pinned:
+            self.spelling = None
+            self._note(_LONG, self._past_int64)
+        if self.spelling is rule.LIST and self._list_error:
             raise self._list_error
-        if self.notation and self.notation.notice:
-            self._note(
-                self.notation.notice, shown(self._marked[0] if self._marked else self._first)
-            )
+        if self.spelling and self.spelling.notice:
+            example = self._first_marked[0] if self._first_marked else self._first_value
+            self._note(self.spelling.notice, shown(example))
         self.kind = self._store.kind(self.name, self._inferred_kind())
 
     def convert(self, cells: Sequence[str], locate: Locate) -> list[OutputColumn]:
-        try:
-            if self.notation is spelled.LIST:
-                stored = self._lists.convert({self.name: json_cells(cells, GAP)}, locate).values()
-                for each in stored:
-                    for row, (kind, _) in each.others.items():
-                        if kind:
-                            raise BadCell(row, "its lists hold text in some rows only", _as(self))
+        with locating(self.name, locate):
+            if self.spelling is rule.LIST:
+                stored = self._lists.convert(
+                    {self.name: parse_json_cells(cells, GAP)}, locate
+                ).values()
+                mixed = (row for each in stored for row, (kind, _) in each.others.items() if kind)
+                if (row := next(mixed, None)) is not None:
+                    raise BadCell(row, "its lists hold text in some rows only", self._text_hint)
                 return [each.column for each in stored]
-            found = self._numbers(cells) if self.notation else self._texts(cells)
+            found = self._numbers(cells) if self.spelling else self._texts(cells)
             if self.kind:
                 self._store.note_missing(self.name, found.lengths, locate)
             return [self._store.column(self.name, found, self.kind or Kind.BYTES, locate)]
-        except BadCell as error:
-            raise error.at(self.name, locate) from None
 
     def _survey_lists(self, cells: Sequence[str], locate: Locate) -> None:
         try:
-            self._lists.survey({self.name: json_cells(cells, GAP)}, locate)
+            self._lists.survey({self.name: parse_json_cells(cells, GAP)}, locate)
         except BadCell:  # brackets, but not JSON
             self._fitting = []
         except DataError as error:
             self._list_error = self._list_error or error
 
-    def _choice(self, has_decimal_commas: bool) -> CellSpelling:
+    def _choose_spelling(self, has_decimal_commas: bool) -> CellSpelling:
         best = self._fitting[0]
-        if self._marked is None or best is spelled.COMMA or spelled.COMMA not in self._fitting:
+        if not self._first_marked or best is rule.COMMA or rule.COMMA not in self._fitting:
             return best
         # Every cell reads both ways, as 1,234 and 1.234 do.
-        value, place = self._marked
-        as_thousands, as_decimal = (best, spelled.COMMA) if "," in value else (spelled.COMMA, best)
+        value, place = self._first_marked
+        as_thousands, as_decimal = (best, rule.COMMA) if "," in value else (rule.COMMA, best)
         if "," not in value and not has_decimal_commas:
             return best
         if self._is_pinned:
             return as_decimal if self._store.wants_floats(self.name) else as_thousands
         if "," in value and has_decimal_commas:
-            return spelled.COMMA
+            return rule.COMMA
         whole, fraction = re.sub("[.,]", "", value), value.replace(",", ".")
         hint = pin_hint(
             self.name, _SCALAR, int64=f"read {whole}", float=f"read {fraction}", bytes="keep text"
@@ -162,12 +165,12 @@ class TextColumn:
         raise DataError(reason, place, feature=self.name, hint=hint)
 
     def _inferred_kind(self) -> Kind:
-        if self.notation is None:
+        if self.spelling is None:
             return Kind.BYTES
-        if self.notation is spelled.LIST:
+        if self.spelling is rule.LIST:
             return self._lists.kinds.get(self.name, Kind.NONE)
-        is_whole = self.notation is spelled.GROUPED and not self._has_fraction
-        is_whole |= self.notation in (spelled.INTEGER, spelled.BOOLEAN)
+        is_whole = self.spelling is rule.GROUPED and not self._has_fraction
+        is_whole |= self.spelling in (rule.INTEGER, rule.BOOLEAN)
         return Kind.INT64 if is_whole else Kind.FLOAT
 
     def _texts(self, cells: Sequence[str]) -> Cells:
@@ -182,7 +185,10 @@ class TextColumn:
         return Cells(lengths, values)
 
     def _numbers(self, cells: Sequence[str]) -> Cells:
-        assert self.notation
+        def refusal(cell: str, problem: str) -> BadCell:
+            return BadCell(cells.index(cell), f"{shown(cell)} {problem}", self._text_hint)
+
+        assert self.spelling
         cells = list(map(str.strip, cells))
         lengths, texts = np.ones(len(cells), np.int64), cells
         if not _NO_VALUE.isdisjoint(cells):
@@ -190,27 +196,26 @@ class TextColumn:
             if words := NA_WORDS.intersection(cells):
                 self._note(_WORDS, shown(min(words)))
         joined = "\n".join([*texts, ""])
-        notation = self.notation
-        if notation is spelled.INTEGER and self._is_pinned:
-            notation = spelled.FLOAT  # a stream may go on with fractions
-        if not notation.fits(texts, joined):
-            misfit = notation.first_misfit(texts)
+        spelling = self.spelling
+        if spelling is rule.INTEGER and self._is_pinned:
+            spelling = rule.FLOAT  # a stream may go on with fractions
+        if not spelling.fits(texts, joined):
+            misfit = spelling.first_misfit(texts)
             what = "a number" if self._is_pinned else "like the values at the start of the stream"
-            raise BadCell(cells.index(misfit), f"{shown(misfit)} is not {what}", _as(self))
-        if not self._is_pinned and (match := spelled.ID.search(joined)):
-            raise BadCell(cells.index(match[0]), f"{shown(match[0])} looks like an id", _as(self))
-        if notation is spelled.BOOLEAN:
+            raise refusal(misfit, f"is not {what}")
+        if not self._is_pinned and (match := rule.ID.search(joined)):
+            raise refusal(match[0], "looks like an id")
+        if spelling is rule.BOOLEAN:
             return Cells(lengths, np.array([text[0] in "tT" for text in texts], bool))
-        plain = joined.translate(notation.to_plain).split()
+        plain = joined.translate(spelling.to_plain).split()
         if self.kind == Kind.FLOAT or self._store.wants_floats(self.name):
             values = np.fromiter(map(float, plain), np.float64, len(plain))
         else:
             values = _exact_numbers(plain)
         if values.dtype.kind == "f":
             for index in np.flatnonzero(np.isinf(values)).tolist():
-                if "n" not in plain[index].lower():
-                    text = texts[index]
-                    raise BadCell(cells.index(text), f"{shown(text)} is too large", _as(self))
+                if "inf" not in plain[index].lower():
+                    raise refusal(texts[index], "is too large")
         return Cells(lengths, values)
 
     def _note(self, message: str, example: str = "") -> None:
@@ -221,11 +226,7 @@ def _is_value(cell: str) -> bool:
     return cell not in _NO_VALUE
 
 
-def _as(column: TextColumn) -> str:
-    return pin_hint(column.name, _SCALAR, bytes="keep it as text")
-
-
-def _row(cells: Sequence[str], value: str) -> int:
+def _row_with(cells: Sequence[str], value: str) -> int:
     return list(map(str.strip, cells)).index(value)
 
 
@@ -237,12 +238,12 @@ def _exact_numbers(texts: list[str]) -> Array:
     try:
         return number_array(list(map(int, texts)), {int})
     except ValueError:
-        is_integer = spelled.INTEGER.lines.fullmatch
+        is_integer = rule.INTEGER.lines.fullmatch
         numbers = [int(text) if is_integer(f"{text}\n") else float(text) for text in texts]
         return number_array(numbers, set(map(type, numbers)))
 
 
-def json_cells(cells: Sequence[str], empty: Any) -> list[Any]:
+def parse_json_cells(cells: Sequence[str], empty: Any) -> list[Any]:
     values = []
     for row, cell in enumerate(cells):
         try:
@@ -253,7 +254,7 @@ def json_cells(cells: Sequence[str], empty: Any) -> list[Any]:
 
 
 def _with_floats(value: Any) -> Any:
-    """In a list that has a float, JSON's words for what it cannot say are floats too."""
+    """In a list that has a float, read the strings "NaN" and "Infinity" as floats too."""
     if type(value) is not list or not {str, float} <= set(map(type, value)):
         return value
     return [_NOT_FINITE.get(item, item) if type(item) is str else item for item in value]

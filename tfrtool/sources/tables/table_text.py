@@ -1,4 +1,4 @@
-"""Text that can be read twice, or peeked at when it is a stream, in lines of bounded length."""
+"""A table's text, with its start kept so that even a stream's format can be detected."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -10,7 +10,7 @@ MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 _HEAD_LENGTH = 1 << 18
 
 
-class Text:
+class TableText:
     def __init__(self, path: str, encoding: str | None) -> None:
         self.path = path
         self.is_stream = storage.size_of(path) is None

@@ -6,24 +6,23 @@ from typing import Any
 
 from tfrtool.errors import DataError, Place
 from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.jsontext import Item, read_items
-from tfrtool.sources.tables.lines import Text
-from tfrtool.sources.tables.objects import ObjectReader, Row, blocks_of
-from tfrtool.sources.tables.table import Notices, Table, TwoPasses, distinct_names, shown
+from tfrtool.sources.tables.json_encoder import Row, open_objects
+from tfrtool.sources.tables.json_scanner import Item, read_items
+from tfrtool.sources.tables.table import Notices, Table, distinct_names, shown
+from tfrtool.sources.tables.table_text import TableText
 from tfrtool.text import listed
 
-UNNAMED = "value"  # the feature for rows that have no names
+_UNNAMED = "value"  # the feature for rows that have no names
 
 
-def open_json(text: Text, schema: Schema, *, is_document: bool) -> Table:
+def open_json(text: TableText, schema: Schema, *, is_document: bool) -> Table:
     """With `is_document`, a lone object may hold the rows, rather than be one."""
     notices = Notices(text.path)
-    passes = TwoPasses(lambda: blocks_of(_rows(text, is_document, notices)), text.is_stream)
     format = "json" if is_document else "jsonl"
-    return ObjectReader(schema, notices).open(text.path, format, passes, text.is_stream)
+    return open_objects(text, format, lambda: _rows(text, is_document, notices), schema, notices)
 
 
-def _rows(text: Text, is_document: bool, notices: Notices) -> Iterator[Row]:
+def _rows(text: TableText, is_document: bool, notices: Notices) -> Iterator[Row]:
     items = read_items(text.path, text.pieces())
     start = list(islice(items, 2))
     if is_document and not start and not text.head.strip():
@@ -38,8 +37,8 @@ def _rows(text: Text, is_document: bool, notices: Notices) -> Iterator[Row]:
         if type(value) is dict:
             yield value, place, size
         elif is_listed:
-            notices.add(f"its items have no names, so each is stored as {UNNAMED!r}.")
-            yield {UNNAMED: value}, place, size
+            notices.add(f"its items have no names, so each is stored as {_UNNAMED!r}.")
+            yield {_UNNAMED: value}, place, size
         else:
             hint = 'Give an object a record, such as {"label": 3}.'
             raise DataError(f"{shown(value)} is not a JSON object", place, hint=hint)
@@ -47,16 +46,16 @@ def _rows(text: Text, is_document: bool, notices: Notices) -> Iterator[Row]:
 
 def _rows_inside(item: Item, place: Place, notices: Notices) -> list[dict[str, Any]] | None:
     """The rows of a wrapped list, of columns, or of the forms that pandas writes."""
-    whole = item.value
-    if type(whole) is not dict or not whole:
+    document = item.value
+    if type(document) is not dict or not document:
         return None
-    if {"columns", "data"} <= whole.keys() <= {"columns", "data", "index"}:
-        names, data = whole["columns"], whole["data"]
+    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
+        names, data = document["columns"], document["data"]
         if _all_are(list, data) and type(names) is list and set(map(len, data)) == {len(names)}:
             names = distinct_names(map(str, names), Notices(str(place.path)))
             return [dict(zip(names, row, strict=True)) for row in data]
-    tables = [key for key, part in whole.items() if _all_are(dict, part) and _are_rows(part)]
-    parts = list(whole.values())
+    tables = [key for key, part in document.items() if _is_list_of_rows(part)]
+    parts = list(document.values())
     if len(tables) > 1:
         raise DataError(
             f"it holds several lists of objects: {listed(map(repr, tables))}",
@@ -65,21 +64,20 @@ def _rows_inside(item: Item, place: Place, notices: Notices) -> list[dict[str, A
         )
     if _all_are(list, parts) and len(set(map(len, parts))) == 1 and not tables:
         notices.add("its lists have one length, and are read as columns: a record an item.")
-        return [dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True)]
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     if tables:
-        rest = listed(repr(key) for key in whole if key != tables[0])
+        rest = listed(repr(key) for key in document if key != tables[0])
         left_out = f", and {rest} is left out" if rest else ""
         notices.add(f"the records are the items of {tables[0]!r}{left_out}.")
-        return list(whole[tables[0]])
+        return list(document[tables[0]])
     if _all_are(dict, parts):
-        if all(map(str.isdigit, whole)):
+        if all(map(str.isdigit, document)):
             notices.add("its keys are read as row numbers, and are left out.")
             return parts
-        if all(part.keys() == parts[0].keys() for part in parts) and all(
-            map(str.isdigit, parts[0])
-        ):
+        numbers = parts[0].keys()
+        if all(map(str.isdigit, numbers)) and all(part.keys() == numbers for part in parts):
             notices.add("its inner keys are read as row numbers, and are left out.")
-            return [{name: part[row] for name, part in whole.items()} for row in parts[0]]
+            return [{name: part[row] for name, part in document.items()} for row in numbers]
     notices.add("it is one object, and so makes one record.")
     return None
 
@@ -88,5 +86,5 @@ def _all_are(kind: type, values: Any) -> bool:
     return type(values) is list and set(map(type, values)) == {kind}
 
 
-def _are_rows(objects: list[dict[str, Any]]) -> bool:
-    return objects[0].keys() != {"base64"}
+def _is_list_of_rows(value: Any) -> bool:
+    return _all_are(dict, value) and value[0].keys() != {"base64"}

@@ -1,4 +1,4 @@
-"""JSON text to values: a line each, one after another, or the items of a list."""
+"""Streaming JSON text to values: one per line, one after another, or the items of a list."""
 
 import json
 import math
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.lines import MAX_LINE_LENGTH
 from tfrtool.sources.tables.table import shown
+from tfrtool.sources.tables.table_text import MAX_LINE_LENGTH
 
 _LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -49,21 +49,21 @@ def _int(text: str) -> int:
 
 
 # Slower than orjson, but it takes Python's NaN, keeps long integers and notices repeated keys.
-_CAREFUL = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_int=_int)
+_EXACT_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_int=_int)
 
 
 def loads(text: str) -> Any:
-    """One value. Raises ValueError or RecursionError."""
+    """Parse one value, with orjson where that is exact. Raises ValueError or RecursionError."""
     try:
         data = text.encode()
         value = orjson.loads(data)
     except ValueError:
-        return _CAREFUL.decode(text)
+        return _EXACT_DECODER.decode(text)
     # Every key ends in `":`, so as many of those as keys means that none was repeated.
-    is_whole = data.count(b'":') == (len(value) if type(value) is dict else 0)
-    if is_whole and _LONG_NUMBER not in data.translate(_DIGITS_TO_ZEROS):
+    has_unique_keys = data.count(b'":') == (len(value) if type(value) is dict else 0)
+    if has_unique_keys and _LONG_NUMBER not in data.translate(_DIGITS_TO_ZEROS):
         return value
-    return _CAREFUL.decode(text)
+    return _EXACT_DECODER.decode(text)
 
 
 def read_items(path: str, pieces: Iterable[str]) -> Iterator[Item]:
@@ -78,7 +78,7 @@ def read_items(path: str, pieces: Iterable[str]) -> Iterator[Item]:
 
 
 def _line_items(scanner: "_Scanner") -> Iterator[Item]:
-    """The fast way, for as long as each line is a value. The scanner takes over from there."""
+    """Read one value per line, which is fast, until a line is not a whole value."""
     while lines := scanner.whole_lines():
         for index, line in enumerate(lines):
             if line and not line.isspace():
@@ -92,7 +92,7 @@ def _line_items(scanner: "_Scanner") -> Iterator[Item]:
 
 
 class _Scanner:
-    """Reads values from text of which it holds little more than one value's worth."""
+    """Reads values from pieces of text, and keeps little more than one value in memory."""
 
     def __init__(self, path: str, pieces: Iterator[str]) -> None:
         self._path, self._pieces = path, pieces
@@ -123,9 +123,9 @@ class _Scanner:
     def item(self, is_listed: bool = False) -> Item:
         while True:
             try:
-                value, end = _CAREFUL.raw_decode(self._text, self._at)
+                value, end = _EXACT_DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                # A fault on the last line that is here may only be where the text was cut.
+                # An error on the last buffered line may just mean that the rest is unread.
                 if self._text.find("\n", error.pos) < 0 and self._extend():
                     continue
                 raise self._invalid(error) from None
@@ -133,7 +133,7 @@ class _Scanner:
                 raise self._error(TOO_DEEP, "Flatten it first.") from None
             except ValueError as error:
                 raise self._error(str(error), "Correct it.") from None
-            # So may the end of a number, as in `1.` or `1e+`.
+            # A number at the end of the buffer may go on too, as after `1.` or `1e+`.
             if type(value) not in (int, float) or end + 2 < len(self._text) or not self._extend():
                 item = Item(value, self.line, end - self._at, is_listed)
                 self._move(end)
@@ -159,7 +159,7 @@ class _Scanner:
         self._at = end
 
     def _extend(self) -> bool:
-        """At least double what is left, so that a long value is not scanned again and again."""
+        """Read more text. Doubling the buffer avoids rescanning a long value many times."""
         left = len(self._text) - self._at
         if left > MAX_LINE_LENGTH:
             raise self._error(

@@ -11,8 +11,7 @@ from tfrtool import kernel
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
-from tfrtool.sources.tables.jsoncells import Flat, Tagged, encoded, flat_columns
-from tfrtool.sources.tables.store import (
+from tfrtool.sources.tables.column_store import (
     ABSENT,
     FLATTENED,
     Cells,
@@ -21,7 +20,8 @@ from tfrtool.sources.tables.store import (
     pin_hint,
     row_of,
 )
-from tfrtool.sources.tables.table import BadCell, Locate, shown, spot
+from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
+from tfrtool.sources.tables.table import BadCell, Locate, locating, shown, spot
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
     Kind.BYTES: (str, bytes),
@@ -37,13 +37,13 @@ _UNEVEN = (
 
 
 class StoredCells(NamedTuple):
-    """A column, and by row the cells that are not of its kind."""
+    """A stored column. `others` holds, by row, the cells that have another kind."""
 
     column: OutputColumn
     others: dict[int, Feature]
 
     def features(self) -> list[Feature | None]:
-        """Each cell by itself."""
+        """One Feature per row, or None where the row lacks it."""
         _, kind, lengths, values, text_bounds = self.column
         width = {Kind.BYTES: 1, Kind.FLOAT: 4, Kind.INT64: 8}[kind]
         if kind == Kind.BYTES:
@@ -56,8 +56,8 @@ class StoredCells(NamedTuple):
 
 
 @dataclass
-class _Seen:
-    kinds: dict[Kind, str] = field(default_factory=dict)  # where each first came, and as what
+class _SeenKinds:
+    kinds: dict[Kind, str] = field(default_factory=dict)  # each with its first place and value
     tagged: Kind = Kind.NONE
 
     @property
@@ -66,16 +66,16 @@ class _Seen:
 
 
 class JsonColumns:
-    """Kinds come from `survey`. A column that it has not seen takes its kind at first sight.
+    """Infers kinds in `survey`. A column that first appears later gets its kind in `convert`.
 
-    Integers beside floats are widened, unless `may_be_parsed` and all that was surveyed is as
-    `parse` prints it: flat lists of one type each. There, `[1]` and `[1.0]` are different kinds.
+    Integers among floats become floats, unless `may_be_parse_output` and the rows look like the
+    output of `parse`: flat lists of one type each. There, `[1]` and `[1.0]` keep their kinds.
     """
 
-    def __init__(self, store: ColumnStore, *, may_be_parsed: bool = False) -> None:
+    def __init__(self, store: ColumnStore, *, may_be_parse_output: bool = False) -> None:
         self.store = store
-        self._seen: dict[str, _Seen] = {}
-        self._is_parsed = may_be_parsed
+        self._seen: dict[str, _SeenKinds] = {}
+        self._is_parse_output = may_be_parse_output
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -84,17 +84,15 @@ class JsonColumns:
     def survey(self, columns: Mapping[str, list[Any]], locate: Locate) -> None:
         for name, flat in self._flats(columns, locate):
             self._observe(name, flat, locate)
-            self._is_parsed = self._is_parsed and _is_as_parsed(flat)
+            self._is_parse_output = self._is_parse_output and _looks_like_parse_output(flat)
 
     def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, StoredCells]:
         stored = {}
         for name, flat in self._flats(columns, locate):
             if name not in self._seen or not self._seen[name].kinds:
                 self._observe(name, flat, locate)
-            try:
+            with locating(name, locate):
                 stored[name] = self._convert(name, flat, locate)
-            except BadCell as error:
-                raise error.at(name, locate) from None
         return stored
 
     def _flats(self, columns: Mapping[str, list[Any]], at: Locate) -> Iterator[tuple[str, Flat]]:
@@ -109,7 +107,7 @@ class JsonColumns:
                 yield name, flat
 
     def _observe(self, name: str, flat: Flat, locate: Locate) -> None:
-        seen = self._seen.setdefault(name, _Seen())
+        seen = self._seen.setdefault(name, _SeenKinds())
         seen.tagged = seen.tagged or max((kind for kind, _ in flat.apart.values()), default=Kind(0))
         if name in self.store.pins:
             return
@@ -133,7 +131,7 @@ class JsonColumns:
         others: dict[int, Feature] = {}
         for row, cell in flat.apart.items():
             if cell.kind:
-                others[row] = self._alone(name, cell, row, locate)
+                others[row] = self._row_feature(name, cell, row, locate)
             elif pin is None or pin.default is None:
                 others[row] = Kind.NONE, []
         return StoredCells(self._column(name, flat, kind, locate), others)
@@ -146,7 +144,7 @@ class JsonColumns:
             values = _numbers(name, flat)
         return self.store.column(name, Cells(flat.lengths, values), kind, locate)
 
-    def _alone(self, name: str, cell: Tagged, row: int, locate: Locate) -> Feature:
+    def _row_feature(self, name: str, cell: Tagged, row: int, locate: Locate) -> Feature:
         flat = Flat(np.array([len(cell.values)]), cell.values, set(map(type, cell.values)))
         try:
             column = self._column(name, flat, cell.kind, lambda _: locate(row))
@@ -155,9 +153,9 @@ class JsonColumns:
         return StoredCells(column, {}).features()[0] or (Kind.NONE, [])
 
     def _without_misfits(self, name: str, flat: Flat, kind: Kind) -> Flat:
-        """Set apart lists of another kind, as `parse` prints for a mixed feature, or stop."""
-        is_exact = self._is_parsed and _is_as_parsed(flat)
-        fitting = set(_TYPES[kind]) if is_exact else _allowed(kind)
+        """Set apart whole lists of another kind, as in a mixed feature. Refuse other misfits."""
+        is_exact = self._is_parse_output and _looks_like_parse_output(flat)
+        fitting = set(_TYPES[kind]) if is_exact else _storable_types(kind)
         if kind == Kind.FLOAT and not is_exact:
             self.store.notices.add(_WIDENED, name)
         if flat.types <= fitting:
@@ -171,7 +169,7 @@ class JsonColumns:
                 continue
             own = min(each for each, its in _TYPES.items() if not types.isdisjoint(its))
             has_text = Kind.BYTES in (own, kind)
-            if flat.has_scalars or not (has_text or is_exact) or not types <= _allowed(own):
+            if flat.has_scalars or not (has_text or is_exact) or not types <= _storable_types(own):
                 value = next(item for item in items if type(item) not in fitting)
                 raise self._clash(name, flat, kind, row, value)
             kept.lengths[row], kept.apart[row] = ABSENT, Tagged(own, items)
@@ -188,19 +186,19 @@ class JsonColumns:
         return BadCell(row, f"{shown(value)} is {what}, but {other}", hint)
 
 
-def _is_as_parsed(flat: Flat) -> bool:
+def _looks_like_parse_output(flat: Flat) -> bool:
     if flat.has_scalars or flat.is_nested or bool in flat.types:
         return False
     numbers = {int, float}
     return not (numbers <= flat.types and any(numbers <= {*map(type, r)} for r in flat.rows()))
 
 
-def _allowed(kind: Kind) -> set[type]:
+def _storable_types(kind: Kind) -> set[type]:
     return {*_TYPES.get(kind, ()), *(_TYPES[Kind.INT64] if kind == Kind.FLOAT else ())}
 
 
 def _merged(flat: Flat, kind: Kind | None) -> Flat:
-    """Bring the cells that are tagged with `kind`, or with any, back among the others."""
+    """Put the cells tagged with `kind` (any kind, if None) back among the other values."""
     joining = {row for row, cell in flat.apart.items() if cell.kind and kind in (None, cell.kind)}
     if not joining:
         return flat
@@ -223,15 +221,14 @@ def _texts(flat: Flat) -> list[bytes]:
 
 
 def _numbers(name: str, flat: Flat) -> Array:
-    items = flat.items
-    if not flat.types <= _allowed(Kind.FLOAT):
-        items = [_number(name, flat, index) for index in range(len(items))]
-    types = flat.types if items is flat.items else set(map(type, items))
-    return number_array(items, types)
+    if flat.types <= _storable_types(Kind.FLOAT):
+        return number_array(flat.items, flat.types)
+    items = [_number(name, flat, index) for index in range(len(flat.items))]
+    return number_array(items, set(map(type, items)))
 
 
 def _number(name: str, flat: Flat, index: int) -> Any:
-    """A number that is given as text, for a column that is known to hold numbers."""
+    """An item of a numeric column as a number, even if it is given as text."""
     item = flat.items[index]
     if type(item) in (int, float, bool):
         return item

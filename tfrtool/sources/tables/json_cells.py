@@ -1,6 +1,5 @@
 """A column of JSON values to flat values: nested objects, lists, base64 and tags."""
 
-import binascii
 import json
 from base64 import b64decode
 from collections.abc import Iterator
@@ -14,9 +13,9 @@ import numpy as np
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import KINDS
-from tfrtool.sources.tables.jsontext import TOO_DEEP
-from tfrtool.sources.tables.store import ABSENT, ColumnStore, pin_hint, row_of
-from tfrtool.sources.tables.table import BadCell, Locate, shown
+from tfrtool.sources.tables.column_store import ABSENT, ColumnStore, pin_hint, row_of
+from tfrtool.sources.tables.json_scanner import TOO_DEEP
+from tfrtool.sources.tables.table import BadCell, Locate, locating, shown
 
 MAX_DEPTH = 32
 AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."
@@ -30,14 +29,14 @@ GAP = NoValue()
 
 
 class Tagged(NamedTuple):
-    """Values whose kind was stated."""
+    """Values whose kind the file states, as in {"float": [1]}."""
 
     kind: Kind
     values: list[Any]
 
 
 _SCALARS = {bool, int, float, str, bytes}
-_PLAIN = _SCALARS | {NoValue, NoneType, Tagged}
+_SIMPLE_TYPES = _SCALARS | {NoValue, NoneType, Tagged}
 _NESTED = "the keys inside {} are stored as features named OUTER/INNER."
 _FLOAT_WORDS = {"NaN", "Infinity", "-Infinity"}
 
@@ -67,15 +66,13 @@ def flat_columns(
     name: str, cells: list[Any], store: ColumnStore, locate: Locate, depth: int = 0
 ) -> Iterator[tuple[str, Flat]]:
     """The column, and one for each key of the objects in it."""
-    try:
+    with locating(name, locate):
         _check_depth(depth, next((row for row, cell in enumerate(cells) if cell is not GAP), 0))
         if not name.isascii():
             encoded(name, 0)
-        flat, inner = _plain(cells), dict[str, list[Any]]()
+        flat, inner = _flatten_quickly(cells), dict[str, list[Any]]()
         if flat is None:
-            flat, inner = _Flattener(name, store).run(cells)
-    except BadCell as error:
-        raise error.at(name, locate) from None
+            flat, inner = _Flattener(name, store).flatten(cells)
     if not inner or flat.apart or (flat.lengths != ABSENT).any():
         yield name, flat
     if inner and not depth:
@@ -84,7 +81,7 @@ def flat_columns(
         yield from flat_columns(f"{name}/{key}", column, store, locate, depth + 1)
 
 
-def _plain(cells: list[Any]) -> Flat | None:
+def _flatten_quickly(cells: list[Any]) -> Flat | None:
     """The usual cases, without a loop in Python: a scalar or a flat list in every row."""
     types = set(map(type, cells))
     if types <= _SCALARS:
@@ -101,11 +98,11 @@ class _Flattener:
         self._name, self._store = name, store
         self._is_nested = False
 
-    def run(self, cells: list[Any]) -> tuple[Flat, dict[str, list[Any]]]:
+    def flatten(self, cells: list[Any]) -> tuple[Flat, dict[str, list[Any]]]:
         flat = Flat(np.full(len(cells), ABSENT), [], set())
         inner: dict[str, list[Any]] = {}
         for row, cell in enumerate(cells):
-            if type(cell) not in _PLAIN:
+            if type(cell) not in _SIMPLE_TYPES:
                 cell = self._simplified(cell, row)
             if type(cell) is dict:
                 for key, value in cell.items():
@@ -124,7 +121,7 @@ class _Flattener:
         return flat, inner
 
     def _simplified(self, cell: Any, row: int) -> Any:
-        """Bytes, a flat list, a Tagged, or an object of columns."""
+        """Reduce a list or an object to bytes, a flat list, a Tagged, or a dict of columns."""
         if _is_base64(cell):
             return from_base64(cell["base64"], row)
         if type(cell) is dict and len(cell) == 1:
@@ -198,10 +195,10 @@ def _is_text_list(cell: Any) -> bool:
 
 
 def from_base64(text: str, row: int) -> bytes:
-    """Either alphabet, padded or not."""
+    """Decode standard or URL-safe base64, padded or not."""
     try:
         return b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise BadCell(row, f"{shown(text)} is not base64") from None
 
 

@@ -1,7 +1,8 @@
 """Rows that are objects, as JSON gives them, to Examples and SequenceExamples."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -10,16 +11,17 @@ from tfrtool.errors import DataError, Place
 from tfrtool.example.encoding import encode_columns, encode_features
 from tfrtool.kernel.types import Feature, Kind
 from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.jsoncells import GAP
-from tfrtool.sources.tables.jsoncolumns import JsonColumns
+from tfrtool.sources.tables.column_store import ColumnStore
+from tfrtool.sources.tables.json_cells import GAP
+from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
-from tfrtool.sources.tables.store import ColumnStore
 from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Locate, Notices, Table, TwoPasses
+from tfrtool.sources.tables.table_text import TableText
 
-SEQUENCE_KEYS = {"context", "feature_lists"}
-_MAX_ROWS = 1024  # rows that share no keys cost the square of this
+_SEQUENCE_KEYS = {"context", "feature_lists"}
+_MAX_ROWS = 1024  # per block; if no two rows share a key, the work is the square of this
 
-Row = tuple[dict[str, Any], Place, int]  # with its size
+Row = tuple[dict[str, Any], Place, int]  # the object, its place, and its size in characters
 
 
 @dataclass
@@ -66,12 +68,12 @@ class RowBlock:
 def _is_sequence(row: dict[str, Any]) -> bool:
     return (
         "feature_lists" in row
-        and row.keys() <= SEQUENCE_KEYS
+        and row.keys() <= _SEQUENCE_KEYS
         and all(type(part) is dict for part in row.values())
     )
 
 
-def blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
+def _blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
     block = RowBlock()
     for row in rows:
         block.add(*row)
@@ -82,53 +84,60 @@ def blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
         yield block
 
 
-class ObjectReader:
-    def __init__(self, schema: Schema, notices: Notices) -> None:
-        self._notices = notices
-        store = ColumnStore(schema.features, notices, is_text=True)
-        self._features = JsonColumns(store, may_be_parsed=True)
-        self._lists = FeatureLists(schema, notices)
+def open_objects(
+    text: TableText,
+    format: str,
+    read: Callable[[], Iterable[Row]],
+    schema: Schema,
+    notices: Notices,
+) -> Table:
+    """Infer the kinds in one pass over the rows, and return a table that encodes them."""
+    passes = TwoPasses(lambda: _blocks_of(read()), text.is_stream)
+    store = ColumnStore(schema.features, notices, is_text=True)
+    features, lists = JsonColumns(store, may_be_parse_output=True), FeatureLists(schema, notices)
+    count = 0
+    for block in passes.first():
+        count += len(block.rows)
+        features.survey(block.columns(), block.places.__getitem__)
+        lists.survey(block)
+    for part in (features, lists.steps) if count else ():
+        part.store.check_names(part.kinds, is_complete=not text.is_stream)
+    notices.flush()
+    return Table(
+        text.path,
+        format,
+        features.kinds,
+        None if text.is_stream else count,
+        lambda: map(partial(_encode, features, lists), passes.second()),
+        lists.steps.kinds,
+    )
 
-    def open(self, path: str, format: str, passes: TwoPasses[RowBlock], is_stream: bool) -> Table:
-        count = 0
-        for block in passes.first():
-            count += len(block.rows)
-            self._features.survey(block.columns(), block.places.__getitem__)
-            self._lists.survey(block)
-        for part in (self._features, self._lists.steps) if count else ():
-            part.store.check_names(part.kinds, are_all=not is_stream)
-        self._notices.flush()
-        return Table(
-            path,
-            format,
-            self._features.kinds,
-            None if is_stream else count,
-            lambda: map(self._encode, passes.second()),
-            self._lists.steps.kinds,
-        )
 
-    def _encode(self, block: RowBlock) -> list[bytes]:
-        count = len(block.rows)
-        stored = self._features.convert(block.columns(), block.places.__getitem__)
-        columns = [each.column for each in stored.values()]
-        payloads = encode_columns(columns + self._features.store.defaults(stored, count), count)
-        # The kernel writes one kind a column, and no feature lists. The rest is added by row.
-        others: dict[int, dict[str, Feature]] = {row: {} for row in block.lists}
-        for name, each in stored.items():
-            for row, feature in each.others.items():
-                others.setdefault(row, {})[name] = feature
-        lists = self._lists.convert(block)
-        for row, features in others.items():
-            features |= kernel.decode(payloads[row])[1]
-            payloads[row] = encode_features(features, lists.get(row))
-        self._notices.flush()
-        return payloads
+def _encode(columns: JsonColumns, lists: "FeatureLists", block: RowBlock) -> list[bytes]:
+    count = len(block.rows)
+    stored = columns.convert(block.columns(), block.places.__getitem__)
+    defaults = columns.store.defaults(stored, count)
+    payloads = encode_columns([each.column for each in stored.values()] + defaults, count)
+    # The kernel writes one kind per column, and no feature lists. The rest is added by row.
+    others: dict[int, dict[str, Feature]] = {row: {} for row in block.lists}
+    for name, each in stored.items():
+        for row, feature in each.others.items():
+            others.setdefault(row, {})[name] = feature
+    steps = lists.convert(block)
+    for row, features in others.items():
+        features |= kernel.decode(payloads[row])[1]
+        payloads[row] = encode_features(features, steps.get(row))
+    columns.store.notices.flush()
+    return payloads
 
 
 class FeatureLists:
+    """The feature lists of a table of any format, whose steps are converted as JSON values."""
+
     def __init__(self, schema: Schema, notices: Notices) -> None:
         store = ColumnStore(schema.feature_lists, notices, is_text=True)
-        self.steps = JsonColumns(store, may_be_parsed=True)
+        self.steps = JsonColumns(store, may_be_parse_output=True)
+        self.pinned_kinds = {name: pin.kind for name, pin in store.pins.items()}
 
     def survey(self, block: RowBlock) -> None:
         for name, cells, _, locate in block.step_columns():
@@ -146,7 +155,7 @@ class FeatureLists:
         return found
 
     def headings(self, names: Collection[str]) -> dict[str, str]:
-        """The columns of a flat table that the schema makes feature lists, with their names."""
+        """Map the heading of each column that the schema makes a feature list to its name."""
         found = {
             f"feature_lists/{name}" if f"feature_lists/{name}" in names else name: name
             for name in self.steps.store.pins
@@ -157,7 +166,7 @@ class FeatureLists:
     def attach(
         self, payloads: list[bytes], columns: dict[str, list[Any]], locate: Locate
     ) -> list[bytes]:
-        """Make SequenceExamples of Examples, from a list of steps, or None, a row."""
+        """Make the Examples SequenceExamples. Each cell of `columns` is a list of steps or None."""
         if not self.steps.store.pins:
             return payloads
         rows = range(len(payloads))

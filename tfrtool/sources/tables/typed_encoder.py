@@ -1,4 +1,4 @@
-"""What formats share whose columns have types of their own."""
+"""Columns that have types of their own, as in Parquet and NumPy files, to Examples."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -10,9 +10,9 @@ from tfrtool.example.arrays import Array
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.objects import FeatureLists
-from tfrtool.sources.tables.store import Cells, ColumnStore
-from tfrtool.sources.tables.table import BadCell, Locate, Notices
+from tfrtool.sources.tables.column_store import Cells, ColumnStore
+from tfrtool.sources.tables.json_encoder import FeatureLists
+from tfrtool.sources.tables.table import Locate, Notices, locating
 
 
 class TypedEncoder:
@@ -21,10 +21,10 @@ class TypedEncoder:
         self.store = ColumnStore(schema.features, notices, is_text=False)
         self._lists = FeatureLists(schema, notices)
         self.list_names = self._lists.headings(names)
-        self.list_kinds = {name: pin.kind for name, pin in schema.feature_lists.items()}
+        self.list_kinds = self._lists.pinned_kinds
 
     def kinds(self, columns: Iterable[tuple[str, Cells]]) -> dict[str, Kind]:
-        """From any block of the table, even an empty one."""
+        """Each column's kind. Any block of the table will do, even an empty one."""
         kinds = {name: self._kind(name, cells) for name, cells in columns}
         self.store.check_names(kinds)
         self.store.notices.flush()
@@ -38,10 +38,8 @@ class TypedEncoder:
     ) -> list[bytes]:
         locate, stored = self.locator(rows), {}
         for name, cells in columns:
-            try:
+            with locating(name, locate):
                 stored[name] = self.store.column(name, cells, self._kind(name, cells), locate)
-            except BadCell as error:
-                raise error.at(name, locate) from None
             self.store.note_missing(name, cells.lengths, locate)
         filled = [*stored.values(), *self.store.defaults(stored, len(rows))]
         payloads = self._lists.attach(encode_columns(filled, len(rows)), steps, locate)
@@ -55,7 +53,7 @@ class TypedEncoder:
 
 
 def uneven_row(bounds: Array, inner_lengths: Array) -> int | None:
-    """The first row whose inner lists differ in length. `bounds` divides those among the rows."""
+    """The first row whose inner lists differ in length. `bounds` groups the lists by row."""
     changes = np.flatnonzero(np.diff(inner_lengths)) + 1
     inside = changes[~np.isin(changes, bounds)]
     return int(np.searchsorted(bounds, inside[0], "right")) - 1 if len(inside) else None

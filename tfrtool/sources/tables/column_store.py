@@ -1,4 +1,4 @@
-"""Values to stored columns: the one place that narrows numbers and applies a schema."""
+"""A table's values to stored columns: where every format's numbers meet the schema."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.errors import NOWHERE, SchemaError
 from tfrtool.example.arrays import Array, DType, as_dtype, bounds_of, object_array, shape_text
+from tfrtool.example.encoding import output_column
 from tfrtool.example.narrowing import FLOAT32, FloatOverflow, first_rounded, narrowed
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.schema.field import Field
@@ -24,17 +25,17 @@ _ROUNDED = (
     "values in {} are rounded to float32, the only float that an Example has. "
     "--schema NAME:raw-float64 keeps every digit."
 )
-_SPOILT = "float32 cannot hold a value in {}. --schema NAME:raw-float64 keeps every digit."
+_CHANGED = "float32 cannot hold a value in {}. --schema NAME:raw-float64 keeps every digit."
 _SCALED = "the schema's scale and offset apply to reading, so values in {} are stored as given."
-_FLOAT32_WHOLE = 2**24  # float32 holds every whole number up to here
-_FLOAT64_WHOLE = 2**53
+_FLOAT32_EXACT = 2**24  # float32 holds every whole number up to here
+_FLOAT64_EXACT = 2**53
 
 
 class Cells(NamedTuple):
     """One column of a block."""
 
-    lengths: Array  # values a row; ABSENT where the row lacks the feature
-    values: Array | list[bytes]  # end to end
+    lengths: Array  # values per row; ABSENT where the row lacks the feature
+    values: Array | list[bytes]  # all rows' values, end to end
 
     def row_of(self, index: int) -> int:
         return row_of(self.lengths, index)
@@ -46,24 +47,27 @@ def row_of(lengths: Array, index: int) -> int:
 
 
 def number_array(numbers: list[Any], types: set[type]) -> Array:
-    """Python's numbers as an array that holds each exactly, as objects if it must."""
+    """The numbers as an int64 or float64 array, or as objects if that would change one."""
     try:
         values = np.array(numbers, np.float64 if float in types else np.int64)
     except OverflowError:
         return object_array(numbers)
-    is_inexact = {int, float} <= types and (np.abs(values) >= _FLOAT64_WHOLE).any()
+    is_inexact = {int, float} <= types and (np.abs(values) >= _FLOAT64_EXACT).any()
     return object_array(numbers) if is_inexact else values
 
 
 def pin_hint(name: str, lengths: Array, **choices: str) -> str:
-    """`Pass --schema 'a:float' to round it, or 'a:bytes' to keep it as text.`"""
+    """A hint such as: Pass --schema 'a:float' to round it, or 'a:bytes' to keep it as text."""
     shape = "[]" if ((lengths != 1) & (lengths != ABSENT)).any() else ""
     options = (f"'{name}:{kind.replace('_', '-')}{shape}' to {to}" for kind, to in choices.items())
     return f"Pass --schema {', or '.join(options)}."
 
 
 class ColumnStore:
-    """Makes the columns of one source. `is_text` says that its numbers were written in digits."""
+    """Makes a table's stored columns. `pins` are the fields that the user's schema gives.
+
+    With `is_text`, a whole number that float32 would change is an error, and not a warning.
+    """
 
     def __init__(self, pins: Mapping[str, Field], notices: Notices, *, is_text: bool) -> None:
         self.pins, self.notices, self._is_text = pins, notices, is_text
@@ -79,9 +83,10 @@ class ColumnStore:
         return dtype is not None and dtype.kind in "fc"
 
     def packs(self, name: str) -> bool:
+        """Whether the schema packs each row's numbers into one bytes value."""
         return name in self.pins and self.pins[name].decode == "raw"
 
-    def check_names(self, names: Iterable[str], *, are_all: bool = True) -> None:
+    def check_names(self, names: Iterable[str], *, is_complete: bool = True) -> None:
         """Refuse a schema that names a column which is not there."""
         known = list(names)
         for name, pin in self.pins.items():
@@ -89,7 +94,7 @@ class ColumnStore:
                 self.notices.add(_SCALED, name)
             if name in known:
                 continue
-            if are_all and (not pin.may_be_missing or suggestion(name, known, 0.8)):
+            if is_complete and (not pin.may_be_missing or suggestion(name, known, 0.8)):
                 raise SchemaError(
                     f"the schema names {name!r}, which is not a column",
                     hint=f"{suggestion(name, known)}The columns are {listed(map(repr, known))}.",
@@ -97,7 +102,7 @@ class ColumnStore:
             self.notices.add("the schema names {}, which no row so far has.", name)
 
     def column(self, name: str, cells: Cells, kind: Kind, locate: Locate) -> OutputColumn:
-        """Raises BadCell where a value or a length does not fit."""
+        """Convert the cells to `kind`. Raises BadCell if a value or a length does not fit."""
         pin = self.pins.get(name)
         if pin and pin.decode == "raw":
             cells = _packed(name, cells, pin)
@@ -110,12 +115,9 @@ class ColumnStore:
             cells = Cells(cells.lengths, _integers(name, cells, np.dtype(np.int64)))
         else:
             cells = Cells(cells.lengths, self._floats(name, cells, locate))
-        lengths, values = _fitted(name, cells, pin) if pin else cells
-        head = name.encode(), kind, np.ascontiguousarray(lengths, np.int64)
-        if isinstance(values, list):
-            sizes = np.fromiter(map(len, values), np.int64, len(values))
-            return OutputColumn(*head, b"".join(values), bounds_of(sizes))
-        return OutputColumn(*head, values.tobytes())
+        lengths, values = _fit_to_field(name, cells, pin) if pin else cells
+        stored = values if isinstance(values, list) else values.tobytes()
+        return output_column(name.encode(), kind, lengths, stored)
 
     def defaults(self, present: Iterable[str], row_count: int) -> list[OutputColumn]:
         """The columns that a block lacks altogether, and that the schema fills."""
@@ -139,8 +141,8 @@ class ColumnStore:
             return narrow
         wide = values.astype(np.float64, copy=False)
         size = np.abs(wide)
-        # More than the last digits is at stake for a long whole number, or one that vanishes.
-        at_risk = (size > _FLOAT32_WHOLE) & (size < 2.0**64) & (wide == np.rint(wide))
+        # Worse than ordinary rounding: a long whole number changes, or a tiny one becomes 0.
+        at_risk = (size > _FLOAT32_EXACT) & (size < 2.0**64) & (wide == np.rint(wide))
         at_risk |= (narrow == 0) & (wide != 0)
         if at_risk.any() and (index := first_rounded(wide, at_risk)) is not None:
             value = int(values[index]) if size[index] > 1 else float(wide[index])
@@ -149,7 +151,7 @@ class ColumnStore:
                 hint = pin_hint(name, cells.lengths, float="round it", raw_float64="keep it")
                 raise BadCell(cells.row_of(index), f"as a float32, {change}", hint)
             where = spot(locate(cells.row_of(index)))
-            self.notices.add(_SPOILT, name, f"{where}: {change.replace('would become', 'is now')}")
+            self.notices.add(_CHANGED, name, f"{where}: {change.replace('would become', 'is now')}")
         elif not self.notices.has(_ROUNDED, name) and first_rounded(wide) is not None:
             self.notices.add(_ROUNDED, name)
         return narrow
@@ -176,9 +178,9 @@ def _integers(name: str, cells: Cells, dtype: DType) -> Array:
     if values.dtype.kind == "f":
         values = values.astype(np.float64, copy=False)
         checks.append((values != np.rint(values), "is not a whole number"))
-        checks.append((np.abs(values) > _FLOAT64_WHOLE, "is a float too long to be exact"))
+        checks.append((np.abs(values) > _FLOAT64_EXACT, "is a float too long to be exact"))
     elif values.dtype == object:
-        inexact = [type(v) is float and (v % 1 != 0 or abs(v) > _FLOAT64_WHOLE) for v in values]
+        inexact = [type(v) is float and (v % 1 != 0 or abs(v) > _FLOAT64_EXACT) for v in values]
         checks.append((np.array(inexact), "is not an exact whole number"))
     checks.append(((values < low) | (values > high), f"does not fit {dtype.name}"))
     for bad, problem in checks:
@@ -214,10 +216,8 @@ def _packed(name: str, cells: Cells, pin: Field) -> Cells:
         sizes = np.maximum(cells.lengths, 0) * dtype.itemsize
         counts = np.where(cells.lengths == ABSENT, ABSENT, 1)
         if pin.repeated and is_fixed and not (sizes % step).any():
-            counts, sizes = (
-                np.where(counts == 1, sizes // step, ABSENT),
-                np.full(len(data) // step, step),
-            )
+            counts = np.where(counts == 1, sizes // step, ABSENT)
+            sizes = np.full(len(data) // step, step)
         else:
             sizes = sizes[counts == 1]
         cells = Cells(counts, kernel.split(data, bounds_of(sizes)))
@@ -233,7 +233,7 @@ def _packed(name: str, cells: Cells, pin: Field) -> Cells:
     return cells
 
 
-def _fitted(name: str, cells: Cells, pin: Field) -> Cells:
+def _fit_to_field(name: str, cells: Cells, pin: Field) -> Cells:
     """Check the lengths against the schema's shape, and fill in its default."""
     lengths, values = cells
     if pin.count is not None:

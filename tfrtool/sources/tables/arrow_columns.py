@@ -1,4 +1,4 @@
-"""Arrow columns to flat values. Only this module and its caller need pyarrow."""
+"""Arrow columns to flat values. Only this module and parquet.py need pyarrow."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,10 +10,17 @@ from pyarrow import types
 
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array, bounds_of
-from tfrtool.sources.tables.jsoncells import AS_STEPS, null_in_list
-from tfrtool.sources.tables.store import ABSENT, FLATTENED, Cells, ColumnStore, number_array, row_of
-from tfrtool.sources.tables.table import BadCell, Locate
-from tfrtool.sources.tables.typed import uneven_row
+from tfrtool.sources.tables.column_store import (
+    ABSENT,
+    FLATTENED,
+    Cells,
+    ColumnStore,
+    number_array,
+    row_of,
+)
+from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
+from tfrtool.sources.tables.table import BadCell, Locate, locating
+from tfrtool.sources.tables.typed_encoder import uneven_row
 
 _DATES = "values in {} are stored as ISO 8601 text. --schema NAME:int64 stores counts instead."
 _DURATIONS = "values in {} are stored as counts of their unit."
@@ -22,37 +29,32 @@ _NESTED = "the fields inside {} are stored as features named OUTER/INNER."
 
 
 def flat_columns(
-    name: str, array: Any, store: ColumnStore, at: Locate
+    name: str, array: Any, lengths: Array, store: ColumnStore, locate: Locate, depth: int = 0
 ) -> Iterator[tuple[str, Cells]]:
-    """The column, or one for each field of the structs in it."""
-    return _walk(name, array, np.ones(len(array), np.int64), 0, store, at)
+    """The column, or one per field of the structs in it.
 
-
-def _walk(
-    name: str, array: Any, lengths: Array, depth: int, store: ColumnStore, locate: Locate
-) -> Iterator[tuple[str, Cells]]:
-    """`lengths` divides `array` among the rows, and `depth` counts the lists around it."""
+    `lengths` counts each row's items in `array`, and `depth` counts the lists around it.
+    """
     try:
-        array, lengths = _without_nulls(name, _unwrapped(array), lengths, depth, store)
-        kind = array.type
-        if types.is_struct(kind):
-            store.notices.add(_NESTED, name)
-            for field, child in zip(kind, array.flatten(), strict=True):
-                yield from _walk(f"{name}/{field.name}", child, lengths, depth, store, locate)
-        elif types.is_nested(kind):
-            inner = pc.list_value_length(array).to_numpy()
-            bounds = bounds_of(np.maximum(lengths, 0))
-            if (row := uneven_row(bounds, inner)) is not None:
-                hint = f"Pad them.{AS_STEPS}"
-                raise BadCell(row, "its inner lists differ in length", hint)
-            if depth and name not in store.pins:
-                store.notices.add(FLATTENED, name)
-            lengths = np.where(lengths == ABSENT, ABSENT, np.diff(bounds_of(inner)[bounds]))
-            yield from _walk(name, array.flatten(), lengths, depth + 1, store, locate)
-        else:
-            yield name, Cells(lengths, _values(name, array, store))
-    except BadCell as error:
-        raise error.at(name, locate) from None
+        with locating(name, locate):
+            array, lengths = _without_nulls(name, _unwrapped(array), lengths, depth, store)
+            kind = array.type
+            if types.is_struct(kind):
+                store.notices.add(_NESTED, name)
+                for field, child in zip(kind, array.flatten(), strict=True):
+                    path = f"{name}/{field.name}"
+                    yield from flat_columns(path, child, lengths, store, locate, depth)
+            elif types.is_nested(kind):
+                inner = pc.list_value_length(array).to_numpy()
+                bounds = bounds_of(np.maximum(lengths, 0))
+                if (row := uneven_row(bounds, inner)) is not None:
+                    raise BadCell(row, "its inner lists differ in length", f"Pad them.{AS_STEPS}")
+                if depth and name not in store.pins:
+                    store.notices.add(FLATTENED, name)
+                lengths = np.where(lengths == ABSENT, ABSENT, np.diff(bounds_of(inner)[bounds]))
+                yield from flat_columns(name, array.flatten(), lengths, store, locate, depth + 1)
+            else:
+                yield name, Cells(lengths, _values(name, array, store))
     except pa.ArrowNotImplementedError:
         place = locate(0)._replace(record=None)
         reason = f"an Example cannot hold {array.type}"
