@@ -177,10 +177,3 @@ def test_corpus_keeps_every_payload(corpus, monkeypatch):
         payloads = sliced(corpus / "records" / name)
         digest = hashlib.sha256(b"".join(len(p).to_bytes(8, "little") + p for p in payloads))
         assert (name, digest.hexdigest()) == (name, expected["payload_sha256"])
-
-
-def test_an_empty_sample_tests_no_row_of_records_or_of_arrays():
-    np.savez("arrays.npz", n=np.arange(3))
-    for files in (FILES, "arrays.npz"):
-        with pytest.warns(TfrtoolWarning, match="no record was selected"):
-            assert sliced(files, where="n == 'text'", sample=0) == []

@@ -10,10 +10,12 @@ from tfrtool.selection.batches import B
 from tfrtool.selection.ranges import SelectionCounts
 
 
-def draw_sample(batches: Iterable[B], size: int, seed: int, counts: SelectionCounts) -> Iterator[B]:
+def draw_sample(
+    batches: Iterable[B], again: Iterable[B] | None, size: int, seed: int, counts: SelectionCounts
+) -> Iterator[B]:
     """Give each row a random key, and yield the `size` rows with the lowest keys, in input order.
 
-    Only rows that can still be among the lowest are spooled.
+    They come from `again`, which holds the same rows. Without it, the candidates are spooled.
     """
     lowest, held = [np.zeros(0, np.uint64)], 0
     cutoff = np.uint64(2**64 - 1)
@@ -27,9 +29,10 @@ def draw_sample(batches: Iterable[B], size: int, seed: int, counts: SelectionCou
                 if held >= 2 * size:
                     lowest, held = [np.partition(np.concatenate(lowest), size - 1)[:size]], size
                     cutoff = lowest[0].max()
-                spool.add(batch.take(keys <= cutoff))
+                if again is None:
+                    spool.add(batch.take(keys <= cutoff))
         cutoff = np.sort(np.concatenate(lowest))[:size].max(initial=0)
-        for batch in spool.replay():
+        for batch in spool.replay() if again is None else again:
             if chosen := batch.take(_random_keys(batch.numbers, seed) <= cutoff):
                 counts.unsampled -= len(chosen)
                 yield chosen

@@ -89,7 +89,7 @@ class Selection:
         counts = counts or SelectionCounts()
         with closing(read_range(inputs, self.range, counts, progress)) as batches:
             checked = self._checking_names(batches) if self.mentions() else batches
-            yield from self._after_range(checked, counts)
+            yield from self._after_range(checked, None, counts)
 
     def read_arrays(
         self, arrays: RowReader, path: str, counts: SelectionCounts
@@ -97,7 +97,9 @@ class Selection:
         """Yield the chosen rows. If there are none, one empty batch still gives names and types."""
         empty = ArrayBatch(path, np.zeros(0, np.int64), arrays.read(0, 0))
         NameWatcher(self.mentions()).check(empty.feature_names())
-        yield from self._after_range(read_array_range(arrays, path, self.range, counts), counts)
+        batches = read_array_range(arrays, path, self.range, counts)
+        again = read_array_range(arrays, path, self.range, SelectionCounts())
+        yield from self._after_range(batches, again, counts)
         if not counts.selected:
             yield empty.keeping(self.keeps)[0]
 
@@ -109,11 +111,17 @@ class Selection:
         counts.unmatched += len(batch) - len(matching)
         return matching
 
-    def _after_range(self, batches: Iterable[B], counts: SelectionCounts) -> Iterator[B]:
-        """Run the other steps on the rows of the range, which come in rising order."""
-        batches = filter(len, (self.matching(batch, counts) for batch in batches))
+    def _all_matching(self, batches: Iterable[B], counts: SelectionCounts) -> Iterator[B]:
+        return filter(len, (self.matching(batch, counts) for batch in batches))
+
+    def _after_range(
+        self, batches: Iterable[B], again: Iterable[B] | None, counts: SelectionCounts
+    ) -> Iterator[B]:
+        """Run the other steps on the range's rows. `again` repeats them, if that is cheap."""
+        batches = self._all_matching(batches, counts)
         if self.sample is not None:
-            batches = draw_sample(batches, self.sample, self.seed, counts)
+            again = None if again is None else self._all_matching(again, SelectionCounts())
+            batches = draw_sample(batches, again, self.sample, self.seed, counts)
         if (self.range.step or 1) < 0:
             batches = reverse(batches)
         for batch in batches:
