@@ -8,25 +8,25 @@ import torch
 import torch.distributed
 import torch.utils.data
 
+from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.dataset import Dataset, whole_number
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.partition import Partition, WorkerSlot
-from tfrtool.dataset.step import IteratorContext
 from tfrtool.dataset.structure import map_leaves
 from tfrtool.errors import StructureError, UsageError, warn
 
 __all__ = ["IterableDataset"]
 
-# Every worker and rank must shuffle alike, or their shares would overlap.
+# Every worker and rank must shuffle alike, or some would get the same records.
 _SEEDS_FOR_UNSEEDED = (0, 1)
 
 
 class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
-    """Splits a dataset over workers and ranks, so that each record arrives once an epoch.
+    """Splits a dataset over workers and ranks, so that each record arrives once per epoch.
 
-    `rank` and `world_size` default to those of `torch.distributed`. `even="drop"` leaves out, and
-    `even="pad"` repeats, fewer records than there are ranks, so that all get the same number of
-    batches. That counts the records once, here.
+    `rank` and `world_size` default to those of `torch.distributed`. `even` gives every rank the
+    same number of batches: "drop" leaves out a few records and "pad" repeats a few, always fewer
+    than there are ranks. With `even`, the constructor counts the records.
     """
 
     def __init__(
@@ -54,11 +54,8 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         self._epoch.fill_(whole_number("epoch", epoch, 0))
 
     def _rank_and_world_size(self) -> tuple[int, int] | None:
-        if (
-            self._ranks is None
-            and torch.distributed.is_available()
-            and torch.distributed.is_initialized()
-        ):
+        in_group = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if self._ranks is None and in_group:
             return torch.distributed.get_rank(), torch.distributed.get_world_size()
         return self._ranks
 
@@ -74,11 +71,11 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 f"the dataset has shard({ranks}, ...), and is split among {ranks} ranks again, so "
                 "most records are never read. Remove the shard, or pass rank=0, world_size=1."
             )
-        share = WorkerSlot(
-            rank, ranks, worker.id if worker else 0, worker.num_workers if worker else 1
-        )
-        run = IteratorContext(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
-        with Iterator._over(self._partition.step_for(share, epoch), run) as elements:
+        worker_id, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        slot = WorkerSlot(rank, ranks, worker_id, workers)
+        # Each epoch has its own range of pass numbers, since a repeat uses several.
+        context = IteratorContext(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
+        with Iterator._over(self._partition.step_for(slot, epoch), context) as elements:
             for element in elements:
                 yield map_leaves(_writable, element)
 

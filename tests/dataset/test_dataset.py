@@ -10,6 +10,7 @@ import tfrtool
 from tests.pipelines import plain
 from tests.support import example, flipped, framed, ints, strings
 from tfrtool import AUTOTUNE, DataLossError, Dataset, ParseError, TFRecordDataset, VarLenFeature
+from tfrtool.storage.local import LocalStore
 
 numbers, slices = Dataset.range, Dataset.from_tensor_slices
 Pair = namedtuple("Pair", "a b")
@@ -255,3 +256,16 @@ def test_records_parsed_inside_their_blocks_equal_those_taken_out(
     resumed.set_state(iterator.get_state())
     for rest in (iterator, resumed):
         assert seen + [n for batch in rest for n in batch["n"]] == expected
+
+
+@pytest.mark.parametrize(
+    "make", [TFRecordDataset, lambda path: tfrtool.FixedLengthRecordDataset(path, 17)]
+)
+def test_opening_a_file_asks_storage_about_it_once(workdir, monkeypatch, make):
+    tfrtool.write_records("t", [b"a"])  # one frame of 12 + 1 + 4 bytes
+    dataset, asked, info = make("t"), [], LocalStore.info
+    monkeypatch.setattr(
+        LocalStore, "info", lambda store, path: asked.append(path) or info(store, path)
+    )
+    assert len(list(dataset)) == 1
+    assert asked == ["t"]

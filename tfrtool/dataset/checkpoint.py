@@ -1,4 +1,4 @@
-"""A stream of batches that keeps its place in a file."""
+"""Iterating over batches while saving the position to a state file, so that a run can resume."""
 
 import json
 import time
@@ -9,8 +9,9 @@ from typing import Any
 from tfrtool import storage
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.iterator import Iterator
-from tfrtool.errors import StateError
+from tfrtool.errors import DataError, StateError
 from tfrtool.records.output import write_file
+from tfrtool.textio.json_text import parse_json
 
 _SAVE_EVERY_SECONDS = 5
 _MAX_STATE_SIZE = 64 << 20
@@ -28,7 +29,7 @@ def numbered_batches(
         if state_path is None:
             yield from enumerate(islice(iterator, take))
             return
-        first = _load(iterator, state_path) if storage.exists(state_path) else 0
+        first = _resume(iterator, state_path) if storage.exists(state_path) else 0
         state = {**iterator.get_state(), "batches": first}
         saved_at = _save(state, state_path)  # an unwritable path should fail before any output
         try:
@@ -41,11 +42,11 @@ def numbered_batches(
             _save(state, state_path)
 
 
-def _load(iterator: Iterator, path: str) -> int:
+def _resume(iterator: Iterator, path: str) -> int:
     try:
-        state = json.loads(storage.read_bytes(path, _MAX_STATE_SIZE))
-    except (ValueError, RecursionError):
-        state = None
+        state = parse_json(storage.read_bytes(path, _MAX_STATE_SIZE), make_object=None)
+    except DataError:
+        state = None  # which set_state refuses
     try:
         iterator.set_state(state)
     except StateError as error:

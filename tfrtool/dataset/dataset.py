@@ -11,11 +11,12 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
+from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.placeholder import Unbound, placeholder_names
 from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.random import base_seeds
-from tfrtool.dataset.step import AUTOTUNE, IteratorContext, Seeding, Step, UnknownSpec
+from tfrtool.dataset.step import AUTOTUNE, Step, UnknownSpec
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch, Unbatch
 from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Concatenate, Repeat, Zip
@@ -51,7 +52,7 @@ _MAX_SHUFFLE_BUFFER = 2**30
 
 
 def deferrable(make: Callable[P, "Dataset"]) -> Callable[P, "Dataset"]:
-    """Put off the call when a placeholder is among its arguments."""
+    """Decorate a dataset's maker, so that a call with placeholders waits for their values."""
 
     @functools.wraps(make)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> "Dataset":
@@ -76,14 +77,14 @@ def _parallelism(calls: int | None) -> int | None:
     return calls if calls in (None, AUTOTUNE) else whole_number("num_parallel_calls", calls, 1)
 
 
-def _function(name: str, function: Any) -> Any:
+def _callable(name: str, function: Any) -> Any:
     if not callable(function):
         raise StructureError(f"{name} must be callable, not {type(function).__name__}")
     return function
 
 
 def _checked(step: Step) -> "Dataset":
-    """Raise now what the shapes and types already show to be wrong."""
+    """The step as a Dataset. A misfit of shapes or types that is known already is raised now."""
     with suppress(UnknownSpec):
         step.spec(probe=False)
     return Dataset(step)
@@ -142,7 +143,7 @@ class Dataset:
             raise StructureError("output_signature must be TensorSpecs, in tuples and dicts")
         arguments = tuple(map(to_tensor, () if args is None else args))
         exact = output_signature is None
-        return Dataset(Generated(_function("generator", generator), arguments, signature, exact))
+        return Dataset(Generated(_callable("generator", generator), arguments, signature, exact))
 
     @staticmethod
     @deferrable
@@ -176,7 +177,7 @@ class Dataset:
     ) -> "Dataset":
         """Apply a function, on threads if asked. The order is always kept."""
         calls = _parallelism(num_parallel_calls)
-        return Dataset(Map(self._step, _function("map_func", map_func), calls))
+        return Dataset(Map(self._step, _callable("map_func", map_func), calls))
 
     @deferrable
     def parse(self, features: Features, num_parallel_calls: int | None = AUTOTUNE) -> "Dataset":
@@ -186,7 +187,7 @@ class Dataset:
     @deferrable
     def filter(self, predicate: Callable[..., Any]) -> "Dataset":
         """The elements for which `predicate` is true."""
-        return Dataset(Filter(self._step, _function("predicate", predicate)))
+        return Dataset(Filter(self._step, _callable("predicate", predicate)))
 
     @deferrable
     def flat_map(self, map_func: Callable[..., "Dataset"]) -> "Dataset":
@@ -211,7 +212,7 @@ class Dataset:
             cycle_length = max(DEFAULT_CYCLE_LENGTH, calls or 0)
         cycle = whole_number("cycle_length", cycle_length, max(calls or 1, 1))
         block = whole_number("block_length", 1 if block_length is None else block_length, 1)
-        function = _function("map_func", map_func)
+        function = _callable("map_func", map_func)
         return Dataset(Interleave(self._step, function, cycle, block, calls is not None))
 
     @deferrable
@@ -224,7 +225,7 @@ class Dataset:
     ) -> "Dataset":
         """Stack elements along a new first axis. The last two arguments change nothing."""
         size, step = whole_number("batch_size", batch_size, 1), self._step
-        if isinstance(step, Parse) and step.input.yields_records():  # the same, and far faster
+        if isinstance(step, Parse) and step.input.yields_records():  # parsing batches is far faster
             return Dataset(replace(step, input=Batch(step.input, size, bool(drop_remainder))))
         return Dataset(Batch(step, size, bool(drop_remainder)))
 
@@ -282,9 +283,9 @@ class Dataset:
     def repeat(self, count: int | None = None) -> "Dataset":
         """`count` passes, or for ever when it is None or negative."""
         passes = -1 if count is None else whole_number("count", count)
-        return (
-            Dataset(Repeat(self._step, None if passes < 0 else passes)) if passes else self.take(0)
-        )
+        if passes == 0:
+            return self.take(0)
+        return Dataset(Repeat(self._step, None if passes < 0 else passes))
 
     @deferrable
     def take(self, count: int) -> "Dataset":
@@ -351,7 +352,7 @@ class Dataset:
 
     @functools.cached_property
     def element_spec(self) -> Any:
-        """A TensorSpec for each component. After a function of yours, from its first results."""
+        """A TensorSpec for each component. After a `map`, it is found from the first results."""
         return self._step.spec(probe=True)
 
     @property
@@ -363,12 +364,10 @@ class Dataset:
         return map_leaves(lambda spec: spec.shape, self.element_spec)
 
     def __repr__(self) -> str:
+        # Printing must not draw from a generator, which may be good for one pass only.
+        probe = not any_step(self._step, lambda step: isinstance(step, Generated))
         try:
-            # Printing must not draw from a generator, which may be good for one pass only.
-            spec = self._step.spec(
-                probe=not any_step(self._step, lambda s: isinstance(s, Generated))
-            )
-            return f"<Dataset element_spec={spec}>"
+            return f"<Dataset element_spec={self._step.spec(probe)}>"
         except (TfrtoolError, UnknownSpec):
             return "<Dataset element_spec=unknown>"
 

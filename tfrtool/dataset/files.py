@@ -5,8 +5,8 @@ from typing import Any
 
 from tfrtool.dataset.dataset import DEFAULT_CYCLE_LENGTH, Dataset, deferrable, whole_number
 from tfrtool.dataset.step import AUTOTUNE
-from tfrtool.dataset.steps.files import FileSource, FixedLength, Lines, Records
-from tfrtool.dataset.steps.interleave import FilesInTurn
+from tfrtool.dataset.steps.files import FixedLength, Lines, Records
+from tfrtool.dataset.steps.interleave import files_in_turn
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.inputs import Files, Inputs, as_names, match_files, resolve_inputs
 from tfrtool.storage import PathArg
@@ -30,8 +30,8 @@ class TFRecordDataset(Dataset):
         on_damage: str | None = None,
         max_record_size: int | str | None = None,
     ) -> None:
-        reading = {"on_damage": on_damage, "max_record_size": max_record_size}
-        super().__init__(_records(filenames, compression_type, num_parallel_reads, reading)._step)
+        options = {"on_damage": on_damage, "max_record_size": max_record_size}
+        super().__init__(_records(filenames, compression_type, num_parallel_reads, options)._step)
 
 
 class TextLineDataset(Dataset):
@@ -70,38 +70,30 @@ class FixedLengthRecordDataset(Dataset):
 
 
 @deferrable
-def _records(files: Any, compression: str | None, reads: int | None, reading: Any) -> Dataset:
+def _records(files: Any, compression: str | None, reads: int | None, options: Any) -> Dataset:
     choose_compression("", compression)  # a misspelling is still worth reporting
     if isinstance(files, Dataset):
-        return _in_turn(files, lambda name: _records(name, None, None, reading), reads)
-    return _read(Records(resolve_inputs(files, **reading)), reads)
+        return files.interleave(lambda name: _records(name, None, None, options), _cycle(reads))
+    return Dataset(files_in_turn(Records(resolve_inputs(files, **options)), _cycle(reads)))
 
 
 @deferrable
 def _unframed(
-    source: Any, files: Any, compression: str | None, reads: int | None, **sizes: int
+    source_class: Any, files: Any, compression: str | None, reads: int | None, **sizes: int
 ) -> Dataset:
     if isinstance(files, Dataset):
-        return _in_turn(
-            files, lambda name: _unframed(source, name, compression, None, **sizes), reads
+        return files.interleave(
+            lambda name: _unframed(source_class, name, compression, None, **sizes), _cycle(reads)
         )
     paths = tuple(path for name in as_names(files) for path in match_files(name))
     if compression is not None:
         compression = choose_compression("", compression)
     sizes = {name: whole_number(name, size, name == "record_bytes") for name, size in sizes.items()}
-    return _read(source(Inputs(paths), compression, **sizes), reads)
+    return Dataset(files_in_turn(source_class(Inputs(paths), compression, **sizes), _cycle(reads)))
 
 
-def _cycle_length(reads: int | None) -> int:
+def _cycle(reads: int | None) -> int:
+    """How many files to read in turn, for a `num_parallel_reads`."""
     if reads == AUTOTUNE:
         return DEFAULT_CYCLE_LENGTH
     return 1 if reads is None else whole_number("num_parallel_reads", reads, 1)
-
-
-def _in_turn(names: Dataset, read: Any, reads: int | None) -> Dataset:
-    return names.interleave(read, _cycle_length(reads))
-
-
-def _read(source: FileSource, reads: int | None) -> Dataset:
-    cycle = min(_cycle_length(reads), len(source.files.paths))
-    return Dataset(FilesInTurn.over(source, cycle) if cycle > 1 else source)

@@ -1,15 +1,17 @@
-"""Iterators: Python's own kind, and TensorFlow 1's four."""
+"""The Iterator, which serves as a Python iterator and as each of TensorFlow 1's four kinds."""
 
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from threading import RLock
 from typing import Any, Self
 
 from tfrtool.dataset import state as states
+from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.placeholder import bind
-from tfrtool.dataset.step import Cursor, IteratorContext, State, Step, UnknownSpec
+from tfrtool.dataset.step import Cursor, State, Step, UnknownSpec
 from tfrtool.dataset.structure import (
     TensorSpec,
     admits,
@@ -30,16 +32,16 @@ _handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictio
 _handle_numbers = count()
 
 
-class _Pass:
-    """One way through a pipeline. Whatever ends it, its threads and files are released."""
+class _OpenPipeline:
+    """A pipeline being read. Its threads and files are released however the reading ends."""
 
-    def __init__(self, step: Step, run: IteratorContext, cursor: Cursor) -> None:
-        self.step, self._run, self._cursor = step, run, cursor
+    def __init__(self, step: Step, context: IteratorContext, cursor: Cursor) -> None:
+        self.step, self._context, self._cursor = step, context, cursor
         self._descriptions: dict[Step, str] = {}
         self._last_state: State | None = None  # kept once the cursor is closed
         self._failure: BaseException | None = None
         self._ended = False
-        self._release = weakref.finalize(self, _release, run, cursor)
+        self._release = weakref.finalize(self, _release, context, cursor)
 
     def next(self) -> Any:
         if self._ended:
@@ -63,17 +65,17 @@ class _Pass:
     def state(self) -> State:
         if self._failure:
             raise StateError("an iterator that has failed has no state", hint="Use an earlier one.")
-        state = self._last_state or states.save_pipeline(self.step, self._run, self._cursor)
+        state = self._last_state or states.save_pipeline(self.step, self._context, self._cursor)
         return states.export(state, self._descriptions)
 
     def close(self) -> None:
         if self._release.alive:
-            self._last_state = states.save_pipeline(self.step, self._run, self._cursor)
+            self._last_state = states.save_pipeline(self.step, self._context, self._cursor)
             self._release()
 
 
-def _release(run: IteratorContext, cursor: Cursor) -> None:
-    run.cancelled.set()
+def _release(context: IteratorContext, cursor: Cursor) -> None:
+    context.cancelled.set()
     cursor.close()
 
 
@@ -81,28 +83,28 @@ class Iterator:
     """A position in a dataset. Get one from `iter(dataset)` or the `make_..._iterator` methods."""
 
     def __init__(self) -> None:
-        self._pass: _Pass | None = None
-        self._template: Step | None = None  # what `initialize` starts
-        self._declared: Any = None  # the specs that `from_structure` was given
+        self._pipeline: _OpenPipeline | None = None
+        self._initial_step: Step | None = None  # what `initialize` starts
+        self._declared_spec: Any = None  # the specs that `from_structure` was given
         self._feedable = False
         self._handle = ""
         self._lock = RLock()
 
     @classmethod
-    def _over(cls, step: Step, run: IteratorContext | None) -> Self:
-        """Started in `run`; or with none, waiting for `initialize`."""
+    def _over(cls, step: Step, context: IteratorContext | None) -> Self:
+        """An iterator over `step`, started in `context`. With None, it waits for `initialize`."""
         iterator = cls()
-        if run is None:
-            iterator._template = step
+        if context is None:
+            iterator._initial_step = step
         else:
-            iterator._start(step, run)
+            iterator._start(step, context)
         return iterator
 
     @classmethod
     def from_structure(cls, output_types: Any, output_shapes: Any = None) -> Self:
         """An iterator for any dataset of this structure. See `make_initializer`."""
         iterator = cls()
-        iterator._declared = specs_from(output_types, output_shapes)
+        iterator._declared_spec = specs_from(output_types, output_shapes)
         return iterator
 
     @classmethod
@@ -112,42 +114,40 @@ class Iterator:
         iterator._feedable = True
         return iterator
 
-    def _start(self, step: Step, run: IteratorContext, cursor: Cursor | None = None) -> None:
+    def _start(self, step: Step, context: IteratorContext, cursor: Cursor | None = None) -> None:
         with self._lock:
-            started = _Pass(step, run, cursor or step.open(run, None))
+            started = _OpenPipeline(step, context, cursor or step.open(context, None))
             self.close()
-            self._pass = started
+            self._pipeline = started
 
-    def _started(self) -> _Pass:
-        if self._pass is None:
-            how = "initialize()" if self._template else "what make_initializer(dataset) returns"
+    def _started(self) -> _OpenPipeline:
+        if self._pipeline is None:
+            how = "initialize()" if self._initial_step else "what make_initializer(dataset) returns"
             hint = "Pass a handle to get_next()." if self._feedable else f"Call {how} first."
             raise FailedPreconditionError("the iterator is not initialised", hint=hint)
-        return self._pass
+        return self._pipeline
 
     def initialize(self, **values: Any) -> None:
         """Start from the beginning, with a value for each placeholder."""
-        if self._template is None:
+        if self._initial_step is None:
             raise UsageError(
                 "this iterator has no initializer", hint="Use make_initializable_iterator()."
             )
-        self._start(bind(self._template, values), IteratorContext(first_pass=0))
+        self._restart(self._initial_step, **values)
 
     def make_initializer(self, dataset: Any) -> Callable[..., None]:
         """A function that points this iterator at the start of `dataset`. It takes placeholders."""
-        if self._declared is None or self._feedable:
+        if self._declared_spec is None or self._feedable:
             raise UsageError("make_initializer needs an iterator from Iterator.from_structure")
         self._check_dataset(dataset._step)
-        return partial(self._point_at, dataset._step)
+        return partial(self._restart, dataset._step)
 
-    def _point_at(self, step: Step, /, **values: Any) -> None:
+    def _restart(self, step: Step, /, **values: Any) -> None:
         self._start(bind(step, values), IteratorContext(first_pass=0))
 
     def _check_dataset(self, step: Step) -> None:
-        try:
+        with suppress(UnknownSpec):  # __next__ checks each element anyway
             self._check(step.spec(probe=False))
-        except UnknownSpec:
-            return  # each element is checked as it comes
 
     def _check(self, spec: Any) -> None:
         def check_leaf(declared: TensorSpec, found: TensorSpec) -> None:
@@ -156,14 +156,16 @@ class Iterator:
                     f"the iterator expects {declared}, and the dataset has {found}"
                 )
 
-        require_same_nesting(self._declared, spec)
-        map_leaves(check_leaf, self._declared, spec)
+        require_same_nesting(self._declared_spec, spec)
+        map_leaves(check_leaf, self._declared_spec, spec)
 
     def string_handle(self) -> str:
         """A name for this iterator, to pass to a feedable one."""
         self._handle = self._handle or f"iterator-{next(_handle_numbers)}"
         _handles[self._handle] = self
-        return _Handle(self._handle, self)
+        handle = _Handle(self._handle)
+        handle.iterator = self
+        return handle
 
     def __iter__(self) -> Self:
         return self
@@ -171,7 +173,7 @@ class Iterator:
     def __next__(self) -> Any:
         with self._lock:
             element = self._started().next()
-        if self._declared is not None:
+        if self._declared_spec is not None:
             self._check(spec_of(element))
         return element
 
@@ -198,14 +200,14 @@ class Iterator:
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Go on from a state of the same pipeline over the same files, or raise StateError."""
-        step, run = self._started().step, IteratorContext()
-        self._start(step, run, states.restore(step, run, state))
+        step, context = self._started().step, IteratorContext()
+        self._start(step, context, states.restore(step, context, state))
 
     def close(self) -> None:
         """Stop threads and close files now. Dropping the iterator does the same."""
         with self._lock:
-            if self._pass:
-                self._pass.close()
+            if self._pipeline:
+                self._pipeline.close()
 
     def __enter__(self) -> Self:
         return self
@@ -215,11 +217,6 @@ class Iterator:
 
 
 class _Handle(str):
-    """Keeps its iterator alive, as in `dataset.make_one_shot_iterator().string_handle()`."""
+    """A handle that keeps its iterator alive, since callers often keep only the handle."""
 
     iterator: Iterator
-
-    def __new__(cls, name: str, iterator: Iterator) -> Self:
-        handle = super().__new__(cls, name)
-        handle.iterator = iterator
-        return handle

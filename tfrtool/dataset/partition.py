@@ -1,4 +1,4 @@
-"""Splitting a pipeline among workers and ranks, as early in it as its meaning allows."""
+"""Dividing a pipeline's records among ranks and workers, as early in it as its meaning allows."""
 
 from bisect import bisect_left, bisect_right
 from contextlib import closing
@@ -7,12 +7,13 @@ from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
+from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.probe import any_step
-from tfrtool.dataset.step import INFINITE_CARDINALITY, IteratorContext, Step, Transformation
+from tfrtool.dataset.step import INFINITE_CARDINALITY, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
 from tfrtool.dataset.steps.files import FileSource
-from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave
+from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
 from tfrtool.dataset.steps.mapping import Map, Parse
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Filter, Stride, Take
@@ -20,95 +21,102 @@ from tfrtool.dataset.steps.shuffle import Shuffle, ShuffleAll
 from tfrtool.errors import check_choice
 from tfrtool.records.shards import shard_range
 
-# Steps that can run on each share by itself. With the first, equal shares give equal counts.
+# Steps that each worker can run on its own records. With `even`, only the first group will do.
 _COUNT_KEEPING = (Map, Parse, Batch, Shuffle, Repeat, Prefetch)
 _COUNT_CHANGING = (Filter, Interleave, Unbatch)
-_FAIR_FROM = 8  # files a share, from which one more or less hardly matters
+_ENOUGH_FILES = 8  # with this many per worker, one more or less hardly matters
 
 
 class WorkerSlot(NamedTuple):
+    """One worker of one rank, with the number of ranks and of workers per rank."""
+
     rank: int
     ranks: int
     worker: int
     workers: int
 
+    def among_all(self) -> tuple[int, int]:
+        """This worker's number among the workers of all ranks, and how many those are."""
+        return self.rank + self.ranks * self.worker, self.ranks * self.workers
+
 
 class Partition:
-    """A pipeline cut in two: a base that is dealt out, and the steps that each share then runs."""
+    """A pipeline in two halves: a base whose elements are divided, and steps that workers run."""
 
     def __init__(self, step: Step, even: str | None) -> None:
         if even is not None:
             check_choice("value of even", even, ("drop", "pad"))
         self._even = even
-        self._later: list[Transformation] = []
+        self._worker_steps: list[Transformation] = []
         movable = _COUNT_KEEPING if even else _COUNT_KEEPING + _COUNT_CHANGING
         while isinstance(step, movable) and not isinstance(step, FilesInTurn):
-            self._later.insert(0, step)
+            self._worker_steps.insert(0, step)
             step = step.input
         self._cycle_length = 1
         if isinstance(step, FilesInTurn):
             self._cycle_length, step = step.cycle_length, step.source
         self._base = step
-        # Counted once here, so that workers inherit the result.
+        # Records per file, or one total. They are counted here so that workers need not.
         self._counts: list[int] = []
         if even and isinstance(step, FileSource):
             self._counts = [_count(step.one_file(file)) for file in range(len(step.files.paths))]
         elif even or isinstance(step, ShuffleAll):
             self._counts = [_count(step)]
 
-    def step_for(self, share: WorkerSlot, epoch: int) -> Step:
-        """One share's pipeline. Who gets which part moves on with each epoch."""
-        share = share._replace(rank=(share.rank + epoch) % share.ranks)
-        later = self._later
+    def step_for(self, slot: WorkerSlot, epoch: int) -> Step:
+        """One worker's pipeline. The ranks swap parts with each epoch."""
+        slot = slot._replace(rank=(slot.rank + epoch) % slot.ranks)
+        steps = self._worker_steps
         if not isinstance(self._base, FileSource):
-            cut = self._steps_before_split(share.ranks * share.workers)
-            base, later = self._every_nth(_chain(self._base, later[:cut]), share), later[cut:]
+            cut = self._steps_before_split(slot.ranks * slot.workers)
+            base, steps = self._every_nth(_chain(self._base, steps[:cut]), slot), steps[cut:]
         elif self._even:
-            base = self._run_of_records(self._base, share, epoch)
+            base = self._consecutive_records(self._base, slot, epoch)
         else:
-            base = self._whole_files(self._base, share)
-        return _chain(base, later)
+            base = self._whole_files(self._base, slot)
+        return _chain(base, steps)
 
-    def _steps_before_split(self, parts: int) -> int:
-        """Too few file names to go round are expanded first, and their records dealt out."""
+    def _steps_before_split(self, workers: int) -> int:
+        """How many worker steps to run before dividing. It is 0 unless the base is a few names.
+
+        A few file names divide unevenly, so the interleave runs first and its records are divided.
+        """
         count = self._base.cardinality()
-        if count < 0 or count % parts == 0 or count >= _FAIR_FROM * parts:
+        if count < 0 or count % workers == 0 or count >= _ENOUGH_FILES * workers:
             return 0
-        expanding = (i for i, step in enumerate(self._later) if isinstance(step, Interleave))
+        expanding = (i for i, step in enumerate(self._worker_steps) if isinstance(step, Interleave))
         return next(expanding, -1) + 1
 
     def shards_itself(self, ranks: int) -> bool:
         return any_step(self._base, lambda step: isinstance(step, Stride) and step.stride == ranks)
 
-    def _each_rank(self, ranks: int) -> int:
+    def _records_per_rank(self, ranks: int) -> int:
         total = sum(self._counts)
         return total // ranks if self._even == "drop" else -(-total // ranks)
 
-    def _every_nth(self, base: Step, share: WorkerSlot) -> Step:
+    def _every_nth(self, base: Step, slot: WorkerSlot) -> Step:
         if self._even and self._counts != [INFINITE_CARDINALITY]:
-            base = Take(Repeat(base, None), self._each_rank(share.ranks) * share.ranks)
-        return Stride(base, share.rank + share.ranks * share.worker, share.ranks * share.workers)
+            base = Take(Repeat(base, None), self._records_per_rank(slot.ranks) * slot.ranks)
+        return Stride(base, *slot.among_all())
 
-    def _whole_files(self, source: FileSource, share: WorkerSlot) -> Step:
-        """Whole files as far as they go round, then every nth record of the rest."""
-        parts, part = share.ranks * share.workers, share.rank + share.ranks * share.worker
+    def _whole_files(self, source: FileSource, slot: WorkerSlot) -> Step:
+        """Give each worker the same number of whole files, and every nth record of the rest."""
+        number, workers = slot.among_all()
         paths = source.files.paths
-        whole = len(paths) - len(paths) % parts
-        own, rest = source.over(paths[part:whole:parts]), source.over(paths[whole:])
-        return Concatenate(self._in_turn(own), Stride(self._in_turn(rest), part, parts))
+        whole = len(paths) - len(paths) % workers
+        own = files_in_turn(source.over(paths[number:whole:workers]), self._cycle_length)
+        rest = files_in_turn(source.over(paths[whole:]), self._cycle_length)
+        return Concatenate(own, Stride(rest, number, workers))
 
-    def _in_turn(self, source: FileSource) -> Step:
-        cycle = min(self._cycle_length, len(source.files.paths))
-        return FilesInTurn.over(source, cycle) if cycle > 1 else source
-
-    def _run_of_records(self, source: FileSource, share: WorkerSlot, epoch: int) -> Step:
-        """Consecutive records, going round past the end, from only the files that hold them."""
-        total, each = sum(self._counts), self._each_rank(share.ranks)
-        own = shard_range(each, share.workers, share.worker)
+    def _consecutive_records(self, source: FileSource, slot: WorkerSlot, epoch: int) -> Step:
+        """Give each worker one range of records, and open only the files that hold it."""
+        total, per_rank = sum(self._counts), self._records_per_rank(slot.ranks)
+        own = shard_range(per_rank, slot.workers, slot.worker)
         if not own:
             return Take(source, 0)
-        # The start moves too, so that no record is dropped or repeated in every epoch.
-        start = (epoch * (total % share.ranks) + share.rank * each + own.start) % total
+        # The start shifts with the epoch, so the same records are not always dropped or repeated.
+        start = (epoch * (total % slot.ranks) + slot.rank * per_rank + own.start) % total
+        # The files are listed twice over, since the range may wrap around the end.
         firsts = list(accumulate(self._counts * 2, initial=0))
         first, last = bisect_right(firsts, start) - 1, bisect_left(firsts, start + len(own))
         files = source.over((source.files.paths * 2)[first:last])

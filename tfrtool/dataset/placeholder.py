@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfrtool.dataset.step import IteratorContext, State, Step, UnknownSpec
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.step import State, Step, UnknownSpec
 from tfrtool.dataset.structure import leaves, map_leaves
 from tfrtool.errors import UsageError
 from tfrtool.example.arrays import BYTES, DType, as_dtype
@@ -37,7 +38,7 @@ class Unbound(Step):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    def open(self, run: IteratorContext, state: State | None) -> NoReturn:
+    def open(self, context: IteratorContext, state: State | None) -> NoReturn:
         raise UsageError(
             f"the dataset has placeholders: {listed(placeholder_names(self))}",
             hint="Use make_initializable_iterator(), and give them values with initialize().",
@@ -66,6 +67,7 @@ def placeholder_names(arguments: Any) -> list[str]:
 
 
 def bind(step: Step, values: Mapping[str, Any]) -> Step:
+    """Give the placeholders their values, and make the calls that were waiting for them."""
     names = placeholder_names(step)
     for name in sorted(values.keys() - names):
         hint = suggestion(name, names) or f"It has {listed(names) or 'none'}."

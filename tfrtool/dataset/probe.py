@@ -1,16 +1,17 @@
-"""Shapes and types where a user's function decides them: there is no graph, so we look."""
+"""Finding shapes and types by running the start of a pipeline, where a function decides them."""
 
 from collections.abc import Callable
 from contextlib import closing
 from functools import reduce
 from typing import Any
 
-from tfrtool.dataset.step import IteratorContext, Step, UnknownSpec
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.step import Step, UnknownSpec
 from tfrtool.dataset.structure import TensorSpec, common_spec, map_leaves, spec_of
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import filled, zero_of
 
-_SAMPLE = 4
+_SAMPLE_SIZE = 4
 
 
 def first_elements(step: Step, probe: bool) -> list[Any]:
@@ -19,7 +20,7 @@ def first_elements(step: Step, probe: bool) -> list[Any]:
     if any_step(step, lambda each: getattr(each, "is_stream", False)):
         raise StructureError("finding the shapes and types would use up part of a stream")
     with closing(step.open(IteratorContext(first_pass=0), None)) as cursor:
-        return [element for element, _, _ in cursor.take_fully(_SAMPLE)]
+        return [element for element, _, _ in cursor.take_fully(_SAMPLE_SIZE)]
 
 
 def trial_elements(step: Step, probe: bool) -> list[Any]:

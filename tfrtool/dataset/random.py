@@ -26,7 +26,7 @@ def set_seed(seed: int | None) -> None:
 
 
 def base_seeds(seed: int | None) -> Seeds | None:
-    """The pair for a shuffle's `seed`. None when neither that nor the global seed is set."""
+    """TensorFlow's pair of seeds for a shuffle. None without `seed` or a global seed."""
     if _global is not None:
         first, second = _global[0], _global[1].randint(0, _MODULUS) if seed is None else seed
     elif seed is not None:
@@ -38,7 +38,7 @@ def base_seeds(seed: int | None) -> Seeds | None:
 
 
 def global_seeds() -> Seeds | None:
-    """A pair from the global seed alone, which leaves TensorFlow's sequence of seeds as it is."""
+    """A pair from the global seed. Unlike `base_seeds`, it leaves later shuffles' seeds alone."""
     return None if _global is None else (_global[0] % _MODULUS, _MODULUS - 1)
 
 
@@ -62,27 +62,28 @@ def philox_words(seeds: Seeds, start: int, count: int) -> Array:
 
 
 def pass_seeds(seeds: Seeds, number: int) -> Seeds:
+    """A new pair of seeds for each `number`, derived from `seeds`."""
     first, second = philox_words(seeds, 2 * number, 2).tolist()
     return first, second
 
 
 class Draws:
-    """The choices of one shuffling pass. The stream is made in pieces that grow with use."""
+    """The random choices of one pass of a shuffle. Words are made ahead, in growing amounts."""
 
     def __init__(self, seeds: Seeds) -> None:
         self._seeds = seeds
         self._start = 0
         self._words: Array = np.empty(0, np.int64)
 
-    def picks(self, step: int, count: int, buffer_size: int, available: int) -> Array:
-        """Which queue position each of `count` steps takes, when `available` elements came in.
+    def picks(self, first: int, count: int, buffer_size: int, available: int) -> Array:
+        """The queue position that each of `count` draws takes, from draw number `first`.
 
-        At step `s` the queue is positions `s` up to `s + buffer_size`, or up to the input's end.
+        Draw `d` picks among `buffer_size` positions from `d`, within the `available` items read.
         """
-        if not self._start <= step <= step + count <= self._start + len(self._words):
-            ahead = min(max(step, 256), _MOST_WORDS_AHEAD)
-            self._start, self._words = step, philox_words(self._seeds, step, max(count, ahead))
-        words = self._words[step - self._start :][:count]
-        steps = np.arange(step, step + count)
-        picks: Array = steps + words % np.minimum(available - steps, buffer_size)
+        if not self._start <= first <= first + count <= self._start + len(self._words):
+            ahead = min(max(first, 256), _MOST_WORDS_AHEAD)
+            self._start, self._words = first, philox_words(self._seeds, first, max(count, ahead))
+        words = self._words[first - self._start :][:count]
+        draws = np.arange(first, first + count)
+        picks: Array = draws + words % np.minimum(available - draws, buffer_size)
         return picks

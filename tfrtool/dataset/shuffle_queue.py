@@ -1,4 +1,4 @@
-"""The queue of a shuffle."""
+"""The buffer of a shuffle. Where it can, it holds references to records and not objects."""
 
 from array import array
 from collections.abc import Sequence
@@ -7,28 +7,27 @@ from typing import Any
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.dataset.lazy import LazyItems
-from tfrtool.dataset.step import Item
+from tfrtool.dataset.items import Item, LazyItems
 from tfrtool.example.arrays import Array
 from tfrtool.records.block_rows import ROW_BITS
 from tfrtool.records.reader import Block
 
-# One waiting record keeps its whole block in memory, so a large buffer holds copies instead.
+# One waiting record keeps its whole block in memory, so past this size the queue holds copies.
 _MOST_PINNED_BYTES = 48 << 20
 
 
-def span(start: int, end: int) -> bytes:
+def int64_range(start: int, end: int) -> bytes:
     return np.arange(start, end, dtype=np.int64).tobytes()
 
 
-class Waiting:
+class ShuffleQueue:
     """Items in the order of the queue, each with its position in the input."""
 
     def __init__(self) -> None:
         self._entries: Any = array("q")  # references into `_blocks`, or else a list of items
         self._blocks: dict[int, Block] = {}
         self._positions = array("q")
-        self._front = 0  # the entries before this one are spent
+        self._front = 0  # the entries before this one have been drawn
 
     def __len__(self) -> int:
         return len(self._positions) - self._front
@@ -37,15 +36,16 @@ class Waiting:
         return self._positions[self._front :]
 
     def extend(self, items: Sequence[Any], first_position: int) -> None:
-        self._positions.frombytes(span(first_position, first_position + len(items)))
-        if isinstance(items, LazyItems) and self._has_room_for(items):
+        self._positions.frombytes(int64_range(first_position, first_position + len(items)))
+        if isinstance(items, LazyItems) and self._can_refer_to(items):
             self._blocks = self._blocks | items.blocks
             self._entries.frombytes(items.refs.tobytes())
         elif items:
-            self._hold_items()
+            self._switch_to_list()
             self._entries += items
 
-    def _has_room_for(self, items: LazyItems) -> bool:
+    def _can_refer_to(self, items: LazyItems) -> bool:
+        """Whether to keep `items` as references. This also drops the blocks no longer needed."""
         if isinstance(self._entries, list):
             return False
         if items.blocks.keys() <= self._blocks.keys():
@@ -54,21 +54,19 @@ class Waiting:
         self._blocks = {key: self._blocks[key] for key in needed}
         return sum(len(block.data) for block in self._blocks.values()) < _MOST_PINNED_BYTES
 
-    def _hold_items(self) -> None:
+    def _switch_to_list(self) -> None:
         if not isinstance(self._entries, list):
             self._entries = [None] * self._front + list(self._slice(self._front, None))
             self._blocks = {}
 
     def _slice(self, start: int, end: int | None) -> Sequence[Item]:
         entries = self._entries[start:end]
-        return (
-            entries
-            if isinstance(entries, list)
-            else LazyItems(self._blocks, np.array(entries, np.int64))
-        )
+        if isinstance(entries, list):
+            return entries
+        return LazyItems(self._blocks, np.array(entries, np.int64))
 
     def replace_all(self, items: list[Item]) -> None:
-        self._hold_items()
+        self._switch_to_list()
         self._entries[self._front :] = items
 
     def draw(self, picks: Array) -> Sequence[Item]:

@@ -1,4 +1,4 @@
-"""Elements to batches and back."""
+"""Stacking elements into batches, with or without padding, and slicing batches into rows."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -35,7 +35,7 @@ def _transposed(elements: Sequence[Any]) -> Any:
         if isinstance(first, tuple):
             return rebuild_tuple(first, [_transposed(part) for part in zip(*elements, strict=True)])
         with suppress(KeyError):  # as many keys, and none missing, means the same keys
-            # Visiting each dict once is kinder to the cache than visiting all for each key.
+            # Visiting each dict once is faster than visiting all of them for each key.
             flat = list(chain.from_iterable(map(each.__getitem__, first) for each in elements))
             return {key: _transposed(flat[at :: len(first)]) for at, key in enumerate(first)}
     if nested or (len(types) > 1 and any(issubclass(each, dict | tuple) for each in types)):
@@ -59,36 +59,30 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
     if len(types) == 1 and isinstance(values[0], np.generic):
         return np.fromiter(values, values[0].dtype, len(values))
     ragged = types <= {VarLenArray} or types == {Ragged}
-    first = _layout(values[0], ragged)
+    first = _dtype_and_shape(values[0], ragged)
     for row, value in enumerate(values):
-        if (layout := _layout(value, ragged)) != first:
-            found = " and ".join(
-                dtype_name(dtype) + shape_text(shape) for dtype, shape in (first, layout)
-            )
-            hint = "Use padded_batch, or resize first." if first[0] == layout[0] else "Cast first."
+        if (own := _dtype_and_shape(value, ragged)) != first:
+            found = " and ".join(dtype_name(kind) + shape_text(dims) for kind, dims in (first, own))
+            hint = "Use padded_batch, or resize first." if first[0] == own[0] else "Cast first."
             error = UnequalShapes(f"cannot batch {found}", hint=hint)
             error.row = row
             raise error
     return Ragged.from_rows(values) if ragged else np.asarray(np.stack(values))
 
 
-def _layout(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
+def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
     if isinstance(value, bytes):
         return np.dtype(object), ()
     return value.dtype, (None, *value.shape[1:]) if ragged else value.shape
 
 
-def for_each_leaf(model: Any, setting: Any) -> Any:
-    """A setting nested as `model` is. One that is not nested at all serves every leaf."""
-    if not isinstance(setting, dict | tuple):
-        return map_leaves(lambda _: setting, model)
-    return setting
-
-
 def pad_and_stack(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:
     columns = _transposed(elements)
-    shapes = for_each_leaf(columns, None) if shapes is None else shapes
-    return map_leaves(_pad_values, columns, shapes, for_each_leaf(columns, fills))
+    if shapes is None:
+        shapes = map_leaves(lambda _: None, columns)
+    if not isinstance(fills, dict | tuple):  # one value serves every leaf
+        fills = map_leaves(lambda _: fills, columns)
+    return map_leaves(_pad_values, columns, shapes, fills)
 
 
 def padded_shape(spec: TensorSpec, shape: Any) -> tuple[int | None, ...] | None:
@@ -107,7 +101,8 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
         raise StructureError("padded_batch cannot pad a Ragged", hint="Call to_padded() in a map.")
     spec = spec_of(values[0])
     shapes = [getattr(value, "shape", ()) for value in values]
-    if len(set(map(len, shapes))) > 1 or len({_layout(value, False)[0] for value in values}) > 1:
+    dtypes = {_dtype_and_shape(value, False)[0] for value in values}
+    if len(set(map(len, shapes))) > 1 or len(dtypes) > 1:
         raise DataError("cannot pad values of different ranks or dtypes into one batch")
     longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
     wanted = (None,) * len(longest) if shape is None else padded_shape(spec, shape) or ()
@@ -117,11 +112,8 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
             f"an element of shape {shape_text(longest)} is larger than {shape_text(sizes)}",
             hint="Cut it first, or pad to None: the longest in each batch.",
         )
-    if (
-        fill is not None
-        and spec.dtype.kind in "biu"
-        and np.asarray(fill).astype(spec.dtype) != fill
-    ):
+    is_integer = spec.dtype.kind in "biu"
+    if fill is not None and is_integer and np.asarray(fill).astype(spec.dtype) != fill:
         raise StructureError(f"{spec.dtype} cannot be padded with {fill!r}")
     batch = filled([len(values), *sizes], zero_of(spec.dtype) if fill is None else fill, spec.dtype)
     for row, value in enumerate(values):
@@ -131,7 +123,7 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
 
 
 def first_axis(element: Any, purpose: str) -> int:
-    """The length that all components share."""
+    """The length of the first axis, which all leaves must share. `purpose` is for messages."""
     shapes: list[Any] = [getattr(leaf, "shape", ()) for leaf in leaves(element)]
     if not shapes or () in shapes:
         raise StructureError(f"{purpose} needs arrays with at least one axis, not scalars")

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tfrtool.dataset.step import Cursor, IteratorContext, State, Step
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.errors import StateError, TfrtoolError
 
 FORMAT_VERSION = 1
@@ -12,25 +13,25 @@ FORMAT_VERSION = 1
 _RESTART = "Use the same pipeline and files, or start without the state."
 
 
-def save_pipeline(step: Step, run: IteratorContext, cursor: Cursor) -> State:
-    """It holds the step itself, since describing one may read its files. `export` does that."""
-    seeds = [run.seeds_of(seeding) for seeding in step.seedings()]
+def save_pipeline(step: Step, context: IteratorContext, cursor: Cursor) -> State:
+    """The state, with Steps in it. Describing a Step reads its files, so only `export` does."""
+    seeds = [context.seeds_of(seeding) for seeding in step.seedings()]
     return {"pipeline": step, "seeds": seeds, "position": cursor.state()}
 
 
-def open_pipeline(step: Step, run: IteratorContext, state: Mapping[str, Any]) -> Cursor:
+def open_pipeline(step: Step, context: IteratorContext, state: Mapping[str, Any]) -> Cursor:
     if state["pipeline"] != (described := step.describe()):
         raise StateError(
             "the state is from another pipeline, or its files have changed",
             details=[f"state: {state['pipeline']}", f"now:   {described}"],
             hint=_RESTART,
         )
-    run.seeds.update(zip(step.seedings(), map(tuple, state["seeds"]), strict=True))
-    return step.open(run, state["position"])
+    context.seeds.update(zip(step.seedings(), map(tuple, state["seeds"]), strict=True))
+    return step.open(context, state["position"])
 
 
 def export(state: State, descriptions: dict[Step, str]) -> State:
-    """The state as plain JSON values. `descriptions` remembers those of the last call."""
+    """The state as JSON values, with each Step described. `descriptions` caches those texts."""
     previous = dict(descriptions)
     descriptions.clear()
 
@@ -42,7 +43,7 @@ def export(state: State, descriptions: dict[Step, str]) -> State:
     return exported
 
 
-def restore(step: Step, run: IteratorContext, state: Any) -> Cursor:
+def restore(step: Step, context: IteratorContext, state: Any) -> Cursor:
     if not isinstance(state, Mapping) or not {"version", "pipeline", "position"} <= state.keys():
         raise StateError("this is not an iterator's state", hint="Pass what get_state() returned.")
     if state["version"] != FORMAT_VERSION:
@@ -52,7 +53,7 @@ def restore(step: Step, run: IteratorContext, state: Any) -> Cursor:
             hint="Upgrade tfrtool.",
         )
     try:
-        return open_pipeline(step, run, state)
+        return open_pipeline(step, context, state)
     except TfrtoolError:
         raise
     except (LookupError, TypeError, ValueError) as error:

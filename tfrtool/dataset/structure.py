@@ -1,4 +1,4 @@
-"""Elements: NumPy values in tuples and dicts, converted from Python's as TensorFlow does."""
+"""Elements (NumPy values, the leaves, nested in tuples and dicts), their specs and conversion."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -38,10 +38,9 @@ def admits(spec: TensorSpec, shape: tuple[int | None, ...] | None) -> bool:
     """Whether some array could have both the spec's shape and `shape`."""
     if spec.shape is None or shape is None:
         return True
-    pairs = zip(spec.shape, shape, strict=False)
-    return len(spec.shape) == len(shape) and all(
-        None in pair or pair[0] == pair[1] for pair in pairs
-    )
+    if len(spec.shape) != len(shape):
+        return False
+    return all(a is None or b is None or a == b for a, b in zip(spec.shape, shape, strict=True))
 
 
 def _widened(spec: TensorSpec, other: TensorSpec) -> TensorSpec:
@@ -52,7 +51,7 @@ def _widened(spec: TensorSpec, other: TensorSpec) -> TensorSpec:
     if spec.shape is None or other.shape is None or len(spec.shape) != len(other.shape):
         return TensorSpec(None, spec.dtype)
     sizes = zip(spec.shape, other.shape, strict=True)
-    return TensorSpec([size if size == its else None for size, its in sizes], spec.dtype)
+    return TensorSpec([a if a == b else None for a, b in sizes], spec.dtype)
 
 
 def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -85,7 +84,7 @@ def leaves(structure: Any) -> Iterator[Any]:
 
 
 def nesting(structure: Any) -> str:
-    """`({'a': *}, *)`, for messages and comparisons."""
+    """The nesting as text, such as `({'a': *}, *)`, for messages and comparisons."""
     if isinstance(structure, dict):
         keys = sorted(structure, key=str)
         return "{" + ", ".join(f"{key!r}: {nesting(structure[key])}" for key in keys) + "}"
@@ -142,24 +141,23 @@ def to_tensor(value: Any) -> Any:
         return value.encode(errors="surrogateescape")
     if isinstance(value, bytes | bytearray):
         return bytes(value)
-    if isinstance(value, list | tuple | range | int | float | complex) and not hasattr(
-        value, "dtype"
-    ):
+    is_python = isinstance(value, list | tuple | range | int | float | complex)
+    if is_python and not hasattr(value, "dtype"):  # np.float64 is a float too
         return _from_python(value)[()]
     if hasattr(value, "__fspath__"):
         return to_tensor(value.__fspath__())
     if not hasattr(value, "__array__"):
         raise _not_a_tensor(type(value).__name__)
     array = value if isinstance(value, np.ndarray) else np.asarray(value)
-    if array.dtype.kind in "SU" or (array.dtype == object and not _is_ready(array)):
+    if array.dtype.kind in "SU" or (array.dtype == object and not _needs_no_conversion(array)):
         array = _from_python(array.tolist())
     elif array.dtype.kind not in "biufcO":
         raise _not_a_tensor(array.dtype.name)
     return array if array.ndim else array[()]
 
 
-def _is_ready(objects: Array) -> bool:
-    """Bytes, or arrays that could not be stacked."""
+def _needs_no_conversion(objects: Array) -> bool:
+    """Whether an object array holds only bytes, or arrays that could not be stacked."""
     return set(map(type, objects.flat)) <= {bytes, np.ndarray}
 
 
@@ -185,6 +183,7 @@ def _from_python(value: Any) -> Array:
 
 
 def _numbers(items: list[Any], types: set[type]) -> Array:
+    """Numbers as an array, in TensorFlow's dtypes: float32, and int32 unless they need int64."""
     kinds = {np.dtype(each).kind for each in types}
     if not kinds <= set("iufc") and kinds != {"b"}:
         raise _not_a_tensor("a list of " + " and ".join(sorted(each.__name__ for each in types)))
@@ -212,7 +211,7 @@ def _not_a_tensor(what: str) -> StructureError:
 
 
 def read_only(element: Any) -> Any:
-    """Views that a later step cannot change, for values that every pass shares."""
+    """The element with read-only arrays, so that a later step cannot spoil it for the next pass."""
 
     def protect(leaf: Any) -> Any:
         if isinstance(leaf, Ragged):
@@ -226,5 +225,5 @@ def read_only(element: Any) -> Any:
 
 
 def call_with(function: Callable[..., Any], element: Any) -> Any:
-    """A plain tuple is spread into arguments; anything else is one."""
+    """Call a user's function. As in tf.data, a plain tuple is unpacked into arguments."""
     return function(*element) if type(element) is tuple else function(element)

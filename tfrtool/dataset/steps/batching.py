@@ -7,18 +7,9 @@ from operator import itemgetter
 from typing import Any
 
 from tfrtool.dataset import stacking
-from tfrtool.dataset.lazy import LazyItems
-from tfrtool.dataset.step import (
-    UNKNOWN_CARDINALITY,
-    WHOLE_BATCH,
-    BatchOrigin,
-    Cursor,
-    InputCursor,
-    Item,
-    IteratorContext,
-    State,
-    Transformation,
-)
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, LazyItems
+from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.structure import TensorSpec, map_leaves
 from tfrtool.example.arrays import object_array
 
@@ -29,8 +20,8 @@ class Batch(Transformation):
     size: int
     drop_remainder: bool
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _BatchCursor(self, self.open_input(run, state))
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _BatchCursor(self, self.open_input(context, state))
 
     def join(self, elements: Sequence[Any]) -> Any:
         return object_array(elements) if self._of_records else stacking.stack(elements)
@@ -43,9 +34,8 @@ class Batch(Transformation):
         return self.input.spec(probe)
 
     def spec(self, probe: bool) -> Any:
-        return stacking.batched_spec(
-            self.row_spec(probe), self.size if self.drop_remainder else None
-        )
+        size = self.size if self.drop_remainder else None
+        return stacking.batched_spec(self.row_spec(probe), size)
 
     def cardinality(self) -> int:
         available = self.input.cardinality()
@@ -84,7 +74,7 @@ class _BatchCursor(InputCursor):
         items = self.input.take_fully(step.size)
         if len(items) < (step.size if step.drop_remainder else 1):
             return []
-        if isinstance(items, LazyItems):  # bound for `parse`, which asked for them
+        if isinstance(items, LazyItems):  # only when `parse` comes next, so no array is needed
             return [(items.payloads(), items.without_data(), WHOLE_BATCH)]
         elements, origin = list(map(itemgetter(0), items)), BatchOrigin(items)
         try:
@@ -102,8 +92,8 @@ class _BatchCursor(InputCursor):
 class Unbatch(Transformation):
     saved_name = "Unbatch"
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _UnbatchCursor(self.open_input(run, state), state["row"] if state else 0)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _UnbatchCursor(self.open_input(context, state), state["row"] if state else 0)
 
     def spec(self, probe: bool) -> Any:
         return stacking.sliced_spec(self.input.spec(probe))
@@ -118,7 +108,7 @@ class Unbatch(Transformation):
 class _UnbatchCursor(InputCursor):
     def __init__(self, input: Cursor, row: int) -> None:
         super().__init__(input)
-        self._before = input.state()
+        self._before = input.state()  # before the current batch, which a resume reads again
         self._batch: Item | None = None
         self._length, self._row = 0, row
 
@@ -131,11 +121,14 @@ class _UnbatchCursor(InputCursor):
             self._batch, self._length = items[0], stacking.first_axis(items[0][0], "unbatch")
         batch, origin, own_row = self._batch
         start, self._row = self._row, min(self._row + count, self._length)
-        rows_are_records = (
-            isinstance(origin, BatchOrigin | LazyItems) and len(origin) == self._length
-        )
+        # Each row gets its own record's place, if the batch still has one row per record.
+        records = len(origin) if isinstance(origin, BatchOrigin | LazyItems) else None
         return [
-            (element, origin, row if rows_are_records and own_row == WHOLE_BATCH else own_row)
+            (
+                element,
+                origin,
+                row if records == self._length and own_row == WHOLE_BATCH else own_row,
+            )
             for row, element in enumerate(stacking.rows_of(batch, start, self._row), start)
         ]
 

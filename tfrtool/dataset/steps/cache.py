@@ -1,4 +1,4 @@
-"""Keeping a complete pass, in memory or in a file."""
+"""cache: keeping the first complete pass, in memory or in a file, and replaying it."""
 
 import json
 from collections import namedtuple
@@ -10,17 +10,10 @@ from typing import Any
 import numpy as np
 
 from tfrtool import storage
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import BatchOrigin, Item, without_elements
 from tfrtool.dataset.random import Seeds
-from tfrtool.dataset.step import (
-    BatchOrigin,
-    Cursor,
-    InputCursor,
-    Item,
-    IteratorContext,
-    State,
-    Transformation,
-    for_keeping,
-)
+from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.steps.memory import IndexCursor
@@ -33,69 +26,68 @@ from tfrtool.example.ragged import Ragged, VarLenArray
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.writer import RecordWriter
 
-_LAYOUT = "tfrtool_cache_v1"
+_FORMAT_KEY = "tfrtool_cache_v1"
 
 
 @dataclass(frozen=True, eq=False)
 class Cache(Transformation):
-    """The input is always read as its first pass, so that a resumed run caches the same order."""
+    """Its input is always read as pass 0, so that a resumed iterator caches the same order."""
 
     saved_name = "Cache"
     path: str | None
+    # The complete passes in memory, by the seeds of the shuffles that gave their order.
     kept: dict[tuple[Seeds, ...], list[Item]] = field(default_factory=dict, compare=False)
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
         index = state["index"] if state else 0
-        seeds = tuple(map(run.seeds_of, self.seedings()))
+        seeds = tuple(map(context.seeds_of, self.seedings()))
         if self.path is None and (items := self.kept.get(seeds)) is not None:
-            return IndexCursor(run, lambda a, b: _with_own_dicts(items[a:b]), len(items), index)
+            return IndexCursor(context, lambda a, b: _with_own_dicts(items[a:b]), len(items), index)
         if self.path is not None and storage.exists(self.path):
-            records = Records(Inputs((self.path,))).open(run, None)
+            records = Records(Inputs((self.path,))).open(context, None)
             cursor = _CacheCursor(ApplyCursor(records, _unpack_item), None, seeds)
         else:
-            cursor = _CacheCursor(self.input.open(run.aside(), None), self, seeds)
-        try:
+            cursor = _CacheCursor(self.input.open(context.with_own_passes(), None), self, seeds)
+        with closed_on_error(cursor):
             cursor.skip(index)
-        except BaseException:
-            cursor.close()
-            raise
         return cursor
 
 
 def _with_own_dicts(items: list[Item]) -> list[Item]:
+    """Copy the elements' dicts, so that a later step cannot change the cached ones."""
     return [(map_leaves(lambda leaf: leaf, value), origin, row) for value, origin, row in items]
 
 
 class _CacheCursor(InputCursor):
-    """Counts items, and while `filling` is set, keeps them for it."""
+    """Passes items on. Given an `unfilled` cache, it also stores them there."""
 
-    def __init__(self, input: Cursor, filling: Cache | None, seeds: tuple[Seeds, ...]) -> None:
+    def __init__(self, input: Cursor, unfilled: Cache | None, seeds: tuple[Seeds, ...]) -> None:
         super().__init__(input)
-        self._filling, self._seeds, self._index = filling, seeds, 0
+        self._unfilled, self._seeds, self._index = unfilled, seeds, 0
         self._kept: list[Item] = []
         self._writer: RecordWriter | None = None
 
     def take(self, count: int) -> Sequence[Item]:
         items = self.input.take(count)
         self._index += len(items)
-        if self._filling is None:
+        if self._unfilled is None:
             return items
-        if self._filling.path is None:
-            lean = cache(for_keeping)  # unbatched rows share their batch's origin
+        if self._unfilled.path is None:
+            strip = cache(without_elements)  # once per origin, which unbatched rows share
             items = [
-                (read_only(value), lean(origin) if isinstance(origin, BatchOrigin) else origin, row)
-                for value, origin, row in items
+                (read_only(each), strip(origin) if isinstance(origin, BatchOrigin) else origin, row)
+                for each, origin, row in items
             ]
             self._kept += _with_own_dicts(items)
             if not items:
-                self._filling.kept[self._seeds] = self._kept
+                self._unfilled.kept[self._seeds] = self._kept
         else:
-            self._writer = self._writer or RecordWriter(self._filling.path, "none")
+            self._writer = self._writer or RecordWriter(self._unfilled.path, "none")
             self._writer.write_many([_pack(value) for value, _, _ in items])
             if not items:
                 self._writer.close()
         if not items:
-            self._filling = None
+            self._unfilled = None
         return items
 
     def state(self) -> State:
@@ -108,27 +100,27 @@ class _CacheCursor(InputCursor):
 
 
 def _pack(element: Any) -> bytes:
-    """An Example with the element's layout as JSON and its bytes beside it. No pickle."""
+    """Encode an element as an Example: its structure as JSON, and its leaves' bytes. No pickle."""
     buffers: list[bytes] = []
 
-    def layout(part: Any) -> list[Any]:
+    def structure(part: Any) -> list[Any]:
         if isinstance(part, dict):
-            return ["dict", list(part), [layout(each) for each in part.values()]]
+            return ["dict", list(part), [structure(each) for each in part.values()]]
         if isinstance(part, tuple):
             names = [type(part).__name__, part._fields] if hasattr(part, "_fields") else None
-            return ["tuple", names, [layout(each) for each in part]]
+            return ["tuple", names, [structure(each) for each in part]]
         if isinstance(part, Ragged):
-            return ["ragged", None, [layout(part.values), layout(part.row_splits)]]
+            return ["ragged", None, [structure(part.values), structure(part.row_splits)]]
         if isinstance(part, bytes):
             buffers.append(part)
             return ["bytes", None, []]
         form = "varlen" if isinstance(part, VarLenArray) else "array"
         if part.dtype == object:
-            return [form, ["O", part.shape], [layout(each) for each in part.flat]]
+            return [form, ["O", part.shape], [structure(each) for each in part.flat]]
         buffers.append(part.tobytes())
         return [form, [part.dtype.str, part.shape], []]
 
-    return encode_example({_LAYOUT: json.dumps(layout(element)), "buffers": [*buffers, b""]})
+    return encode_example({_FORMAT_KEY: json.dumps(structure(element)), "buffers": [*buffers, b""]})
 
 
 @cache
@@ -138,12 +130,12 @@ def _named_tuple(name: str, *fields: str) -> Any:
 
 def _unpack_item(item: Item) -> Item:
     features: Any = decode_example(item[0])
-    if _LAYOUT not in features:
+    if _FORMAT_KEY not in features:
         raise DataError("this is not a cache file", hint="Give cache() a name that is not taken.")
     buffers = iter(features["buffers"])
 
-    def build(form: str, details: Any, layouts: list[Any]) -> Any:
-        parts = [build(*each) for each in layouts]
+    def build(form: str, details: Any, children: list[Any]) -> Any:
+        parts = [build(*each) for each in children]
         if form == "dict":
             return dict(zip(details, parts, strict=True))
         if form == "tuple":
@@ -154,8 +146,7 @@ def _unpack_item(item: Item) -> Item:
             return next(buffers)
         dtype, shape = details
         flat = object_array(parts) if dtype == "O" else np.frombuffer(next(buffers), dtype)
-        return (
-            flat.reshape(shape).view(VarLenArray) if form == "varlen" else flat.reshape(shape)[()]
-        )
+        array = flat.reshape(shape)
+        return array.view(VarLenArray) if form == "varlen" else array[()]
 
-    return build(*json.loads(features[_LAYOUT][0])), None, 0
+    return build(*json.loads(features[_FORMAT_KEY][0])), None, 0

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
+from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
     Cursor,
-    InnerSeeding,
     InputCursor,
-    Item,
-    IteratorContext,
-    Seeding,
     State,
     Step,
     Transformation,
+    closed_on_error,
 )
 from tfrtool.dataset.structure import common_spec, leaves, map_leaves, nesting, spec_of
 from tfrtool.errors import StateError
@@ -25,44 +24,39 @@ from tfrtool.errors import StateError
 class _ChainCursor(InputCursor):
     """Opens one part after another: `step.part(number)` until that is None."""
 
-    def __init__(
-        self, step: "Repeat | Concatenate", run: IteratorContext, state: State | None
-    ) -> None:
-        self._step, self._run = step, run
+    def __init__(self, step: "_Chain", context: IteratorContext, state: State | None) -> None:
+        self._step, self._context = step, context
         self._number: int = state["part"] if state else 0
-        self._fruitful: bool = state["fruitful"] if state else False  # the part gave an element
-        if state:
-            run.restore_passes(step, state["passes"])
+        self._gave_any: bool = state["fruitful"] if state else False  # in the current part
+        if state:  # the shuffles in later parts must get the pass numbers that they would have had
+            context.passes.update(zip(step.seedings(), state["passes"], strict=True))
         part = step.part(self._number)
         if part is None:
             raise IndexError(f"no part {self._number}")
-        super().__init__(part.open(run, state and state["input"]))
+        super().__init__(part.open(context, state and state["input"]))
 
     def _open_next(self) -> bool:
         forever = isinstance(self._step, Repeat) and self._step.count is None
         part = self._step.part(self._number + 1)
-        if part is None or (forever and not self._fruitful):
+        if part is None or (forever and not self._gave_any):  # repeating nothing would never end
             return False
         self.input.close()
-        self.input, self._number, self._fruitful = (
-            part.open(self._run, None),
-            self._number + 1,
-            False,
-        )
+        self.input = part.open(self._context, None)
+        self._number, self._gave_any = self._number + 1, False
         return True
 
     def take(self, count: int) -> Sequence[Item]:
         while not (items := self.input.take(count)):
             if not self._open_next():
                 return []
-        self._fruitful = True
+        self._gave_any = True
         return items
 
     def skip(self, count: int) -> int:
         left = count
         while True:
             skipped = self.input.skip(left)
-            left, self._fruitful = left - skipped, self._fruitful or skipped > 0
+            left, self._gave_any = left - skipped, self._gave_any or skipped > 0
             if not left or not self._open_next():
                 return count - left
 
@@ -70,29 +64,27 @@ class _ChainCursor(InputCursor):
         return {
             "input": self.input.state(),
             "part": self._number,
-            "fruitful": self._fruitful,
-            "passes": self._run.save_passes(self._step),
+            "fruitful": self._gave_any,
+            "passes": [self._context.next_pass(each) for each in self._step.seedings()],
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Repeat(Transformation):
     saved_name = "Repeat"
+    passes_lazy_items = True
     count: int | None  # 1 or more; None is for ever
 
     def part(self, number: int) -> Step | None:
         return self.input if self.count is None or number < self.count else None
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _ChainCursor(self, run, state)
-
-    def lazily(self) -> Step:
-        return replace(self, input=self.input.lazily())
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _ChainCursor(self, context, state)
 
     def cardinality(self) -> int:
         available = self.input.cardinality()
         if self.count is None:
-            return available and INFINITE_CARDINALITY
+            return INFINITE_CARDINALITY if available else 0
         return available if available < 0 else available * self.count
 
 
@@ -105,8 +97,8 @@ class Concatenate(Step):
     def part(self, number: int) -> Step | None:
         return self.inputs()[number] if number < 2 else None
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _ConcatenateCursor(self, run, state)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _ConcatenateCursor(self, context, state)
 
     def lazily(self) -> Step:
         return Concatenate(self.first.lazily(), self.second.lazily())
@@ -124,16 +116,20 @@ class Concatenate(Step):
         return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in counts else sum(counts)
 
 
-class _ConcatenateCursor(_ChainCursor):
-    """Checks at the seam what cannot be checked beforehand when a user's function is involved."""
+_Chain: TypeAlias = Repeat | Concatenate
 
-    _last: tuple[int, Any] | None = None
+
+class _ConcatenateCursor(_ChainCursor):
+    """Checks that the elements either side of the join match, for when the specs were unknown."""
+
+    _last_item: Sequence[Item] = ()  # a slice, so that a lazy item is not made
+    _last_part = 0
 
     def take(self, count: int) -> Sequence[Item]:
         if items := super().take(count):
-            if self._last and self._last[0] != self._number:
-                common_spec(spec_of(self._last[1][-1][0]), spec_of(items[0][0]))
-            self._last = self._number, items[-1:]
+            if self._last_item and self._last_part != self._number:
+                common_spec(spec_of(self._last_item[0][0]), spec_of(items[0][0]))
+            self._last_part, self._last_item = self._number, items[-1:]
         return items
 
 
@@ -142,15 +138,14 @@ class Zip(Step):
     saved_name = "Zip"
     parts: Any  # steps, nested as the elements will be
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
         steps = self.inputs()
         states = state["inputs"] if state else [None] * len(steps)
+        cursors = []
         with ExitStack() as opened:
-            cursors = []
             for step, own_state in zip(steps, states, strict=True):
-                cursors.append(step.open(run, own_state))
-                opened.callback(cursors[-1].close)
-            opened.pop_all()
+                cursors.append(step.open(context, own_state))
+                opened.enter_context(closed_on_error(cursors[-1]))
         return _ZipCursor(self.parts, cursors, bool(state and state["ended"]))
 
     def inputs(self) -> Sequence[Step]:
@@ -168,7 +163,7 @@ class Zip(Step):
     def arguments(self) -> Iterator[object]:
         branches = [_shuffles(step) for step in self.inputs()]
         shared = sum(map(len, branches)) > len(set().union(*branches))
-        if shared and any(map(_opens_later, self.inputs())):
+        if shared and any(map(_reopens_a_shuffle, self.inputs())):
             raise StateError(
                 "a zip whose branches repeat one and the same shuffle cannot resume",
                 hint="Call shuffle() once for each branch.",
@@ -180,11 +175,11 @@ def _shuffles(step: Step) -> set[Seeding]:
     return {each for each in step.seedings() if not isinstance(each, InnerSeeding)}
 
 
-def _opens_later(step: Step) -> bool:
-    """Whether it starts a shuffle's passes as it goes, in an order that a replay would not keep."""
-    if isinstance(step, Repeat | Concatenate):
+def _reopens_a_shuffle(step: Step) -> bool:
+    """Whether it starts passes of a shuffle part way. A resume could number those differently."""
+    if isinstance(step, _Chain):
         return bool(_shuffles(step))
-    return any(map(_opens_later, step.inputs()))
+    return any(map(_reopens_a_shuffle, step.inputs()))
 
 
 class _ZipCursor(Cursor):

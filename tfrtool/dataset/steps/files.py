@@ -10,8 +10,9 @@ from itertools import accumulate, repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from tfrtool import kernel, storage
-from tfrtool.dataset.lazy import LazyItems
-from tfrtool.dataset.step import Cursor, Item, IteratorContext, State, Step
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import Item, LazyItems
+from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.parallel import read_ahead
@@ -23,24 +24,24 @@ from tfrtool.text import counted
 
 MAX_LINE_SIZE = 64 << 20
 
-_READ_AHEAD_FROM = 8 << 20
-_WINDOW = 4096
-_WINDOWS_IN_ALL = 4096
+_READ_AHEAD_FROM = 8 << 20  # the file size above which a thread reads ahead
+_SAMPLE_BYTES = 4096
+_SAMPLES_IN_ALL = 4096
 
-# The records, and a Block that says where they lie.
+# A file's records, a block at a time: their items, and the Block that says where they lie.
 Pieces: TypeAlias = Generator[tuple[Sequence[Item], Block], None, None]
 
 
 def items_of(payloads: list[bytes], block: Block) -> tuple[Sequence[Item], Block]:
-    origin = replace(block, data=b"")  # it lives as long as any of the records
+    origin = replace(block, data=b"")  # or one record would keep the whole block in memory
     return list(zip(payloads, repeat(origin), range(len(payloads)))), origin
 
 
 class Position(NamedTuple):
-    file: int = 0
-    first: int = 0  # the number of that file's first record
-    record: int = 0  # in the file
-    offset: int = 0
+    file: int = 0  # its index among the paths
+    first: int = 0  # the number of that file's first record, across all files
+    record: int = 0  # the next record's number in the file
+    offset: int = 0  # the next record's first byte
 
     def place(self, path: str) -> Place:
         return Place(path, self.first + self.record, self.offset, self.record)
@@ -50,12 +51,14 @@ class Position(NamedTuple):
 class FileSource(Step):
     files: Inputs
     used_streams: set[str] = field(default_factory=set, compare=False, kw_only=True)
+    # Each file's size when it was opened, so that `read` need not ask a bucket again.
+    sizes: dict[str, int | None] = field(default_factory=dict, compare=False, kw_only=True)
 
     @abstractmethod
     def read(self, path: str, start: Position) -> Pieces: ...
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _FileCursor(self, run, Position(**state) if state else Position())
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _FileCursor(self, context, Position(**state) if state else Position())
 
     def spec(self, probe: bool) -> Any:
         return TensorSpec((), bytes)
@@ -76,41 +79,39 @@ class FileSource(Step):
 
 
 def fingerprint(paths: tuple[str, ...]) -> str:
-    """From the files' sizes and evenly spread samples, so that it survives a copy or a move."""
+    """Fingerprint the files by size and sampled content, not by path, so that they can be moved."""
     hasher = hashlib.sha256()
-    windows = min(max(_WINDOWS_IN_ALL // max(len(paths), 1), 2), 256)
+    samples = min(max(_SAMPLES_IN_ALL // max(len(paths), 1), 2), 256)
     for path in paths:
-        if (size := storage.size_of(path)) is None and storage.exists(path):
+        info = storage.info(path)
+        if (size := info.size if info else 0) is None:
             raise StateError(f"{Place(path)} is a stream, which cannot resume", hint="Read a file.")
         with storage.open_read(path) as stream, storage.reporting("read", path):
-            last = max((size or 0) - _WINDOW, 0)
-            count = min(windows, last // _WINDOW + 2)
-            hasher.update(b"%d:" % (size or 0))
+            last = max(size - _SAMPLE_BYTES, 0)
+            count = min(samples, last // _SAMPLE_BYTES + 2)
+            hasher.update(b"%d:" % size)
             for index in range(count):
                 stream.seek(last * index // (count - 1))
-                hasher.update(stream.read(_WINDOW))
+                hasher.update(stream.read(_SAMPLE_BYTES))
     return hasher.hexdigest()[:16]
 
 
 class _FileCursor(Cursor):
-    def __init__(self, source: FileSource, run: IteratorContext, start: Position) -> None:
-        self._run = run
+    def __init__(self, source: FileSource, context: IteratorContext, start: Position) -> None:
+        self._context = context
         self._start, self._file = start, start.file
         self._pieces = _all_pieces(source, start)
         self._block: Block | None = None
         self._items: Sequence[Item] = []
         self._row = 0
 
-    def _refill(self) -> bool:
-        self._run.check_cancelled()
-        if piece := next(self._pieces, None):
+    def take(self, count: int) -> Sequence[Item]:
+        if self._row == len(self._items):
+            self._context.check_cancelled()
+            if not (piece := next(self._pieces, None)):
+                return []
             self._file, self._items, self._block = piece
             self._row = 0
-        return piece is not None
-
-    def take(self, count: int) -> Sequence[Item]:
-        if self._row == len(self._items) and not self._refill():
-            return []
         items = self._items[self._row : self._row + count]
         self._row += len(items)
         return items
@@ -133,18 +134,20 @@ def _all_pieces(
     source: FileSource, start: Position
 ) -> Generator[tuple[int, Sequence[Item], Block], None, None]:
     for file in range(start.file, len(source.files.paths)):
-        path, following = source.files.paths[file], start.first + start.record
+        path, next_first = source.files.paths[file], start.first + start.record
         if path in source.used_streams:  # it would look like an empty file
             hint = "Save it to a file, or add cache()."
             raise UsageError(f"{Place(path)} is a stream, and can be read only once", hint=hint)
-        if storage.size_of(path) is None and storage.exists(path):
+        info = storage.info(path)
+        source.sizes[path] = info.size if info else None
+        if info and info.size is None:
             source.used_streams.add(path)
         with closing(source.read(path, start)) as pieces:
             for items, block in pieces:
-                following = block.first + len(block)
+                next_first = block.first + len(block)
                 if items:
                     yield file, items, block
-        start = Position(file + 1, following)
+        start = Position(file + 1, next_first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,15 +161,14 @@ class Records(FileSource):
     def read(self, path: str, start: Position) -> Pieces:
         reader = FileReader(path, self.files, start.first)
         blocks = reader.blocks(start.offset, start.record)
-        if (storage.size_of(path) or 0) > _READ_AHEAD_FROM:
+        if (self.sizes[path] or 0) > _READ_AHEAD_FROM:
             blocks = read_ahead(blocks, depth=4)  # reading and checking need no GIL
         with closing(blocks):
             for block in blocks:
-                yield (
-                    (LazyItems.of_block(block), block)
-                    if self.lazy
-                    else items_of(block.payloads(), block)
-                )
+                if self.lazy:
+                    yield LazyItems.of_block(block), block
+                else:
+                    yield items_of(block.payloads(), block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +179,7 @@ class Unframed(FileSource):
 
     @abstractmethod
     def cut(self, data: bytes, at: Place, ended: bool) -> tuple[list[bytes], "array[int]"]:
-        """The whole records in `data`, with their bounds. The rest is offered again with more."""
+        """The whole records in `data`, and their bounds. The rest is passed again, with more."""
 
     def detect(self, path: str, head: bytes) -> str:
         return choose_compression(path, self.compression)
@@ -195,9 +197,8 @@ class Unframed(FileSource):
                 rest += chunk or b""
                 payloads, bounds = self.cut(rest, at.place(path), ended=chunk is None)
                 number = at.first + at.record
-                yield items_of(
-                    payloads, Block(path, number, at.record, b"", at.offset, memoryview(bounds))
-                )
+                block = Block(path, number, at.record, b"", at.offset, memoryview(bounds))
+                yield items_of(payloads, block)
                 if chunk is None:
                     return
                 at = at._replace(record=at.record + len(payloads), offset=at.offset + bounds[-1])
@@ -232,7 +233,7 @@ class FixedLength(Unframed):
     footer_bytes: int
 
     def read(self, path: str, start: Position) -> Pieces:
-        size = storage.size_of(path)
+        size = self.sizes[path]
         if size is not None and self.detect(path, b"") == "none":
             self._check_body(size - self.header_bytes - self.footer_bytes, Place(path))
         yield from super().read(path, start)
@@ -241,10 +242,8 @@ class FixedLength(Unframed):
         hint = "Check the record, header and footer sizes, and that the file is whole."
         if size < 0:
             raise DataLossError("the file is shorter than its header and footer", at, hint=hint)
-        if left_over := size % self.record_bytes:
-            reason = (
-                f"{counted(left_over, 'byte')} left over after records of {self.record_bytes:,}"
-            )
+        if extra := size % self.record_bytes:
+            reason = f"{counted(extra, 'byte')} left over after records of {self.record_bytes:,}"
             raise DataLossError(reason, at, hint=hint)
 
     def cut(self, data: bytes, at: Place, ended: bool) -> tuple[list[bytes], "array[int]"]:

@@ -1,4 +1,4 @@
-"""A dataset for each element, read in turns. `flat_map` is the case of one at a time."""
+"""interleave and flat_map: a function makes an inner dataset per element, and they take turns."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
 from tfrtool.dataset.state import open_pipeline, save_pipeline
@@ -15,17 +17,14 @@ from tfrtool.dataset.step import (
     AUTOTUNE,
     UNKNOWN_CARDINALITY,
     Cursor,
-    InnerSeeding,
     InputCursor,
-    Item,
-    IteratorContext,
-    Seeding,
     State,
     Step,
     Transformation,
+    closed_on_error,
 )
 from tfrtool.dataset.steps.files import FileSource
-from tfrtool.dataset.steps.mapping import apply_each
+from tfrtool.dataset.steps.mapping import failure_at
 from tfrtool.dataset.steps.memory import Range
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.structure import call_with, common_spec
@@ -44,14 +43,11 @@ class Interleave(Transformation):
     def seedings(self) -> list[Seeding]:
         return [*super().seedings(), self.seeding]
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        cursor = _InterleaveCursor(self, run, self.open_input(run, state), state)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        cursor = _InterleaveCursor(self, context, self.open_input(context, state), state)
         if state:
-            try:
+            with closed_on_error(cursor):
                 cursor.resume(state)
-            except BaseException:
-                cursor.close()
-                raise
         return cursor
 
     def inner_step(self, element: Any) -> Step:
@@ -70,21 +66,23 @@ class Interleave(Transformation):
 
 
 class _Slot(NamedTuple):
-    source: State  # the input's, just before the element that made this dataset
+    """An open inner dataset."""
+
+    source: State  # the input's state just before the element that this dataset was made from
     step: Step
     cursor: Cursor
 
 
 class _InterleaveCursor(InputCursor):
     def __init__(
-        self, step: Interleave, run: IteratorContext, input: Cursor, state: State | None
+        self, step: Interleave, context: IteratorContext, input: Cursor, state: State | None
     ) -> None:
         super().__init__(input)
-        self._pass = run.begin_pass(step.seeding, state["pass"] if state else None)
-        self._opened: int = state["opened"] if state else 0
-        self._step, self._run = step, run
+        self._pass = context.begin_pass(step.seeding, state["pass"] if state else None)
+        self._opened: int = state["opened"] if state else 0  # inner datasets so far
+        self._step, self._context = step, context
         self._slots: list[_Slot | None] = [None] * step.cycle_length
-        self._turn = self._taken = 0  # whose turn it is, and how much it has given in this turn
+        self._turn = self._taken = 0  # the slot whose turn it is, and its items in this turn
         self._input_ended = False
         self._failure: Exception | None = None
         self._state_at_failure: State | None = None
@@ -92,23 +90,23 @@ class _InterleaveCursor(InputCursor):
     def resume(self, state: State) -> None:
         self._turn, self._taken = state["turn"], state["taken"]
         for index, saved in enumerate(state["slots"]):
-            if saved:
-                with closing(self._step.input.open(self._run.aside(), saved["source"])) as source:
-                    items = source.take(1)
+            if saved:  # make the inner dataset again, from the element that it was made from
+                input = self._step.input.open(self._context.with_own_passes(), saved["source"])
+                with closing(input):
+                    items = input.take(1)
                 if not items:
                     raise StateError("the input is shorter than when the state was saved")
                 step = self._inner_step(items[0])
-                self._slots[index] = _Slot(
-                    saved["source"], step, open_pipeline(step, self._run, saved)
-                )
+                cursor = open_pipeline(step, self._context, saved)
+                self._slots[index] = _Slot(saved["source"], step, cursor)
         self.skip(state.get("replay", 0))
 
     def _inner_step(self, item: Item) -> Step:
-        results, error = apply_each(lambda each: (self._step.inner_step(each[0]), None, 0), [item])
-        if error:
-            raise error
-        step: Step = results[0][0]
-        return step
+        try:
+            return self._step.inner_step(item[0])
+        except Exception as error:
+            failure = failure_at(item, error)
+        raise failure
 
     def take(self, count: int) -> Sequence[Item]:
         if self._failure:
@@ -120,22 +118,21 @@ class _InterleaveCursor(InputCursor):
         except Exception as error:
             if not items or before is None:
                 raise
-            self._failure = error
+            self._failure = error  # raised by the next call, after these items
             self._state_at_failure = {**before, "replay": len(items)}
         return items
 
     def _gather(self, items: list[Item], count: int) -> None:
         slots, block_length = self._slots, self._step.block_length
-        alone = len(slots) == 1
         while len(items) < count:
             slot = slots[self._turn] or self._open_slot()
             if slot is None and not any(slots):
                 return
             if slot:
                 wanted = count - len(items)
-                more = slot.cursor.take(
-                    wanted if alone else min(wanted, block_length - self._taken)
-                )
+                if len(slots) > 1:  # a lone slot has no turns to keep to
+                    wanted = min(wanted, block_length - self._taken)
+                more = slot.cursor.take(wanted)
                 items += more
                 self._taken += len(more)
                 if not more:
@@ -152,21 +149,23 @@ class _InterleaveCursor(InputCursor):
         if not (items := self.input.take(1)):
             self._input_ended = True
             return None
+        # Derive seeds for the unseeded shuffles that the function makes, so a replay repeats them.
         before = Seeding.next_serial()
         step = self._inner_step(items[0])
         unseeded = [s for s in step.seedings() if s.seed is None and s.serial > before]
         for number, seeding in enumerate(unseeded):
-            seeds = self._run.seeds_of(self._step.seeding)
-            self._run.seeds[seeding] = reduce(pass_seeds, (self._pass, self._opened, number), seeds)
+            seeds = self._context.seeds_of(self._step.seeding)
+            path = self._pass, self._opened, number
+            self._context.seeds[seeding] = reduce(pass_seeds, path, seeds)
         self._opened += 1
-        slot = self._slots[self._turn] = _Slot(source, step, step.open(self._run, None))
+        slot = self._slots[self._turn] = _Slot(source, step, step.open(self._context, None))
         return slot
 
     def state(self) -> State:
         if self._state_at_failure:
             return self._state_at_failure
         slots = [
-            slot and {"source": slot.source, **save_pipeline(slot.step, self._run, slot.cursor)}
+            slot and {"source": slot.source, **save_pipeline(slot.step, self._context, slot.cursor)}
             for slot in self._slots
         ]
         return {
@@ -191,13 +190,17 @@ class FilesInTurn(Interleave):
     saved_name = "FilesInTurn"
     source: FileSource
 
-    @classmethod
-    def over(cls, source: FileSource, cycle_length: int) -> "FilesInTurn":
-        numbers = Range(range(len(source.files.paths)), np.dtype(np.int64))
-        return cls(numbers, source.one_file, cycle_length, 1, False, source)
-
     def spec(self, probe: bool) -> Any:
         return self.source.spec(probe)
 
     def describe(self) -> str:
         return f"{self.source.describe()} > FilesInTurn({self.cycle_length})"
+
+
+def files_in_turn(source: FileSource, cycle_length: int) -> Step:
+    """Take a record from each of `cycle_length` files in turn. For 1, that is just `source`."""
+    count = len(source.files.paths)
+    if (cycle_length := min(cycle_length, count)) <= 1:
+        return source
+    numbers = Range(range(count), np.dtype(np.int64))
+    return FilesInTurn(numbers, source.one_file, cycle_length, 1, False, source)

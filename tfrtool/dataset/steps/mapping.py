@@ -1,4 +1,4 @@
-"""Steps that compute one element from each: map and parse."""
+"""map and parse, which compute one element from each element, on threads if asked."""
 
 import json
 from collections import deque
@@ -8,22 +8,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import WHOLE_BATCH, Item
 from tfrtool.dataset.probe import first_elements, spec_covering, trial_elements
 from tfrtool.dataset.stacking import batched_spec
-from tfrtool.dataset.step import (
-    Cursor,
-    InputCursor,
-    Item,
-    IteratorContext,
-    State,
-    Transformation,
-    locate,
-    thread_count,
-)
+from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.steps.memory import digest
 from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
-from tfrtool.errors import ParseError, StructureError
+from tfrtool.errors import NOWHERE, DataError, ParseError, StructureError
+from tfrtool.parallel import worker_count
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 
@@ -32,6 +26,29 @@ Outcome: TypeAlias = tuple[list[Item], Exception | None]
 
 # Handing a task to a thread costs more than a small element does, so they go in groups.
 _MOST_IN_A_TASK = 32
+# Each thread holds a batch in memory, and with more than this the GIL is the limit anyway.
+_MOST_AUTOTUNED_THREADS = 8
+
+
+def _thread_count(num_parallel_calls: int | None) -> int:
+    if num_parallel_calls == AUTOTUNE:
+        return min(worker_count(), _MOST_AUTOTUNED_THREADS)
+    return num_parallel_calls or 0
+
+
+def failure_at(item: Item, error: Exception) -> Exception:
+    """The error to raise when a function fails on `item`. A DataError gets the record's place."""
+    if isinstance(error, StopIteration):  # it would look like the end of the data
+        failure = RuntimeError("a dataset's function raised StopIteration")
+        failure.__cause__ = error
+        return failure
+    _, origin, row = item
+    if isinstance(error, DataError) and error.path is None and origin is not None:
+        if row == WHOLE_BATCH and error.record is not None:
+            row = error.record
+        if (place := origin.place(row)) != NOWHERE:
+            error.place = place
+    return error
 
 
 def apply_each(apply: Callable[[Item], Item | None], items: Sequence[Item]) -> Outcome:
@@ -40,12 +57,7 @@ def apply_each(apply: Callable[[Item], Item | None], items: Sequence[Item]) -> O
         for item in items:
             results.append(apply(item))
     except Exception as error:
-        locate(error, item)
-        if isinstance(error, StopIteration):  # it must not pass for the end of the data
-            failure = RuntimeError("a dataset's function raised StopIteration")
-            failure.__cause__ = error
-            return results, failure
-        return results, error
+        return results, failure_at(item, error)
     return results, None
 
 
@@ -55,7 +67,7 @@ class ApplyCursor(InputCursor):
     def __init__(self, input: Cursor, apply: Callable[[Item], Item | None]) -> None:
         super().__init__(input)
         self._apply = apply
-        self._failure: tuple[Exception, State] | None = None
+        self._failure: tuple[Exception, State] | None = None  # with the state just before it
 
     def take(self, count: int) -> Sequence[Item]:
         while not self._failure:
@@ -74,6 +86,8 @@ class ApplyCursor(InputCursor):
 
 
 class _MapCursor(ApplyCursor):
+    """An ApplyCursor that drops nothing, so it can skip items without calling the function."""
+
     def skip(self, count: int) -> int:
         if self._failure:
             raise self._failure[0]
@@ -95,7 +109,7 @@ class _ParallelCursor(InputCursor):
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
         self._pending: deque[tuple[State, Future[Outcome]]] = deque()  # with the state before each
         self._input_ended = False
-        self._used = 0  # of the first pending group
+        self._used = 0  # results already returned from the first pending group
 
     def _submit(self, count: int) -> None:
         size = self._group_size or min(max(count // self._threads, 1), _MOST_IN_A_TASK)
@@ -108,11 +122,11 @@ class _ParallelCursor(InputCursor):
             except Exception as failure:
                 error = failure
             self._input_ended = len(items) < size
-            self._pending.append((before, self._pool.submit(self._finish, items, error)))
+            self._pending.append((before, self._pool.submit(self._work_on_group, items, error)))
 
-    def _finish(self, items: list[Item], later_error: Exception | None) -> Outcome:
+    def _work_on_group(self, items: list[Item], input_error: Exception | None) -> Outcome:
         results, error = self._work(items) if items else ([], None)
-        return results, error or later_error
+        return results, error or input_error
 
     def take(self, count: int) -> Sequence[Item]:
         while True:
@@ -147,9 +161,9 @@ class Map(Transformation):
     function: Callable[..., Any]
     num_parallel_calls: int | None
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        input = self.open_input(run, state)
-        if threads := thread_count(self.num_parallel_calls):
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        input = self.open_input(context, state)
+        if threads := _thread_count(self.num_parallel_calls):
             return _ParallelCursor(input, partial(apply_each, self._apply), threads)
         return _MapCursor(input, self._apply)
 
@@ -162,23 +176,23 @@ class Map(Transformation):
     def spec(self, probe: bool) -> Any:
         elements = trial_elements(self.input, probe)
         spec = spec_covering([self._apply((element, None, 0))[0] for element in elements])
-        # A size that is open in the input, such as a batch's, stays open where it comes through.
-        open_sizes = {
+        # A size that is not fixed in the input, such as a batch's, is not fixed in the result
+        # either. It is recognised there by having the same axis and the same size.
+        inputs = zip(leaves(self.input.spec(probe)), leaves(elements[0]), strict=True)
+        unfixed = {
             (axis, size)
-            for declared, value in zip(
-                leaves(self.input.spec(probe)), leaves(elements[0]), strict=True
-            )
+            for declared, value in inputs
             for axis, size in enumerate(getattr(value, "shape", ()))
             if declared.shape is not None and declared.shape[axis] is None
         }
 
-        def reopen(leaf: TensorSpec) -> TensorSpec:
-            sizes = [
-                None if pair in open_sizes else pair[1] for pair in enumerate(leaf.shape or ())
-            ]
-            return leaf if leaf.shape is None else TensorSpec(sizes, leaf.dtype)
+        def unfix(leaf: TensorSpec) -> TensorSpec:
+            if leaf.shape is None:
+                return leaf
+            sizes = [None if (axis, n) in unfixed else n for axis, n in enumerate(leaf.shape)]
+            return TensorSpec(sizes, leaf.dtype)
 
-        return map_leaves(reopen, spec)
+        return map_leaves(unfix, spec)
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,12 +201,12 @@ class Parse(Transformation):
     parser: Parser
     num_parallel_calls: int | None
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
         batches = self.input
-        if type(batches) is Batch:
+        if type(batches) is Batch:  # the parser can read records inside their blocks
             batches = replace(batches, input=batches.input.lazily())
-        input = replace(self, input=batches).open_input(run, state)
-        if not (threads := thread_count(self.num_parallel_calls)):
+        input = replace(self, input=batches).open_input(context, state)
+        if not (threads := _thread_count(self.num_parallel_calls)):
             return _MapCursor(input, self._parse)
         if self.input.yields_records():
             return _ParallelCursor(input, self._parse_records, threads, _MOST_IN_A_TASK)
@@ -212,7 +226,7 @@ class Parse(Transformation):
         payloads, origins, rows = zip(*items, strict=True)
         try:
             return list(zip(self.parser.rows(payloads), origins, rows, strict=True)), None
-        except ParseError:  # go over them again singly, to hand on those before the misfit
+        except ParseError:  # parse them one by one, to return those before the bad record
             return apply_each(self._parse, items)
 
     def spec(self, probe: bool) -> Any:

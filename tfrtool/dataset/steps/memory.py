@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
-from tfrtool.dataset.step import Cursor, Item, IteratorContext, State, Step
+from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.dataset.structure import (
     TensorSpec,
     admits,
@@ -25,32 +27,32 @@ from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
 from tfrtool.example.ragged import Ragged
 
 
-def without_origin(elements: Iterable[Any]) -> list[Item]:
-    return list(zip(elements, repeat(None), repeat(0)))
-
-
 @dataclass(frozen=True, eq=False)
 class IndexedSource(Step):
-    """A source that can make any of its elements at once."""
+    """A source that can make any element from its index, without making those before it."""
 
     @abstractmethod
     def elements(self, start: int, stop: int) -> Iterable[Any]: ...
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
         def items(start: int, stop: int) -> list[Item]:
-            return without_origin(self.elements(start, stop))
+            return list(zip(self.elements(start, stop), repeat(None), repeat(0)))
 
-        return IndexCursor(run, items, self.cardinality(), state["index"] if state else 0)
+        return IndexCursor(context, items, self.cardinality(), state["index"] if state else 0)
 
 
 class IndexCursor(Cursor):
     def __init__(
-        self, run: IteratorContext, items: Callable[[int, int], list[Item]], length: int, index: int
+        self,
+        context: IteratorContext,
+        items: Callable[[int, int], list[Item]],
+        length: int,
+        index: int,
     ) -> None:
-        self._run, self._items, self._length, self._index = run, items, length, index
+        self._context, self._items, self._length, self._index = context, items, length, index
 
     def take(self, count: int) -> Sequence[Item]:
-        self._run.check_cancelled()
+        self._context.check_cancelled()
         start = self._index
         return self._items(start, self._index) if self.skip(count) else []
 
@@ -88,7 +90,7 @@ class Tensors(IndexedSource):
     value: Any
 
     def elements(self, start: int, stop: int) -> Iterable[Any]:
-        return [map_leaves(lambda leaf: leaf, self.value)]  # in dicts of its own
+        return [map_leaves(lambda leaf: leaf, self.value)]  # new dicts, which a map may change
 
     def cardinality(self) -> int:
         return 1
@@ -115,7 +117,7 @@ class Slices(Tensors):
 
 
 def digest(element: Any) -> str:
-    """A short name for an element's content."""
+    """A short hash of an element's nesting and values."""
     hasher = hashlib.sha256(nesting(element).encode())
 
     def add(leaf: Any) -> None:
@@ -143,10 +145,10 @@ class Generated(Step):
     generator: Callable[..., Iterable[Any]]
     args: tuple[Any, ...]
     signature: Any
-    exact: bool  # refuse a float for an integer, rather than cut it
+    exact: bool  # refuse a float for an integer, rather than truncate it
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        cursor = _GeneratorCursor(self, run)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        cursor = _GeneratorCursor(self, context)
         if state:
             cursor.skip(state["index"])
         return cursor
@@ -159,6 +161,7 @@ class Generated(Step):
         yield self.signature
 
     def conform(self, spec: TensorSpec, value: Any) -> Any:
+        """Check a yielded value against its declared spec, and convert it to that dtype."""
         # Python's numbers go straight to the declared type, never through int32 or float32.
         try:
             array = np.array(to_tensor(value), BYTES) if spec.dtype == BYTES else np.asarray(value)
@@ -167,8 +170,8 @@ class Generated(Step):
         if spec.dtype == BYTES:
             fits = all(isinstance(part, bytes) for part in array.flat)
         else:
-            cuts = array.dtype.kind == "f" and spec.dtype.kind != "f" and array.size > 0
-            fits = array.dtype.kind in "biufc" and not (cuts and self.exact)
+            truncates = array.dtype.kind == "f" and spec.dtype.kind != "f" and array.size > 0
+            fits = array.dtype.kind in "biufc" and not (truncates and self.exact)
         if not fits or not admits(spec, array.shape):
             wanted = dtype_name(spec.dtype) + ("" if spec.shape is None else shape_text(spec.shape))
             found = array.dtype.name + shape_text(array.shape)
@@ -180,17 +183,16 @@ class Generated(Step):
 
 
 class _GeneratorCursor(Cursor):
-    def __init__(self, step: Generated, run: IteratorContext) -> None:
-        self._step, self._run, self._index = step, run, 0
-        self._elements = self._generate()
+    def __init__(self, step: Generated, context: IteratorContext) -> None:
+        self._context, self._index = context, 0
+        self._elements = self._generate(step)
 
-    def _generate(self) -> Any:
-        step = self._step
+    def _generate(self, step: Generated) -> Any:
         for value in step.generator(*step.args):
             yield map_leaves(step.conform, step.signature, value)
 
     def take(self, count: int) -> Sequence[Item]:
-        self._run.check_cancelled()
+        self._context.check_cancelled()
         for element in self._elements:  # one at a time, so that an error loses none
             self._index += 1
             return [(element, None, 0)]

@@ -1,17 +1,19 @@
-"""Working ahead on a thread."""
+"""prefetch: reading the input ahead, on a thread."""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 
-from tfrtool.dataset.step import AUTOTUNE, Cursor, Item, IteratorContext, State, Transformation
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import Item
+from tfrtool.dataset.step import AUTOTUNE, Cursor, State, Transformation
 
 _AUTOTUNED_DEPTH = 2
-# Bare records cross between threads in groups, as far as the source has them at hand.
+# Unparsed records are too cheap to pass between threads one by one, so they go in groups.
 _RECORDS_IN_A_GROUP = 256
-# A thread that waits on a pipe or in a user's function cannot be interrupted; it ends by itself.
-_PATIENCE_SECONDS = 5
+# How long `close` waits. A thread stuck on a pipe or in a user's function is left to end later.
+_JOIN_SECONDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +21,10 @@ class Prefetch(Transformation):
     saved_name = "Prefetch"
     buffer_size: int
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
         depth = _AUTOTUNED_DEPTH if self.buffer_size == AUTOTUNE else self.buffer_size
         group = _RECORDS_IN_A_GROUP if self.input.yields_records() else 1
-        return _PrefetchCursor(self.open_input(run, state), -(-depth // group), group)
+        return _PrefetchCursor(self.open_input(context, state), -(-depth // group), group)
 
 
 class _PrefetchCursor(Cursor):
@@ -36,7 +38,7 @@ class _PrefetchCursor(Cursor):
         self._thread: threading.Thread | None = None
         self._items: Sequence[Item] = []
         self._used = 0
-        self._before = self._after = input.state()  # around `_items`
+        self._before = self._after = input.state()  # the input's states around `_items`
         self._ended = False
 
     def _produce(self) -> None:
@@ -58,7 +60,7 @@ class _PrefetchCursor(Cursor):
                 self._thread.start()
             ready = self._ready.get()
             if isinstance(ready, BaseException):
-                self._ready.put(ready)
+                self._ready.put(ready)  # so that every later call raises it too
                 raise ready
             self._room.release()
             self._before, (self._items, self._after) = self._after, ready
@@ -78,4 +80,4 @@ class _PrefetchCursor(Cursor):
         if self._thread is None:
             self._input.close()
         elif self._thread is not threading.current_thread():
-            self._thread.join(_PATIENCE_SECONDS)
+            self._thread.join(_JOIN_SECONDS)

@@ -2,30 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from tfrtool.dataset.step import (
-    UNKNOWN_CARDINALITY,
-    Cursor,
-    InputCursor,
-    Item,
-    IteratorContext,
-    State,
-    Step,
-    Transformation,
-)
+from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.items import Item
+from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StructureError
 
+S = TypeVar("S", bound=Transformation)
 
-class CountingCursor(InputCursor):
-    """Knows how many items it has drawn from its input."""
 
-    def __init__(self, step: Transformation, run: IteratorContext, state: State | None) -> None:
-        super().__init__(step.open_input(run, state))
+class _CountingCursor(InputCursor, Generic[S]):
+    """Counts the items that it has taken or skipped from its input."""
+
+    def __init__(self, step: S, context: IteratorContext, state: State | None) -> None:
+        super().__init__(step.open_input(context, state))
+        self.step = step
         self.drawn: int = state["drawn"] if state else 0
 
     def draw(self, count: int) -> Sequence[Item]:
@@ -45,13 +41,11 @@ class CountingCursor(InputCursor):
 @dataclass(frozen=True, eq=False)
 class Take(Transformation):
     saved_name = "Take"
+    passes_lazy_items = True
     count: int
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _TakeCursor(self, run, state)
-
-    def lazily(self) -> Step:
-        return replace(self, input=self.input.lazily())
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _TakeCursor(self, context, state)
 
     def cardinality(self) -> int:
         available = self.input.cardinality()
@@ -60,16 +54,13 @@ class Take(Transformation):
         return self.count if available < 0 else min(available, self.count)
 
 
-class _TakeCursor(CountingCursor):
-    def __init__(self, step: Take, run: IteratorContext, state: State | None) -> None:
-        super().__init__(step, run, state)
-        self._limit = step.count
-
+class _TakeCursor(_CountingCursor[Take]):
     def take(self, count: int) -> Sequence[Item]:
-        return self.draw(min(count, self._limit - self.drawn)) if self.drawn < self._limit else []
+        left = self.step.count - self.drawn
+        return self.draw(min(count, left)) if left > 0 else []
 
     def skip(self, count: int) -> int:
-        return self.pass_over(min(count, self._limit - self.drawn))
+        return self.pass_over(min(count, self.step.count - self.drawn))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +71,10 @@ class Stride(Transformation):
     first: int
     stride: int
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return _StrideCursor(self, run, state)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _StrideCursor(self, context, state)
 
-    def lazily(self) -> Step:
+    def lazily(self) -> Transformation:
         return replace(self, input=self.input.lazily()) if self.stride == 1 else self
 
     def cardinality(self) -> int:
@@ -91,15 +82,11 @@ class Stride(Transformation):
         return available if available < 0 else len(range(self.first, available, self.stride))
 
 
-class _StrideCursor(CountingCursor):
-    def __init__(self, step: Stride, run: IteratorContext, state: State | None) -> None:
-        super().__init__(step, run, state)
-        self._first, self._stride = step.first, step.stride
-
+class _StrideCursor(_CountingCursor[Stride]):
     def take(self, count: int) -> Sequence[Item]:
-        ahead = self._first - self.drawn
-        self.pass_over(ahead if ahead > 0 else ahead % self._stride)
-        return self.draw(count if self._stride == 1 else 1)
+        to_first, stride = self.step.first - self.drawn, self.step.stride
+        self.pass_over(to_first if to_first > 0 else to_first % stride)
+        return self.draw(count if stride == 1 else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +94,8 @@ class Filter(Transformation):
     saved_name = "Filter"
     predicate: Callable[..., Any]
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        return ApplyCursor(self.open_input(run, state), self._select)
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return ApplyCursor(self.open_input(context, state), self._select)
 
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY

@@ -1,45 +1,37 @@
 """Shuffling in tf.data's order.
 
-tf.data keeps a queue, takes a random element from it, and moves the front one into the gap. With
-the queue laid out along the input, step `s` takes position `pick` and refills it from position `s`.
-The picks depend on the seed and the step alone, so a state needs no copy of the queue: resuming
-works out which input positions are in it, and fetches those.
+tf.data keeps a queue, draws a random element from it, and moves the front one into the gap. The
+draws depend only on the seeds and their own number, so a saved state needs no copy of the queue.
+Resuming replays the draws to learn which input positions were in the queue, and reads those.
 """
 
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, repeat
 
 import numpy as np
 
 from tfrtool import kernel
+from tfrtool.dataset.context import IteratorContext, Seeding
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.random import Draws, pass_seeds
-from tfrtool.dataset.shuffle_queue import Waiting, span
-from tfrtool.dataset.step import (
-    Cursor,
-    InputCursor,
-    Item,
-    IteratorContext,
-    Seeding,
-    State,
-    Step,
-    Transformation,
-)
+from tfrtool.dataset.shuffle_queue import ShuffleQueue, int64_range
+from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
 from tfrtool.records.random_access import RecordFile
 
-WHOLE_INPUT = 2**62
+WHOLE_INPUT = 2**62  # a buffer size that any input fits in
 
-_PIECE = 1 << 16
+_MOST_AT_ONCE = 1 << 16
 _LEAST_CHECKPOINT_GAP = 64
 
 
 @dataclass(frozen=True, eq=False)
-class _Seeded(Transformation):
+class _ShuffleStep(Transformation):
     seeding: Seeding = field(compare=False)
     reshuffle: bool
 
@@ -50,32 +42,25 @@ class _Seeded(Transformation):
         yield from super().arguments()
         yield self.seeding.seed
 
-    def begin(self, run: IteratorContext, state: State | None) -> tuple[int, Draws]:
-        number, seeds = (
-            run.begin_pass(self.seeding, state["pass"] if state else None),
-            run.seeds_of(self.seeding),
-        )
+    def begin(self, context: IteratorContext, state: State | None) -> tuple[int, Draws]:
+        """Start or resume a pass, and return its number and its draws."""
+        number = context.begin_pass(self.seeding, state["pass"] if state else None)
+        seeds = context.seeds_of(self.seeding)
         return number, Draws(pass_seeds(seeds, number) if self.reshuffle else seeds)
 
 
 @dataclass(frozen=True, eq=False)
-class Shuffle(_Seeded):
+class Shuffle(_ShuffleStep):
     saved_name = "Shuffle"
+    passes_lazy_items = True
     buffer_size: int
 
-    def lazily(self) -> Step:
-        return replace(self, input=self.input.lazily())
-
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        cursor = _ShuffleCursor(
-            self.open_input(run, state), self.buffer_size, *self.begin(run, state)
-        )
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        input = self.open_input(context, state)
+        cursor = _ShuffleCursor(input, self.buffer_size, *self.begin(context, state))
         if state:
-            try:
+            with closed_on_error(cursor):
                 cursor.resume(state["from"], state["read"], state["step"])
-            except BaseException:
-                cursor.close()
-                raise
         return cursor
 
 
@@ -83,18 +68,19 @@ class _ShuffleCursor(InputCursor):
     def __init__(self, input: Cursor, size: int, number: int, draws: Draws) -> None:
         super().__init__(input)
         self._size, self._pass, self._draws = size, number, draws
-        self._step = self._read = 0
+        self._drawn = self._read = 0  # items drawn from the queue, and read into it
         self._ended = False
-        self._queue = Waiting()
-        # Input positions with their states. The first is no later than the oldest item.
+        self._queue = ShuffleQueue()
+        # (position, input state) pairs. Reading on from the first reaches every queued item.
         self._checkpoints = deque([(0, input.state())])
 
     def take(self, count: int) -> Sequence[Item]:
-        while not self._ended and self._read - self._step < self._size:
-            self._fill(min(self._size + count - 1 - (self._read - self._step), _PIECE))
-        waiting = self._read - self._step
+        while not self._ended and self._read - self._drawn < self._size:
+            self._fill(min(self._size + count - 1 - (self._read - self._drawn), _MOST_AT_ONCE))
+        waiting = self._read - self._drawn
+        # Until the input ends, each draw must choose among a full buffer.
         count = min(count, waiting if self._ended else waiting - self._size + 1)
-        return self._advance(count) if count else []
+        return self._draw(count) if count else []
 
     def _fill(self, count: int) -> None:
         if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
@@ -107,21 +93,23 @@ class _ShuffleCursor(InputCursor):
         self._read += len(items)
         self._ended = not items
 
-    def _advance(self, count: int) -> Sequence[Item]:
-        picks = self._draws.picks(self._step, count, self._size, self._read) - self._step
-        self._step += count
+    def _draw(self, count: int) -> Sequence[Item]:
+        picks = self._draws.picks(self._drawn, count, self._size, self._read) - self._drawn
+        self._drawn += count
         return self._queue.draw(picks)
 
-    def resume(self, start: int, read: int, step: int) -> None:
-        """Rebuild the queue. The input stands at `start`, and all before that has been taken."""
+    def resume(self, start: int, read: int, drawn: int) -> None:
+        """Rebuild the queue. The input is at position `start`, and no queued item is earlier."""
         self._checkpoints = deque([(start, self.input.state())])
-        self._step, self._read = max(0, start - self._size + 1), read
-        while self._step < step:
-            count = min(step - self._step, _PIECE)
-            self._add_blanks(min(self._step + count + self._size, read))
-            self._advance(count)
+        # Replay the draws on blanks. Earlier draws than these cannot have moved a queued item.
+        self._drawn, self._read = max(0, start - self._size + 1), read
+        while self._drawn < drawn:
+            count = min(drawn - self._drawn, _MOST_AT_ONCE)
+            self._add_blanks(min(self._drawn + count + self._size, read))
+            self._draw(count)
         self._add_blanks(read)
 
+        # Read the queued items, consecutive ones together, and skip the rest.
         fetched: dict[int, Item] = {}
         waiting, at = sorted(self._queue.positions()), start
         for _, neighbours in groupby(enumerate(waiting), lambda pair: pair[1] - pair[0]):
@@ -137,18 +125,18 @@ class _ShuffleCursor(InputCursor):
 
     def _add_blanks(self, end: int) -> None:
         """Extend the queue up to an input position, without reading."""
-        start = self._step + len(self._queue)
+        start = self._drawn + len(self._queue)
         self._queue.extend([None] * (end - start), start)
 
     def state(self) -> State:
         start, input_state = self._checkpoints[0]
-        position = {"pass": self._pass, "from": start, "read": self._read, "step": self._step}
+        position = {"pass": self._pass, "from": start, "read": self._read, "step": self._drawn}
         return {"input": input_state, **position}
 
 
 @dataclass(frozen=True, eq=False)
-class ShuffleAll(_Seeded):
-    """The order of a buffer that holds everything, read by offsets instead of from memory."""
+class ShuffleAll(_ShuffleStep):
+    """Gives the order of a buffer that holds every record, but reads each by its offset."""
 
     saved_name = "ShuffleAll"
     input: Records
@@ -160,48 +148,45 @@ class ShuffleAll(_Seeded):
     def cardinality(self) -> int:
         return len(self.records)
 
-    def open(self, run: IteratorContext, state: State | None) -> Cursor:
-        cursor = _ShuffleAllCursor(self.records, run, *self.begin(run, state))
-        if state:
-            cursor.skip(state["step"])
-        return cursor
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _ShuffleAllCursor(self, context, state)
 
 
 class _ShuffleAllCursor(Cursor):
-    def __init__(
-        self, records: RecordFile, run: IteratorContext, number: int, draws: Draws
-    ) -> None:
-        self._records, self._run, self._pass, self._draws = records, run, number, draws
-        self._order = array("q", span(0, len(records)))
-        self._drawn = self._step = 0  # `_order` is final up to `_drawn`
+    def __init__(self, step: ShuffleAll, context: IteratorContext, state: State | None) -> None:
+        self._records, self._context = step.records, context
+        self._pass, self._draws = step.begin(context, state)
+        self._order = array("q", int64_range(0, len(self._records)))
+        self._settled = self._drawn = 0  # `_order` is shuffled as far as `_settled`
+        self.skip(state["step"] if state else 0)
 
-    def _order_up_to(self, end: int) -> int:
+    def _settle_up_to(self, end: int) -> int:
         end, total = min(end, len(self._order)), len(self._order)
-        while self._drawn < end:
-            count = min(max(end - self._drawn, 1024), _PIECE, total - self._drawn)
-            picks = self._draws.picks(self._drawn, count, WHOLE_INPUT, total)
-            kernel.swap_forward(self._order, self._drawn, picks)
-            self._drawn += count
+        while self._settled < end:
+            count = min(max(end - self._settled, 1024), _MOST_AT_ONCE, total - self._settled)
+            picks = self._draws.picks(self._settled, count, WHOLE_INPUT, total)
+            kernel.swap_forward(self._order, self._settled, picks)
+            self._settled += count
         return end
 
     def take(self, count: int) -> Sequence[Item]:
-        self._run.check_cancelled()
-        numbers = self._order[self._step : self._order_up_to(self._step + count)]
+        self._context.check_cancelled()
+        numbers = self._order[self._drawn : self._settle_up_to(self._drawn + count)]
         try:
             payloads = self._records.read(numbers)
         except DataError:
             if len(numbers) == 1:
                 raise
             return self.take(1)  # the records before the damaged one come first
-        self._step += len(numbers)
+        self._drawn += len(numbers)
         return list(zip(payloads, repeat(self._records), numbers))
 
     def skip(self, count: int) -> int:
-        start, self._step = self._step, self._order_up_to(self._step + count)
-        return self._step - start
+        start, self._drawn = self._drawn, self._settle_up_to(self._drawn + count)
+        return self._drawn - start
 
     def state(self) -> State:
-        return {"pass": self._pass, "step": self._step}
+        return {"pass": self._pass, "step": self._drawn}
 
     def close(self) -> None:
-        self._order, self._drawn, self._step = array("q"), 0, 0
+        self._order, self._settled, self._drawn = array("q"), 0, 0

@@ -1,26 +1,60 @@
-"""Items that are made only if someone looks at them.
-
-Between a record file and `batch().parse()`, steps only cut, join and reorder what they hand on. An
-object for each small record would cost more than parsing it, and would hold the GIL.
-"""
+"""Items, which cursors pass along: each element with its origin, so errors can name the record."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any, overload
+from typing import Any, Protocol, TypeAlias, overload
 
 import numpy as np
 
-from tfrtool.dataset.step import Item
 from tfrtool.errors import NOWHERE, Place
 from tfrtool.example.arrays import Array
 from tfrtool.records.block_rows import ROW_BITS, ROW_MASK, BlockRows
 from tfrtool.records.reader import Block
 
+WHOLE_BATCH = -1  # the row of an item that is a batch, and so has no single record
+
 _block_keys = count()
 
 
+class Origin(Protocol):
+    def place(self, row: int, /) -> Place: ...
+
+
+# (element, origin, row). The element came from the record at `origin.place(row)`, if from any.
+Item: TypeAlias = tuple[Any, Origin | None, int]
+
+
+class BatchOrigin:
+    """Where each row of a batch came from."""
+
+    __slots__ = ("items",)
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def place(self, row: int) -> Place:
+        _, origin, own_row = self.items[row] if 0 <= row < len(self.items) else (None, None, 0)
+        return NOWHERE if origin is None else origin.place(own_row)
+
+
+def without_elements(origin: Origin | None) -> Origin | None:
+    """A copy of a batch's origin that does not keep the batch's elements in memory."""
+    if not isinstance(origin, BatchOrigin):
+        return origin
+    return BatchOrigin([(None, without_elements(each), row) for _, each, row in origin.items])
+
+
 class LazyItems(Sequence[Item]):
+    """Records that stay in their blocks, referred to as in BlockRows, until an item is asked for.
+
+    Between a file and `batch().parse()`, steps only slice, join and reorder records. Making an
+    object per small record would cost more than parsing it, and would hold the GIL.
+    """
+
     __slots__ = ("blocks", "refs")
 
     def __init__(self, blocks: dict[int, Block], refs: Array) -> None:
@@ -35,10 +69,9 @@ class LazyItems(Sequence[Item]):
         return BlockRows(self.blocks, self.refs)
 
     def without_data(self) -> "LazyItems":
-        """Good for `place` alone, and light enough to keep."""
-        return LazyItems(
-            {k: replace(block, data=b"") for k, block in self.blocks.items()}, self.refs
-        )
+        """A copy without the blocks' bytes, to keep as the Origin of a batch."""
+        blocks = {key: replace(block, data=b"") for key, block in self.blocks.items()}
+        return LazyItems(blocks, self.refs)
 
     def place(self, row: int) -> Place:
         if not 0 <= row < len(self):

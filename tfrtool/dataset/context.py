@@ -1,0 +1,68 @@
+"""What the cursors of one iterator share: the shuffles' seeds and pass numbers, and a stop flag.
+
+A pass is one trip through a shuffle's input. Its order follows from the seeds and its number.
+"""
+
+from dataclasses import dataclass, field
+from itertools import count
+from threading import Event
+from weakref import WeakKeyDictionary
+
+from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
+
+
+class Seeding:
+    """One shuffle's seeds and pass counter, shared by all the datasets that are built on it."""
+
+    next_serial = count().__next__  # serial numbers tell which Seedings a function call made
+
+    def __init__(self, seed: int | None, given: Seeds | None) -> None:
+        """`seed` is the user's argument. `given` follows from it and the global seed, if set."""
+        self.seed, self.given = seed, given
+        self.seeds = given or fresh_seeds()
+        self.serial = Seeding.next_serial()
+        self.next_pass = 0
+
+
+class InnerSeeding(Seeding):
+    """An interleave's seeds for the unseeded shuffles that its function builds."""
+
+    def __init__(self) -> None:
+        super().__init__(None, global_seeds())
+
+
+class Cancelled(BaseException):
+    """Unwinds a background thread whose iterator was closed."""
+
+
+@dataclass
+class IteratorContext:
+    # The number of each shuffle's first pass. None continues from the dataset's last iterator.
+    first_pass: int | None = None
+    default_seeds: Seeds | None = None  # for the shuffles that were given none
+    seeds: WeakKeyDictionary[Seeding, Seeds] = field(default_factory=WeakKeyDictionary)  # overrides
+    passes: WeakKeyDictionary[Seeding, int] = field(default_factory=WeakKeyDictionary)  # the next
+    cancelled: Event = field(default_factory=Event)
+
+    def seeds_of(self, seeding: Seeding) -> Seeds:
+        return self.seeds.get(seeding) or seeding.given or self.default_seeds or seeding.seeds
+
+    def next_pass(self, seeding: Seeding) -> int:
+        first = seeding.next_pass if self.first_pass is None else self.first_pass
+        return self.passes.setdefault(seeding, first)
+
+    def begin_pass(self, seeding: Seeding, resumed: int | None) -> int:
+        """Count a pass as begun and return its number: the next, or the one being `resumed`."""
+        number = self.next_pass(seeding) if resumed is None else resumed
+        self.passes[seeding] = max(self.passes.get(seeding, 0), number + 1)
+        if self.first_pass is None:
+            seeding.next_pass = max(seeding.next_pass, number + 1)
+        return number
+
+    def with_own_passes(self) -> "IteratorContext":
+        """A copy that counts passes from 0 by itself, so that using it does not advance ours."""
+        return IteratorContext(0, self.default_seeds, self.seeds, cancelled=self.cancelled)
+
+    def check_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
