@@ -60,7 +60,7 @@ def serialize(
     features: Mapping[str, Feature], feature_lists: Mapping[str, Sequence[Feature]] | None = None
 ) -> bytes:
     """Encode an Example, or a SequenceExample when there are lists. Keys keep their order."""
-    message = SequenceExample()  # with a context only, it is an Example on the wire
+    message = SequenceExample()  # without lists, its bytes are those of an Example
     message.context.SetInParent()
     for name, feature in features.items():
         _write_feature(message.context.feature.add(key=name).value, feature)

@@ -132,7 +132,7 @@ class _ColumnBuilder:
         self.values: dict[int, list[Any]] = {kind: [] for kind in Kind}
 
     def add(self, row: int, feature: Any) -> None:
-        # ListFields gives the kind and its list in one call, and this loop is the twin's cost.
+        # ListFields gives the kind and its list in one call, which matters: this is the hot loop.
         for field, stored in feature.ListFields():
             kind, values = field.number, stored.value[:]
             self.values[kind] += values
@@ -162,7 +162,7 @@ class _ColumnBuilder:
 def parse(
     payloads: Sequence[bytes], names: Sequence[bytes] | None, list_names: Sequence[bytes] | None, /
 ) -> tuple[bytes, dict[str, Any], dict[str, Any]]:
-    """Parse a batch into a `Verdict` a payload, and a `RawColumn` a feature and feature list.
+    """Parse a batch into a `Verdict` per payload and a `RawColumn` per feature or feature list.
 
     `names` and `list_names` choose the columns; None means all. A name that no payload has gets
     no column.
@@ -225,7 +225,7 @@ def _features_by_row(column: OutputColumn, rows: int) -> Iterator[Feature | None
 
 
 def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
-    """Encode an Example a row, keys in the columns' order. Return the payloads and their bounds."""
+    """Encode one Example per row, keys in column order. Return the payloads and their bounds."""
     readers = {column.name.decode(): _features_by_row(column, rows) for column in columns}
     payloads = [
         messages.serialize(
@@ -237,7 +237,7 @@ def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
 
 
 def swap_forward(items: MutableSequence[Any], front: int, picks: Buffer, /) -> None:
-    """In a list or int64 array, swap each of the int64 `picks` with the next item from `front`."""
+    """Swap `items[front + i]` with `items[picks[i]]` for each i in turn. `picks` are int64."""
     for index, pick in enumerate(array("q", bytes(picks)), front):
         items[index], items[pick] = items[pick], items[index]
 

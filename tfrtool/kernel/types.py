@@ -44,7 +44,7 @@ class Verdict(IntEnum):
 
 
 class RawColumn(NamedTuple):
-    """One feature of a batch. A cell is one Feature message: of a record, or of a step."""
+    """One feature of a batch. A cell is one Feature message, in a record or a feature list."""
 
     cell_count: int
     kind_mask: int  # bit k is set when some cell has kind k
@@ -55,7 +55,7 @@ class RawColumn(NamedTuple):
     ints: Buffer  # int64
     floats: Buffer  # little-endian float32
     text: Buffer  # the bytes values, end to end
-    text_bounds: Buffer  # int64 offsets into `text`, one more than its values; empty with none
+    text_bounds: Buffer  # int64 offsets into `text`, one per value plus the end; or empty
 
 
 class OutputColumn(NamedTuple):
@@ -63,7 +63,7 @@ class OutputColumn(NamedTuple):
 
     name: bytes
     kind: Kind
-    lengths: Buffer  # int64 values a row; negative where the row lacks the feature
+    lengths: Buffer  # int64 count of values per row; negative where the row lacks the feature
     values: Buffer  # as in RawColumn: ints, floats or text
     text_bounds: Buffer = b""
 

@@ -1,4 +1,4 @@
-"""Cutting one split's runs into shards, and writing a shard."""
+"""Planning which pieces of a split's runs go in each shard, and writing a shard from them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,24 +24,41 @@ class ShardContents:
 
     runs: Sequence[SortedRun]
     shuffled: bool
-    # Where shards take a piece of every run: a file with a row of positions in the runs for each
-    # boundary, and this shard's first row. The table can be too large to pass around.
-    cuts: tuple[str, int] | None = None
+    # A shuffled shard has a piece of every run, and the bounds of all those pieces can be too large
+    # to pass between tasks. So they are in a file, with an int64 per run in each row. This is the
+    # file's path and the row where the shard starts; it ends at the next row.
+    boundary_table: tuple[str, int] | None = None
 
-    def batches(self, memory: int) -> Iterator[list[bytes]]:
-        runs = self.runs
-        if self.cuts:
-            path, row = self.cuts
-            rows = storage.read_bytes(path, 16 * len(runs), 8 * len(runs) * row)
-            starts, stops = np.frombuffer(rows, "<i8").reshape(2, -1).tolist()
-            runs = [run.cut(*ends) for run, *ends in zip(runs, starts, stops, strict=True)]
-        for group in [runs] if self.shuffled else ([run] for run in runs):
-            yield from read_merged(group, memory)
+    def write(
+        self, output: Output, part: int, compression: str, memory: int, progress: Progress | None
+    ) -> int:
+        """Write the shard as `part` of `output`, and return its number of records."""
+        with write_part(output, part, compression) as writer:
+            for group in _merge_groups(self._pieces(), self.shuffled):
+                for payloads in read_merged(group, memory):
+                    before = writer.framed_size
+                    writer.write_many(payloads)
+                    if progress:
+                        progress(writer.framed_size - before, None)
+        return writer.records
+
+    def _pieces(self) -> Sequence[SortedRun]:
+        if not self.boundary_table:
+            return self.runs
+        (path, row), row_size = self.boundary_table, 8 * len(self.runs)
+        rows = storage.read_bytes(path, 2 * row_size, row * row_size)
+        starts, stops = np.frombuffer(rows, "<i8").reshape(2, -1).tolist()
+        return [run.cut(*ends) for run, *ends in zip(self.runs, starts, stops, strict=True)]
+
+
+def _merge_groups(runs: Sequence[SortedRun], shuffled: bool) -> list[Sequence[SortedRun]]:
+    """A shuffle merges all its runs together. Otherwise they are read one after another."""
+    return [runs] if shuffled else [[run] for run in runs]
 
 
 @dataclass(frozen=True)
-class CutIntoShards:
-    """The task that shares out runs: to `shard_count` even shards, or by `shard_size`."""
+class ShardPlanner:
+    """The task that divides a split's runs into `shard_count` even shards, or by `shard_size`."""
 
     runs: Sequence[SortedRun]
     shuffled: bool
@@ -60,25 +77,25 @@ class CutIntoShards:
             _, *ends = shard_bounds(sizes, self.shard_size)
         if len(ends) > MAX_SHARDS:
             raise UsageError(f"that makes {len(ends):,} shards", hint="Raise --shard-size.")
-        return self._interleaved(ends, memory) if self.shuffled else self._consecutive(ends)
+        return self._merged(ends, memory) if self.shuffled else self._consecutive(ends)
 
     def _orders(self, memory: int) -> Iterator[MergeOrder]:
-        groups = [self.runs] if self.shuffled else [[run] for run in self.runs]
+        groups = _merge_groups(self.runs, self.shuffled)
         return chain.from_iterable(merged_order(group, memory) for group in groups)
 
     def _consecutive(self, ends: list[int]) -> list[ShardContents]:
         bounds = bounds_of([run.records for run in self.runs])
-        shares = []
+        shards = []
         for start, stop in pairwise([0, *ends]):
             numbers = range(bounds.searchsorted(start, "right") - 1, bounds.searchsorted(stop))
             pieces = []
             for number in numbers:
                 first, run = int(bounds[number]), self.runs[number]
                 pieces.append(run.cut(max(start - first, 0), min(stop - first, run.records)))
-            shares.append(ShardContents(pieces, False))
-        return shares
+            shards.append(ShardContents(pieces, False))
+        return shards
 
-    def _interleaved(self, ends: list[int], memory: int) -> list[ShardContents]:
+    def _merged(self, ends: list[int], memory: int) -> list[ShardContents]:
         with self.scratch.create() as (path, file):
             for positions in self._positions([0, *ends], memory):
                 file.write(positions.astype("<i8").tobytes())
@@ -97,28 +114,9 @@ class CutIntoShards:
             yield positions
 
 
-@dataclass(frozen=True)
-class WriteShard:
-    """The task that writes one shard, and returns its number of records."""
-
-    share: ShardContents
-    output: Output
-    part: int
-    compression: str
-
-    def __call__(self, memory: int, progress: Progress | None) -> int:
-        with write_part(self.output, self.part, self.compression) as part:
-            for payloads in self.share.batches(memory):
-                before = part.framed_size
-                part.write_many(payloads)
-                if progress:
-                    progress(part.framed_size - before, None)
-        return part.records
-
-
 @contextmanager
 def write_part(output: Output, part: int, compression: str) -> Iterator[PartWriter]:
-    """Stage a part whole or not at all, even while another attempt writes the same one."""
+    """Write a part under a temporary name, then rename it, so that two attempts cannot clash."""
     attempt = attempt_name(part)
     with PartWriter(output, attempt, compression) as writer:
         yield writer

@@ -1,11 +1,16 @@
-"""The plan that takes records to their files.
+"""The Packer, which shuffles, splits and shards records by an external merge sort.
 
-1. Each feed deals its records into runs, in one scratch file.
-2. For each split, a task reads the runs' tables and cuts them into shards.
-3. For each shard, a task merges its share of the runs.
+The caller supplies feeds. A feed is a function that produces records and adds them to the Sink
+that it is given, saying which split each belongs to. Then come three rounds of parallel tasks:
 
-One unshuffled file needs none of that, and its feed writes it directly. Tasks return only where
-things lie and how many there are, and no attempt at a task spoils the files of another.
+1. Each feed runs. Its sink gives every record a key: its position, scrambled for a shuffle. When
+   memory is full, the sink sorts each split's records by key and writes them to a scratch file.
+   Such a sorted stretch is a run.
+2. For each split, a task reads only the runs' keys and sizes, and plans where the shards start.
+3. For each shard, a task merges its pieces of the runs by key, and writes the file.
+
+A single unshuffled file needs none of this, so its feed writes it directly. Tasks return only
+offsets and counts, and each attempt writes its own files, so a cluster can run and retry them.
 """
 
 import os
@@ -21,7 +26,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from tfrtool import storage
 from tfrtool.errors import DataError, UsageError, warn
-from tfrtool.packing.cutting import CutIntoShards, WriteShard, write_part
+from tfrtool.packing.cutting import ShardPlanner, write_part
 from tfrtool.packing.routing import Router, fault_in_splits
 from tfrtool.packing.runs import SortedRun
 from tfrtool.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
@@ -39,7 +44,7 @@ from tfrtool.text import listed
 
 R = TypeVar("R")
 
-Feed: TypeAlias = Callable[[Sink, Progress | None], R]  # puts records in the sink, and reports
+Feed: TypeAlias = Callable[[Sink, Progress | None], R]  # what it returns is its report
 _Task: TypeAlias = Callable[[int, Progress | None], R]  # called with the memory that it may use
 
 DEFAULT_MEMORY = 512_000_000
@@ -57,15 +62,15 @@ class Written:
         return sum(file.records for file in self.files)
 
 
-class _Fed(NamedTuple, Generic[R]):
+class _FeedResult(NamedTuple, Generic[R]):
     report: R
     runs: dict[str, list[SortedRun]]
-    written: int  # records that went straight to the output
-    spilled: int  # bytes
+    direct_records: int  # those that went straight to the output
+    run_bytes: int  # the framed size of the records in the runs
 
 
 class Packer:
-    """Checks its arguments and outputs when made. In a `with` block: `feed`, then `finish`."""
+    """Making one checks the arguments and outputs. Then, in a `with` block: `feed`, `finish`."""
 
     def __init__(
         self,
@@ -97,12 +102,12 @@ class Packer:
         names = router.known_names if router.splits else [NO_SPLIT]
         self._outputs = {name: self._output_of(name) for name in names}
         sample = next(iter(self._outputs.values()), None) or self._new_output(self._template)
-        self._streams = sample.is_stream
+        self._to_stream = sample.is_stream
         self.is_direct = seed is None and not router.splits and sample.part_count == 1
         folder = storage.split(self._template.partition(PLACEHOLDER)[0])[0]
-        self._scratch = Scratch(tempfile.gettempdir() if self._streams else folder)
+        self._scratch = Scratch(tempfile.gettempdir() if self._to_stream else folder)
         self._runs: dict[str, list[SortedRun]] = {}
-        self._written = self._spilled = 0
+        self._direct_records = self._run_bytes = 0
 
     def _output_of(self, split: str) -> Output:
         return self._new_output(split_path(self._template, split))
@@ -110,27 +115,29 @@ class Packer:
     def feed(
         self, feeds: Sequence[Feed[R]], progress: Progress | None, *, local: bool
     ) -> Iterator[R]:
-        """Run the feeds, one only if `is_direct`, and yield their reports in order.
+        """Run the feeds and yield their reports in order. If `is_direct`, there must be just one.
 
         `local` keeps them in this process. On an executor, they get no `progress`.
         """
-        tasks: list[_Task[_Fed[R]]]
+        tasks: list[_Task[_FeedResult[R]]]
         if self.is_direct:
             (only,) = feeds
-            tasks = [partial(_feed_output, only, self._outputs[NO_SPLIT], self._compression)]
-            local |= self._streams
+            tasks = [partial(_feed_directly, only, self._outputs[NO_SPLIT], self._compression)]
+            local |= self._to_stream
         else:
-            tasks = [partial(_feed_runs, feed, self._scratch, self._seed) for feed in feeds]
-        for fed in self._run(tasks, progress, local):
-            for name, runs in fed.runs.items():
+            tasks = [partial(_feed_into_runs, feed, self._scratch, self._seed) for feed in feeds]
+        for result in self._execute(tasks, progress, local):
+            for name, runs in result.runs.items():
                 self._runs.setdefault(name, []).extend(runs)
-            self._written += fed.written
-            self._spilled += fed.spilled
-            yield fed.report
+            self._direct_records += result.direct_records
+            self._run_bytes += result.run_bytes
+            yield result.report
 
     def finish(self, progress: Progress | None = None) -> Written:
         """Write and commit the outputs. Progress is in bytes, and starts with their total."""
-        counts = {NO_SPLIT: [self._written]} if self.is_direct else self._write_shards(progress)
+        counts = (
+            {NO_SPLIT: [self._direct_records]} if self.is_direct else self._write_shards(progress)
+        )
         self._scratch.discard()
         if len(counts) > 1:
             self._remove_old_splits()
@@ -142,11 +149,11 @@ class Packer:
         return Written([file for each in files.values() for file in each], splits)
 
     def _remove_old_splits(self) -> None:
-        """A new training set must not stand beside an old test set, even after an interruption."""
+        """Remove the old splits before any commit, so that old and new ones are never mixed."""
         if not [path for output in self._outputs.values() for path in output.remove_replaced()]:
             return
         for name in USUAL_SPLITS:
-            with suppress(UsageError):  # that name is a folder's, or an input's
+            with suppress(UsageError):  # that path is a folder or an input
                 if name not in self._outputs and (left := self._output_of(name).existing()):
                     warn(
                         f"the split {name!r} was not replaced with the others: {listed(left, 1)}. "
@@ -154,37 +161,36 @@ class Packer:
                     )
 
     def _write_shards(self, progress: Progress | None) -> dict[str, list[int]]:
-        if not self._outputs:
+        """Plan and write the shards, and return their record counts by split."""
+        if not self._outputs:  # with --split-by, the names are known only now
             if fault := fault_in_splits(sorted(self._runs), len(self._runs)):
                 raise DataError(f"--split-by: {fault}")
             self._outputs = {name: self._output_of(name) for name in sorted(self._runs)}
         shuffled, size = self._seed is not None, self._shard_size
-        cuttings = [
-            CutIntoShards(
-                self._runs.get(name, []), shuffled, output.part_count, size, self._scratch
-            )
+        planners = [
+            ShardPlanner(self._runs.get(name, []), shuffled, output.part_count, size, self._scratch)
             for name, output in self._outputs.items()
         ]
-        shares = dict(zip(self._outputs, self._run(cuttings, None, False), strict=True))
-        writings = [
-            WriteShard(share, self._outputs[name], part, self._compression)
-            for name, each in shares.items()
-            for part, share in enumerate(each)
+        plans = dict(zip(self._outputs, self._execute(planners, None, False), strict=True))
+        writers = [
+            partial(shard.write, self._outputs[name], part, self._compression)
+            for name, shards in plans.items()
+            for part, shard in enumerate(shards)
         ]
         if progress:
-            progress(0, self._spilled)
+            progress(0, self._run_bytes)
         written = []
-        for records in self._run(writings, progress, self._streams):
+        for records in self._execute(writers, progress, self._to_stream):
             written.append(records)
-            if progress and self._executor and not self._streams:
-                progress(self._spilled // len(writings), None)
+            if progress and self._executor and not self._to_stream:
+                progress(self._run_bytes // len(writers), None)
         counts = iter(written)
-        return {name: list(islice(counts, len(each))) for name, each in shares.items()}
+        return {name: list(islice(counts, len(shards))) for name, shards in plans.items()}
 
-    def _run(
+    def _execute(
         self, tasks: Sequence[_Task[R]], progress: Progress | None, local: bool
     ) -> Iterator[R]:
-        """Threads share the memory. On an executor, each task may use all of it."""
+        """Run tasks in order. Threads divide the memory; on an executor, each may use it all."""
         executor = None if local else self._executor
         threads = max(1, min(self._jobs, len(tasks), self._memory // _MEMORY_PER_THREAD))
         stop = Event()
@@ -192,7 +198,7 @@ class Packer:
         if executor:
             call = partial(_call, self._memory, None)
         results = run_in_order(call, tasks, jobs=threads, executor=executor, stop=stop)
-        # Closed before the cleaning up, so that no task writes after it.
+        # __exit__ closes this first, so that no task still writes while files are removed.
         return self._cleanup.enter_context(closing(results))
 
     def __enter__(self) -> Self:
@@ -201,9 +207,10 @@ class Packer:
 
     def __exit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
         with self._scratch, ExitStack() as stack:
-            # After a commit, only an executor's lost attempts can have left anything.
-            for output in self._outputs.values() if error_type or self._executor else ():
-                stack.enter_context(output)
+            # Remove staged files: those of a failure, or of attempts that an executor abandoned.
+            if error_type or self._executor:
+                for output in self._outputs.values():
+                    stack.enter_context(output)
             self._cleanup.close()
 
 
@@ -211,19 +218,19 @@ def _call(memory: int, progress: Progress | None, task: _Task[Any]) -> Any:
     return task(memory, progress)
 
 
-def _feed_output(
+def _feed_directly(
     feed: Feed[R], output: Output, compression: str, memory: int, progress: Progress | None
-) -> _Fed[R]:
+) -> _FeedResult[R]:
     with write_part(output, 0, compression) as part:
         report = feed(DirectSink(part), progress)
-    return _Fed(report, {}, part.records, 0)
+    return _FeedResult(report, {}, part.records, 0)
 
 
-def _feed_runs(
+def _feed_into_runs(
     feed: Feed[R], scratch: Scratch, seed: int | None, memory: int, progress: Progress | None
-) -> _Fed[R]:
+) -> _FeedResult[R]:
     with scratch.create() as (path, file):
         sink = RunSink(path, file, seed, max(memory // 2, memory - _MEMORY_PER_THREAD))
         report = feed(sink, progress)
         sink.flush()
-    return _Fed(report, sink.runs, 0, sink.framed_size)
+    return _FeedResult(report, sink.runs, 0, sink.framed_size)

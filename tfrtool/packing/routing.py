@@ -18,7 +18,7 @@ MAX_SPLITS = 10_000
 
 
 class Router:
-    """Deals by the shares in `split`, within each value of `stratify`, or by `split_by`'s value."""
+    """Picks splits by the shares in `split` (per value of `stratify`), or by `split_by`'s value."""
 
     def __init__(
         self, split: SplitArg | None, stratify: str | None, split_by: str | None, seed: int
@@ -30,7 +30,7 @@ class Router:
         self._shares = None if split is None else parse_split(split)
         self._stratify, self._split_by, self._seed = stratify, split_by, seed
         self._assigner: Assigner | None = None
-        self._names: dict[Any, str] = {}
+        self._name_of_value: dict[Any, str] = {}
 
     @property
     def splits(self) -> bool:
@@ -38,7 +38,7 @@ class Router:
 
     @property
     def known_names(self) -> list[str]:
-        """The splits, where they are shares. Exact shares need one router to see every record."""
+        """The names in `split`, if any. Shares are exact only if one router sees every record."""
         return list(self._shares or ())
 
     def route(self, records: PlacedRecords) -> dict[str, Array] | None:
@@ -56,12 +56,12 @@ class Router:
     def _names_by_value(self, records: PlacedRecords, feature: str) -> list[str]:
         values = _single_values(records, feature, "--split-by")
         for value in dict.fromkeys(values):
-            if value not in self._names:
+            if value not in self._name_of_value:
                 name = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-                if fault := fault_in_splits([name], len(self._names) + 1):
+                if fault := fault_in_splits([name], len(self._name_of_value) + 1):
                     raise DataError(fault, records.place(values.index(value)), feature=feature)
-                self._names[value] = name
-        return [self._names[value] for value in values]
+                self._name_of_value[value] = name
+        return [self._name_of_value[value] for value in values]
 
 
 def fault_in_splits(names: Iterable[str], count: int) -> str | None:
@@ -78,6 +78,7 @@ def _rows_by_name(names: Iterable[str]) -> dict[str, Array]:
 
 
 def _single_values(records: PlacedRecords, name: str, flag: str) -> list[Any]:
+    """Each record's one value of the feature `name`. `flag` is for messages."""
     columns = keyed_columns(records, [name], flag)
     column = columns.features.get(name, NO_COLUMN)
     counts = np.zeros(len(records), np.int64)

@@ -1,8 +1,7 @@
-"""Runs: stretches of a scratch file that hold records in the order of their keys.
+"""Writing and merging runs: stretches of a scratch file that hold records sorted by key.
 
 A run is a table with each record's key and offset, then the records, framed as in any TFRecord
-file. A shuffle gives the records random keys and merges the runs. Its result is the order of the
-keys, so it does not matter where one run ends and the next begins.
+file. The merged order depends on the keys alone, not on where one run ends and the next begins.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,7 +27,7 @@ _WINDOW_PER_RUN = 1 << 20  # larger reads are no faster
 
 class SortedRun(NamedTuple):
     path: str
-    table: int  # its offset. One entry more than there are records gives the end of the last.
+    table: int  # the table's offset. An extra entry at its end says where the last record ends.
     records: int
 
     def cut(self, start: int, stop: int) -> "SortedRun":
@@ -36,7 +35,7 @@ class SortedRun(NamedTuple):
 
 
 class MergeOrder(NamedTuple):
-    """A stretch of the merged order. For each record: its run's number, and its frame there."""
+    """A stretch of the merged order. Per record: its run's number, its offset and its size."""
 
     runs: Array
     offsets: Array
@@ -57,7 +56,7 @@ def write_run(path: str, stream: IO[bytes], payloads: list[bytes], keys: Array) 
 
 
 def _slices(bounds: Array, most: int) -> Iterator[slice]:
-    """Consecutive items that together take at most `most`, or single ones that take more."""
+    """Group items, given by their `bounds`, into slices of at most `most` bytes or of one item."""
     start = 0
     while start < len(bounds) - 1:
         stop = max(start + 1, int(bounds.searchsorted(bounds[start] + most, "right")) - 1)
@@ -65,8 +64,8 @@ def _slices(bounds: Array, most: int) -> Iterator[slice]:
         start = stop
 
 
-class _Cursor:
-    """The next entries of a run's table."""
+class _TableReader:
+    """Reads a run's table piece by piece. `rest` is the part of the run not yet taken."""
 
     def __init__(self, number: int, run: SortedRun) -> None:
         self.number = number
@@ -77,14 +76,14 @@ class _Cursor:
     def keys(self) -> Array:
         return self.entries["key"][:-1]
 
-    def fill(self, count: int) -> None:
+    def read_ahead(self, count: int) -> None:
         count = min(count, self.rest.records)
         if 2 * len(self.keys) < count:
             size = (count + 1) * _ENTRY.itemsize
             self.entries = np.frombuffer(_read(self.rest.path, self.rest.table, size), _ENTRY)
 
     def take_up_to(self, key: np.uint64) -> tuple[Array, ...]:
-        """The keys, followed by the fields of an Order."""
+        """Take the loaded entries up to `key`. Return their keys, then MergeOrder's fields."""
         count = int(self.keys.searchsorted(key, "right"))
         keys, bounds = self.keys[:count], self.entries["offset"][: count + 1]
         self.entries, self.rest = self.entries[count:], self.rest.cut(count, self.rest.records)
@@ -93,22 +92,22 @@ class _Cursor:
 
 def merged_order(runs: Sequence[SortedRun], memory: int) -> Iterator[MergeOrder]:
     """The order of the runs' records by key. This reads their tables only."""
-    cursors = [_Cursor(number, run) for number, run in enumerate(runs)]
-    while cursors := [cursor for cursor in cursors if cursor.rest.records]:
-        share = _window(len(cursors), memory) // (2 * RECORD_COST * len(cursors))
-        for cursor in cursors:
-            cursor.fill(max(_LEAST_ENTRIES, share))
-        # Up to the lowest key at which some run has more to read, the order is certain.
-        ends = [cursor.keys[-1] for cursor in cursors if len(cursor.keys) < cursor.rest.records]
+    tables = [_TableReader(number, run) for number, run in enumerate(runs)]
+    while tables := [table for table in tables if table.rest.records]:
+        per_run = _window(len(tables), memory) // (2 * RECORD_COST * len(tables))
+        for table in tables:
+            table.read_ahead(max(_LEAST_ENTRIES, per_run))
+        # An unread key is above its run's last loaded key, so the order is certain up to there.
+        ends = [table.keys[-1] for table in tables if len(table.keys) < table.rest.records]
         certain = min(ends, default=np.uint64(2**64 - 1))
-        taken = [cursor.take_up_to(certain) for cursor in cursors]
+        taken = [table.take_up_to(certain) for table in tables]
         keys, *fields = map(np.concatenate, zip(*taken, strict=True))
         order = keys.argsort()
         yield MergeOrder._make(field[order] for field in fields)
 
 
 def _window(run_count: int, memory: int) -> int:
-    """How much to merge at a time. It is held as read, as payloads, and as framed again."""
+    """How many bytes to merge at a time. They are held three times: read, split and reframed."""
     return min(memory // 4, max(_LEAST_WINDOW, run_count * _WINDOW_PER_RUN))
 
 
@@ -120,6 +119,7 @@ def read_merged(runs: Sequence[SortedRun], memory: int) -> Iterator[list[bytes]]
 
 
 def _fetch(runs: Sequence[SortedRun], order: MergeOrder) -> Iterator[list[bytes]]:
+    """Read the records with one read per run, and yield them in the merged order."""
     by_run = order.runs.argsort(kind="stable")
     numbers, offsets, sizes = (field[by_run] for field in order)
     starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
@@ -130,7 +130,7 @@ def _fetch(runs: Sequence[SortedRun], order: MergeOrder) -> Iterator[list[bytes]
         bounds, _ = kernel.scan(data, 0, len(data))
         payloads += kernel.split(data, bounds, HEADER_SIZE, FOOTER_SIZE)
         if len(payloads) != stop:
-            raise _spoilt(path)
+            raise _damaged(path)
     places = by_run.argsort()
     for rows in _slices(bounds_of(order.sizes), CHUNK_SIZE):
         yield [payloads[place] for place in places[rows].tolist()]
@@ -138,11 +138,11 @@ def _fetch(runs: Sequence[SortedRun], order: MergeOrder) -> Iterator[list[bytes]
 
 def _read(path: str, offset: int, size: int) -> bytes:
     if len(data := storage.read_bytes(path, size, offset)) != size:
-        raise _spoilt(path)
+        raise _damaged(path)
     return data
 
 
-def _spoilt(path: str) -> StorageError:
+def _damaged(path: str) -> StorageError:
     return StorageError(
         f"the scratch file {path} no longer holds what was written", hint="Check the disk."
     )

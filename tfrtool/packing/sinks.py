@@ -1,4 +1,4 @@
-"""Where a feed puts its records: straight into the output, or into runs in a scratch file."""
+"""Sinks, which take a feed's records: straight into the output, or into runs in a scratch file."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from tfrtool.records.writer import PartWriter
 
 NO_SPLIT = ""
 
-_RECORD_BITS = 40  # of a key before it is scrambled. The rest number the stream.
+_RECORD_BITS = 40  # an unscrambled key is `stream << _RECORD_BITS | position in the stream`
 _UNSHUFFLED_BUFFER = 32 << 20
 
 
@@ -22,10 +22,10 @@ class Sink(Protocol):
     def add(
         self, payloads: Sequence[bytes], splits: Mapping[str, Array] | None = None, stream: int = 0
     ) -> None:
-        """Take records. `splits` gives each split's rows.
+        """Take records. `splits` says which of them (by row) go to each split.
 
-        A record's place in a shuffle follows from the number of its `stream` and its position in
-        it, so streams can be shared out among feeds in any way.
+        `stream` numbers the sequence, such as an input file, that they continue. A shuffle depends
+        only on that and their positions in it, so it does not matter which feed reads which stream.
         """
 
 
@@ -40,7 +40,7 @@ class DirectSink:
 
 
 class RunSink:
-    """Collects records up to `memory`, then writes a run for each split. No `seed`, no shuffle."""
+    """Collects records up to `memory`, then writes a run per split. It shuffles if given a seed."""
 
     def __init__(self, path: str, file: IO[bytes], seed: int | None, memory: int) -> None:
         self.runs: dict[str, list[SortedRun]] = {}
@@ -85,7 +85,7 @@ class RunSink:
 
 
 def _scrambled(numbers: Array, seed: int) -> Array:
-    """A random key for each number. Every step can be undone, so no two keys are equal."""
+    """A random-looking key per number. Each operation is reversible, so no two keys are equal."""
     for word in np.frombuffer(sha256(b"shuffle %d" % seed).digest(), "<u8"):
         numbers = (numbers + word) * np.uint64(0xD6E8FEB86659FD93)
         numbers ^= numbers >> np.uint64(32)

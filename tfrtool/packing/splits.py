@@ -1,4 +1,4 @@
-"""Dealing records out to train, validation and test sets."""
+"""Splits, such as train and test: their names, paths and shares (fractions of the records)."""
 
 import math
 import random
@@ -40,7 +40,7 @@ def parse_split(split: SplitArg) -> dict[str, Fraction]:
 
 
 def fault_in_names(names: Iterable[str]) -> str | None:
-    """Why these cannot name splits, if so. Each becomes part of a path, on any file system."""
+    """Why these names cannot be used, or None. Each must work in a path on any file system."""
     seen: dict[str, str] = {}
     for name in names:
         if not _NAME.fullmatch(name):
@@ -72,15 +72,16 @@ def split_path(template: str, name: str) -> str:
 class Assigner:
     """Picks a split for each record of a stream, at random but in proportion.
 
-    At any point, no split is a whole record ahead of its share of any stratum, so the counts are
-    exact wherever the shares come out as whole numbers. Memory is bounded: the strata after the
-    first 100,000 count as one.
+    A stratum is a group, such as a class, that is split in proportion by itself. Each record adds
+    its share to what every split is owed, and the chosen split pays back one record. So counts are
+    exact wherever the shares come out whole. To bound memory, strata after 100,000 count as one.
     """
 
     def __init__(self, shares: Mapping[str, Fraction], seed: int = 0) -> None:
         self.names = list(shares)
-        self._record = math.lcm(*(share.denominator for share in shares.values()))
-        self._weights = [int(share * self._record) for share in shares.values()]
+        # Amounts are kept as integers, in units of which this many make one record.
+        self._whole_record = math.lcm(*(share.denominator for share in shares.values()))
+        self._weights = [int(share * self._whole_record) for share in shares.values()]
         self._random = random.Random(f"split {seed}").random
         self._owed: dict[Hashable, list[int]] = {}
 
@@ -96,5 +97,5 @@ class Assigner:
         for index, amount in enumerate(owed):
             if amount > 0 and draw >= 0:
                 chosen, draw = index, draw - amount
-        owed[chosen] -= self._record
+        owed[chosen] -= self._whole_record
         return chosen
