@@ -55,3 +55,10 @@ def test_skipped_damage_is_reported_once(run):
     result = run("diff", "a", "c", "--unordered", "--on-damage", "skip", code=1)
     assert "1 only in A, 3 the same" in result.out
     assert result.err.count("warning:") == 1
+
+
+def test_much_skipped_damage_in_a_pipe_is_summed_up_once_under_the_pipes_name(run):
+    damaged = (framed(ROWS[0]) + flipped(framed(ROWS[1]), 13)) * 23 + framed(ROWS[0])
+    result = run("diff", "a", "-", "--on-damage", "skip", stdin=damaged, code=1)
+    assert result.err.count("warning: standard input: skipped") == 20 + 1
+    assert result.err.count("in 3 more places") == 1

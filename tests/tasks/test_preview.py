@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import tfrtool
-from tfrtool.gallery import gathering
+from tfrtool.gallery import reader
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -127,7 +127,7 @@ def test_a_wrong_request_says_what_is_wrong(settings, message):
 
 
 def test_a_report_says_when_it_covers_only_the_first_records(monkeypatch):
-    monkeypatch.setattr(gathering, "QUICK_RECORDS", 3)
+    monkeypatch.setattr(reader, "QUICK_RECORDS", 3)
     for name in ("a.rec", "b.rec"):
         Path(write(coloured(3))).rename(name)
     assert tfrtool.preview("*.rec", "first.html").summary.records == 3

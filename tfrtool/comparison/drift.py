@@ -5,30 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfrtool.comparison.result import Change
+from tfrtool.conventions.describe import with_feature_lists
 from tfrtool.stats.census import Span
 from tfrtool.stats.numbers import NumberStats, rounded
+from tfrtool.stats.statistics import ValueStats
 from tfrtool.stats.strings import StringStats, json_value
 from tfrtool.summary.result import FeatureSummary, Summary
 
 _MOST_CATEGORIES = 1000
 _SHOWN_SHARES = 3
-# A spread moves a little with any record, so only this much of a standard deviation is listed.
-_LEAST_SHIFT = 0.01
+# Any changed record moves a mean a little, so smaller shifts than these are not listed.
+_LEAST_SHIFT = 0.01  # in standard deviations
 _LEAST_SHARE_SHIFT = 0.001
-
-
-def _features(summary: Summary) -> dict[str, FeatureSummary]:
-    lists = summary.feature_lists.items()
-    return {
-        **summary.features,
-        **{f"{n} (list)" if n in summary.features else n: f for n, f in lists},
-    }
 
 
 def schema_changes(a: Summary, b: Summary) -> Iterator[Change]:
     if not (a.records and b.records):
         return
-    ours, theirs = _features(a), _features(b)
+    ours, theirs = (with_feature_lists(each.features, each.feature_lists) for each in (a, b))
     for name in sorted({*ours, *theirs}):
         left, right = _structure(ours.get(name), a), _structure(theirs.get(name), b)
         for aspect in left if name in ours and name in theirs else ["kind"]:
@@ -53,7 +47,7 @@ def _ends(span: Span) -> list[int | None] | None:
 
 
 def distribution_changes(a: Summary, b: Summary) -> Iterator[Change]:
-    ours, theirs = _features(a), _features(b)
+    ours, theirs = (with_feature_lists(each.features, each.feature_lists) for each in (a, b))
     for name in sorted(ours.keys() & theirs.keys()):
         left, right = ours[name], theirs[name]
         shares = left.census.present / a.records, right.census.present / b.records
@@ -89,15 +83,13 @@ def _string_changes(name: str, a: StringStats, b: StringStats) -> Iterator[Chang
         return
     if a.contents.keys() != b.contents.keys():
         yield Change(name, "content", *(", ".join(sorted(each.contents)) for each in (a, b)))
-    if _are_categories(a, b, False):
+    if _are_categories(a, b, is_class=False):
         yield from _share_changes(name, a, b)
     elif not math.isclose(a.sizes.mean, b.sizes.mean, abs_tol=_LEAST_SHIFT * a.sizes.std):
         yield Change(name, "mean_bytes", rounded(a.sizes.mean), rounded(b.sizes.mean))
 
 
-def _are_categories(
-    a: NumberStats | StringStats, b: NumberStats | StringStats, is_class: bool
-) -> bool:
+def _are_categories(a: ValueStats, b: ValueStats, is_class: bool) -> bool:
     """Whether values repeat enough for their shares to mean something."""
     if not (a.distinct and b.distinct):
         return False
@@ -105,9 +97,7 @@ def _are_categories(
     return is_class or max(a.distinct, b.distinct) <= min(most, max(a.count, b.count) / 2)
 
 
-def _share_changes(
-    name: str, a: NumberStats | StringStats, b: NumberStats | StringStats
-) -> Iterator[Change]:
+def _share_changes(name: str, a: ValueStats, b: ValueStats) -> Iterator[Change]:
     if a.distinct != b.distinct:
         yield Change(name, "distinct", a.distinct, b.distinct)
     ours: dict[Any, float] = {value: count / a.count for value, count in a.commonest()}

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Matching:
 
 
 class Hashes(NamedTuple):
-    """64 bits a record. Either may be empty, when it was not asked for."""
+    """64 bits per record. An array is empty if it was not asked for."""
 
     contents: Array
     keys: Array
@@ -41,7 +42,7 @@ class Hashes(NamedTuple):
 def _side_by_side(
     a: Inputs, b: Inputs, progress: Progress | None
 ) -> Generator[tuple[list[bytes], list[bytes]], None, None]:
-    """Batches of one length, and then those of the longer side beside empty ones."""
+    """Yield pairs of equally long batches. Once one side has ended, its batches are empty."""
     with (
         closing(read_blocks(a, progress=progress)) as blocks_a,
         closing(read_blocks(b, progress=progress)) as blocks_b,
@@ -70,9 +71,9 @@ def count_if_identical(a: Inputs, b: Inputs, progress: Progress | None) -> int |
 
 
 def match_in_order(a: Inputs, b: Inputs, limit: int, progress: Progress | None) -> Matching:
-    """Only records whose bytes differ are parsed, and nothing grows."""
+    """Pair records by position, in constant memory. Only those whose bytes differ are parsed."""
     found, position = Matching(), 0
-    balance = np.zeros(2, np.uint64)  # sums of hashes do not depend on order
+    hash_sum_gap = np.zeros(2, np.uint64)  # stays zero if only the order differs
     for left, right in _side_by_side(a, b, progress):
         numbers = range(position, position + max(len(left), len(right)))
         position = numbers.stop
@@ -87,12 +88,14 @@ def match_in_order(a: Inputs, b: Inputs, limit: int, progress: Progress | None) 
         else:
             rows = [row for row, payload in enumerate(left) if payload != right[row]]
             ours, theirs = (hash_records([side[row] for row in rows]) for side in (left, right))
-            balance += (ours - theirs).sum(axis=0)
+            hash_sum_gap += (ours - theirs).sum(axis=0)
             changed = np.array(rows)[(ours != theirs).any(axis=1)] + numbers.start
             found.changed += len(changed)
             found.same += len(left) - len(changed)
             found.first += [(n, n) for n in changed[: limit - len(found.first)].tolist()]
-    found.reordered = bool(found.changed) and not (found.only_a or found.only_b or balance.any())
+    found.reordered = bool(found.changed) and not (
+        found.only_a or found.only_b or hash_sum_gap.any()
+    )
     return found
 
 
@@ -100,17 +103,16 @@ def read_hashes(
     inputs: Inputs,
     names: Sequence[str] | None,
     flag: str,
-    *,
     contents: bool,
-    jobs: int | None,
+    jobs: int,
     progress: Progress | None,
 ) -> Hashes:
-    """Keys are of the features in `names`, or of everything when it is empty."""
-    parts = bytearray(), bytearray()
+    """Hash each record. A key covers the features in `names`: all if it is empty, none if None."""
+    hashes, keys = bytearray(), bytearray()
     work = partial(_hash_file, names, flag, contents)
     for result in scan_files(inputs, work, jobs=jobs, progress=progress):
-        parts = _extended(parts[0], result.value[0]), _extended(parts[1], result.value[1])
-    return Hashes._make(np.frombuffer(part, np.uint64) for part in parts)
+        hashes, keys = map(_extended, (hashes, keys), result.value)
+    return Hashes(np.frombuffer(hashes, np.uint64), np.frombuffer(keys, np.uint64))
 
 
 def _extended(head: bytearray, tail: bytearray) -> bytearray:
@@ -133,7 +135,7 @@ def _hash_file(
 
 
 def _parts(hashes: Array, among: Array | None = None) -> Iterator[Array]:
-    """The numbers of the records in each part."""
+    """Yield the numbers of the records in each part. A hash's first byte chooses its part."""
     part_of = hashes.view(np.uint8)[::8] % _PARTS
     for part in range(_PARTS):
         yield np.flatnonzero(part_of == part if among is None else (part_of == part) & among)
@@ -170,7 +172,7 @@ def match_hashes(a: Hashes, b: Hashes, limit: int) -> Matching:
         [(None, number) for number in _first_true(free_b, limit)],
     ]
     turns = sorted((turn, kind) for kind, each in enumerate(kinds) for turn in range(len(each)))
-    found.first = [kinds[kind][turn] for turn, kind in sorted(turns[:limit], key=lambda t: t[::-1])]
+    found.first = [kinds[kind][turn] for turn, kind in sorted(turns[:limit], key=itemgetter(1))]
     return found
 
 
@@ -186,7 +188,7 @@ def _first_true(mask: Array, limit: int) -> list[int]:
 
 
 def find_shared(a: Array, b: Array, limit: int) -> tuple[int, int, list[tuple[int, int]]]:
-    """How many of A are in B, how many of B are in A, and B's first with their first in A."""
+    """Count A's records that are in B and B's that are in A, and list the pairs earliest in B."""
     shared_a = shared_b = 0
     first: list[tuple[int, int]] = []
     for in_a, in_b in zip(_parts(a), _parts(b), strict=True):

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tfrtool import kernel
 from tfrtool.comparison.result import RecordDifference, ValueChange
-from tfrtool.conventions.describe import describe_bytes
+from tfrtool.conventions.describe import (
+    DIFF_VALUES,
+    StoredFeature,
+    describe_bytes,
+    describe_feature,
+    describe_value,
+    with_feature_lists,
+)
 from tfrtool.conventions.roles import find_roles, read_record
-from tfrtool.example.arrays import KIND_DTYPES
+from tfrtool.example.decoding import feature_values
 from tfrtool.kernel.types import Feature, Kind, Verdict
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import read_blocks
 from tfrtool.text import counted
-
-_Stored: TypeAlias = Feature | list[Feature]  # a feature, or the steps of a feature list
-
-_SHOWN_VALUES = 6
 
 
 def describe_pairs(
@@ -30,7 +33,7 @@ def describe_pairs(
     for in_a, in_b in pairs:
         left, right = ours.get(in_a), theirs.get(in_b)
         name = _name_of(left or right or b"", key)
-        described.append(RecordDifference(in_a, in_b, name, compare_payloads(left, right)))
+        described.append(RecordDifference(in_a, in_b, name, _compare_payloads(left, right)))
     return described
 
 
@@ -47,22 +50,23 @@ def _fetch(inputs: Inputs, numbers: Iterable[int | None]) -> dict[int | None, by
 def _name_of(payload: bytes, key: Sequence[str]) -> str | None:
     """The key's values or, failing that, a stored file name or id."""
     if not key:
-        layout = find_roles([read_record(payload)])
-        key = [name] if (name := layout.filename or layout.id) else []
-    stored = _stored(payload) or {}
-    parts = [f"{name} {_words(stored[name])}" for name in key if name in stored]
+        roles = find_roles([read_record(payload)])
+        key = [name] if (name := roles.filename or roles.id) else []
+    stored = _stored_features(payload) or {}
+    parts = [f"{name} {describe_feature(stored[name], 'diff')}" for name in key if name in stored]
     return ", ".join(parts) or None
 
 
-def _stored(payload: bytes) -> dict[str, _Stored] | None:
+def _stored_features(payload: bytes) -> dict[str, StoredFeature] | None:
     verdict, features, lists = kernel.decode(payload)
-    if verdict not in (Verdict.EXAMPLE, Verdict.SEQUENCE):
-        return None
-    return {**features, **{f"{n} (list)" if n in features else n: s for n, s in lists.items()}}
+    is_example = verdict in (Verdict.EXAMPLE, Verdict.SEQUENCE)
+    return with_feature_lists(features, lists) if is_example else None
 
 
-def compare_payloads(left: bytes | None, right: bytes | None) -> list[ValueChange]:
-    ours, theirs = ({} if payload is None else _stored(payload) for payload in (left, right))
+def _compare_payloads(left: bytes | None, right: bytes | None) -> list[ValueChange]:
+    ours, theirs = (
+        {} if payload is None else _stored_features(payload) for payload in (left, right)
+    )
     if ours is None or theirs is None:
         if left == right:
             return []
@@ -76,8 +80,8 @@ def compare_payloads(left: bytes | None, right: bytes | None) -> list[ValueChang
     ]
 
 
-def _change(name: str, ours: _Stored | None, theirs: _Stored | None) -> ValueChange:
-    a, b = (None if each is None else _words(each) for each in (ours, theirs))
+def _change(name: str, ours: StoredFeature | None, theirs: StoredFeature | None) -> ValueChange:
+    a, b = (None if each is None else describe_feature(each, "diff") for each in (ours, theirs))
     detail = ""
     if isinstance(ours, list) and isinstance(theirs, list):
         if (step := _first_mismatch(ours, theirs)) is not None:
@@ -88,33 +92,12 @@ def _change(name: str, ours: _Stored | None, theirs: _Stored | None) -> ValueCha
     return ValueChange(name, a, b, detail)
 
 
-def _values(feature: Feature) -> Any:
-    kind, values = feature
-    return np.frombuffer(values, KIND_DTYPES[kind]) if kind > Kind.BYTES else values
-
-
-def _word(value: Any) -> str:
-    # A float32 prints in the shortest spelling that tells it from all others.
-    return describe_bytes(value) if isinstance(value, bytes) else str(value)
-
-
-def _words(stored: _Stored) -> str:
-    if isinstance(stored, list):
-        return counted(len(stored), "step")
-    values = _values(stored)
-    if len(values) <= 1:
-        empty = f"empty {Kind(stored[0]).label}" if stored[0] else "no kind"
-        return _word(values[0]) if len(values) else empty
-    most = 2 if stored[0] == Kind.BYTES else _SHOWN_VALUES
-    rest = f", ... {len(values):,} in all" if len(values) > most else ""
-    return f"[{', '.join(map(_word, values[:most]))}{rest}]"
-
-
 def _feature_detail(ours: Feature, theirs: Feature) -> str:
-    """What the first few values may not show."""
+    """Say where two features differ, since the first few values may not show it."""
     if ours[0] != theirs[0]:
         return f"{Kind(ours[0]).label} and {Kind(theirs[0]).label}"
-    left, right = _values(ours), _values(theirs)
+    left: Any = feature_values(ours)
+    right: Any = feature_values(theirs)
     count = min(len(left), len(right))
     if ours[0] == Kind.BYTES:
         if (index := _first_mismatch(left, right)) is None:
@@ -123,9 +106,11 @@ def _feature_detail(ours: Feature, theirs: Feature) -> str:
         return f"value {index}: {detail}" if count > 1 and detail else detail
     bits = f"u{left.itemsize}"  # so that NaN equals NaN
     rows = np.flatnonzero(left[:count].view(bits) != right[:count].view(bits))
-    if count <= _SHOWN_VALUES or not len(rows):
+    if count <= DIFF_VALUES or not len(rows):
         return ""
-    first = f"first at {rows[0]}: {_word(left[rows[0]])} and {_word(right[rows[0]])}"
+    first = (
+        f"first at {rows[0]}: {describe_value(left[rows[0]])} and {describe_value(right[rows[0]])}"
+    )
     return f"{counted(len(rows), 'value differs', 'values differ')}, {first}"
 
 

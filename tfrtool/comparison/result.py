@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Change(NamedTuple):
-    """Something about a feature, on either side. A side that lacks the feature has None."""
+    """How one aspect of a feature, such as its mean, differs. A side without it has None."""
 
     feature: str
     aspect: str

@@ -1,29 +1,50 @@
-"""One record in a few words: its features with long values shortened, or else what it is."""
+"""Values and records in a few words, as `inspect`, `diff` and `parse --format table` show them."""
 
 import io
 import struct
+from collections.abc import Mapping
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from tfrtool import kernel
 from tfrtool.conventions.contents import as_tensor, content_of
-from tfrtool.example.arrays import shape_text
+from tfrtool.example.arrays import BYTES, dtype_name, shape_text
 from tfrtool.example.decoding import feature_values
+from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.images.formats import image_format
-from tfrtool.kernel.types import Feature, Verdict
-from tfrtool.text import format_size, shorten
+from tfrtool.kernel.types import Feature, Kind, Verdict
+from tfrtool.text import counted, format_size, printable, shorten
 
 # Words for each feature by name, or for each protobuf field by number, or for the whole payload.
 RecordDescription: TypeAlias = dict[str, str]
+StoredFeature: TypeAlias = Feature | list[Feature]  # a feature, or the steps of a feature list
+
+T = TypeVar("T")
+
+DIFF_VALUES = 6  # how many of a feature's numbers `diff` shows
 
 _MOST_VALUES = 4
 _MOST_FIELDS = 30
-_WIDTH = 48
-_UNNAMED = ("text", "binary", "empty", "tensor", "gzip")
+_WIDTH, _CELL_WIDTH = 48, 40
+_LOWER_CASE_CONTENTS = ("text", "binary", "empty", "tensor", "gzip")
 
 
-def content_name(content: str) -> str:
-    return content if content in _UNNAMED else content.upper()
+def percent(part: float, whole: float = 1, *, tenths: bool = False) -> str:
+    """A share as a percentage, which is never 0% or 100% unless it is exactly that."""
+    share = 100 * part / whole
+    if 0 < share < 0.1 or 99.9 < share < 100:
+        return "<0.1%" if share < 1 else ">99.9%"
+    return f"{share:.1f}%" if tenths or 0 < share < 1 or 99 < share < 100 else f"{share:.0f}%"
+
+
+def with_feature_lists(features: Mapping[str, T], lists: Mapping[str, T]) -> dict[str, T]:
+    """Join both by name. A feature list that shares a feature's name gets ` (list)`."""
+    joined = dict(features)
+    for name in sorted(lists):
+        joined[f"{name} (list)" if name in joined else name] = lists[name]
+    return joined
 
 
 def describe_record(payload: bytes) -> RecordDescription:
@@ -34,15 +55,72 @@ def describe_record(payload: bytes) -> RecordDescription:
         if fields := _fields(payload, depth=2):
             return {f"field {number}": words for number, words in fields.items()}
         return {"bytes": describe_bytes(payload)}
-    words = {name: _feature(features[name]) for name in sorted(features)}
-    for name, steps in sorted(lists.items()):
-        shown = [_feature(step) for step in steps[:_MOST_VALUES]]
-        words[f"{name} (list)" if name in words else name] = _bracketed(shown, len(steps))
-    return words
+    stored: dict[str, StoredFeature] = with_feature_lists(dict(sorted(features.items())), lists)
+    return {name: describe_feature(each, "inspect") for name, each in stored.items()}
+
+
+def describe_feature(stored: StoredFeature, style: Literal["inspect", "diff"]) -> str:
+    """The styles word only lists and empty features differently. Each is fixed by its --json."""
+    if isinstance(stored, list):
+        if style == "diff":
+            return counted(len(stored), "step")
+        steps = [describe_feature(step, style) for step in stored[:_MOST_VALUES]]
+        return _bracketed(steps, len(stored))
+    if (values := feature_values(stored)) is None:
+        return "unset" if style == "inspect" else "no kind"
+    if len(values) == 1:
+        return describe_value(values[0])
+    if style == "inspect":
+        return _bracketed([describe_value(value) for value in values[:_MOST_VALUES]], len(values))
+    if not len(values):
+        return f"empty {Kind(stored[0]).label}"
+    most = 2 if stored[0] == Kind.BYTES else DIFF_VALUES
+    rest = f", ... {len(values):,} in all" if len(values) > most else ""
+    return f"[{', '.join(map(describe_value, values[:most]))}{rest}]"
+
+
+def describe_value(value: Any) -> str:
+    # NumPy prints a float32 in the shortest spelling that tells it from all others.
+    return describe_bytes(value) if isinstance(value, bytes) else str(value)
+
+
+def describe_cell(value: Any) -> str:
+    """A value for a table: text without quotes, and a long array as its type and shape."""
+    if isinstance(value, bytes) and content_of(value) == "text":
+        return shorten(printable(_start_of_text(value, _CELL_WIDTH)), _CELL_WIDTH)
+    if not isinstance(value, np.ndarray | Ragged):
+        return describe_value(value)
+    values = flat_values(value)
+    shown = first_few([_array_item(item) for item in values[: _MOST_VALUES + 1]])
+    if len(value.shape) == 1 and len(value) <= _MOST_VALUES and not shown.endswith("..."):
+        return f"[{shown}]"
+    if values.size >= 64 and values.dtype != BYTES:  # the range says more than the first values
+        shown = f"{_array_item(values.min())} to {_array_item(values.max())}"
+    return f"{dtype_name(value.dtype)}{shape_text(value.shape)} {shown}".strip()
+
+
+def _array_item(item: Any) -> str:
+    is_fraction = isinstance(item, np.floating) and not float(item).is_integer()
+    return f"{item:.4g}" if is_fraction else describe_cell(item)
+
+
+def first_few(texts: list[str]) -> str:
+    """The start of a list, to fit a table's cell."""
+    more = ", ..." if len(texts) > _MOST_VALUES else ""
+    return shorten(", ".join(texts[:_MOST_VALUES]) + more, _CELL_WIDTH)
 
 
 def quoted(value: bytes, width: int = _WIDTH) -> str:
-    return '"' + shorten(value[: 4 * width + 4].decode(errors="backslashreplace"), width) + '"'
+    return f'"{shorten(_start_of_text(value, width), width)}"'
+
+
+def _start_of_text(value: bytes, width: int) -> str:
+    """Decode enough to overflow `width`. A character takes up to 4 bytes."""
+    return value[: 4 * width + 4].decode(errors="backslashreplace")
+
+
+def content_name(content: str) -> str:
+    return content if content in _LOWER_CASE_CONTENTS else content.upper()
 
 
 def describe_bytes(value: bytes) -> str:
@@ -65,18 +143,8 @@ def _picture_size(data: bytes) -> str:
     try:
         with Image.open(io.BytesIO(data)) as image:
             return f" {image.width}x{image.height}"
-    except Exception:  # Pillow's plugins raise many types, and the size is only a courtesy
+    except Exception:  # Pillow's plugins raise many types, and the size is optional
         return ""
-
-
-def _feature(feature: Feature) -> str:
-    if (values := feature_values(feature)) is None:
-        return "unset"
-    shown = [
-        describe_bytes(value) if isinstance(value, bytes) else str(value)
-        for value in values[:_MOST_VALUES]
-    ]
-    return shown[0] if len(values) == 1 else _bracketed(shown, len(values))
 
 
 def _bracketed(shown: list[str], count: int) -> str:
@@ -108,7 +176,7 @@ def _fields(payload: bytes, depth: int) -> dict[int, str]:
 
 def _field_value(data: Any, wire_type: int, depth: int) -> str:
     if isinstance(data, int):
-        return _fixed(data, wire_type) if wire_type else str(data - (data >> 63 << 64))
+        return _fixed_width_value(data, wire_type) if wire_type else str(data - (data >> 63 << 64))
     if not isinstance(data, bytes):
         return "<group>"
     # A message may pass for text, but then it usually starts with a control character.
@@ -119,8 +187,8 @@ def _field_value(data: Any, wire_type: int, depth: int) -> str:
     return describe_bytes(data) if is_text or not data else f"<{format_size(len(data))}>"
 
 
-def _fixed(bits: int, wire_type: int) -> str:
-    """A fixed-width field does not say whether it is a float, so take the likelier reading."""
+def _fixed_width_value(bits: int, wire_type: int) -> str:
+    """A fixed-width field does not say whether it is a float, so guess from its magnitude."""
     code, size = ("<d", 8) if wire_type == 1 else ("<f", 4)
     (value,) = struct.unpack(code, bits.to_bytes(size, "little"))
     return f"{value:g}" if 1e-20 < abs(value) < 1e20 else str(bits)

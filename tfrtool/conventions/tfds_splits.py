@@ -12,7 +12,7 @@ from tfrtool.records.split_names import SPLIT_WORD
 from tfrtool.text import listed
 
 _TFDS_NAME = re.compile(r"([a-zA-Z]\w*)-([\w-]+)\.tfrecord-[0-9]+-of-[0-9]+", re.ASCII)
-_RENAME = "`tfrtool repack FILES -o NAME-train@N.tfrecord` writes a set that it can read."
+_REPACK = "`tfrtool repack FILES -o NAME-train@N.tfrecord` writes a set that it can read."
 
 
 class Split(NamedTuple):
@@ -25,7 +25,7 @@ def find_splits(paths: Sequence[str]) -> tuple[str, str, list[Split]]:
     """The folder, the dataset's name, and a split for each shard set or loose file."""
     folders = {storage.identity(storage.split(path)[0] or ".") for path in paths}
     if len(folders) > 1 or any(storage.size_of(path) is None for path in paths):
-        raise UsageError("TFDS reads files that lie in one folder", hint=_RENAME)
+        raise UsageError("TFDS reads files that lie in one folder", hint=_REPACK)
     groups: dict[object, list[str]] = defaultdict(list)
     for path in sorted(paths, key=_file_name):
         shard = shards.parse_shard(_file_name(path))
@@ -55,15 +55,15 @@ def _template(paths: Sequence[str]) -> str:
     names = [_file_name(path) for path in paths]
     shard = shards.parse_shard(names[0])
     if shard and names == shard[0]._replace(digits=None).paths():
-        return f"{_literal(shard[0].prefix)}{{SHARD_X_OF_Y}}{_literal(shard[0].suffix)}"
+        return f"{_escaped(shard[0].prefix)}{{SHARD_X_OF_Y}}{_escaped(shard[0].suffix)}"
     if len(names) > 1:
         raise UsageError(
-            f"TFDS needs a whole set, numbered from 00000, and not {listed(names, 2)}", hint=_RENAME
+            f"TFDS needs a whole set, numbered from 00000, and not {listed(names, 2)}", hint=_REPACK
         )
-    return _literal(names[0])
+    return _escaped(names[0])
 
 
-def _literal(text: str) -> str:
+def _escaped(text: str) -> str:
     if re.search(r"[*?\[]", text):
         raise UsageError(
             f"TensorFlow would take the name {text!r} for a pattern", hint="Rename it."
@@ -72,7 +72,7 @@ def _literal(text: str) -> str:
 
 
 def _split_names(files: Sequence[str]) -> list[str]:
-    """TFDS's own name, or a word such as `test` in the file's, or else all of that name."""
+    """Name each file's split by TFDS's pattern, or a word such as `test`, or else its stem."""
     names = []
     for file in files:
         if match := _TFDS_NAME.fullmatch(file):
@@ -85,10 +85,10 @@ def _split_names(files: Sequence[str]) -> list[str]:
         owners = listed([f for f, n in zip(files, names, strict=True) if n == name], 3)
         if count > 1:
             raise UsageError(
-                f"{owners} would all be the split {name!r}, but are not one shard set", hint=_RENAME
+                f"{owners} would all be the split {name!r}, but are not one shard set", hint=_REPACK
             )
         if name in ("", "all"):  # TFDS keeps `all` for the union of the splits
-            raise UsageError(f"the name of {owners} gives no split that TFDS takes", hint=_RENAME)
+            raise UsageError(f"the name of {owners} gives no split that TFDS takes", hint=_REPACK)
     return names
 
 

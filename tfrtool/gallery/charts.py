@@ -7,7 +7,7 @@ from tfrtool.conventions.describe import describe_bytes
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import StringStats
 from tfrtool.summary import phrases
-from tfrtool.summary.result import FeatureSummary, Summary
+from tfrtool.summary.result import FeatureSummary, Summary, all_features
 
 _MOST_ROWS = 5
 
@@ -18,15 +18,14 @@ class Chart(NamedTuple):
     feature: str
     note: str
     counts: list[int]
-    labels: list[str]  # one a count: its range of values, or its value
+    labels: list[str]  # one per count: its range of values, or its value
     ends: tuple[str, str] | None  # of a histogram's axis; None for rows
     total: int
 
 
 def charts_of(summary: Summary, bins: int) -> list[Chart]:
-    """Features that never vary have none."""
-    features = (*summary.features.items(), *summary.feature_lists.items())
-    return [chart for name, each in features if (chart := _chart(name, each, bins))]
+    """One chart per feature whose values vary."""
+    return [chart for name, each in all_features(summary) if (chart := _chart(name, each, bins))]
 
 
 def _chart(name: str, feature: FeatureSummary, bins: int) -> Chart | None:
@@ -61,9 +60,10 @@ def _histogram(name: str, note: str, stats: NumberStats, bins: int) -> Chart:
     lows = [phrases.number(edge, digits) for edge in edges[:-1]]
     highs = [phrases.number(edge - stats.is_whole, digits) for edge in edges[1:]]
     lows[0], highs[-1] = phrases.number(stats.min, digits), phrases.number(stats.max, digits)
+    first, last = phrases.number(low, digits), phrases.number(high, digits)
     ends = (
-        phrases.number(low, digits) + " or less" * (low > stats.min),
-        phrases.number(high, digits) + " or more" * (high < stats.max),
+        f"{first} or less" if low > stats.min else first,
+        f"{last} or more" if high < stats.max else last,
     )
     labels = [a if a == b else f"{a} to {b}" for a, b in zip(lows, highs, strict=True)]
     return Chart(name, note, counts, labels, ends, stats.count)

@@ -6,10 +6,11 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrtool import __version__
+from tfrtool.conventions.describe import percent
 from tfrtool.conventions.roles import StoredBox
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.style import STYLE
-from tfrtool.gallery.tiles import Tile, box_colour, fitted, spelled_out
+from tfrtool.gallery.tiles import Tile, TileGroup, box_colour, fitted, with_label_word
 from tfrtool.summary import phrases
 from tfrtool.summary.classes import ClassCount, Classes
 from tfrtool.summary.result import Summary
@@ -42,13 +43,7 @@ def tag(name: str, *content: Content, **attributes: str) -> Html:
     )
 
 
-def report(
-    summary: Summary,
-    scope: str,
-    notices: Sequence[str],
-    groups: Sequence[tuple[ClassCount | None, Sequence[Tile]]],
-    side: int,
-) -> str:
+def report(summary: Summary, scope: str, groups: Sequence[TileGroup], side: int) -> str:
     """`scope` says which records were chosen, and `groups` has the sample of each class."""
     head = tag(
         "head",
@@ -61,7 +56,7 @@ def report(
     facts = [*phrases.overview(summary), *([scope] if scope else [])]
     sections = {
         "Samples": _samples(summary, groups, side),
-        "Classes": _balance(summary.classes) if summary.classes else "",
+        "Classes": _class_bars(summary.classes) if summary.classes else "",
         "Features": _features(summary),
         "Distributions": _charts(charts_of(summary, 30)),
         "Records": _records(summary) if not groups else "",
@@ -71,11 +66,20 @@ def report(
         "body",
         tag("header", tag("h1", summary.name), tag("p.faint", " · ".join(facts))),
         tag("nav", links) if len(links) > 1 else "",
-        [tag("p.notice", _with_code(notice)) for notice in notices],
+        [tag("p.notice", _with_code(notice)) for notice in _notices(summary)],
         sections.values(),
         tag("footer", f"Made with tfrtool {__version__}"),
     )
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _notices(summary: Summary) -> Iterator[str]:
+    if not summary.complete:
+        yield f"This covers the first {summary.records:,} records. `--read-all` reads on."
+    yield from (remark.message for remark in summary.remarks)
+    if (image := summary.layout.image) and image.guessed:
+        shape = "x".join(map(str, image.shape))
+        yield f"The pictures' shape, {shape}, is a guess. `--schema` gives another."
 
 
 def _with_code(text: str) -> Content:
@@ -92,19 +96,18 @@ def _table(headings: Content, rows: Iterable[Content]) -> Html:
 
 
 def _features(summary: Summary) -> Content:
-    features = [*summary.features.items(), *summary.feature_lists.items()]
     headings = [tag("th", "feature"), tag("th", "kind"), tag("th.number", "present")]
-    rows = (
+    rows = [
         [
             tag("td", tag("code", name)),
-            tag("td.kind", tag("code", phrases.kind_text(each))),
-            tag("td.number", phrases.percent(each.census.present, summary.records)),
-            tag("td", ", ".join(phrases.value_phrases(each)[:4])),
+            tag("td.kind", tag("code", kind)),
+            tag("td.number", present),
+            tag("td", values),
         ]
-        for name, each in features
-    )
+        for name, kind, present, values in phrases.feature_rows(summary)
+    ]
     table = _table([*headings, tag("th", "values")], rows)
-    return _section("Features", f"{len(features):,}", table) if features else ""
+    return _section("Features", f"{len(rows):,}", table) if rows else ""
 
 
 def _records(summary: Summary) -> Content:
@@ -118,7 +121,7 @@ def _records(summary: Summary) -> Content:
     return _section("Records", note, _table(headings, rows)) if names else ""
 
 
-def _balance(classes: Classes) -> Html:
+def _class_bars(classes: Classes) -> Html:
     is_few = len(classes.counts) <= _OPEN_CLASSES
     counts = classes.counts if is_few else classes.by_size()
     most, total = max(each.total for each in counts), classes.total
@@ -128,7 +131,7 @@ def _balance(classes: Classes) -> Html:
             [
                 tag("span", each.title),
                 tag("span.number", f"{each.total:,}"),
-                tag("span.number.faint", phrases.percent(each.total, total)),
+                tag("span.number.faint", percent(each.total, total)),
                 tag("i", style=f"width:{each.total / most:.2%}"),
             ]
             for each in part
@@ -154,7 +157,7 @@ def _bars(chart: Chart) -> Iterator[Html]:
     most, pairs = max(chart.counts), list(zip(chart.labels, chart.counts, strict=True))
     if chart.ends is None:
         for label, count in pairs:
-            cells = tag("span", label), tag("span", phrases.percent(count, chart.total))
+            cells = tag("span", label), tag("span", percent(count, chart.total))
             tip = f"{label}: {count:,}"
             yield tag("div.row", cells, style=f"--share:{count / most:.1%}", title=tip)
         return
@@ -170,9 +173,7 @@ def _bars(chart: Chart) -> Iterator[Html]:
     yield tag("div.ends", (tag("span", end) for end in chart.ends))
 
 
-def _samples(
-    summary: Summary, groups: Sequence[tuple[ClassCount | None, Sequence[Tile]]], side: int
-) -> Content:
+def _samples(summary: Summary, groups: Sequence[TileGroup], side: int) -> Content:
     if not groups or not summary.layout.image:
         return ""
     unit = "record" if summary.layout.label or not summary.layout.boxes else "object"
@@ -193,11 +194,11 @@ def _samples(
 def _group_heading(group: ClassCount | None, unit: str, alone: bool) -> Content:
     if group is None:
         return "" if alone else tag("h3", "no class")
-    return tag("h3", spelled_out(group.title), " ", tag("small", counted(group.total, unit)))
+    return tag("h3", with_label_word(group.title), " ", tag("small", counted(group.total, unit)))
 
 
 def _figure(tile: Tile, side: int, group: ClassCount | None) -> Html:
-    title = tile.caption if group and tile.title == spelled_out(group.title) else tile.title
+    title = tile.caption if group and tile.title == with_label_word(group.title) else tile.title
     where = f"{tile.number} {tile.name}".strip()
     size = "x".join(map(str, tile.size or ()))
     tip = " · ".join(filter(None, (where, tile.label, tile.caption, size, tile.problem)))
@@ -214,7 +215,7 @@ def _picture(tile: Tile, side: int) -> Html:
     source = f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
     width, height = fitted(thumbnail.size, 1000)
     return tag(
-        "div.picture" + ".small" * is_small,
+        "div.picture.small" if is_small else "div.picture",
         tag("img", src=source, alt=f"Record {tile.record}"),
         map(_box, tile.visible_boxes()),
         style=f"width:{width / 10}%;height:{height / 10}%",
@@ -226,5 +227,5 @@ def _box(box: StoredBox) -> Html:
         f"left:{box.xmin:.2%};top:{box.ymin:.2%};width:{box.xmax - box.xmin:.2%};"
         f"height:{box.ymax - box.ymin:.2%};--colour:rgb{box_colour(box)}"
     )
-    name = "div.box" + ".top" * (box.ymin < 0.1) + ".right" * (box.xmin > 0.6)
+    name = "div.box" + (".top" if box.ymin < 0.1 else "") + (".right" if box.xmin > 0.6 else "")
     return tag(name, tag("span", box.name) if box.name else "", style=style)

@@ -3,17 +3,18 @@
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from PIL import Image, ImageDraw
 
+from tfrtool.conventions.describe import percent
 from tfrtool.errors import UsageError
 from tfrtool.gallery.charts import Chart, charts_of
-from tfrtool.gallery.tiles import Tile, box_colour, scaled
+from tfrtool.gallery.tiles import Tile, box_colour, draw_outlines, pixel_corners, scaled
 from tfrtool.images.decode import Size
 from tfrtool.images.lettering import Lettering
 from tfrtool.summary import phrases
-from tfrtool.summary.result import Summary
+from tfrtool.summary.result import Summary, all_features
 
 _PAPER, _MAT, _RULE = (255, 255, 255), (241, 243, 246), (214, 219, 226)
 _INK, _FAINT, _ACCENT, _ALARM = (24, 29, 38), (100, 110, 125), (47, 111, 228), (190, 45, 45)
@@ -30,7 +31,7 @@ _MOST_FEATURES = 60
 def contact_sheet(
     title: str, subtitle: str, tiles: Sequence[Tile], side: int, columns: int | None
 ) -> Image.Image:
-    # Wide pictures get low cells, rather than bands of empty mat.
+    # If all the pictures are wide, make the cells lower to avoid empty bands.
     sizes = [tile.size or (1, 1) for tile in tiles]
     height = max(side // 2, *(round(side * min(1, h / w)) for w, h in sizes))
     cell = (side, height + _LINE * (1 + any(tile.title for tile in tiles)) + 4)
@@ -61,14 +62,6 @@ def _caption(draw: ImageDraw.ImageDraw, strip: list[Tile], left: int, top: int, 
         _SMALL.write(draw, left + width - room, baseline, name, _FAINT)
 
 
-def _check_size(size: Size) -> None:
-    if size[0] * size[1] > _MOST_PIXELS or max(size) > _LONGEST_SIDE:
-        raise UsageError(
-            f"the sheet would be {size[0]:,} by {size[1]:,} pixels, which is too large",
-            hint="Lower --limit or --size, or change --columns.",
-        )
-
-
 def _grid_size(count: int, cell: Size, columns: int) -> Size:
     rows = math.ceil(count / columns)
     return min(count, columns) * (cell[0] + _GAP) - _GAP, rows * (cell[1] + _GAP) - _GAP
@@ -82,7 +75,12 @@ def _places(cell: Size, columns: int, top: int) -> Iterator[tuple[int, int]]:
 
 def _page(title: str, subtitle: str, content: Size) -> tuple[Image.Image, ImageDraw.ImageDraw]:
     room = max(_LEAST_WIDTH, content[0])
-    _check_size(size := (room + 2 * _MARGIN, _HEADER + content[1] + _MARGIN))
+    size = (room + 2 * _MARGIN, _HEADER + content[1] + _MARGIN)
+    if size[0] * size[1] > _MOST_PIXELS or max(size) > _LONGEST_SIDE:
+        raise UsageError(
+            f"the sheet would be {size[0]:,} by {size[1]:,} pixels, which is too large",
+            hint="Lower --limit or --size, or change --columns.",
+        )
     page = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(page)
     _TITLE.write(draw, _MARGIN, 40, _TITLE.fitted(title, room, keep_end=True), _INK)
@@ -98,7 +96,7 @@ def _framed(tile: Tile, size: Size) -> Image.Image:
             _SMALL.write(draw, 8, 20 + 15 * row, line, _ALARM)
         return frame
     picture = scaled(tile.thumbnail, size[0])
-    # A faint edge, or a white picture would melt into the page.
+    # A faint edge keeps a white picture apart from the page.
     edge = (0, 0, picture.width - 1, picture.height - 1)
     ImageDraw.Draw(picture, "RGBA").rectangle(edge, outline=(0, 0, 0, 28))
     _draw_boxes(picture, tile)
@@ -109,16 +107,12 @@ def _framed(tile: Tile, size: Size) -> Image.Image:
 def _draw_boxes(picture: Image.Image, tile: Tile) -> None:
     draw, (width, height) = ImageDraw.Draw(picture), picture.size
     boxes = tile.visible_boxes()
-    corners = [
-        (b.xmin * (width - 1), b.ymin * (height - 1), b.xmax * (width - 1), b.ymax * (height - 1))
-        for b in boxes
-    ]
-    for box, each in zip(boxes, corners, strict=True):
-        draw.rectangle([round(value) for value in each], outline=box_colour(box), width=2)
-    taken: list[tuple[float, float, float]] = []
-    for box, (left, top, _, bottom) in zip(boxes, corners, strict=True):
+    draw_outlines(picture, boxes, width=2)
+    taken: list[tuple[float, float, float]] = []  # the left, right and top of each name so far
+    for box in boxes:
         if not box.name:
             continue
+        left, top, _, bottom = pixel_corners(box, picture.size)
         name = _SMALL.fitted(box.name, width - 6)
         length = _SMALL.width(name) + 6
         left = max(0, min(round(left), width - length))
@@ -136,18 +130,10 @@ def _draw_boxes(picture: Image.Image, tile: Tile) -> None:
 
 
 def chart_sheet(summary: Summary, scope: str, columns: int | None) -> Image.Image:
-    features = [*summary.features.items(), *summary.feature_lists.items()]
+    features = all_features(summary)
     charts, columns = charts_of(summary, 30)[:_MOST_FEATURES], columns or 4
     rows = [("feature", "kind", "present", "values")]
-    rows += [
-        (
-            name,
-            phrases.kind_text(each),
-            phrases.percent(each.census.present, summary.records),
-            ", ".join(phrases.value_phrases(each)[:4]),
-        )
-        for name, each in features[:_MOST_FEATURES]
-    ]
+    rows += islice(phrases.feature_rows(summary), _MOST_FEATURES)
     if not features and summary.head:  # not Examples
         rows = [("first record", "", "", ""), *((k, "", "", v) for k, v in summary.head[0].items())]
     if len(features) > _MOST_FEATURES:
@@ -183,7 +169,7 @@ def _chart_picture(chart: Chart) -> Image.Image:
     _SMALL.write(draw, 12, 41, chart.note, _FAINT)
     if chart.ends is None:
         for row, (label, count) in enumerate(zip(chart.labels, chart.counts, strict=True)):
-            top, share = 52 + 20 * row, phrases.percent(count, chart.total)
+            top, share = 52 + 20 * row, percent(count, chart.total)
             draw.rectangle((12, top, 12 + room * count / most, top + 17), (214, 227, 252))
             _SMALL.write(draw, 16, top + 13, _SMALL.fitted(label, room - 52), _INK)
             _SMALL.write(draw, width - 16 - _SMALL.width(share), top + 13, share, _INK)

@@ -4,10 +4,10 @@ import math
 import re
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from tfrtool.conventions.pictures import ImageFeature, Record
 from tfrtool.conventions.roles import FeatureRoles, StoredBox, read_record, texts_of
@@ -16,7 +16,7 @@ from tfrtool.images.convert import to_mode
 from tfrtool.images.decode import Size, decode
 from tfrtool.images.formats import image_format
 from tfrtool.images.lettering import Colour
-from tfrtool.summary.classes import class_title
+from tfrtool.summary.classes import ClassCount, class_title
 from tfrtool.text import counted, listed, shorten
 
 _MOST_BOXES = 300
@@ -47,7 +47,7 @@ class Tile:
     @property
     def title(self) -> str:
         boxes = counted(len(self.boxes), "box", "boxes") if self.boxes else ""
-        return spelled_out(self.label) or self.caption or boxes
+        return with_label_word(self.label) or self.caption or boxes
 
     def to_dict(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
@@ -64,66 +64,82 @@ class Tile:
         }
 
     def visible_boxes(self) -> list[StoredBox]:
-        """Cut to the picture's edges, the largest first so that the small ones lie on top."""
+        """The boxes clipped to the picture, largest first so that small ones are drawn on top."""
         inside = [
             box._replace(xmin=xs[0], ymin=ys[0], xmax=xs[1], ymax=ys[1])
             for box in self.boxes[:_MOST_BOXES]
             if all(map(math.isfinite, box[:4]))
-            for xs, ys in [(_span(box.xmin, box.xmax), _span(box.ymin, box.ymax))]
+            for xs, ys in [(_clipped_ends(box.xmin, box.xmax), _clipped_ends(box.ymin, box.ymax))]
         ]
         return sorted(inside, key=lambda box: (box.xmin - box.xmax) * (box.ymax - box.ymin))
 
 
-def spelled_out(title: str) -> str:
-    """A number by itself would not say what it is."""
+TileGroup: TypeAlias = tuple[ClassCount | None, list[Tile]]  # a class, if any, and its samples
+
+
+def with_label_word(title: str) -> str:
+    """Prefix a title that is only a number, as in "label 3"."""
     return f"label {title}" if re.fullmatch(r"-?[0-9]+", title) else title
 
 
-def _span(*ends: float) -> list[float]:
+def _clipped_ends(*ends: float) -> list[float]:
     return sorted(min(1.0, max(0.0, end)) for end in ends)
 
 
+def pixel_corners(box: StoredBox, size: Size) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom in a picture of this size."""
+    right, bottom = size[0] - 1, size[1] - 1
+    return box.xmin * right, box.ymin * bottom, box.xmax * right, box.ymax * bottom
+
+
+def draw_outlines(picture: Image.Image, boxes: list[StoredBox], width: int) -> None:
+    for box in boxes:
+        corners = [round(value) for value in pixel_corners(box, picture.size)]
+        ImageDraw.Draw(picture).rectangle(corners, outline=box_colour(box), width=width)
+
+
 def box_colour(box: StoredBox) -> Colour:
-    """The same for a class in every picture."""
+    """Choose a colour by the box's class, so that it is the same in every picture."""
     is_number = box.label.isdecimal() and len(box.label) < 20
     number = int(box.label) if is_number else zlib.crc32(box.name.encode())
     return _BOX_COLOURS[number % len(_BOX_COLOURS)]
 
 
 def fitted(size: Size, side: int) -> Size:
-    """The size whose longer side is `side`."""
+    """Scale a size so that its longer side is `side`."""
     scale = side / max(size)
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def tiles_of(
-    layout: FeatureRoles, side: int, frames: int, numbered: tuple[int, bytes]
+    roles: FeatureRoles, side: int, frames: int, numbered: tuple[int, bytes]
 ) -> list[Tile]:
-    """A tile for a record's picture, or for up to `frames` spread over its several."""
-    image, record = layout.image, read_record(numbered[1])
+    """One tile per picture of a record. Of many, `frames` evenly spread ones are taken."""
+    number, payload = numbered
+    image, record = roles.image, read_record(payload)
     assert image
-    described, count = _described(numbered[0], record, layout), image.count(record)
+    described, count = _described(number, record, roles), image.count(record)
     tiles = []
     for index in np.linspace(0, max(0, count - 1), min(frames, count or 1)).round().astype(int):
         tile = replace(described, index=int(index) if count > 1 else None)
         try:
             size, thumbnail = _thumbnail(image, record, int(index), side)
             tiles.append(replace(tile, size=size, thumbnail=thumbnail))
-        except (DataError, UsageError) as error:  # the second is a HEIC without its decoder
+        except (DataError, UsageError) as error:  # UsageError: a HEIC without its decoder
             tiles.append(replace(tile, problem=error.reason))
     return tiles
 
 
-def _described(number: int, record: Record, layout: FeatureRoles) -> Tile:
+def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:
     def words(name: str | None) -> str:
         return shorten(listed(dict.fromkeys(texts_of(record, name)), 8), _LONGEST_TEXT)
 
-    label, caption = words(layout.label), words(layout.caption)
-    if layout.caption in layout.class_features:
+    label, caption = words(roles.label), words(roles.caption)
+    if roles.caption in roles.class_features:
         label, caption = class_title(label, caption) if label else caption, ""
-    tile = Tile(number, None, label, caption, words(layout.filename or layout.id), [])
+    tile = Tile(number, None, label, caption, words(roles.filename or roles.id), [])
     try:
-        boxes = layout.boxes.read(record) if layout.boxes else []
+        boxes = roles.boxes.read(record) if roles.boxes else []
     except ParseError as error:
         return replace(tile, problem=error.reason)
     boxes = [box._replace(name=shorten(box.name, 60)) for box in boxes]

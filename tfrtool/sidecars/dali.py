@@ -1,6 +1,5 @@
 """Offset files for NVIDIA DALI and the `tfrecord` package."""
 
-from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -13,39 +12,36 @@ from tfrtool.records.output import Output
 from tfrtool.records.reader import FileReader
 from tfrtool.records.scan import FileResult, scan_files
 from tfrtool.records.scratch import Scratch
-from tfrtool.sidecars.result import Indexed
+from tfrtool.sidecars.formats import Indexed, IndexOptions
 from tfrtool.text import listed
 
 
-def write_beside(
-    inputs: Inputs,
-    force: bool,
-    jobs: int | None,
-    executor: Executor | None,
-    progress: Progress | None,
-) -> Indexed:
-    """Each task writes a scratch file, and these get their names once all the inputs are sound."""
+def write(inputs: Inputs, options: IndexOptions) -> Indexed:
+    """Write FILE.idx beside each file. None gets its name before all the files proved sound."""
+    if options.output is not None:
+        return _write_to(inputs, options.output, options.force, options.progress)
     for path in inputs.paths:
         if storage.size_of(path) is None:
             raise UsageError(
                 "a stream has no place for an index beside it", hint="Name one with -o."
             )
         if storage.exists(path + INDEX_SUFFIX):
-            Output(path + INDEX_SUFFIX, force=force, sharded=False)
+            Output(path + INDEX_SUFFIX, force=options.force, sharded=False)
     folders = {storage.split(path)[0] for path in inputs.paths}
     with ExitStack() as stack:
         scratches = {folder: stack.enter_context(Scratch(folder)) for folder in folders}
         work = partial(_write_scratch, scratches)
-        with closing(
-            scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress)
-        ) as scan:
+        scan = scan_files(
+            inputs, work, jobs=options.jobs, executor=options.executor, progress=options.progress
+        )
+        with closing(scan):
             results = list(scan)
         for result in results:
             storage.rename(result.value, result.path + INDEX_SUFFIX)
     return _report(results, [path + INDEX_SUFFIX for path in inputs.paths])
 
 
-def write_to(inputs: Inputs, output: str, force: bool, progress: Progress | None) -> Indexed:
+def _write_to(inputs: Inputs, output: str, force: bool, progress: Progress | None) -> Indexed:
     if len(inputs.paths) > 1:
         raise UsageError(
             "an index describes one file, so -o takes one input",

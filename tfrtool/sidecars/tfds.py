@@ -2,21 +2,22 @@
 
 import json
 import re
-from concurrent.futures import Executor
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 
 from tfrtool import storage
 from tfrtool.conventions.tfds_splits import Split, find_splits
 from tfrtool.errors import DataError, ParseError, Place, UsageError
-from tfrtool.parallel import Progress, worker_count
+from tfrtool.parallel import worker_count
 from tfrtool.records.compression import detect_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output
 from tfrtool.records.scan import scan_files
 from tfrtool.schema.field import Field
-from tfrtool.schema.schema import SchemaArg, load_schema
+from tfrtool.schema.schema import load_schema
 from tfrtool.sidecars import tfds_features
-from tfrtool.sidecars.result import Indexed, write_together
+from tfrtool.sidecars.formats import Indexed, IndexOptions
 from tfrtool.sidecars.tfds_features import Json, PictureHeaders
 from tfrtool.sources.classes import by_id, read_classes
 from tfrtool.summary.result import Summary
@@ -24,32 +25,24 @@ from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.summarize import summarize_inputs
 from tfrtool.text import suggestion
 
-_MOST_CLASSES = 1_000_000  # past this, a label is an id
+_MOST_CLASSES = 1_000_000  # a larger label is taken for an id
 
 
-def write_tfds(
-    inputs: Inputs,
-    schema: SchemaArg | None,
-    classes: str | None,
-    force: bool,
-    jobs: int | None,
-    executor: Executor | None,
-    progress: Progress | None,
-) -> Indexed:
+def write(inputs: Inputs, options: IndexOptions) -> Indexed:
     folder, name, splits = find_splits(inputs.paths)
-    features_path, info_path = (
-        storage.join(folder, n) for n in ("features.json", "dataset_info.json")
-    )
+    features_path = storage.join(folder, "features.json")
+    info_path = storage.join(folder, "dataset_info.json")
     for path in (features_path, info_path):  # a refusal should come before the work
-        Output(path, force=force, sharded=False)
+        Output(path, force=options.force, sharded=False)
     _require_plain(inputs)
-    loaded = load_schema(schema)
+    loaded = load_schema(options.schema)
     given = dict(loaded.features) if loaded else {}
-    names = None if classes is None else _read_names(classes)
+    names = None if options.classes is None else _read_names(options.classes)
 
-    summary = summarize_inputs(inputs, SummaryOptions(jobs=worker_count(jobs)), executor, progress)
+    summary_options = SummaryOptions(jobs=worker_count(options.jobs))
+    summary = summarize_inputs(inputs, summary_options, options.executor, options.progress)
     _require_examples(summary)
-    headers = _picture_headers(inputs, summary, jobs, executor)
+    headers = _picture_headers(inputs, summary, options)
     _check_given(given, summary, headers)
     class_counts, contents = _class_labels(summary, names, folder)
     # A plain `label:int64` in a schema adds nothing to a ClassLabel.
@@ -61,8 +54,20 @@ def write_tfds(
     features = tfds_features.describe_features(summary, given, headers, class_counts)
     contents[features_path] = _json(features)
     contents[info_path] = _json(_dataset_info(name, splits, summary))
-    written = write_together(contents, force, inputs.paths)
-    return Indexed("tfds", summary.files, written)
+    return Indexed("tfds", summary.files, _write_together(contents, options.force, inputs.paths))
+
+
+def _write_together(contents: dict[str, bytes], force: bool, inputs: Sequence[str]) -> list[str]:
+    """Write small files, none of which appears before all are complete."""
+    with ExitStack() as stack:
+        outputs = [
+            stack.enter_context(Output(path, force=force, inputs=inputs, sharded=False))
+            for path in contents
+        ]
+        for output, data in zip(outputs, contents.values(), strict=True):
+            with output.open() as stream:
+                stream.write(data)
+        return [path for output in outputs for path in output.commit()]
 
 
 def _json(content: Json) -> bytes:
@@ -79,13 +84,15 @@ def _require_plain(inputs: Inputs) -> None:
 
 
 def _require_examples(summary: Summary) -> None:
-    if summary.census.other_records or summary.feature_lists or not summary.features:
+    if summary.feature_lists:
+        found = "these are SequenceExamples"
+    elif summary.census.other_records:
+        found = "some records are not"
+    elif not summary.features:
         found = "there are no features"
-        if summary.census.other_records or summary.feature_lists:
-            found = (
-                "these are SequenceExamples" if summary.feature_lists else "some records are not"
-            )
-        raise ParseError(f"TFDS reads Examples, and {found}", hint="`tfrtool inspect` shows more.")
+    else:
+        return
+    raise ParseError(f"TFDS reads Examples, and {found}", hint="`tfrtool inspect` shows more.")
 
 
 def _check_given(
@@ -101,12 +108,13 @@ def _check_given(
 
 
 def _picture_headers(
-    inputs: Inputs, summary: Summary, jobs: int | None, executor: Executor | None
+    inputs: Inputs, summary: Summary, options: IndexOptions
 ) -> dict[str, PictureHeaders]:
     names = tfds_features.encoded_pictures(summary)
     headers = {name: PictureHeaders() for name in names}
     work = partial(tfds_features.read_headers, names)
-    for result in scan_files(inputs, work, jobs=jobs, executor=executor) if names else ():
+    scan = scan_files(inputs, work, jobs=options.jobs, executor=options.executor) if names else ()
+    for result in scan:
         for name, found in result.value.items():
             headers[name].add(found.modes, found.sizes)
     return headers
@@ -119,7 +127,7 @@ def _read_names(path: str) -> dict[int, str]:
 def _class_labels(
     summary: Summary, given: dict[int, str] | None, folder: str
 ) -> tuple[dict[str, int], dict[str, bytes]]:
-    """The number of classes of the label, if there is one, and the file with their names."""
+    """Return {label feature: number of classes} and {path: class names to write}, or empty."""
     classes = summary.classes
     is_label = classes and tfds_features.is_scalar_int(classes.feature, summary)
     labels = [int(each.label) for each in classes.counts] if classes and is_label else []
@@ -130,15 +138,15 @@ def _class_labels(
         return {}, {}
     path = storage.join(folder, f"{classes.feature.replace('/', '.')}.labels.txt")
     stored = {int(each.label): each.name for each in classes.counts if each.name}
-    is_kept = not (given or stored) and storage.exists(path)  # TFDS will read it anyway
-    names = given or stored or (_read_names(path) if is_kept else {})
-    if (given or is_kept) and (unnamed := set(labels) - {-1, *names}):
-        place = Place(path if is_kept else None)
+    uses_old_file = not (given or stored) and storage.exists(path)  # TFDS will read it anyway
+    names = given or stored or (_read_names(path) if uses_old_file else {})
+    if (given or uses_old_file) and (unnamed := set(labels) - {-1, *names}):
+        place = Place(path if uses_old_file else None)
         raise DataError(f"the classes have no name for the label {min(unnamed)}", place)
     count = max([*labels, *names]) + 1
     lines = [" ".join(names.get(label, "").split()) or str(label) for label in range(count)]
-    is_plain_name = re.fullmatch(r"[\w/. -]{1,200}", classes.feature)  # it becomes a file's
-    if not names or is_kept or len(set(lines)) < count or not is_plain_name:
+    is_plain_name = re.fullmatch(r"[\w/. -]{1,200}", classes.feature)  # it goes into a file name
+    if not names or uses_old_file or len(set(lines)) < count or not is_plain_name:
         return {classes.feature: count}, {}
     return {classes.feature: count}, {path: "".join(f"{line}\n" for line in lines).encode()}
 

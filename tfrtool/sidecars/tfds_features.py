@@ -25,7 +25,7 @@ _ONE_CHANNEL = {"1", "L", "I;16"}
 
 @dataclass
 class PictureHeaders:
-    """What the headers of one feature's pictures say. Two sizes show that they vary."""
+    """The modes and sizes of one feature's pictures. Two sizes are enough to show they vary."""
 
     modes: set[str] = field(default_factory=set)
     sizes: set[tuple[int, int]] = field(default_factory=set)
@@ -40,7 +40,7 @@ def encoded_pictures(summary: Summary) -> list[str]:
     return [
         name
         for name, feature in summary.features.items()
-        if _length(feature, summary) == 1
+        if _fixed_length(feature, summary) == 1
         and isinstance(feature.values, StringStats)
         and feature.values.contents.keys() <= _DECODABLE
     ]
@@ -85,15 +85,15 @@ def describe_features(
             features[name] = _image(headers[name], feature)
         elif name in class_counts:
             count = {"numClasses": str(class_counts[name])}
-            features[name] = _connector("class_label_feature.ClassLabel", "classLabel", count)
+            features[name] = _tfds_feature("class_label_feature.ClassLabel", "classLabel", count)
         elif kinds:
             features[name] = _inferred(name, feature, summary)
         else:
             warn(f"the feature {name!r} never has a kind, and was left out")
-    return _connector("features_dict.FeaturesDict", "featuresDict", {"features": features})
+    return _tfds_feature("features_dict.FeaturesDict", "featuresDict", {"features": features})
 
 
-def _connector(python_class: str, key: str, content: Json) -> Json:
+def _tfds_feature(python_class: str, key: str, content: Json) -> Json:
     return {"pythonClassName": f"{_PACKAGE}.{python_class}", key: content}
 
 
@@ -103,11 +103,11 @@ def _shape(sizes: Iterable[object]) -> Json:
 
 def _tensor(shape: Iterable[object], dtype: str, encoding: str = "none") -> Json:
     content = {"shape": _shape(shape), "dtype": dtype, "encoding": encoding}
-    return _connector("tensor_feature.Tensor", "tensor", content)
+    return _tfds_feature("tensor_feature.Tensor", "tensor", content)
 
 
-def _length(feature: FeatureSummary, summary: Summary) -> int | None:
-    """The number of values, where every record has the same."""
+def _fixed_length(feature: FeatureSummary, summary: Summary) -> int | None:
+    """The number of values per record, or None if it varies or is 0."""
     census = feature.census
     is_fixed = census.present == summary.records and census.lengths.low == census.lengths.high
     return census.lengths.low or None if is_fixed else None
@@ -115,11 +115,11 @@ def _length(feature: FeatureSummary, summary: Summary) -> int | None:
 
 def is_scalar_int(name: str, summary: Summary) -> bool:
     feature = summary.features[name]
-    return feature.census.kind == Kind.INT64 and _length(feature, summary) == 1
+    return feature.census.kind == Kind.INT64 and _fixed_length(feature, summary) == 1
 
 
 def _image(headers: PictureHeaders, feature: FeatureSummary) -> Json:
-    """TensorFlow converts each picture to these channels, so they must lose nothing."""
+    """Declare enough channels for every picture, since TensorFlow converts all to them."""
     is_png = isinstance(feature.values, StringStats) and set(feature.values.contents) == {"png"}
     has_alpha = is_png and bool(headers.modes & {"RGBA", "LA"})
     channels = 1 if headers.modes <= _ONE_CHANNEL else 4 if has_alpha else 3
@@ -129,27 +129,28 @@ def _image(headers: PictureHeaders, feature: FeatureSummary) -> Json:
         "dtype": "uint16" if "I;16" in headers.modes and is_png else "uint8",
         **({"encodingFormat": "png"} if is_png else {}),
     }
-    return _connector("image_feature.Image", "image", content)
+    return _tfds_feature("image_feature.Image", "image", content)
 
 
 def _inferred(name: str, feature: FeatureSummary, summary: Summary) -> Json:
-    length, pixels = _length(feature, summary), summary.census.pixel_field(name)
+    length, pixels = _fixed_length(feature, summary), summary.census.pixel_field(name)
     if pixels and feature.image and all(isinstance(size, int) for size in pixels.shape or ()):
         return _tensor(pixels.shape or (), pixels.dtype or "uint8", "bytes")
     if feature.image and feature.image.storage == "raw":
-        advice = f" Give it as in --schema '{name}:raw-uint8[128,128,3]'." * (pixels is None)
+        advice = "" if pixels else f" Give it as in --schema '{name}:raw-uint8[128,128,3]'."
         warn(f"{name!r} stays bytes: TFDS needs one known shape for raw pixels.{advice}")
-    if length == 1 and isinstance(feature.values, StringStats) and _is_text(feature.values):
-        return _connector("text_feature.Text", "text", {})
+    values = feature.values
+    if (
+        length == 1
+        and isinstance(values, StringStats)
+        and set(values.contents) <= {"text", "empty"}
+    ):
+        return _tfds_feature("text_feature.Text", "text", {})
     return _tensor(() if length == 1 else [length], _DTYPES[feature.census.kind.label])
 
 
-def _is_text(values: StringStats) -> bool:
-    return values.contents.keys() <= {"text", "empty"}
-
-
 def _as_given(name: str, given: Field, feature: FeatureSummary, summary: Summary) -> Json:
-    """A schema's shape, once it is seen to fit."""
+    """Describe a feature as the user's schema does, or refuse if the records do not fit it."""
     shape = given.shape or ()
     known = [size for size in shape if isinstance(size, int)]
     unit, is_open = int(np.prod(known)), len(known) < len(shape)
@@ -157,9 +158,9 @@ def _as_given(name: str, given: Field, feature: FeatureSummary, summary: Summary
     if given.decode == "raw" and isinstance(feature.values, StringStats):
         dtype, sizes = np.dtype(given.dtype), feature.values.sizes
         is_sized = is_open or sizes.min == sizes.max == unit * dtype.itemsize
-        if fits and is_sized and dtype.isnative and _length(feature, summary) == 1:
+        if fits and is_sized and dtype.isnative and _fixed_length(feature, summary) == 1:
             return _tensor(shape, dtype.name, "bytes")
-    elif fits and not given.decode and (is_open or _length(feature, summary) == unit):
+    elif fits and not given.decode and (is_open or _fixed_length(feature, summary) == unit):
         return _tensor(shape, _DTYPES[given.type])
     raise ParseError(
         "the records do not fit the schema, or TFDS has no such feature",

@@ -1,14 +1,14 @@
 """A summary in words, for the terminal and the HTML report alike. Nothing here is escaped."""
 
 import math
-from collections import Counter
+from collections.abc import Iterator
 
-from tfrtool.conventions.describe import content_name, describe_bytes, quoted
+from tfrtool.conventions.describe import content_name, describe_bytes, percent, quoted
 from tfrtool.kernel.types import Kind
 from tfrtool.stats.census import Span
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import StringStats
-from tfrtool.summary.result import FeatureSummary, Summary
+from tfrtool.summary.result import FeatureSummary, Summary, all_features
 from tfrtool.text import counted, format_size
 
 CHANNEL_NAMES = {1: ["grey"], 2: ["grey", "alpha"], 3: ["red", "green", "blue"]}
@@ -27,17 +27,9 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def digits_for(stats: NumberStats) -> int:
-    """Enough figures to tell the values apart, as latitudes within one city need."""
+    """How many figures tell the values apart. Close ones, such as latitudes, need more."""
     size, spread = max(abs(stats.min), abs(stats.max)), stats.max - stats.min
     return min(7, max(4, 3 + int(math.log10(size / spread)))) if spread else 7
-
-
-def percent(part: int, whole: int) -> str:
-    """Never 0% or 100% unless it is exactly that."""
-    share = 100 * part / whole
-    if 0 < share < 0.1 or 99.9 < share < 100:
-        return "<0.1%" if share < 1 else ">99.9%"
-    return f"{share:.1f}%" if 0 < share < 1 or 99 < share < 100 else f"{share:.0f}%"
 
 
 def size_range(sizes: NumberStats) -> str:
@@ -57,11 +49,20 @@ def overview(summary: Summary) -> list[str]:
         mostly = "" if summary.census.other_records == summary.records else "mostly "
         records += f" ({mostly}not {'Examples' if summary.records > 1 else 'an Example'})"
     files = f" in {len(summary.files):,} files" if len(summary.files) > 1 else ""
-    kinds = Counter(each.compression for each in summary.files)
-    compression = " and ".join(sorted("plain" if kind == "none" else kind for kind in kinds))
+    kinds = {"plain" if each.compression == "none" else each.compression for each in summary.files}
     parts = [records, format_size(summary.bytes) + files] if summary.files else [records]
-    parts += [] if compression in ("", "plain") else [compression]
-    return parts + ([f"{size_range(summary.record_sizes)} a record"] if summary.records > 1 else [])
+    if kinds - {"plain"}:
+        parts.append(" and ".join(sorted(kinds)))
+    if summary.records > 1:
+        parts.append(f"{size_range(summary.record_sizes)} a record")
+    return parts
+
+
+def feature_rows(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
+    """The feature table of the HTML report and the chart sheet: name, kind, presence, values."""
+    for name, each in all_features(summary):
+        present = percent(each.census.present, summary.records)
+        yield name, kind_text(each), present, ", ".join(value_phrases(each)[:4])
 
 
 def _span(span: Span) -> str:
@@ -69,7 +70,7 @@ def _span(span: Span) -> str:
 
 
 def kind_text(feature: FeatureSummary) -> str:
-    """`int64` for one value a record, `float[4]`, `bytes[0..3]`; a feature list's steps first."""
+    """Such as `int64`, `float[4]` or `bytes[0..3]`. A feature list's steps come first."""
     census = feature.census
     kinds = "|".join(kind.label for kind in census.stored_kinds) or Kind.NONE.label
     sizes = [] if census.steps.low is None else [_span(census.steps)]
@@ -79,7 +80,7 @@ def kind_text(feature: FeatureSummary) -> str:
 
 
 def value_phrases(feature: FeatureSummary) -> list[str]:
-    """What a feature holds, most telling first, so that the end can be dropped for room."""
+    """What a feature holds, most important first, so that a narrow view can drop the end."""
     values, census = feature.values, feature.census
     unset = census.kinds[Kind.NONE]
     if isinstance(values, NumberStats) and values.count + values.nan + values.infinite:
@@ -107,33 +108,38 @@ def _picture_phrases(feature: FeatureSummary) -> list[str]:
         words += " of several sizes"
     elif feature.shape:
         words += f" {'x'.join(map(str, feature.shape))}"
+    if image.guessed:
+        words += " (a guess)"
     notes = {"in base64": image.base64, "channels first": image.planar}
-    return [words + " (a guess)" * image.guessed, *(note for note in notes if notes[note])]
+    return [words, *(note for note in notes if notes[note])]
+
+
+def _always(value: str, count: int) -> str:
+    return f"always {value}" if count > 1 else value
 
 
 def _number_phrases(stats: NumberStats) -> list[str]:
     counts = {"NaN": stats.nan, "infinite": stats.infinite}
-    spoiled = [f"{count:,} {name}" for name, count in counts.items() if count]
+    not_finite = [f"{count:,} {name}" for name, count in counts.items() if count]
     if not stats.count:
-        return spoiled
+        return not_finite
     digits = digits_for(stats)
     low, high = number(stats.min, digits), number(stats.max, digits)
     if stats.distinct == 1:
-        return [*spoiled, f"otherwise {low}" if spoiled else "always " * (stats.count > 1) + low]
+        return [*not_finite, f"otherwise {low}"] if not_finite else [_always(low, stats.count)]
     if stats.distinct == 2:
         pair = [f"{number(v, digits)} ({percent(n, stats.count)})" for v, n in stats.commonest()]
-        return [", ".join(pair), *spoiled]
+        return [", ".join(pair), *not_finite]
     moments = [f"mean {number(stats.mean, digits)}", f"std {number(stats.std, 3)}"]
-    return [f"{low} to {high}", *spoiled, *moments]
+    return [f"{low} to {high}", *not_finite, *moments]
 
 
 def _string_phrases(stats: StringStats) -> list[str]:
     contents = sorted(stats.contents.items(), key=lambda item: (-item[1], item[0]))
-    is_text = stats.contents.keys() <= {"text", "empty"}
     commonest = stats.commonest(6)
     if stats.distinct == 1:
-        return ["always " * (stats.count > 1) + describe_bytes(commonest[0][0])]
-    if not is_text:
+        return [_always(describe_bytes(commonest[0][0]), stats.count)]
+    if stats.contents.keys() - {"text", "empty"}:
         if len(contents) == 1:
             return [content_name(contents[0][0]), size_range(stats.sizes)]
         shares = [f"{percent(n, stats.count)} {content_name(name)}" for name, n in contents]

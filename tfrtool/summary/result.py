@@ -102,3 +102,8 @@ class Summary:
             "head": self.head,
             "sets": [each.to_dict() for each in self.sets],
         }
+
+
+def all_features(summary: Summary) -> list[tuple[str, FeatureSummary]]:
+    """The features and then the feature lists. A name may occur in both."""
+    return [*summary.features.items(), *summary.feature_lists.items()]

@@ -7,11 +7,8 @@ from tfrtool.errors import UsageError, check_choice
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg
-from tfrtool.sidecars import dali
-from tfrtool.sidecars.result import Indexed
+from tfrtool.sidecars.formats import FORMATS, Indexed, IndexOptions, write_sidecars
 from tfrtool.storage import PathArg
-
-FORMATS = ("dali", "tfds", "manifest")
 
 
 def index(
@@ -43,17 +40,6 @@ def index(
     inputs = resolve_inputs(
         files, several_sets=True, on_damage="raise", max_record_size=max_record_size
     )
-    inputs = inputs.only(dict.fromkeys(inputs.paths))
-    target = None if output is None else os.fspath(output)
-    if format == "tfds":
-        from tfrtool.sidecars.tfds import write_tfds
-
-        names = None if classes is None else os.fspath(classes)
-        return write_tfds(inputs, schema, names, force, jobs, executor, progress)
-    if format == "manifest":
-        from tfrtool.sidecars.manifest import write_manifest
-
-        return write_manifest(inputs, target, force, jobs, executor, progress)
-    if target is not None:
-        return dali.write_to(inputs, target, force, progress)
-    return dali.write_beside(inputs, force, jobs, executor, progress)
+    output, classes = (None if path is None else os.fspath(path) for path in (output, classes))
+    options = IndexOptions(output, schema, classes, force, jobs, executor, progress)
+    return write_sidecars(format, inputs.only(dict.fromkeys(inputs.paths)), options)

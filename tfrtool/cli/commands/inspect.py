@@ -85,7 +85,7 @@ def inspect(
 
 
 def _check_flags(count: bool, as_json: bool, settings: dict[str, Any]) -> None:
-    for name in ("limit", "pixels", "label", "schema", "write_schema", "ranges") if count else ():
-        if settings[name] is not None and settings[name] is not False:
+    for name in ("limit", "pixels", "label", "schema", "write_schema", "ranges"):
+        if count and settings[name] is not None and settings[name] is not False:
             raise click.UsageError(f"--count cannot be combined with --{name.replace('_', '-')}")
     outcome.refuse_json_with("--write-schema", settings["write_schema"], as_json)

@@ -47,14 +47,15 @@ def preview(
     """
     from tfrtool.cli.views.preview import show_preview
     from tfrtool.cli.views.thumbnails import fit_grid
+    from tfrtool.gallery.options import MOST_RECORDS, chosen_count
     from tfrtool.tasks import preview as task
 
     output, grid = settings["output"], None
     outcome.refuse_json_with("-o", output, as_json)
     if output is None and not as_json and console.is_terminal():
         grid = fit_grid(settings["size"], settings["columns"])
-        chosen = task.chosen_count(settings["range"], settings["sample"])
-        fitting = min(grid.columns * grid.rows, task.MOST_RECORDS)
+        chosen = chosen_count(settings["range"], settings["sample"])
+        fitting = min(grid.columns * grid.rows, MOST_RECORDS)
         settings |= {"limit": settings["limit"] or chosen or fitting, "size": max(64, grid.side)}
     with console.progress() as progress:
         result = task.preview(files, progress=progress, **reading, **settings)

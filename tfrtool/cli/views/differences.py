@@ -6,6 +6,7 @@ from typing import Any
 
 from tfrtool.cli.console import print_line, print_table
 from tfrtool.comparison.result import Change, Difference, Overlap, RecordDifference
+from tfrtool.conventions.describe import percent
 from tfrtool.text import counted, shorten
 
 _MOST_CHANGES = 40
@@ -53,7 +54,7 @@ def _overlap_verdict(result: Overlap, feature: str | None) -> str:
     judged = f", judged by {feature}" if feature else ""
     if result.ok:
         return f"No overlap{judged}."
-    shared, share = result.shared, _percent(result.shared.b / result.records.b)
+    shared, share = result.shared, percent(result.shared.b / result.records.b, tenths=True)
     return (
         f"Overlap{judged}: {counted(shared.b, 'record')} of B ({share}) "
         f"{'matches' if shared.b == 1 else 'match'} {shared.a:,} of A."
@@ -77,7 +78,7 @@ def _show_changes(heading: str, changes: Sequence[Change]) -> None:
 
 
 def _sides(change: Change) -> list[str]:
-    """With as many digits as it takes to tell them apart."""
+    """Format both sides, with as many digits as it takes to tell them apart."""
     for digits in (4, 7, 12):
         a, b = (_text(change.aspect, value, digits) for value in (change.a, change.b))
         if a != b:
@@ -91,7 +92,7 @@ def _text(aspect: str, value: Any, digits: int) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if aspect in ("share", "present"):
-        return _percent(value["share"] if aspect == "share" else value)
+        return percent(value["share"] if aspect == "share" else value, tenths=True)
     if isinstance(value, list):
         return " to ".join(dict.fromkeys(_text(aspect, end, digits) for end in value))
     if isinstance(value, float):
@@ -99,15 +100,11 @@ def _text(aspect: str, value: Any, digits: int) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
 def _show_record(record: RecordDifference) -> None:
-    if record.a is None or record.b is None:
-        title = (
-            f"Record {record.a} only in A" if record.b is None else f"Record {record.b} only in B"
-        )
+    if record.b is None:
+        title = f"Record {record.a} only in A"
+    elif record.a is None:
+        title = f"Record {record.b} only in B"
     elif record.a == record.b:
         title = f"Record {record.a}"
     else:

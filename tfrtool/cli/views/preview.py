@@ -1,21 +1,18 @@
 """Showing a preview that goes to no file: thumbnails, a list in a pipe, or a table with charts."""
 
 from itertools import zip_longest
-from typing import Any
 
 from tfrtool.cli import console
-from tfrtool.cli.views.summary import ACCENT, BOLD, DIM, PLAIN, SummaryView, columns_of
+from tfrtool.cli.views.summary import ACCENT, BOLD, DIM, PLAIN, StyledText, SummaryView, bar_chart
 from tfrtool.cli.views.thumbnails import Grid, print_grid
+from tfrtool.conventions.describe import percent
 from tfrtool.gallery.charts import Chart, charts_of
-from tfrtool.summary import phrases
+from tfrtool.gallery.render import Preview
 from tfrtool.summary.result import Summary
-from tfrtool.tasks.preview import Preview
 from tfrtool.textio.widths import clipped, padded
 
 _CHART_WIDTH, _CHART_ROWS, _GAP = 24, 4, 4
 _MOST_CHARTS = 24
-
-Line = tuple[str, dict[str, Any]]
 
 
 def show_preview(result: Preview, grid: Grid | None) -> None:
@@ -60,17 +57,17 @@ def _show_statistics(summary: Summary) -> None:
     view.remarks(summary)
 
 
-def _chart_lines(chart: Chart, fancy: bool) -> list[Line]:
-    lines: list[Line] = [(clipped(chart.feature, _CHART_WIDTH), BOLD)]
+def _chart_lines(chart: Chart, fancy: bool) -> list[StyledText]:
+    lines: list[StyledText] = [(clipped(chart.feature, _CHART_WIDTH), BOLD)]
     if chart.ends is None:
         for label, count in zip(chart.labels, chart.counts, strict=True):
-            share = phrases.percent(count, chart.total)
+            share = percent(count, chart.total)
             lines.append((f"{share:>5} {clipped(label, _CHART_WIDTH - 6)}", PLAIN))
         return lines
     thickness = _CHART_WIDTH // len(chart.counts)
     counts = [count for count in chart.counts for _ in range(thickness)]
     plain = str.maketrans("▁▂▃▄▅▆▇█", "__..::##")
-    rows = columns_of(counts, _CHART_ROWS)
+    rows = bar_chart(counts, _CHART_ROWS)
     lines += [(row if fancy else row.translate(plain), ACCENT) for row in rows]
     low, high = chart.ends
     if len(low + high) >= _CHART_WIDTH:

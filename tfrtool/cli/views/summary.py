@@ -2,11 +2,11 @@
 
 import json
 import textwrap
-from typing import Any
+from typing import Any, TypeAlias
 
 from tfrtool import storage
 from tfrtool.cli import console
-from tfrtool.conventions.describe import RecordDescription
+from tfrtool.conventions.describe import RecordDescription, percent
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
@@ -15,6 +15,8 @@ from tfrtool.summary.classes import Classes
 from tfrtool.summary.result import FeatureSummary, Summary
 from tfrtool.text import counted, format_size, printable
 from tfrtool.textio.widths import as_many_as_fit, clipped, padded, width_of
+
+StyledText: TypeAlias = tuple[str, dict[str, Any]]
 
 PLAIN: dict[str, Any] = {}
 BOLD: dict[str, Any] = {"bold": True}
@@ -74,7 +76,8 @@ class SummaryView:
         console.print_line()
         if len(files) > _MOST_FILES and not self.everything:
             counts = sorted(each.records for each in files)
-            spread = f"{counts[0]:,} to " * (counts[0] < counts[-1]) + counted(counts[-1], "record")
+            least = f"{counts[0]:,} to " if counts[0] < counts[-1] else ""
+            spread = least + counted(counts[-1], "record")
             console.print_spans([(f"{spread} a file", PLAIN), ("; --all lists them", DIM)])
             return
         in_one_folder = len({storage.split(each.path)[0] for each in files}) == 1
@@ -100,30 +103,31 @@ class SummaryView:
         name_width = 2 + max(w for w in map(width_of, [heading, *table]) if w <= longest)
         kinds = {name: phrases.kind_text(each) for name, each in table.items()}
         kind_width = 2 + max(map(len, ["kind", *kinds.values()]))
-        gaps = any(each.census.present < records for each in table.values())
-        room = max(16, self.table_width - name_width - kind_width - 9 * gaps)
+        has_gaps = any(each.census.present < records for each in table.values())
+        present_title = "present  " if has_gaps else ""
+        room = max(16, self.table_width - name_width - kind_width - len(present_title))
         sparks = {name: self._spark(each) for name, each in table.items() if room >= 38}
         words = {
             name: as_many_as_fit(
-                phrases.value_phrases(each), room - (_SPARK_WIDTH + 2) * bool(sparks.get(name))
+                phrases.value_phrases(each), room - _SPARK_WIDTH - 2 if sparks.get(name) else room
             )
             for name, each in table.items()
         }
         spark_column = 2 + max((len(words[name]) for name in sparks if sparks[name]), default=0)
         console.print_line()
-        titles = f"{heading:{name_width}}{'kind':{kind_width}}{'present  ' * gaps}values"
+        titles = f"{heading:{name_width}}{'kind':{kind_width}}{present_title}values"
         console.print_line(titles, **DIM)
         for name, each in table.items():
             label, spark = name, sparks.get(name, "")
             if width_of(name) > longest:
                 console.print_line(name)
                 label = ""
-            present = phrases.percent(each.census.present, records)
+            present = percent(each.census.present, records)
             console.print_spans(
                 [
                     (padded(label, name_width), PLAIN),
                     (padded(kinds[name], kind_width), ACCENT),
-                    (f"{present:>7}  " * gaps, DIM if present == "100%" else PLAIN),
+                    (f"{present:>7}  " if has_gaps else "", DIM if present == "100%" else PLAIN),
                     (padded(words[name], spark_column), PLAIN),
                     (spark, ACCENT),
                 ]
@@ -135,7 +139,7 @@ class SummaryView:
             return ""
         if feature.image or feature.is_label or not self.sparks:
             return ""
-        return columns_of(stats.histogram(_SPARK_WIDTH, stats.bulk()).counts)[0]
+        return bar_chart(stats.histogram(_SPARK_WIDTH, stats.bulk()).counts)[0]
 
     def classes(self, classes: Classes) -> None:
         shown, hidden = classes.counts, len(classes.counts) - _MOST_CLASSES
@@ -153,7 +157,7 @@ class SummaryView:
         for row, (title, each) in enumerate(zip(titles, shown, strict=True)):
             if shown is not classes.counts and row == _MOST_CLASSES - 4:
                 self._left_out(hidden, "class", "classes")
-            share = phrases.percent(each.total, total)
+            share = percent(each.total, total)
             console.print_spans(
                 [
                     (f"{padded(title, title_width)}  {each.total:>{count_width},}", PLAIN),
@@ -190,7 +194,7 @@ class SummaryView:
     def _record(self, number: int, record: RecordDescription) -> None:
         console.print_line()
         console.print_line(f"record {number}", **DIM)
-        line: list[tuple[str, dict[str, Any]]] = []
+        line: list[StyledText] = []
         used = 0
         shown = list(record.items())[: None if self.everything else _MOST_FEATURES]
         for name, words in shown:
@@ -216,7 +220,7 @@ class SummaryView:
                 console.print_spans([("      " if row else "note: ", NOTICE), (line, PLAIN)])
 
 
-def columns_of(counts: list[int], rows: int = 1) -> list[str]:
+def bar_chart(counts: list[int], rows: int = 1) -> list[str]:
     """A bar chart as lines of text, top first. Any count above zero shows."""
     top = 8 * rows - 1  # a full block would run into the line above
     heights = [max(count > 0, round(top * count / max(counts))) for count in counts]

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ImageDraw
 
 from tfrtool.cli import console
 from tfrtool.cli.views.summary import BOLD, DIM
 from tfrtool.example.arrays import Array
-from tfrtool.gallery.tiles import Tile, box_colour, scaled
+from tfrtool.gallery.tiles import Tile, draw_outlines, scaled
 from tfrtool.textio.widths import clipped, padded, width_of
 
 _GAP = 2
-_CAPTION_ROWS, _OTHER_ROWS = 2, 2  # the second is the heading's and the next prompt's
+_CAPTION_ROWS = 2
+_OTHER_ROWS = 2  # the heading, and the shell's next prompt
 _SHADES = " .:-=+*#%@"
 _CUBE_LEVELS = np.array([0, 95, 135, 175, 215, 255])
 
@@ -46,13 +46,16 @@ def print_grid(tiles: Sequence[Tile], grid: Grid) -> None:
         for parts in zip(*aligned, strict=True):
             sys.stdout.write((" " * _GAP).join(parts) + "\n")
         titles = [tile.title for tile in row]
-        for texts, style in ((titles, BOLD), ([_where(tile, grid.side) for tile in row], DIM)):
+        for texts, style in (
+            (titles, BOLD),
+            ([_number_and_name(tile, grid.side) for tile in row], DIM),
+        ):
             if any(texts):
                 cells = (padded(clipped(text, grid.side), grid.side) for text in texts)
                 console.print_line((" " * _GAP).join(cells).rstrip(), **style)
 
 
-def _where(tile: Tile, width: int) -> str:
+def _number_and_name(tile: Tile, width: int) -> str:
     whole = f"{tile.number} {tile.name}"
     return whole if width_of(whole) <= width else f"{tile.number} {tile.name.rpartition('/')[2]}"
 
@@ -62,10 +65,7 @@ def _lines(tile: Tile, side: int) -> list[str]:
         words = textwrap.wrap(tile.problem or "", side)[: side // 2]
         return [padded(clipped(line, side), side) for line in words]
     picture = scaled(tile.thumbnail, side)
-    right, bottom = picture.width - 1, picture.height - 1
-    for box in tile.visible_boxes():
-        corners = (box.xmin * right, box.ymin * bottom, box.xmax * right, box.ymax * bottom)
-        ImageDraw.Draw(picture).rectangle(list(map(round, corners)), outline=box_colour(box))
+    draw_outlines(picture, tile.visible_boxes(), width=1)
     if console.has_colour(sys.stdout) and console.can_print("▄"):
         lines = _coloured(np.asarray(picture))
     else:
@@ -75,7 +75,7 @@ def _lines(tile: Tile, side: int) -> list[str]:
 
 
 def _coloured(pixels: Array) -> list[str]:
-    """The lower pixel is a half block's colour, and the upper one its background."""
+    """Draw two pixels per cell: the lower as a half block, and the upper as its background."""
     if os.environ.get("COLORTERM") in ("truecolor", "24bit") or "WT_SESSION" in os.environ:
         codes = [["2;{};{};{}".format(*pixel) for pixel in row] for row in pixels.tolist()]
     else:
@@ -87,7 +87,7 @@ def _coloured(pixels: Array) -> list[str]:
 
 
 def nearest_of_256(pixels: Array) -> Array:
-    """xterm's numbers: a cube of 6 levels a channel from 16, then 24 greys from 232."""
+    """The nearest of xterm's colours: a 6x6x6 cube from number 16, and 24 greys from 232."""
     values = pixels.astype(np.int32)
     steps = np.abs(values[..., None] - _CUBE_LEVELS).argmin(axis=-1)
     greys = np.rint((values.mean(axis=-1) - 8) / 10).clip(0, 23).astype(np.int32)
