@@ -13,7 +13,6 @@ from tfrtool.packing.splits import PLACEHOLDER, split_path
 from tfrtool.parallel import Progress
 from tfrtool.records import shards
 from tfrtool.records.output import Output, refuse_terminal
-from tfrtool.records.shards import shard_range
 from tfrtool.records.sniff import looks_like_text
 from tfrtool.storage import STANDARD_STREAM
 
@@ -25,9 +24,8 @@ def parse_part(part: str | tuple[int, int]) -> tuple[int, int]:
     text = part if isinstance(part, str) else "/".join(map(str, part))
     match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
     if not match or int(match[1]) >= int(match[2]):
-        raise UsageError(
-            f"{text!r} is not a part", hint="Give I/N with I from 0 to N-1, as in 0/4."
-        )
+        hint = "Give I/N with I from 0 to N-1, as in 0/4."
+        raise UsageError(f"{text!r} is not a part", hint=hint)
     return int(match[1]), int(match[2])
 
 
@@ -37,8 +35,8 @@ class Destination:
     inputs: Sequence[str]
     compression: str
     shard_size: int | None
-    shares: dict[str, Fraction] | None
-    shuffle: bool | None  # None leaves it to the kind of source
+    split_shares: dict[str, Fraction] | None
+    shuffle: bool | None  # None shuffles images, but not tables
     seed: int
     part: tuple[int, int] | None
     force: bool
@@ -63,21 +61,26 @@ class Destination:
         return self.path if split is None else split_path(self.path, split)
 
     def output(self, split: str | None, token: str | None = None) -> Output:
-        """A split's output, checked. A dry run may plan over one that exists."""
+        """A split's output. One that exists is refused, except with --force or in a dry run."""
         return Output(
             self.split_path(split),
             force=self.force or self.dry_run,
             inputs=self.inputs,
             sharded=True if self.shard_size else None,
             token=token,
-            share=self.share(),
+            share=self._own_shards(),
         )
 
-    def share(self) -> range | None:
-        """The shards that are this run's to build, where it is one part of several."""
+    def builds_shard(self, index: int) -> bool:
+        own = self._own_shards()
+        return own is None or index in own
+
+    def _own_shards(self) -> range | None:
+        """The shards that --part gives this run, or None if it builds them all."""
         if not self.part or not (shard_set := shards.parse_spec(self.path)):
             return None
-        return shard_range(shard_set.total, self.part[1], self.part[0])
+        index, count = self.part
+        return shards.shard_range(shard_set.total, count, index)
 
     def beside(self, ending: str) -> str:
         """A path that goes with the output: `train@4.tfrecord` gives `train.classes.txt`."""

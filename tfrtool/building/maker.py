@@ -1,4 +1,4 @@
-"""One picture and its annotation to one record."""
+"""Making one record from one picture and its annotation."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from tfrtool.errors import DataError, MissingFileError, Place
 from tfrtool.example.encoding import encode_example
 from tfrtool.images.decode import Size
 from tfrtool.images.geometry import turned, upright_box
-from tfrtool.images.prepare import Prepared, prepare
+from tfrtool.images.prepare import LOST_DEPTH, Prepared, prepare
 from tfrtool.images.recipe import Recipe
 from tfrtool.sources.images.boxes import IN_FRACTIONS
-from tfrtool.sources.images.folder import readable
+from tfrtool.sources.images.folder import name_as_text
 from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
 
 BOX_FRAMES = ("stored", "upright")
@@ -22,8 +22,16 @@ BOX_FRAMES = ("stored", "upright")
 FRAME_GUESSED = "box frame guessed"
 BOXES_CLIPPED = "boxes clipped"
 BOXES_DROPPED = "boxes dropped"
+CONVERSION_WARNINGS = {
+    LOST_DEPTH: "16 bits a channel were scaled to 8 in {}, so 10- or 12-bit values come out "
+    "dark. --dtype uint16 keeps them for grey.",
+    FRAME_GUESSED: "on {} with an EXIF turn, boxes were taken to be drawn on the pixels as "
+    "stored. If they were drawn on the picture as shown, pass --box-frame upright.",
+    BOXES_CLIPPED: "boxes that passed the edge were clipped in {}.",
+    BOXES_DROPPED: "boxes with no area left inside the picture were dropped from {}.",
+}
 
-GONE = "gone"  # the stamp of a file that is not there
+MISSING_STAMP = "gone"  # stands in for the stamp of a file that does not exist
 
 
 class MadeRecord(NamedTuple):
@@ -41,27 +49,23 @@ class RecordMaker:
     skip_errors: bool = False
 
     def make(self, listing: Listing, entry: ListedImage) -> MadeRecord:
-        stamp = GONE
+        name, stamp = name_as_text(entry.name), MISSING_STAMP
         try:
             data, stamp = storage.read_stamped(listing.path(entry))
             image = prepare(data, self.recipe)
-            annotation = listing.notation.annotation(entry.note)
-            boxes, remarks = self._move_boxes(annotation, image)
-            filename = readable(entry.name).encode("utf-8", "surrogateescape")
+            annotation = listing.note_reader.annotation(entry.note)
+            boxes, changes = self._move_boxes(annotation, image)
+            filename = name.encode("utf-8", "surrogateescape")
             features = self.layout.features(Picture(filename, image, annotation, boxes))
-            conversions = (*image.conversions, *remarks)
+            conversions = (*image.conversions, *changes)
             return MadeRecord(encode_example(features), stamp, conversions, tuple(features))
         except MissingFileError:
             if not self.skip_errors:
                 raise
-            return MadeRecord(
-                Skipped(readable(entry.name), entry.line or None, "no such file"), stamp
-            )
+            return MadeRecord(Skipped(name, entry.line or None, "no such file"), stamp)
         except DataError as error:
             if self.skip_errors:
-                return MadeRecord(
-                    Skipped(readable(entry.name), entry.line or None, error.reason), stamp
-                )
+                return MadeRecord(Skipped(name, entry.line or None, error.reason), stamp)
             hint = f"{error.hint} To build without it, pass --on-error skip."
             if not entry.line:
                 raise DataError(error.reason, Place(listing.path(entry)), hint=hint) from error
@@ -74,13 +78,13 @@ class RecordMaker:
         """The boxes in fractions of the finished image, and what happened to them on the way."""
         if not annotation.boxes:
             return [], []
-        remarks: Counter[str] = Counter()
+        changes: Counter[str] = Counter()
         frame = self.box_frame or _evident_frame(annotation, image)
-        remarks[FRAME_GUESSED] = frame is None
+        changes[FRAME_GUESSED] = frame is None
         orientation = 1 if frame == "upright" else image.orientation
         actual = turned(image.stored_size, image.orientation if frame == "upright" else 1)
         width, height = size = annotation.size or actual
-        if size != IN_FRACTIONS and not _has_shape(size, actual):
+        if size != IN_FRACTIONS and not _same_shape(size, actual):
             raise DataError(
                 f"its boxes were drawn on {width}x{height} pixels, "
                 f"but it has {actual[0]}x{actual[1]}"
@@ -91,31 +95,31 @@ class RecordMaker:
             fractions = left / width, top / height, right / width, bottom / height
             moved = image.placement.move(upright_box(fractions, orientation))
             if moved is None:
-                remarks[BOXES_DROPPED] += 1
+                changes[BOXES_DROPPED] += 1
                 continue
-            remarks[BOXES_CLIPPED] += min(fractions) < 0 or max(fractions) > 1 + 1e-9
+            changes[BOXES_CLIPPED] += min(fractions) < 0 or max(fractions) > 1 + 1e-9
             details = dict(each.details)
             if "area" in details:
-                canvas = image.placement.canvas
-                pixels = (moved[2] - moved[0]) * (moved[3] - moved[1]) * canvas[0] * canvas[1]
+                (x1, y1, x2, y2), (new_width, new_height) = moved, image.placement.canvas
+                pixels = (x2 - x1) * (y2 - y1) * new_width * new_height
                 details["area"] *= pixels / ((right - left) * (bottom - top))
             boxes.append(each._replace(box=moved, details=details))
-        return boxes, list(+remarks)
+        return boxes, [name for name, count in changes.items() if count]
 
 
-def _has_shape(size: Size, other: Size) -> bool:
+def _same_shape(size: Size, other: Size) -> bool:
     """Whether one is the other scaled, give or take a pixel of rounding."""
     return abs(size[0] * other[1] - size[1] * other[0]) <= max(*size, *other)
 
 
 def _evident_frame(annotation: Annotation, image: Prepared) -> str | None:
-    """Whether boxes were drawn on the pixels as stored or as EXIF turns them, where that shows."""
+    """Whether the boxes fit the picture as stored or as EXIF turns it, or None if unclear."""
     if image.orientation == 1:
         return "stored"
     sizes = image.stored_size, turned(image.stored_size, image.orientation)
     if annotation.size in (None, IN_FRACTIONS):
-        right, bottom = (max(each.box[edge] for each in annotation.boxes) for edge in (2, 3))
+        _, _, right, bottom = map(max, zip(*(each.box for each in annotation.boxes), strict=True))
         fits = [right <= width and bottom <= height for width, height in sizes]
     else:
-        fits = [_has_shape(annotation.size or size, size) for size in sizes]
+        fits = [_same_shape(annotation.size or size, size) for size in sizes]
     return BOX_FRAMES[fits.index(True)] if sum(fits) == 1 else None

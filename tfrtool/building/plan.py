@@ -6,30 +6,31 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tfrtool import kernel
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
-from tfrtool.building.result import CreatedFile
+from tfrtool.building.result import Created, CreatedFile
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.packing.splits import PLACEHOLDER, Assigner, check_template, fault_in_names
 from tfrtool.parallel import run_in_order
 from tfrtool.records.compression import Deflater
+from tfrtool.records.output import Output
 from tfrtool.records.shards import shard_range
 from tfrtool.sources.images.listing import LabelledImages, Listing
 from tfrtool.text import listed
 
-Plan = dict[str | None, Listing]
+Plan = dict[str | None, Listing]  # each split's pictures in order; None if there are no splits
 
 _MOST_SPLITS = 100
 _SAMPLE_SIZE = 32
 
 
-def make_plan(source: LabelledImages, destination: Destination) -> Plan:
-    plan = _split(source, destination)
+def make_plan(images: LabelledImages, destination: Destination) -> Plan:
+    plan = _split(images, destination)
     for name, listing in plan.items():
         if not len(listing):
             warn(f"the split {name!r} is empty.")
@@ -40,58 +41,59 @@ def make_plan(source: LabelledImages, destination: Destination) -> Plan:
     return plan
 
 
-def _split(source: LabelledImages, destination: Destination) -> Plan:
-    listing = source.listing
-    if source.has_splits and (destination.shares or PLACEHOLDER not in destination.path):
-        found = listed(sorted(set(map(listing.notation.split, listing.iter_notes()))))
+def _split(images: LabelledImages, destination: Destination) -> Plan:
+    listing, shares = images.listing, destination.split_shares
+    split_of = listing.note_reader.split
+    names = sorted(set(map(split_of, listing.iter_notes()))) if images.has_splits else []
+    if images.has_splits and (shares or PLACEHOLDER not in destination.path):
         raise UsageError(
-            f"{listing.origin} is already split into {found}",
+            f"{listing.origin} is already split into {listed(names)}",
             hint=f"Put {PLACEHOLDER} in the output's name, and leave out --split.",
         )
-    check_template(destination.path, splitting=source.has_splits or bool(destination.shares))
-    if destination.shares:
-        assigner = Assigner(destination.shares, destination.seed)
-        strata = map(listing.notation.stratum, listing.iter_notes())
+    check_template(destination.path, splitting=images.has_splits or bool(shares))
+    if shares:
+        assigner = Assigner(shares, destination.seed)
+        strata = map(listing.note_reader.stratum, listing.iter_notes())
         names, chosen = assigner.names, np.asarray(array("H", map(assigner.assign, strata)))
         later, firsts = listing.repeats()
-        chosen[later] = chosen[firsts]  # or a picture that is listed twice could leak
-    elif source.has_splits:
-        names = sorted(set(map(listing.notation.split, listing.iter_notes())))
+        chosen[later] = chosen[firsts]  # a picture that is listed twice must not be in two splits
+    elif images.has_splits:
         too_many = len(names) > _MOST_SPLITS and f"has {len(names):,} different splits"
         if fault := too_many or fault_in_names(names):
             raise DataError(fault, Place(listing.origin), hint="Check --split-by.")
-        given = map(listing.notation.split, listing.iter_notes())
-        chosen = np.asarray(array("H", map(names.index, given)))
+        chosen = np.asarray(array("H", map(names.index, map(split_of, listing.iter_notes()))))
     else:
         return {None: listing}
     return {name: listing.select(chosen == index) for index, name in enumerate(names)}
 
 
-class Sample(NamedTuple):
-    """A few records from across the source."""
-
-    features: list[str]
-    framed_size: float  # of the average row
-    stored_size: float  # the same, compressed
-
-
-def take_sample(listing: Listing, maker: RecordMaker, destination: Destination) -> Sample:
+def estimate(plan: Plan, listing: Listing, maker: RecordMaker, to: Destination) -> Created:
+    """The result of a dry run, judged by making a few records from across the listing."""
     picks = np.linspace(0, len(listing) - 1, min(len(listing), _SAMPLE_SIZE)).astype(int)
-    chosen = listing.select(picks)
+    sample = listing.select(picks)
     features: set[str] = set()
-    framed_size, counter = 0, _ByteCounter()
-    deflater = (
-        None if destination.compression == "none" else Deflater(counter, destination.compression)
-    )
-    for made in run_in_order(partial(maker.make, chosen), chosen, jobs=destination.jobs):
+    framed_size, stored = 0, _ByteCounter()
+    deflater = None if to.compression == "none" else Deflater(stored, to.compression)
+    for made in run_in_order(partial(maker.make, sample), sample, jobs=to.jobs):
         if isinstance(made.record, bytes):
             frame = kernel.frame([made.record])
             features.update(made.features)
             framed_size += len(frame)
-            (deflater or counter).write(frame)
+            (deflater or stored).write(frame)
     if deflater:
         deflater.finish()
-    return Sample(sorted(features), framed_size / len(chosen), counter.count / len(chosen))
+    per_shard = max(1, math.floor((to.shard_size or 0) / max(framed_size / len(sample), 1)))
+    stored_size = stored.count / len(sample)
+
+    files: list[CreatedFile] = []
+    for split, total in zip(plan, map(len, plan.values()), strict=True):
+        output = to.output(split)
+        if output.part_count:
+            counts = even_counts(total, output.part_count)
+        else:
+            counts = [min(per_shard, total - start) for start in range(0, total or 1, per_shard)]
+        files += expected_files(to, output, split, counts, [round(n * stored_size) for n in counts])
+    return Created(files, dry_run=True, features=sorted(features))
 
 
 class _ByteCounter(io.BytesIO):
@@ -102,18 +104,14 @@ class _ByteCounter(io.BytesIO):
         return len(data)
 
 
-def expected_files(plan: Plan, sample: Sample, destination: Destination) -> Iterator[CreatedFile]:
-    for split, listing in plan.items():
-        output, total = destination.output(split), len(listing)
-        if output.part_count:
-            counts = [
-                len(shard_range(total, output.part_count, i)) for i in range(output.part_count)
-            ]
-        else:
-            each = max(1, math.floor((destination.shard_size or 0) / max(sample.framed_size, 1)))
-            counts = [min(each, total - start) for start in range(0, total or 1, each)]
-        share = destination.share()
-        for index, path in enumerate(output.final_paths(len(counts))):
-            if share is None or index in share:
-                size = round(counts[index] * sample.stored_size)
-                yield CreatedFile(path, split, counts[index], size)
+def even_counts(total: int, shard_count: int) -> list[int]:
+    return [len(shard_range(total, shard_count, index)) for index in range(shard_count)]
+
+
+def expected_files(
+    to: Destination, output: Output, split: str | None, counts: list[int], sizes: list[int]
+) -> Iterator[CreatedFile]:
+    """The files that a dry run reports for one split, given each shard's records and bytes."""
+    for index, path in enumerate(output.final_paths(len(counts))):
+        if to.builds_shard(index):
+            yield CreatedFile(path, split, counts[index], sizes[index])

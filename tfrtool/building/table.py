@@ -1,4 +1,4 @@
-"""Records from a table, arrays or standard input."""
+"""Building records from a table, arrays or standard input."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +8,9 @@ import numpy as np
 
 from tfrtool import storage
 from tfrtool.building.destination import Destination
+from tfrtool.building.plan import even_counts, expected_files
 from tfrtool.building.result import Created, CreatedFile
-from tfrtool.errors import DataError, Place, UsageError, check_choice, warn
+from tfrtool.errors import DataError, Place, check_choice, warn
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, parse_columns
 from tfrtool.images.formats import image_format
@@ -20,7 +21,6 @@ from tfrtool.packing.sinks import NO_SPLIT, Sink
 from tfrtool.packing.splits import SplitArg
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.shards import shard_range
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.tables.opening import open_table
@@ -31,7 +31,7 @@ _UNSHUFFLED_MEMORY = 32_000_000
 
 @dataclass(frozen=True)
 class TableFeed:
-    """Reads the table where it runs, and deals its rows to the splits."""
+    """The task that reads a table and sends each row to its split. It may run on a worker."""
 
     path: str
     schema: SchemaArg | None
@@ -45,14 +45,14 @@ class TableFeed:
         return Router(self.split, stratify, self.split_by, self.seed)
 
     def __call__(self, sink: Sink, progress: Progress | None) -> list[str]:
-        """Return the features' names."""
+        """Add every row to `sink`, and return the features' names."""
         table = open_table(self.path, schema=self.schema, encoding=self.encoding)
         for name in filter(None, (self.split_by, self.stratify)):
             check_choice("column", name, table.kinds)
         router = None
-        for batch in _numbered(table):
+        for batch in _record_batches(table):
             if router is None:
-                router = self.router(self._stratum(batch))
+                router = self.router(self._stratify_column(batch))
                 _warn_of_label_list(table, batch)
             sink.add(batch.payloads(), router.route(batch))
             if progress:
@@ -62,8 +62,8 @@ class TableFeed:
             raise DataError("there are no rows", Place(self.path), hint=hint)
         return [*table.kinds, *table.list_kinds]
 
-    def _stratum(self, first: RecordBatch) -> str | None:
-        """The column that was named, or else `label` if that is one class a row."""
+    def _stratify_column(self, first: RecordBatch) -> str | None:
+        """The column to stratify by: the one named, or `label` if it has one class per row."""
         if self.stratify or self.split is None:
             return self.stratify
         column = parse_columns(first.payloads(), ["label"]).features.get("label", NO_COLUMN)
@@ -72,7 +72,7 @@ class TableFeed:
 
 
 def _warn_of_label_list(table: Table, first: RecordBatch) -> None:
-    """A label list whose folder was forgotten is a sound table too, so this is no error."""
+    """Warn if the table looks like a label list, since the user may have left out IMAGES."""
     if table.format not in ("csv", "tsv"):
         return
     columns = parse_columns(first.payloads()).features
@@ -88,21 +88,14 @@ def _warn_of_label_list(table: Table, first: RecordBatch) -> None:
             return
 
 
-def _numbered(table: Table) -> Iterator[RecordBatch]:
+def _record_batches(table: Table) -> Iterator[RecordBatch]:
     first = 0
     for payloads in filter(None, table.batches()):
         yield RecordBatch(table.path, 0, np.arange(first, first + len(payloads)), None, payloads)
         first += len(payloads)
 
 
-def create_from_table(feed: TableFeed, destination: Destination) -> Created:
-    if destination.part or destination.resume:
-        raise UsageError(
-            f"--{'part' if destination.part else 'resume'} is for images only",
-            hint="Leave it out: a table is written in one pass.",
-        )
-    if destination.dry_run:
-        return _plan(feed, destination)
+def build_table(feed: TableFeed, destination: Destination) -> Created:
     with Packer(
         destination.path,
         feed.router(),
@@ -126,7 +119,7 @@ def create_from_table(feed: TableFeed, destination: Destination) -> Created:
     return Created(files, features=features)
 
 
-class _Scales:
+class _CountingSink:
     """A sink that only counts each split's records and bytes."""
 
     def __init__(self) -> None:
@@ -142,16 +135,16 @@ class _Scales:
             self.sizes[name] += int(sizes[rows].sum())
 
 
-def _plan(feed: TableFeed, destination: Destination) -> Created:
-    """Sizes are those before compression."""
-    scales = _Scales()
-    features = feed(scales, None)
-    files = []
-    for name in feed.router().known_names or sorted(scales.records):
-        split, records, size = name or None, scales.records[name], scales.sizes[name]
+def estimate_table(feed: TableFeed, destination: Destination) -> Created:
+    """The result of a dry run. Its sizes are before compression."""
+    sink = _CountingSink()
+    features = feed(sink, None)
+    files: list[CreatedFile] = []
+    for name in feed.router().known_names or sorted(sink.records):
+        split, records, size = name or None, sink.records[name], sink.sizes[name]
         output = destination.output(split)
         count = output.part_count or max(1, -(-size // (destination.shard_size or size)))
-        for index, path in enumerate(output.final_paths(count)):
-            share = len(shard_range(records, count, index))
-            files.append(CreatedFile(path, split, share, size * share // max(records, 1)))
+        counts = even_counts(records, count)
+        sizes = [size * each // max(records, 1) for each in counts]
+        files += expected_files(destination, output, split, counts, sizes)
     return Created(files, dry_run=True, features=features)

@@ -1,4 +1,4 @@
-"""How a command that writes tells what became of its output."""
+"""The summary lines that the commands which write files share."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -21,12 +21,21 @@ def output_name(path: str) -> str:
     return "standard output" if path == "-" else path
 
 
-def wrote(files: "Sequence[WrittenFile]") -> str:
-    """`Wrote 60 records to train@4.tfrecord (3.0 MB).`, for one file or shard set."""
+def files_name(paths: Sequence[str]) -> str:
+    """Name one file, a whole shard set as `train@4.tfrecord`, or part of a set by its ends."""
     from tfrtool.records.shards import parse_shard
 
-    shard = parse_shard(files[0].path) if len(files) > 1 else None
-    name = str(shard[0]) if shard else output_name(files[0].path)
+    if len(paths) == 1:
+        return output_name(paths[0])
+    shard = parse_shard(paths[0])
+    if shard and shard[0].total == len(paths):
+        return str(shard[0])
+    return f"{paths[0]} ... {paths[-1]}"
+
+
+def wrote(files: "Sequence[WrittenFile]") -> str:
+    """`Wrote 60 records to train@4.tfrecord (3.0 MB).`, for one file or shard set."""
+    name = files_name([file.path for file in files])
     sizes = [file.bytes for file in files if file.bytes is not None]
     size = f" ({format_size(sum(sizes))})" if sizes else ""
     return f"Wrote {counted(sum(file.records for file in files), 'record')} to {name}{size}."

@@ -14,8 +14,6 @@ class LabelledBox(NamedTuple):
 
 
 class Annotation(NamedTuple):
-    """All that a source says about one picture."""
-
     label: Any = None  # a number, or an array of them
     text: str | list[str] | None = None
     extras: Mapping[str, Any] = {}

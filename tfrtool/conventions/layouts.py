@@ -22,12 +22,8 @@ class Picture(NamedTuple):
 
 
 def _texts(values: Any) -> Any:
-    """Bytes that keep their kind when there are none."""
+    """Wrap strings in an array, so that an empty list is still stored as a bytes feature."""
     return None if values is None else np.array(values, dtype=object)
-
-
-def _minimal(picture: Picture) -> Features:
-    return {}
 
 
 def _default(picture: Picture) -> Features:
@@ -85,14 +81,14 @@ def _detection(picture: Picture) -> Features:
 class _Convention(NamedTuple):
     image_key: str
     label_key: str
-    describe: Callable[[Picture], Features]
-    keeps_originals: bool = True
+    other_features: Callable[[Picture], Features]
+    keeps_originals: bool = True  # by default, images are stored as they are and not as pixels
     first_class: int = 0
 
 
 CONVENTIONS = {
     "default": _Convention("image/encoded", "label", _default, keeps_originals=False),
-    "minimal": _Convention("image/encoded", "label", _minimal, keeps_originals=False),
+    "minimal": _Convention("image/encoded", "label", lambda _: {}, keeps_originals=False),
     "imagenet": _Convention("image/encoded", "image/class/label", _imagenet, first_class=1),
     "tfds": _Convention("image", "label", _tfds),
     "detection": _Convention(
@@ -118,7 +114,7 @@ class Layout:
         if self.name == "detection":
             label = np.array([each.label for each in picture.boxes], np.int64)
 
-        features = {k: v for k, v in convention.describe(picture).items() if v is not None}
+        features = {k: v for k, v in convention.other_features(picture).items() if v is not None}
         label_key = self.label_key or convention.label_key
         for key, value in ((image_key, picture.image.data), (label_key, label)):
             if key in features:
@@ -128,8 +124,9 @@ class Layout:
                 )
             if value is not None:
                 features[key] = value
-        for name, value in picture.annotation.extras.items() if self.name != "minimal" else ():
-            while name in features:  # such as a list's own `width`
+        extras = {} if self.name == "minimal" else picture.annotation.extras
+        for name, value in extras.items():
+            while name in features:  # a list's column, such as `width`, must not replace ours
                 name = f"source/{name}"
             features[name] = value
         return features

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 
-from tfrtool.building.result import Created, CreatedFile
-from tfrtool.cli import console
-from tfrtool.records import shards
+from tfrtool.building.result import Created
+from tfrtool.cli import console, outcome
 from tfrtool.text import counted, format_size, listed
 
 
@@ -25,16 +24,17 @@ def _summary(created: Created) -> Iterator[str]:
         yield "This part has no shards to write."
     for _, group in groupby(created.files, lambda file: file.split):
         files = list(group)
+        name = outcome.files_name([file.path for file in files])
         records = counted(sum(file.records for file in files), "record")
         sizes = [file.bytes for file in files if file.bytes is not None]
         facts = [counted(len(files), "shard")] if len(files) > 1 else []
         facts += [about + format_size(sum(sizes))] if sizes else []
-        yield f"{verb} {records} to {_name(files)}" + (f" ({', '.join(facts)})" if facts else "")
+        yield f"{verb} {records} to {name}" + (f" ({', '.join(facts)})" if facts else "")
 
-    classes = _some(list(created.classes.values()))
+    classes = _one_line(list(created.classes.values()))
     saved = "to be saved" if created.dry_run else "saved"
     details = {
-        "features": _some(created.features),
+        "features": _one_line(created.features),
         "classes": classes
         + (f", {saved} in {created.classes_file}" if created.classes_file else ""),
         "converted": ", ".join(f"{count:,} {name}" for name, count in created.conversions.items()),
@@ -44,15 +44,7 @@ def _summary(created: Created) -> Iterator[str]:
     yield from (f"  {name:<10} {text}" for name, text in details.items() if text)
 
 
-def _some(names: Sequence[str]) -> str:
-    """As many as fit on a line."""
+def _one_line(names: Sequence[str]) -> str:
+    """List as many names as fit on a line."""
     fitting = sum(length <= 64 for length in accumulate(len(name) + 2 for name in names))
     return listed(names, max(1, fitting))
-
-
-def _name(files: Sequence[CreatedFile]) -> str:
-    first, last = files[0].path, files[-1].path
-    if len(files) == 1:
-        return "standard output" if first == "-" else first
-    shard = shards.parse_shard(first)
-    return str(shard[0]) if shard and shard[0].total == len(files) else f"{first} ... {last}"

@@ -14,9 +14,8 @@ from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.listing import LabelledImages
 
-IN_FRACTIONS: Size = (1, 1)
-
-_RULE_SAMPLE = 200
+IN_FRACTIONS: Size = (1, 1)  # the size of a picture whose boxes are in fractions, not pixels
+FIRST_BOX_CLASS = 1  # detectors use 0 for the background
 
 
 @dataclass
@@ -29,8 +28,8 @@ class BoxedImage:
     boxes: list[tuple[Box, str, dict[str, Any]]] = field(default_factory=list)
 
     def add(self, corners: Iterable[Any], name: str, **details: Any) -> None:
-        """Raises ValueError with the reason for a box that makes no sense."""
-        left, top, right, bottom = map(number, corners)
+        """Add a box, or raise ValueError with the reason why it makes no sense."""
+        left, top, right, bottom = map(read_number, corners)
         if right < left or bottom < top:
             raise ValueError(f"the box ({left:g}, {top:g}, {right:g}, {bottom:g}) is inside out")
         if not class_name(name):
@@ -38,7 +37,7 @@ class BoxedImage:
         self.boxes.append(((left, top, right, bottom), class_name(name), details))
 
 
-def number(value: Any) -> float:
+def read_number(value: Any) -> float:
     try:
         if math.isfinite(result := float(str(value).replace(",", "."))):
             return result
@@ -49,7 +48,7 @@ def number(value: Any) -> float:
 
 def declared_size(width: Any, height: Any) -> Size | None:
     """Tools write 0, or nothing, for a size that they do not know."""
-    size = round(number(width or 0)), round(number(height or 0))
+    size = round(read_number(width or 0)), round(read_number(height or 0))
     return size if min(size) > 0 else None
 
 
@@ -64,11 +63,13 @@ class BoxNoteReader:
 
     def stratum(self, note: str) -> str | None:
         """The picture's commonest class."""
-        counts = Counter(name for _, name, _ in json.loads(note)[3])
+        *_, boxes = json.loads(note)
+        counts = Counter(name for _, name, _ in boxes)
         return counts.most_common(1)[0][0] if counts else None
 
     def split(self, note: str) -> str:
-        return str(json.loads(note)[2])
+        _, _, split, _ = json.loads(note)
+        return str(split)
 
     def saved_form(self) -> str:
         return f"BoxNotation(ids={self.ids!r})"
@@ -78,10 +79,17 @@ def class_names(images: Iterable[BoxedImage]) -> set[str]:
     return {name for image in images for _, name, _ in image.boxes}
 
 
-def box_source(
+def class_id_shift(numbers: Iterable[int], what: str, collector: Collector) -> int:
+    """How much to add to a source's own class numbers, so that none is below 1."""
+    if shift := max(0, 1 - min(numbers, default=1)):
+        collector.assumed.append(f"each class id is its {what} plus {shift}, to start at 1")
+    return shift
+
+
+def list_boxed_images(
     images: Sequence[BoxedImage], ids: Mapping[str, int], collector: Collector
 ) -> LabelledImages:
-    collector.rule = collector.folder.choose_rule([image.path for image in images[:_RULE_SAMPLE]])
+    collector.rule = collector.folder.choose_rule(image.path for image in images)
     for batch in batches(images):
         notes = [json.dumps([each.size, each.source_id, each.split, each.boxes]) for each in batch]
         collector.add([each.path for each in batch], [each.line for each in batch], notes)
@@ -89,6 +97,4 @@ def box_source(
     collector.check(listing)
     collector.report_oddities(listing)
     has_splits = any(image.split for image in images)
-    return LabelledImages(
-        listing, by_id(ids), collector.skipped, has_boxes=True, has_splits=has_splits
-    )
+    return LabelledImages(listing, by_id(ids), collector.skipped, has_splits, has_boxes=True)

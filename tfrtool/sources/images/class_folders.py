@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import repeat
 
 from tfrtool import storage
-from tfrtool.errors import DataError, Place, warn
+from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.images.formats import image_format
 from tfrtool.records.split_names import USUAL_SPLITS
-from tfrtool.sources.images.collector import Collector, FirstFew
-from tfrtool.sources.images.folder import ImageFolder, has_image_name, readable
-from tfrtool.sources.images.label_list import without_faults
-from tfrtool.sources.images.labels import NEXT_FIELD, LabelOptions, LabelReader
+from tfrtool.sources.images.collector import FirstFew
+from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
+from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted, listed
 
@@ -19,22 +19,28 @@ from tfrtool.text import counted, listed
 _NOT_PICTURES = {".txt", ".xml", ".json", ".csv", ".md", ".npy", ".mat", ".yaml", ".html"}
 
 
-def read_class_folders(collector: Collector, options: LabelOptions) -> LabelledImages:
-    """`root/CLASS/**/picture`, or `root/SPLIT/CLASS/**/picture`."""
-    folder = collector.folder
-    pictures = list(_pictures(folder))
-    tops = {folder.names[index].rpartition("/")[0].partition("/")[0] for index in pictures} - {""}
-    is_nested = any(folder.names[index].count("/") > 1 for index in pictures)
+def matches(source: LabelSource) -> bool:
+    return not source.has_labels
+
+
+def read(source: LabelSource) -> LabelledImages:
+    """Read `root/CLASS/**/picture`, or `root/SPLIT/CLASS/**/picture`."""
+    folder, collector, options = source.folder, source.collector, source.options
+    if options.boxes or any(options.columns):
+        raise UsageError("these flags need LABELS", hint="Name the labels before the output.")
+    numbering = source.numbering(options.first_class)
+    pictures = list(_picture_indexes(folder))
+    parents = {folder.names[index].rpartition("/")[0] for index in pictures} - {""}
+    top_folders = {parent.partition("/")[0] for parent in parents}
     unlabelled = options.type == "none"
-    has_splits = (
-        is_nested and not unlabelled and {top.lower() for top in tops} <= USUAL_SPLITS.keys()
-    )
+    are_split_names = all(top.lower() in USUAL_SPLITS for top in top_folders)
+    has_splits = are_split_names and not unlabelled and any("/" in parent for parent in parents)
 
     groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    depth = 0 if unlabelled else 1 + has_splits
+    depth = 0 if unlabelled else 2 if has_splits else 1
     loose = FirstFew()
     for index in pictures:
-        parts = readable(folder.names[index]).split("/")
+        parts = name_as_text(folder.names[index]).split("/")
         if len(parts) > depth:
             groups[tuple(parts[:depth])].append(index)
         else:
@@ -44,22 +50,24 @@ def read_class_folders(collector: Collector, options: LabelOptions) -> LabelledI
     if loose.count:
         warn(f"left out {counted(loose.count, 'image')} in no class folder: {loose}.")
     for group, indexes in sorted(groups.items()):
-        indexes.sort(key=lambda index: readable(folder.names[index]))
+        indexes.sort(key=lambda index: name_as_text(folder.names[index]))
         split, name = ("", "", *group)[-2:]
         name = " ".join(name.encode(errors="backslashreplace").decode().splitlines())
         note = f"{name.replace(NEXT_FIELD, ' ')}{NEXT_FIELD}{split}"
         collector.add_found(indexes, repeat(0, len(indexes)), repeat(note, len(indexes)))
 
-    asked = options._replace(type=options.type or "name", separator=options.separator or "none")
-    notation, faults = LabelReader(collector.notes, asked, folder.root, "").read()
-    listing = without_faults(collector.listing(notation), faults, collector)
+    guesser = LabelGuesser(collector, numbering)
+    reader, listing = guesser.settle(options.type or "name", options.separator or "none")
     collector.check(listing)
-    if not options.numbering.pinned and not unlabelled:
-        _warn_of_surprising_ids(folder, tops, notation.ids, options)
-    return LabelledImages(listing, notation.names, collector.skipped, has_splits=has_splits)
+    if not numbering.pinned and not unlabelled:
+        if empty := sorted(set(folder.subfolders()) - top_folders):
+            warn(f"no class was made for folders without images: {listed(empty)}. See --classes.")
+        if not options.type:
+            _warn_of_renumbering(reader.ids)
+    return LabelledImages(listing, reader.names, collector.skipped, has_splits=has_splits)
 
 
-def _pictures(folder: ImageFolder) -> Iterator[int]:
+def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
     others: Counter[str] = Counter()
     for index, name in enumerate(folder.names):
         if has_image_name(name):
@@ -88,17 +96,10 @@ def _no_classes(root: str, loose_count: int) -> DataError:
     )
 
 
-def _warn_of_surprising_ids(
-    folder: ImageFolder, tops: set[str], ids: dict[str, int], options: LabelOptions
-) -> None:
-    if empty := sorted(set(folder.subfolders()) - tops):
-        warn(f"no class was made for folders without images: {listed(empty)}. See --classes.")
-    if not options.type and all(map(str.isdecimal, ids)):
-        moved = [
-            f"{name!r} is class {number}" for name, number in ids.items() if int(name) != number
-        ]
-        if moved:
-            warn(
-                f"folder names are sorted as text, so {moved[0]}. "
-                "To use the numbers themselves, pass --label-type int."
-            )
+def _warn_of_renumbering(ids: dict[str, int]) -> None:
+    """Warn if the folders are named by numbers, and these differ from their class ids."""
+    if all(map(str.isdecimal, ids)) and (moved := [n for n in ids if int(n) != ids[n]]):
+        warn(
+            f"folder names are sorted as text, so {moved[0]!r} is class {ids[moved[0]]}. "
+            "To use the numbers themselves, pass --label-type int."
+        )

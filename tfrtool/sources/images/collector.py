@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrtool.errors import DataError, MissingFileError, Place, warn
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings
-from tfrtool.sources.images.folder import ImageFolder, PathRule, readable
+from tfrtool.sources.images.folder import ImageFolder, PathRule, name_as_text
 from tfrtool.sources.images.listing import Listing, NoteReader, Skipped
 from tfrtool.text import counted, listed
 
@@ -27,7 +27,7 @@ class Collector:
     skip_errors: bool
     rule: PathRule = field(default_factory=PathRule)
     notes: Strings = field(default_factory=Strings)
-    assumed: list[str] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)  # guesses, for one warning at the end
     skipped: list[Skipped] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -69,13 +69,11 @@ class Collector:
     def _first_problems(self) -> list[Skipped]:
         return heapq.nsmallest(_PROBLEMS_SHOWN, self.skipped, key=lambda each: each.line or 0)
 
-    def listing(self, notation: NoteReader) -> Listing:
+    def listing(self, note_reader: NoteReader) -> Listing:
         files, lines = np.asarray(self._files), np.asarray(self._lines)
         rows = np.arange(len(files), dtype=np.uint32)
-        folder = self.folder
-        return Listing(
-            folder.root, self.origin, notation, folder.names, files, lines, self.notes, rows
-        )
+        root, names = self.folder.root, self.folder.names
+        return Listing(root, self.origin, note_reader, names, files, lines, self.notes, rows)
 
     def check(self, listing: Listing) -> None:
         """Say what was assumed, then raise if anything was wrong and may not be skipped."""
@@ -116,14 +114,14 @@ class Collector:
         agreeing, conflicting = FirstFew(), FirstFew()
         for later, first in zip(*listing.repeats(), strict=True):
             one, other = listing.select(np.array([first, later]))
-            labels = [str(listing.notation.annotation(e.note).label) for e in (one, other)]
+            labels = {str(listing.note_reader.annotation(e.note).label) for e in (one, other)}
             lines = f" (lines {one.line} and {other.line})" if one.line else ""
-            (agreeing if labels[0] == labels[1] else conflicting).add(readable(one.name) + lines)
+            (agreeing if len(labels) == 1 else conflicting).add(name_as_text(one.name) + lines)
         for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):
             if examples.count:
                 warn(f"{self.origin} has {counted(examples.count, what)}, all kept: {examples}.")
         skipped = {each.path for each in self.skipped}
-        unused = map(readable, self.folder.pictures_left_out(self._files))
+        unused = map(name_as_text, self.folder.pictures_left_out(self._files))
         left_out = FirstFew(name for name in unused if name not in skipped)
         if left_out.count:
             images = counted(left_out.count, "image")

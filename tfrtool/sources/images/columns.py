@@ -1,21 +1,22 @@
-"""The part that each column of a label list plays."""
+"""Which columns of a label list hold the labels, the split and further features."""
 
 import re
 from dataclasses import dataclass, field
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
-from tfrtool.sources.images.header import LABEL_HEADINGS, ColumnOptions, ListHead, plain
+from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading
+from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
 _LABEL_WORD = re.compile("label|class|categor|target")
-_FLAGS = {"0", "1", "-1", "0.0", "1.0", "-1.0"}
+_YES_OR_NO = {"0", "1", "-1", "0.0", "1.0", "-1.0"}
 
 
 @dataclass
 class ColumnRoles:
-    """Columns by their part. With no `width`, every cell after the path is a label."""
+    """Column numbers, from 0. With no `width`, every cell after the path is a label."""
 
     width: int | None
     labels: list[int] = field(default_factory=list)
@@ -23,15 +24,15 @@ class ColumnRoles:
     extras: list[int] = field(default_factory=list)
 
 
-def assign_roles(head: ListHead, asked: ColumnOptions) -> ColumnRoles:
-    split = head.column(asked.split) if asked.split else None
+def assign_roles(head: ListHead, options: LabelOptions) -> ColumnRoles:
+    split = head.column(options.split_column) if options.split_column else None
     width = len(head.header) or _width_without_header(head)
-    if not (head.header or asked.label or asked.split) and _ends_in_labels(head):
+    if not (head.header or options.label_column or options.split_column) and _ends_in_labels(head):
         return ColumnRoles(None)
-    if asked.unlabelled:
+    if options.type == "none":
         labels = []
-    elif asked.label:
-        names = [asked.label] if asked.label in head.header else asked.label.split(",")
+    elif asked := options.label_column:
+        names = [asked] if asked in head.header else asked.split(",")
         labels = [head.column(name.strip()) for name in names]
     else:
         free = [c for c in range(width) if c not in (head.path_column, split)]
@@ -44,15 +45,14 @@ def assign_roles(head: ListHead, asked: ColumnOptions) -> ColumnRoles:
         raise UsageError("the label column is the path column", hint="Choose another.")
     taken = {head.path_column, split, *labels}
     width = max(width, *(column + 1 for column in taken if column is not None))
-    return ColumnRoles(
-        width, labels, split, [column for column in range(width) if column not in taken]
-    )
+    extras = [column for column in range(width) if column not in taken]
+    return ColumnRoles(width, labels, split, extras)
 
 
 def _width_without_header(head: ListHead) -> int:
     if head.dialect.delimiter != " ":
         return head.width
-    # The words of a closing name are one cell: `a.jpg 3 golden retriever`.
+    # A class name at the end is one cell, even if it has spaces: `a.jpg 3 golden retriever`.
     for column in range(head.path_column + 1, head.width):
         if not (head.is_numeric(column) or _holds_splits(head, column)):
             return column + 1 + _holds_splits(head, column + 1)
@@ -65,7 +65,7 @@ def _holds_splits(head: ListHead, column: int) -> bool:
 
 
 def _ends_in_labels(head: ListHead) -> bool:
-    """Whether the path comes first, and all that follows is of one kind."""
+    """Whether the path comes first, and every cell after it looks like a label."""
     rest = range(1, max(map(len, head.rows)))
     if head.path_column or any(_holds_splits(head, column) for column in rest[1:]):
         return False
@@ -82,18 +82,18 @@ def _ends_in_labels(head: ListHead) -> bool:
 
 
 def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
-    headings = [plain(head.heading(column)) for column in free]
+    headings = [bare_heading(head.heading(column)) for column in free]
     for wanted in LABEL_HEADINGS:
         if wanted in headings and not (wanted == "y" and "x" in headings):
             return [free[headings.index(wanted)]]
     free = [column for column in free if not _holds_splits(head, column)] or free
     free = [column for column in free if not _is_row_number(head, column)] or free[-1:]
-    if len(free) <= 1 or all(set(head.values(column)) <= _FLAGS for column in free):
+    if len(free) <= 1 or all(set(head.values(column)) <= _YES_OR_NO for column in free):
         return free
     if not head.header:
         is_mxnet = head.path_column > free[-1] and all(map(head.is_numeric, free))
         return free if is_mxnet else free[:1]
-    worded = [column for column in free if _LABEL_WORD.search(plain(head.heading(column)))]
+    worded = [column for column in free if _LABEL_WORD.search(bare_heading(head.heading(column)))]
     if len(worded) == 1:
         return worded
     raise DataError(
@@ -105,6 +105,6 @@ def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
 
 def _is_row_number(head: ListHead, column: int) -> bool:
     values = head.values(column)
-    is_unnamed = plain(head.heading(column)) in ("", "index", "id", "unnamed0")
+    is_unnamed = bare_heading(head.heading(column)) in ("", "index", "id", "unnamed0")
     is_count = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
     return column < head.path_column and column == 0 and is_unnamed and is_count

@@ -22,7 +22,7 @@ def batches(items: Iterable[T], size: int = 8192) -> Iterator[list[T]]:
 
 
 class Strings:
-    """A list that only grows, at 8 bytes an item over its UTF-8."""
+    """A list of strings that can only grow. Each costs its UTF-8 bytes and 8 more."""
 
     def __init__(self, items: Iterable[str] = ()) -> None:
         self._text = bytearray()
@@ -47,7 +47,7 @@ class Strings:
 
 
 class Lookup:
-    """Finds the first `count` strings by a key made from each, at 12 bytes an item."""
+    """Finds any of the first `count` strings by its key. It costs 12 bytes per string."""
 
     def __init__(self, items: Strings, key: Callable[[str], str | None], count: int) -> None:
         self._items, self._key = items, key

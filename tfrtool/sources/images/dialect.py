@@ -1,4 +1,4 @@
-"""How a list's lines divide into cells, judged by which reading names files that exist."""
+"""Splitting a list's lines into cells. The best way is the one that finds the most files."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ from tfrtool.sources.images.folder import IMAGE_EXTENSION, ImageFolder, PathRule
 COMMENT_MARKS = ("#", "// ")
 
 _DELIMITERS = "\t,;|"
-_MOST_CELLS_BESIDE_A_PATH = 3  # between spaces, where nothing else shows where it starts or ends
+_MOST_CELLS_BESIDE_A_PATH = 3  # to try, on lines that are split at spaces
 _MOST_LINES_IN_A_CELL = 200
 _CELL = re.compile(r""""[^"]*"(?!\S)|'[^']*'(?!\S)|\S+""")
 _TRAILING_COMMENT = re.compile(r"\s#(\s.*)?$")
@@ -21,12 +21,11 @@ _TRAILING_COMMENT = re.compile(r"\s#(\s.*)?$")
 
 @dataclass(frozen=True)
 class ListDialect:
-    """With spaces between cells, a path may hold spaces too. So `before` cells precede it, and it
-    ends at its extension or, if `after` is given, that many cells before the end of the line."""
+    """How lines are split. If the delimiter is a space, the path may hold spaces too."""
 
     delimiter: str
-    before: int = 0
-    after: int | None = None
+    before: int = 0  # with spaces: the number of cells before the path
+    after: int | None = None  # and after it; None if the path ends at its extension
 
     def split(self, line: str) -> list[str]:
         """The cells, without quotes, padding or empty ones at the end."""
@@ -93,14 +92,14 @@ class DialectGuess(NamedTuple):
     dialect: ListDialect
     column: int  # of the path
     rule: PathRule
-    found: int  # lines whose file exists
+    found: int  # the number of lines whose file exists
     score: tuple[int, ...]
 
 
 def dialect_guesses(lines: Sequence[str], folder: ImageFolder) -> list[DialectGuess]:
-    """Every plausible reading of these lines, the best first."""
+    """Every plausible way to split these lines, the best first."""
     columns = list(_candidate_columns(lines))
-    results: list[DialectGuess] = []
+    guesses: list[DialectGuess] = []
     for make_rule in folder.rule_makers():
         for dialect, column, rows in columns:
             paths = [row[column] for row in rows]
@@ -111,10 +110,10 @@ def dialect_guesses(lines: Sequence[str], folder: ImageFolder) -> list[DialectGu
             # Numeric labels can match files named 0.jpg and 1.jpg, but only a few distinct ones.
             score = (len(found), len(named), sum(len(row) > 1 for row in named))
             count = sum(path in found for path in paths)
-            results.append(DialectGuess(dialect, column, rule._replace(lenient=True), count, score))
-        if any(2 * reading.found >= len(lines) for reading in results):
+            guesses.append(DialectGuess(dialect, column, rule._replace(lenient=True), count, score))
+        if any(2 * guess.found >= len(lines) for guess in guesses):
             break
-    return sorted(results, key=lambda reading: reading.score, reverse=True)
+    return sorted(guesses, key=lambda guess: guess.score, reverse=True)
 
 
 def _candidate_columns(lines: Sequence[str]) -> Iterator[tuple[ListDialect, int, list[list[str]]]]:

@@ -1,12 +1,13 @@
-"""A folder of pictures, listed once, in which paths are found however they were written."""
+"""Listing a folder of pictures once, and finding the file that a path in the labels means."""
 
 import os
 import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from tfrtool import storage
 from tfrtool.errors import MissingFileError, UsageError
 from tfrtool.sources.images.compact_strings import MISSING, Lookup, Strings
 
-# Some of these cannot be opened. They are here so that they are reported, and not passed over.
+# This includes formats that we cannot decode, so that such files are reported and not ignored.
 IMAGE_EXTENSION = (
     r"\.(?i:jpe?g|jpe|jfif|a?png|gif|bmp|dib|webp|tiff?|hei[cf]|hif|avif|jp2|j2k|jxl|p[bgpn]m|tga"
     r"|ico|pcx|psd|qoi|dds|svg|exr|dcm|dng|cr[23]|nef|arw|orf|raf|rw2)"
@@ -24,7 +25,8 @@ IMAGE_EXTENSION = (
 _IMAGE_NAME = re.compile(IMAGE_EXTENSION + "$")
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|[a-z][a-z0-9]*:/|~/")
-_NEEDLESS = re.compile(r"(?<![^/])\./+|(?<=[^:]/)/+")
+_DOT_OR_DOUBLE_SLASH = re.compile(r"(?<![^/])\./+|(?<=[^:]/)/+")
+_RULE_SAMPLE = 200
 _NAMES_ARE_UTF8 = sys.getfilesystemencoding() == "utf-8"
 
 
@@ -32,7 +34,7 @@ def has_image_name(path: str) -> bool:
     return _IMAGE_NAME.search(path) is not None
 
 
-def readable(name: str) -> str:
+def name_as_text(name: str) -> str:
     """A name from the file system as text, the same in every locale."""
     if _NAMES_ARE_UTF8:
         return name
@@ -48,7 +50,7 @@ def is_clutter(name: str) -> bool:
 
 def _tidy(path: str) -> str:
     path = path.replace("\\", "/")
-    return _NEEDLESS.sub("", path) if "./" in path or "//" in path else path
+    return _DOT_OR_DOUBLE_SLASH.sub("", path) if "./" in path or "//" in path else path
 
 
 def _fold(path: str) -> str:
@@ -66,8 +68,8 @@ class _Leniency(NamedTuple):
     folded: bool
 
     def key(self, parts: int, name: str) -> str | None:
-        """What a file is found by. `parts` keeps only that many from the end of its path."""
-        name = "/".join(readable(name).split("/")[-parts:])
+        """The text to look a file up by: the last `parts` parts of its path, or all if 0."""
+        name = "/".join(name_as_text(name).split("/")[-parts:])
         key = _stem(name) if self.without_extension else name
         return _fold(key) if key and self.folded else key
 
@@ -87,13 +89,13 @@ class PathRule(NamedTuple):
     `1.jpg`.
     """
 
-    prefix: str = ""  # left off the paths that start with it
-    parts: int = 0  # where not 0, paths have this many parts and the files lie deeper
-    lenient: bool = True
+    prefix: str = ""  # removed from the paths that start with it
+    parts: int = 0  # if not 0, a path gives only this many of the last parts of a file's path
+    lenient: bool = True  # whether extensions may be missing, and letter case may differ
 
 
 class ImageFolder:
-    """`names` are the files below `root`. Those found elsewhere are added after `listed_count`."""
+    """`names` are the files below `root`. Files found elsewhere follow from `listed_count`."""
 
     def __init__(self, root: str) -> None:
         if not (found := storage.info(root)):
@@ -128,10 +130,11 @@ class ImageFolder:
         """Ways to make a rule from sample paths. Each costs more than the last on a big folder."""
         return [partial(self._prefix_rule, False), partial(self._prefix_rule, True), _deeper_rule]
 
-    def choose_rule(self, paths: Sequence[str]) -> PathRule:
+    def choose_rule(self, paths: Iterable[str]) -> PathRule:
+        sample = list(islice(paths, _RULE_SAMPLE))
         for make_rule in self.rule_makers():
-            rule = make_rule(paths)
-            if any(index != MISSING for index in self.find(paths, rule)):
+            rule = make_rule(sample)
+            if any(index != MISSING for index in self.find(sample, rule)):
                 return rule._replace(lenient=True)
         return PathRule()
 
@@ -165,12 +168,12 @@ class ImageFolder:
     def _lookup(self, leniency: _Leniency, parts: int) -> Lookup:
         if (leniency, parts) not in self._lookups:
             is_plain = not (leniency.notice or parts)
-            key = readable if is_plain else partial(leniency.key, parts)
+            key = name_as_text if is_plain else partial(leniency.key, parts)
             self._lookups[leniency, parts] = Lookup(self.names, key, self.listed_count)
         return self._lookups[leniency, parts]
 
     def _find_elsewhere(self, path: str) -> int:
-        """A file that the listing did not reach: by an absolute path, above the root, or hidden."""
+        """Find a file that was not listed, as its path is absolute, above the root or hidden."""
         is_beyond = path.startswith(".") or "/." in path or _ABSOLUTE.match(path)
         if not (is_beyond or (not self.listed_count and storage.is_root(self.root))):
             return MISSING

@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from tfrtool.errors import DataError, Place, UsageError
+from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import MISSING
 from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, dialect_guesses
-from tfrtool.sources.images.folder import ImageFolder, has_image_name
+from tfrtool.sources.images.folder import has_image_name
+from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed, suggestion
 from tfrtool.textio.cells import NUMBER
+from tfrtool.textio.text_file import TextFile
 
+_HEAD_LINES = 200
 _PATH_HEADING = re.compile(
     r"(image|img|file|photo|picture|pic|rel)?s?(file)?(name|path|id|ur[il])?s?|fname"
 )
@@ -21,50 +25,77 @@ LABEL_HEADINGS = (
 )
 
 
-class ColumnOptions(NamedTuple):
-    """Each is a heading, or a number from 1. Several label columns are joined by commas."""
-
-    path: str | None = None
-    label: str | None = None
-    split: str | None = None
-    unlabelled: bool = False
+def cell_at(cells: Sequence[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
 
 
-def plain(heading: str) -> str:
+def bare_heading(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
-def _known(headings: Sequence[str]) -> int:
-    words = filter(None, map(plain, headings))
+def _count_known(headings: Sequence[str]) -> int:
+    words = filter(None, map(bare_heading, headings))
     return sum(word in LABEL_HEADINGS or bool(_PATH_HEADING.fullmatch(word)) for word in words)
 
 
+def _is_mxnet_detection(cells: list[str]) -> bool:
+    """Such a line has an index, a header that starts with two widths, boxes, and the path."""
+    numbers = cells[1:-1]
+    if len(numbers) < 7 or not all(map(NUMBER.fullmatch, numbers)) or not cells[0].isdecimal():
+        return False
+    header, box = float(numbers[0]), float(numbers[1])
+    return 2 <= header < len(numbers) and box >= 5 and (len(numbers) - header) % box == 0
+
+
 class ListHead:
-    """The start of a list, read in the way that the files on disk support best."""
+    """The first lines of a list, split in the way that finds the most files on disk."""
 
-    def __init__(
-        self, path: str, lines: Sequence[tuple[int, str]], folder: ImageFolder, asked: ColumnOptions
-    ) -> None:
-        self.path, self._lines, self._folder, self._asked = path, lines, folder, asked
-        self.assumed: list[str] = []
-        options = dialect_guesses([text for _, text in lines], folder)
-        self._adopt(self._pick(options))
-        self._note_start()
+    def __init__(self, text: TextFile, collector: Collector, options: LabelOptions) -> None:
+        self.path, self.assumed = text.path, collector.assumed
+        self._text, self._collector, self._options = text, collector, options
+        filled = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
+        self._lines = list(islice(filled, _HEAD_LINES))
+        if not self._lines:
+            raise DataError("the list is empty", Place(self.path), hint="Check the path.")
+        if _is_mxnet_detection(self._lines[0][1].split("\t")):
+            raise DataError(
+                "this is an MXNet detection list, which tfrtool does not read",
+                Place(self.path),
+                hint="Give the boxes as COCO JSON, Pascal VOC XML or CSV.",
+            )
+        guesses = dialect_guesses([line for _, line in self._lines], collector.folder)
+        self._adopt(self._pick(guesses))
+        self._record_assumptions()
 
-    def _pick(self, options: list[DialectGuess]) -> DialectGuess:
-        best = options[0]
-        if self._asked.path:
+    def data_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The number and cells of every line of the list but blanks, comments and headers."""
+        lines = islice(enumerate(self._text.lines(), 1), self._last_line_above, None)
+        header, dialect = self.header, self.dialect
+        for number, line, cells in dialect.rows(lines):
+            if cells is None:
+                self._collector.refuse(number, "a quote is not closed")
+            elif not cells or cells == header or cells[0].startswith("\ufeff"):
+                # Lists that were joined with `cat` repeat their byte order mark and header.
+                if cells and (cells := dialect.split(line.lstrip("\ufeff"))) not in (header, []):
+                    yield number, cells
+            elif not self._is_comment(line, cells):
+                yield number, cells
+
+    def _pick(self, guesses: list[DialectGuess]) -> DialectGuess:
+        """The best guess. --path-column overrules it, and headings break a tie between columns."""
+        best = guesses[0]
+        if self._options.path_column:
             self._adopt(best)
-            column = self.column(self._asked.path)
-            same = [r for r in options if r.dialect.delimiter == best.dialect.delimiter]
-            return next((r for r in same if r.column == column), best._replace(column=column))
+            column = self.column(self._options.path_column)
+            same = [g for g in guesses if g.dialect.delimiter == best.dialect.delimiter]
+            return next((g for g in same if g.column == column), best._replace(column=column))
         ties = {
-            r.column: r for r in options[::-1] if (r.dialect, r.score) == (best.dialect, best.score)
+            g.column: g for g in guesses[::-1] if (g.dialect, g.score) == (best.dialect, best.score)
         }
         if len(ties) == 1 or not best.found:
             return best
         self._adopt(best)
-        named = [r for r in ties.values() if self.header and self._is_path_heading(r.column)]
+        named = [g for g in ties.values() if self._is_path_heading(g.column)]
         if len(named) != 1:
             raise DataError(
                 f"{listed(map(self.describe, sorted(ties)))} all name images",
@@ -74,44 +105,45 @@ class ListHead:
         return named[0]
 
     def _is_path_heading(self, column: int) -> bool:
-        heading = plain(self.heading(column))
+        heading = bare_heading(self.heading(column))
         return bool(heading and _PATH_HEADING.fullmatch(heading))
 
-    def _adopt(self, reading: DialectGuess) -> None:
-        self.dialect, self.path_column, self.rule = reading.dialect, reading.column, reading.rule
+    def _adopt(self, guess: DialectGuess) -> None:
+        """Split the lines by this guess, into the rows of data and the header above them."""
+        self.dialect, self.path_column, self.rule = guess.dialect, guess.column, guess.rule
         rows = [(n, text, cells) for n, text, cells in self.dialect.rows(self._lines) if cells]
-        paths = [self._cell(cells, self.path_column) for _, _, cells in rows]
-        files = self._folder.find(paths, self.rule)
+        paths = [cell_at(cells, self.path_column) for _, _, cells in rows]
+        files = self._collector.folder.find(paths, self.rule)
         is_data = [
-            (file != MISSING or has_image_name(path)) and not self.is_comment(text, cells)
+            (file != MISSING or has_image_name(path)) and not self._is_comment(text, cells)
             for (_, text, cells), path, file in zip(rows, paths, files, strict=True)
         ]
         self.rows = [cells for (_, _, cells), data in zip(rows, is_data, strict=True) if data]
         above = rows[: is_data.index(True)] if self.rows else []
-        if not self.rows and rows and _known(rows[0][2]):
+        if not self.rows and rows and _count_known(rows[0][2]):
             above, self.rows = rows[:1], [cells for _, _, cells in rows[1:]]
         self.rows = self.rows or [cells for _, _, cells in rows] or [[]]
         self.header: list[str] = []
-        self.header_line = 0
-        self.last_line_above = 0
+        self._header_line = 0
+        self._last_line_above = 0
         for number, text, cells in above:
             if self._resembles_data(cells) and not text.startswith(COMMENT_MARKS):
-                break  # its file is missing, which has to be reported
-            self.last_line_above = number
+                break  # a row whose file is missing must be reported, not taken for a title
+            self._last_line_above = number
             header = self._as_header(text)
             # A comment or a row of units below a header does not replace it.
-            is_lesser = text.startswith(COMMENT_MARKS) or _known(header) < _known(self.header)
+            is_lesser = text.startswith(COMMENT_MARKS) or _count_known(header) < _count_known(
+                self.header
+            )
             if header and not (self.header and is_lesser):
-                self.header, self.header_line = header, number
+                self.header, self._header_line = header, number
 
-    def is_comment(self, text: str, cells: Sequence[str]) -> bool:
+    def _is_comment(self, text: str, cells: Sequence[str]) -> bool:
         if not text.lstrip().startswith(COMMENT_MARKS):
             return False
-        return self.path_column > 0 or self._folder.find(cells[:1], self.rule) == [MISSING]
-
-    @staticmethod
-    def _cell(cells: Sequence[str], column: int) -> str:
-        return cells[column] if column < len(cells) else ""
+        return self.path_column > 0 or self._collector.folder.find(cells[:1], self.rule) == [
+            MISSING
+        ]
 
     @property
     def width(self) -> int:
@@ -125,10 +157,10 @@ class ListHead:
         return 2 * sum(bool(NUMBER.fullmatch(value)) for value in values) > len(values)
 
     def _resembles_data(self, cells: list[str]) -> bool:
-        path = self._cell(cells, self.path_column)
-        if len(cells) != self.width or _PATH_HEADING.fullmatch(plain(path)):
+        path = cell_at(cells, self.path_column)
+        if len(cells) != self.width or _PATH_HEADING.fullmatch(bare_heading(path)):
             return False
-        if any(plain(cell) in LABEL_HEADINGS and len(cell) > 1 for cell in cells):
+        if any(bare_heading(cell) in LABEL_HEADINGS and len(cell) > 1 for cell in cells):
             return False
         return any(
             cell in self.values(column) or (NUMBER.fullmatch(cell) and self.is_numeric(column))
@@ -141,39 +173,40 @@ class ListHead:
         cells = [cell.strip("\"'") for cell in text.split()] if spaced else self.dialect.split(text)
         others = [column for column in range(self.width) if column != self.path_column]
         numeric = all(map(self.is_numeric, others))
-        names_path = bool(_PATH_HEADING.fullmatch(plain(self._cell(cells, self.path_column))))
+        names_path = bool(_PATH_HEADING.fullmatch(bare_heading(cell_at(cells, self.path_column))))
         if len(cells) == self.width - 1 > 1 and not names_path and (numeric or not spaced):
             return ["", *cells]  # CelebA and R give the first column no heading
-        if spaced:  # any title has cells, so a header has to prove itself
-            is_named = names_path or bool(set(cells) & set(self._asked[:3]))
+        if spaced:  # a title also splits at spaces, so a header must hold a known heading
+            is_named = names_path or bool(set(cells) & set(self._options.columns))
             fits = len(cells) == self.width or (len(cells) < self.width and not numeric)
             return cells if is_named and fits and len(cells) > 1 else []
         return cells if len(cells) >= self.width else []
 
-    def _note_start(self) -> None:
-        above = [n for n, _ in self._lines if n <= self.last_line_above and n != self.header_line]
+    def _record_assumptions(self) -> None:
+        above = [n for n, _ in self._lines if n <= self._last_line_above and n != self._header_line]
         titles = [n for n, text in self._lines if n in above and not text.startswith(COMMENT_MARKS)]
-        if titles:
-            many = len(titles) > 1
-            self.assumed.append(
-                f"line{'s' * many} {listed(map(str, titles), 5)} {'are' if many else 'is'} a title"
-            )
+        if len(titles) > 1:
+            self.assumed.append(f"lines {listed(map(str, titles), 5)} are a title")
+        elif titles:
+            self.assumed.append(f"line {titles[0]} is a title")
         if self.header:
-            self.assumed.append(f"line {self.header_line} is a header")
-        if self.path_column and not self._asked.path:
+            self.assumed.append(f"line {self._header_line} is a header")
+        if self.path_column and not self._options.path_column:
             self.assumed.append(f"paths are in {self.describe(self.path_column)}")
 
     def heading(self, column: int) -> str:
-        return self._cell(self.header, column)
+        return cell_at(self.header, column)
 
     def describe(self, column: int) -> str:
-        return (
-            f"column {self.heading(column)!r}" if self.heading(column) else f"column {column + 1}"
-        )
+        heading = self.heading(column)
+        return f"column {heading!r}" if heading else f"column {column + 1}"
 
     def column(self, name: str) -> int:
         """The column that a flag names."""
-        for headings, wanted in ((self.header, name), (list(map(plain, self.header)), plain(name))):
+        for headings, wanted in (
+            (self.header, name),
+            (list(map(bare_heading, self.header)), bare_heading(name)),
+        ):
             if wanted and wanted in headings:
                 return headings.index(wanted)
         width = max(len(self.header), *map(len, self.rows))

@@ -1,17 +1,19 @@
 """What the text in a list's cells means: numbers, class names, or several of them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
 from tfrtool.conventions.annotation import Annotation
-from tfrtool.errors import DataError, Place, check_choice
+from tfrtool.errors import DataError, Place
 from tfrtool.sources.classes import Numbering, by_id, class_name
-from tfrtool.sources.images.compact_strings import Strings, batches
+from tfrtool.sources.images.collector import Collector
+from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.listing import Listing
 from tfrtool.textio.cells import (
     CELL_READERS,
     DECIMAL_COMMA,
@@ -22,30 +24,16 @@ from tfrtool.textio.cells import (
     is_quantity,
 )
 
-LABEL_TYPES = ("int", "float", "name", "none")
-
-# A note is the label, the split and the further cells. These are set apart by the first of these,
-# and the label's own cells by the second.
+# A note holds the label, the split and any further cells, with NEXT_FIELD between them.
 NEXT_FIELD = "\x1f"
-NEXT_LABEL = "\x1e"
-
+NEXT_LABEL = "\x1e"  # between the cells of a label that has several
 
 _DISTINCT_KEPT = 100_000
 
 
-class LabelOptions(NamedTuple):
-    type: str | None = None
-    separator: str | None = None  # "none" keeps a cell whole
-    numbering: Numbering = Numbering()
-
-    def check(self) -> None:
-        if self.type is not None:
-            check_choice("label type", self.type, LABEL_TYPES)
-
-
 @dataclass
 class LabelNoteReader:
-    """The notes of a label list or of class folders."""
+    """Reads the notes of a label list or of class folders."""
 
     type: str = "none"
     separator: str | None = None
@@ -106,75 +94,81 @@ class LabelNoteReader:
         )
 
 
-def labels_in(notes: Iterable[str]) -> Iterator[list[str]]:
+def _label_batches(notes: Iterable[str]) -> Iterator[list[str]]:
     for batch in batches(notes):
         yield [note.partition(NEXT_FIELD)[0] for note in batch]
 
 
-class LabelReader:
-    """Settles what a source's labels are, from all of them. `assumed` lists the guesses."""
+class LabelGuesser:
+    """Looks at all the collected labels to decide how to read them."""
 
-    def __init__(self, notes: Strings, options: LabelOptions, origin: str, delimiter: str) -> None:
-        self.assumed: list[str] = []
-        self._notes, self._options, self._origin = notes, options, origin
-        self._delimiter = delimiter
+    def __init__(self, collector: Collector, numbering: Numbering, delimiter: str = "") -> None:
+        self._collector, self._notes, self._assumed = collector, collector.notes, collector.assumed
+        self._numbering, self._delimiter = numbering, delimiter
 
-    def read(self) -> tuple[LabelNoteReader, dict[str, str]]:
-        """The notation, and the fault of each label that does not fit it."""
-        if self._options.type == "none":
-            return LabelNoteReader(), {}
-        notation = self._choose_separator(self._sample())
-        notation.type = self._options.type or self._choose_type(notation)
-        numbering = self._options.numbering
-        if notation.type == "name":
-            names = {part for label in self._distinct() for part in notation.parts(label)}
-            notation.ids = numbering.assign(names, self._origin)
-        if notation.type != "float":
-            notation.names = by_id(notation.ids or numbering.pinned or {})
-        faults = {}
-        for label in self._distinct():
-            notation.several = notation.several or len(notation.parts(label)) != 1
-            if fault := notation.fault(label):
-                faults[label] = fault
-        return notation, faults
+    def settle(
+        self, label_type: str | None, separator: str | None, extras: Sequence[str] = ()
+    ) -> tuple[LabelNoteReader, Listing]:
+        """Return how to read the notes, and the rows whose labels fit. None asks for a guess."""
+        reader, faults = LabelNoteReader(), {}
+        if label_type != "none":
+            reader = self._choose_separator(label_type, separator)
+            reader.type = label_type or self._choose_type(reader)
+            if reader.type == "name":
+                names = {part for label in self._distinct() for part in reader.parts(label)}
+                reader.ids = self._numbering.assign(names, self._collector.origin)
+            if reader.type != "float":
+                reader.names = by_id(reader.ids or self._numbering.pinned or {})
+            for label in self._distinct():
+                reader.several = reader.several or len(reader.parts(label)) != 1
+                if fault := reader.fault(label):
+                    faults[label] = fault
+        reader.extras = self._extra_types(extras)
+        listing = self._collector.listing(reader)
+        return reader, self._refuse_faulty(listing, faults) if faults else listing
+
+    def _refuse_faulty(self, listing: Listing, faults: dict[str, str]) -> Listing:
+        labels = (label for batch in _label_batches(self._notes) for label in batch)
+        is_faulty = np.fromiter((label in faults for label in labels), bool, len(listing))
+        hint = "If the labels are class names, pass --label-type name."
+        for entry in listing.select(is_faulty):
+            fault = faults[entry.note.partition(NEXT_FIELD)[0]]
+            self._collector.refuse(entry.line, fault, entry.name, hint)
+        return listing.select(~is_faulty)
 
     def _distinct(self) -> Iterator[str]:
-        """Every label at least once. Where there are few of them, exactly once."""
+        """Yield each label once. To bound memory, repeats get through if there are very many."""
         seen: set[str] = set()
-        for batch in labels_in(self._notes):
+        for batch in _label_batches(self._notes):
             fresh = set(batch) - seen
             if len(seen) < _DISTINCT_KEPT:
                 seen |= fresh
             yield from fresh
 
-    def _sample(self) -> set[str]:
-        sample: set[str] = set()
-        for label in next(batches(self._distinct(), _DISTINCT_KEPT), []):
-            sample.update(label.split(NEXT_LABEL))
-        return sample - {""}
-
-    def _choose_separator(self, cells: set[str]) -> LabelNoteReader:
-        if asked := self._options.separator:
+    def _choose_separator(self, label_type: str | None, asked: str | None) -> LabelNoteReader:
+        if asked:
             return LabelNoteReader(separator={"none": None, "space": " "}.get(asked, asked))
-        pinned = self._options.numbering.pinned
+        sample = islice(self._distinct(), _DISTINCT_KEPT)
+        cells = {cell for label in sample for cell in label.split(NEXT_LABEL) if cell}
+        pinned = self._numbering.pinned
         if not cells or (pinned and all(class_name(cell) in pinned for cell in cells)):
             return LabelNoteReader()
         if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
             return LabelNoteReader(separator="," if any("," in cell for cell in cells) else " ")
         pairs = sorted(filter(DECIMAL_COMMA.fullmatch, cells))
         if pairs and all(cell.count(",") <= 1 for cell in cells):
-            if self._delimiter != ";" and self._options.type != "float":
+            if self._delimiter != ";" and label_type != "float":
                 raise DataError(
                     f"the label {pairs[0]!r} may be one number or two",
-                    Place(self._origin),
+                    Place(self._collector.origin),
                     hint="Pass --label-type float, or --label-separator ','.",
                 )
-            self.assumed.append("the comma in a number is a decimal point")
+            self._assumed.append("the comma in a number is a decimal point")
             return LabelNoteReader(decimal_comma=True)
         return LabelNoteReader(separator=self._guess_separator(cells))
 
     def _guess_separator(self, cells: set[str]) -> str | None:
-        known = cells | set(self._options.numbering.pinned or ())
+        known = cells | set(self._numbering.pinned or ())
         for separator in "|;, ":
             if not (joined := sorted(cell for cell in cells if separator in cell)):
                 continue
@@ -182,57 +176,57 @@ class LabelReader:
             pieces = list(filter(None, pieces))
             # "cat dog" is two classes where each also stands alone, but "hot dog" is one.
             if separator in "|;" or all(p in known or NUMBER.fullmatch(p) for p in pieces):
-                self.assumed.append(f"{joined[0]!r} is several labels (see --label-separator)")
+                self._assumed.append(f"{joined[0]!r} is several labels (see --label-separator)")
                 return separator
             if self._delimiter == " " or len(set(pieces)) < len(pieces):
-                self.assumed.append(f"{joined[0]!r} is one class name (see --label-separator)")
+                self._assumed.append(f"{joined[0]!r} is one class name (see --label-separator)")
                 return None
         return None
 
-    def _choose_type(self, notation: LabelNoteReader) -> str:
-        pinned = self._options.numbering.pinned or {}
+    def _choose_type(self, reader: LabelNoteReader) -> str:
+        pinned = self._numbering.pinned or {}
         all_pinned = all_numbers = all_whole = True
         for label in self._distinct():
-            for part in notation.parts(label):
+            for part in reader.parts(label):
                 all_pinned = all_pinned and part in pinned
                 if not NUMBER.fullmatch(part):
                     all_numbers = False
                 elif all_whole:
                     all_whole = (number := Decimal(part)) == int(number)
-        if (all_pinned and pinned) or not (all_numbers or self._is_mostly_numbers(notation)):
+        if (all_pinned and pinned) or not (all_numbers or self._is_mostly_numbers(reader)):
             return "name"
         if not all_whole:
-            self.assumed.append("the labels are floats")
+            self._assumed.append("the labels are floats")
         return "int" if all_whole else "float"
 
-    def _is_mostly_numbers(self, notation: LabelNoteReader) -> bool:
-        """Then the rest are slips to report, and must not turn every number into a class name."""
+    def _is_mostly_numbers(self, reader: LabelNoteReader) -> bool:
+        """If so, the other labels are typos to report, and no reason to read numbers as names."""
         lead = 0
-        for batch in labels_in(self._notes):
-            numeric = {x: all(map(NUMBER.fullmatch, notation.parts(x))) for x in set(batch)}
+        for batch in _label_batches(self._notes):
+            numeric = {x: all(map(NUMBER.fullmatch, reader.parts(x))) for x in set(batch)}
             lead += sum(1 if numeric[label] else -1 for label in batch)
         return lead >= 0
 
-
-def extra_types(
-    notes: Strings, names: list[str], delimiter: str, assumed: list[str]
-) -> dict[str, str]:
-    """The type of each further column. One that a number would spoil, such as 007, stays text."""
-    types = dict.fromkeys(names, "int")
-    has_numbers: set[str] = set()
-    for batch in batches(notes) if names else ():
-        columns = list(zip(*(note.split(NEXT_FIELD) for note in batch), strict=True))[2:]
-        for name, column in zip(names, columns, strict=True):
-            if types[name] == "text":
-                continue
-            cells = set(column) - {""}
-            if types[name] == "int" and not all(map(is_plain_integer, cells)):
-                types[name] = "float"
-            odd = [c for c in cells if types[name] == "float" and not is_quantity(c, delimiter)]
-            if len(odd) < len(cells):
-                has_numbers.add(name)
-            if odd:
-                types[name] = "text"
-                if name in has_numbers:
-                    assumed.append(f"column {name!r} is text, since it holds {min(odd)!r}")
-    return types
+    def _extra_types(self, names: Sequence[str]) -> dict[str, str]:
+        """The type of each further column. Cells such as 007 make it text, to keep their form."""
+        types = dict.fromkeys(names, "int")
+        has_numbers: set[str] = set()
+        for batch in batches(self._notes) if names else ():
+            columns = list(zip(*(note.split(NEXT_FIELD) for note in batch), strict=True))[2:]
+            for name, column in zip(names, columns, strict=True):
+                if types[name] == "text":
+                    continue
+                cells = set(column) - {""}
+                if types[name] == "int" and not all(map(is_plain_integer, cells)):
+                    types[name] = "float"
+                is_float = types[name] == "float"
+                odd = [c for c in cells if is_float and not is_quantity(c, self._delimiter)]
+                if len(odd) < len(cells):
+                    has_numbers.add(name)
+                if odd:
+                    types[name] = "text"
+                    if name in has_numbers:
+                        self._assumed.append(
+                            f"column {name!r} is text, since it holds {min(odd)!r}"
+                        )
+        return types

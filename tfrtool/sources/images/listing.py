@@ -1,4 +1,4 @@
-"""What every source of labelled pictures is read into."""
+"""The list of pictures and their labels, which every kind of labels is read into."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -14,12 +14,12 @@ from tfrtool.sources.images.compact_strings import Strings, batches
 
 
 class NoteReader(Protocol):
-    """Reads a source's notes. Each picture's annotation waits as one string, to save memory."""
+    """Reads notes. A note is a picture's annotation packed into one string, to save memory."""
 
     def annotation(self, note: str) -> Annotation: ...
 
     def stratum(self, note: str) -> str | None:
-        """What a split should keep in proportion."""
+        """The picture's class, for keeping the classes in proportion in every split."""
 
     def split(self, note: str) -> str:
         """The split that the source itself gives the picture."""
@@ -50,7 +50,7 @@ class Listing:
 
     root: str
     origin: str  # the list, or the folder
-    notation: NoteReader
+    note_reader: NoteReader
     names: Strings
     files: NDArray[Any]  # indexes into `names`
     lines: NDArray[Any]
@@ -93,7 +93,7 @@ class Listing:
         return later, firsts[files[later]]
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.notation.saved_form().encode())
+        digest = hashlib.sha256(self.note_reader.saved_form().encode())
         for batch in batches(zip(self.files[self.rows].data, self.iter_notes(), strict=True)):
             text = "".join([f"{self.names[file]}\0{note}\0" for file, note in batch])
             digest.update(text.encode("utf-8", "surrogatepass"))
@@ -104,5 +104,5 @@ class LabelledImages(NamedTuple):
     listing: Listing
     classes: Mapping[int, str]
     skipped: list[Skipped]
-    has_boxes: bool = False
     has_splits: bool = False
+    has_boxes: bool = False

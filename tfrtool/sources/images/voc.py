@@ -1,14 +1,13 @@
 """Boxes in a folder of Pascal VOC XML files."""
 
 import re
-from xml.etree import ElementTree
+from typing import NoReturn
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.classes import Numbering
-from tfrtool.sources.images.boxes import BoxedImage, box_source, class_names, declared_size
-from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.folder import is_clutter, readable
+from tfrtool.sources.images import boxes
+from tfrtool.sources.images.folder import is_clutter, name_as_text
+from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.textio.text_file import TextFile
 
@@ -16,50 +15,63 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([\w.-]+)""")
 
 
-def read_voc(
-    folder: str, collector: Collector, numbering: Numbering, encoding: str | None
-) -> LabelledImages:
+def matches(source: LabelSource) -> bool:
+    return storage.is_folder(source.path)
+
+
+def is_single_file(source: LabelSource) -> bool:
+    return bool(re.match(r"\s*<(\?xml|annotation)", source.start))
+
+
+def refuse_single_file(source: LabelSource) -> NoReturn:
+    raise DataError("this is XML", Place(source.path), hint="For Pascal VOC, name its folder.")
+
+
+def read(source: LabelSource) -> LabelledImages:
+    source.refuse_list_flags()
+    numbering = source.numbering(boxes.FIRST_BOX_CLASS)
+    folder, collector = source.path, source.collector
     names = sorted(n for n in storage.walk(folder, is_clutter) if n.lower().endswith(".xml"))
     if not names:
-        raise DataError(
-            "holds no Pascal VOC XML files", Place(folder), hint="Name them, or a label list."
-        )
-    # The name inside a file is often stale or copied from another, so its own name goes first.
-    stems = [readable(name)[: -len(".xml")] for name in names]
-    namesakes = collector.folder.find(stems, collector.folder.choose_rule(stems[:200]))
+        hint = "Name them, or a label list."
+        raise DataError("holds no Pascal VOC XML files", Place(folder), hint=hint)
+    # The <filename> in a file is often stale, so an image named like the file itself is preferred.
+    stems = [name_as_text(name)[: -len(".xml")] for name in names]
+    namesakes = source.folder.find(stems, source.folder.choose_rule(stems))
     images = []
     for name, namesake in zip(names, namesakes, strict=True):
         try:
-            image = _read_file(storage.join(folder, name), encoding)
-        except ElementTree.ParseError as error:
-            collector.refuse(0, f"not valid XML ({error})", name)
+            image = _read_file(storage.join(folder, name), source.options.encoding)
         except ValueError as error:
             collector.refuse(0, error.reason if isinstance(error, DataError) else str(error), name)
         else:
-            found = namesake >= 0 and readable(collector.folder.names[namesake])
+            found = namesake >= 0 and name_as_text(source.folder.names[namesake])
             image.path = found or image.path or name[: -len(".xml")]
             images.append(image)
-    return box_source(images, numbering.assign(class_names(images), folder), collector)
+    ids = numbering.assign(boxes.class_names(images), folder)
+    return boxes.list_boxed_images(images, ids, collector)
 
 
-def _read_file(path: str, encoding: str | None) -> BoxedImage:
+def _read_file(path: str, encoding: str | None) -> boxes.BoxedImage:
+    from xml.etree import ElementTree  # slow to import, and no other kind of labels needs it
+
     declared = _DECLARED_ENCODING.match(storage.read_bytes(path, 200))
     text = TextFile(path, encoding or (declared[1].decode() if declared else None)).read()
-    root = ElementTree.fromstring(text.lstrip())
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError as error:
+        raise ValueError(f"not valid XML ({error})") from None
     if root.tag != "annotation":
         raise ValueError(f"not Pascal VOC: it holds <{root.tag}>, not <annotation>")
-    size = declared_size(*(_text(root, f"size/{side}") for side in ("width", "height")))
-    image = BoxedImage(_text(root, "filename"), size=size)
+    sides = (root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+    size = boxes.declared_size(*sides)
+    image = boxes.BoxedImage(root.findtext("filename", "").strip(), size=size)
     for item in root.iterfind("object"):
         image.add(
-            [_text(item, f"bndbox/{corner}") for corner in _CORNERS],
-            _text(item, "name"),
-            difficult=int(_text(item, "difficult").lower() in ("1", "true")),
-            truncated=int(_text(item, "truncated").lower() in ("1", "true")),
-            view=_text(item, "pose"),
+            [item.findtext(f"bndbox/{corner}", "").strip() for corner in _CORNERS],
+            item.findtext("name", ""),
+            difficult=int(item.findtext("difficult", "").strip().lower() in ("1", "true")),
+            truncated=int(item.findtext("truncated", "").strip().lower() in ("1", "true")),
+            view=item.findtext("pose", "").strip(),
         )
     return image
-
-
-def _text(element: ElementTree.Element, path: str) -> str:
-    return element.findtext(path, "").strip()

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,15 @@ from PIL import features
 from zlib_ng import zlib_ng
 
 from tfrtool import __version__, storage
+from tfrtool.building.build import Build, cannot_resume
 from tfrtool.building.destination import Destination
-from tfrtool.errors import StorageError, UsageError, warn
+from tfrtool.building.maker import RecordMaker
+from tfrtool.errors import StorageError, warn
 from tfrtool.images.resize import RESIZER_VERSION
 from tfrtool.records.output import Output, write_file
-from tfrtool.text import listed
+from tfrtool.text import counted, listed
 
 FORMAT_VERSION = 1
-
-_START_AFRESH = "Run without --resume to start again."
-
-
-def cannot_resume(reason: str) -> UsageError:
-    return UsageError(f"cannot resume: {reason}", hint=_START_AFRESH)
 
 
 def _digest(text: str, length: int) -> str:
@@ -43,46 +40,89 @@ def _library_versions() -> dict[str, Any]:
     }
 
 
+def _stored_flags(maker: RecordMaker, destination: Destination) -> dict[str, str]:
+    """The flags that decide the bytes. Their names, order and spelling must never change."""
+    recipe, shares = maker.recipe, destination.split_shares
+    flags = {
+        "size": recipe.size,
+        "fit": recipe.fit,
+        "resample": recipe.resample,
+        "mode": recipe.mode,
+        "threshold": recipe.threshold,
+        "dtype": recipe.dtype,
+        "background": recipe.background,
+        "encode": recipe.encode,
+        "quality": recipe.quality,
+        "max_pixels": recipe.max_pixels,
+        "layout": maker.layout.name,
+        "image_key": maker.layout.image_key,
+        "label_key": maker.layout.label_key,
+        "box_frame": maker.box_frame,
+        "skip_errors": maker.skip_errors,
+        "compression": destination.compression,
+        "shard_size": destination.shard_size,
+        "seed": destination.seed,
+        "shuffle": destination.shuffle is not False,
+        "split": shares and ",".join(f"{name}={share}" for name, share in shares.items()),
+    }
+    return {name: str(value) for name, value in flags.items()}
+
+
 class Journal:
-    def __init__(self, destination: Destination, inputs: str, flags: dict[str, Any]) -> None:
-        """`inputs` is a digest of the source, and `flags` all else that decides the bytes."""
+    def __init__(self, destination: Destination, inputs: str, maker: RecordMaker) -> None:
+        """`inputs` is a digest of the images' names and labels."""
         self._destination = destination
         folder, name = storage.split(destination.beside("resume"))
-        whose = _digest(f"{storage.split(destination.path)[1]} {destination.part}", 8)
-        self.path = storage.join(folder, f".{name[-50:]}.{whose}.json")
+        output_id = _digest(f"{storage.split(destination.path)[1]} {destination.part}", 8)
+        self.path = storage.join(folder, f".{name[-50:]}.{output_id}.json")
         self._state: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "inputs": inputs,
-            "flags": {name: str(value) for name, value in flags.items()},
+            "flags": _stored_flags(maker, destination),
             "libraries": _library_versions(),
         }
-        # Builds that would differ in any way never share a hidden file.
-        self._state["token"] = _digest(whose + json.dumps(self._state), 12)
+        # The token is part of each hidden file's name, so different builds never share one.
+        self._state["token"] = _digest(output_id + json.dumps(self._state), 12)
 
     def token(self, split: str | None) -> str:
         return _token(self._state, split)
 
     def begin(self, splits: list[str | None]) -> bool:
-        """Take over from an unfinished build, or clear it away. Returns whether one goes on."""
+        """Resume an unfinished build, or else remove its files. Return whether it is resumed."""
         earlier = self._read()
         if earlier is not None and self._destination.resume:
             self._check_same(earlier)
             return True
         if self._destination.resume:
             warn("there is no unfinished build of this output, so it starts from the beginning.")
-        with suppress(KeyError, TypeError):
-            for split in (earlier or {})["splits"]:
-                self._leftovers(split, _token(earlier or {}, split)).discard()
+        if earlier:
+            with suppress(KeyError, TypeError):  # the earlier journal may be damaged
+                for split in earlier["splits"]:
+                    path = self._destination.split_path(split)
+                    Output(path, force=True, token=_token(earlier, split)).discard()
         with write_file(self.path, force=True) as stream:
             stream.write(json.dumps({**self._state, "splits": splits}, indent=2).encode())
         return False
 
-    def end(self) -> None:
-        with suppress(StorageError):  # the error that led here matters more
-            storage.remove(self.path)
-
-    def _leftovers(self, split: str | None, token: str) -> Output:
-        return Output(self._destination.split_path(split), force=True, token=token)
+    @contextmanager
+    def clearing_up(self, build: Build) -> Iterator[None]:
+        """Remove the hidden files when the block ends, unless --resume could use them."""
+        keep = False
+        try:
+            yield
+        except BaseException as error:
+            finished = len(build.all_receipts())
+            may_resume = self._destination.resume or not isinstance(error, Exception)
+            keep = build.resuming or (may_resume and finished > 0)
+            if keep and finished:
+                kept = counted(finished, "finished shard")
+                warn(f"kept {kept}. Add --resume to go on from there.")
+            raise
+        finally:
+            if not keep:
+                build.discard()
+                with suppress(StorageError):  # the error that led here matters more
+                    storage.remove(self.path)
 
     def _read(self) -> dict[str, Any] | None:
         if not storage.exists(self.path):
@@ -107,5 +147,5 @@ class Journal:
 
 
 def _token(state: dict[str, Any], split: str | None) -> str:
-    """Hidden names shorten the output's, which may cut off the split."""
+    """One token per split, since a hidden name may cut the split off a long output name."""
     return f"{state['token']}{_digest(str(split), 4)}"

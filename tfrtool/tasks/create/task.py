@@ -1,37 +1,26 @@
-"""Building records from what users have.
-
-Each kind of source has a module whose function takes a `Destination` and returns `Created`.
-"""
+"""`create`: settle the arguments, then list the images, plan, build and commit."""
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
-from tfrtool import storage
+from tfrtool.building.build import Build
+from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination, parse_part
+from tfrtool.building.plan import estimate, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
-from tfrtool.images.decode import MAX_PIXELS
-from tfrtool.images.formats import image_format
-from tfrtool.images.recipe import Colour, SizeArg, parse_colour
+from tfrtool.images.recipe import Colour, SizeArg
 from tfrtool.packing.splits import SplitArg, check_template, parse_split
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import choose_compression
-from tfrtool.records.sniff import looks_like_text
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sizes import parse_size
-from tfrtool.sources.images.header import ColumnOptions
-from tfrtool.sources.images.kinds import SourceOptions
-from tfrtool.sources.images.labels import LabelOptions
+from tfrtool.sources.images.kinds import list_images
+from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.storage import PathArg
-from tfrtool.tasks.create.images import ImageOptions, create_from_images
-from tfrtool.textio.text_file import is_workbook
-
-_IMAGE_OPTIONS = (
-    *("path_column", "label_column", "label_type", "label_separator", "classes", "box_frame"),
-    *("size", "fit", "resample", "mode", "threshold", "background", "dtype", "encode", "quality"),
-    *("max_pixels", "on_error", "layout", "image_key", "label_key"),
-)
+from tfrtool.tasks.create.journal import Journal
+from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
 
 
 def create(
@@ -49,16 +38,16 @@ def create(
     box_frame: str | None = None,
     # Images
     size: SizeArg | None = None,
-    fit: str = "stretch",
-    resample: str = "fast",
+    fit: str = ImageFlags.fit,
+    resample: str = ImageFlags.resample,
     mode: str | None = None,
-    threshold: int = 128,
-    background: str | Colour = "white",
-    dtype: str = "uint8",
+    threshold: int = ImageFlags.threshold,
+    background: str | Colour = ImageFlags.background,
+    dtype: str = ImageFlags.dtype,
     encode: str | None = None,
-    quality: int = 95,
-    max_pixels: int = MAX_PIXELS,
-    on_error: str = "raise",
+    quality: int = ImageFlags.quality,
+    max_pixels: int = ImageFlags.max_pixels,
+    on_error: str = ImageFlags.on_error,
     # Records
     schema: SchemaArg | None = None,
     layout: str | None = None,
@@ -90,7 +79,6 @@ def create(
     flag's default; `size="none"` keeps each image's size. With an `executor`, each shard is a task
     that reads its images and writes its file where it runs, on `jobs` threads.
     """
-    arguments = dict(locals())
     if output is None:
         labels, output = None, labels
     if output is None:
@@ -109,7 +97,7 @@ def create(
         inputs=[path for path in (source, labels, classes) if path],
         compression=choose_compression(output, compression),
         shard_size=None if shard_size is None else parse_size(shard_size),
-        shares=None if split is None else parse_split(split),
+        split_shares=None if split is None else parse_split(split),
         shuffle=shuffle,
         seed=seed,
         part=None if part is None else parse_part(part),
@@ -120,75 +108,58 @@ def create(
         executor=executor,
         progress=progress,
     )
-    path_name, label_name, split_name = map(_column, (path_column, label_column, split_by))
-    if labels is None and _is_table(source, schema):
-        from tfrtool.building.table import TableFeed, create_from_table
-
-        _refuse_image_options(source, arguments)
-        feed = TableFeed(source, schema, encoding, split, split_name, stratify, seed)
-        return create_from_table(feed, destination)
-    if schema is not None:
-        raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
-    if stratify is not None:
-        raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
-    reading = SourceOptions(
-        encoding,
-        ColumnOptions(path_name, label_name, split_name, unlabelled=label_type == "none"),
-        LabelOptions(label_type, label_separator),
-        classes,
-        skip_errors=on_error == "skip",
+    flags = ImageFlags(
+        path_column=path_column,
+        label_column=label_column,
+        label_type=label_type,
+        label_separator=label_separator,
+        classes=classes,
+        box_frame=box_frame,
+        size=size,
+        fit=fit,
+        resample=resample,
+        mode=mode,
+        threshold=threshold,
+        background=background,
+        dtype=dtype,
+        encode=encode,
+        quality=quality,
+        max_pixels=max_pixels,
+        on_error=on_error,
+        layout=layout,
+        image_key=image_key,
+        label_key=label_key,
     )
-    recipe = {
-        "fit": fit,
-        "resample": resample,
-        "threshold": threshold,
-        "background": parse_colour(background),
-        "dtype": dtype,
-        "quality": quality,
-        "max_pixels": max_pixels,
-    }
-    options = ImageOptions(layout, image_key, label_key, size, encode, mode, box_frame, recipe)
-    return create_from_images(source, labels, reading, options, destination)
+    request = settle(
+        source, labels, flags, destination, encoding, schema, split, stratify, split_by
+    )
+    if isinstance(request, ImageRequest):
+        return _create_from_images(request)
+    from tfrtool.building.table import build_table, estimate_table
+
+    return (estimate_table if dry_run else build_table)(request.feed, request.destination)
 
 
-def _is_table(source: str, schema: SchemaArg | None) -> bool:
-    if storage.is_folder(source):
-        return False
-    from tfrtool.sources.tables.opening import is_table
-
-    found = storage.info(source)
-    if is_table(source) or schema is not None or (found and found.size is None):
-        return True
-    if found:
-        raise UsageError(f"{source} is not a folder of images or a table", hint=_advice(source))
-    return False
-
-
-def _advice(file: str) -> str:
-    head = storage.read_bytes(file, 1024)
-    if is_workbook(head):
-        return "Save the spreadsheet as CSV."
-    if looks_like_text(head):
-        return (
-            "If it lists images, name their folder first: IMAGES LABELS OUTPUT. "
-            "If it is a table, end its name in .csv, .tsv or .jsonl."
-        )
-    if image_format(head):
-        return "Name the folder that holds the images."
-    return "To make records from other records, use `tfrtool repack`."
-
-
-def _refuse_image_options(source: str, arguments: dict[str, object]) -> None:
-    defaults = create.__kwdefaults__ or {}
-    for name in _IMAGE_OPTIONS:
-        if arguments[name] != defaults[name]:
-            raise UsageError(
-                f"--{name.replace('_', '-')} is for images, and {source} is read as a table",
-                hint="If it lists images, name their folder first: IMAGES LABELS OUTPUT.",
-            )
-
-
-def _column(given: str | int | Sequence[str | int] | None) -> str | None:
-    if given is None:
-        return None
-    return str(given) if isinstance(given, str | int) else ",".join(map(str, given))
+def _create_from_images(request: ImageRequest) -> Created:
+    destination = request.destination
+    images = list_images(LabelSource(request.folder, request.labels, request.label_options))
+    maker = request.maker_for(images.has_boxes)
+    plan = make_plan(images, destination)
+    class_file = ClassFile(images, request.label_options, destination)
+    if destination.dry_run:
+        created = estimate(plan, images.listing, maker, destination)
+    else:
+        journal = Journal(destination, images.listing.digest(), maker)
+        outputs = {split: destination.output(split, journal.token(split)) for split in plan}
+        is_stream = any(output.is_stream for output in outputs.values())
+        resuming = not is_stream and journal.begin(list(plan))
+        build = Build(plan, maker, destination, outputs, resuming)
+        with journal.clearing_up(build):
+            build.write_shards(images.listing.origin)
+            class_file.write()
+            files = build.commit()
+        created = build.report(files)
+    created.classes, created.classes_file = dict(images.classes), class_file.path
+    skipped = [*images.skipped, *created.skipped]
+    created.skipped = sorted(skipped, key=lambda each: (each.line or 0, each.path or ""))
+    return created

@@ -1,0 +1,52 @@
+"""IMAGES and LABELS, as they are handed to each kind of labels."""
+
+from functools import cached_property
+
+from tfrtool.errors import UsageError
+from tfrtool.sources.classes import Numbering, read_classes
+from tfrtool.sources.images.collector import Collector
+from tfrtool.sources.images.dialect import dialect_guesses
+from tfrtool.sources.images.folder import ImageFolder
+from tfrtool.sources.images.header import ListHead
+from tfrtool.sources.images.options import LabelOptions
+from tfrtool.textio.text_file import TextFile
+
+
+class LabelSource:
+    """LABELS is opened when first needed, and only once, however many kinds look at it."""
+
+    def __init__(self, root: str, labels: str | None, options: LabelOptions) -> None:
+        self.has_labels = labels is not None
+        self.path = root if labels is None else labels
+        self.options = options
+        self.folder = ImageFolder(root)
+        self.collector = Collector(self.folder, labels or root, options.skip_errors)
+
+    @cached_property
+    def text(self) -> TextFile:
+        def files_found(lines: list[str]) -> int:
+            return dialect_guesses(lines, self.folder)[0].found
+
+        return TextFile(self.path, self.options.encoding, judge=files_found)
+
+    @cached_property
+    def start(self) -> str:
+        """The first piece of the text that is not blank."""
+        return next(filter(str.strip, self.text.pieces()), "")
+
+    @cached_property
+    def head(self) -> ListHead:
+        return ListHead(self.text, self.collector, self.options)
+
+    def numbering(self, first: int) -> Numbering:
+        """The class ids from --classes, or else ids that count from `first`."""
+        classes = self.options.classes
+        return read_classes(classes, first) if classes else Numbering(first)
+
+    def refuse_list_flags(self) -> None:
+        """Refuse the flags for label lists. This is for formats that hold only boxes."""
+        if self.options.boxes is False or any(self.options.columns):
+            raise UsageError(
+                f"{self.path} holds boxes, not a label list",
+                hint="Use --layout detection, and no flag that names a column.",
+            )

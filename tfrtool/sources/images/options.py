@@ -1,0 +1,29 @@
+"""What the user said about how to read the labels."""
+
+from dataclasses import dataclass
+
+from tfrtool.errors import check_choice
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """None leaves a choice to be detected. A column is a heading, or a number from 1."""
+
+    encoding: str | None
+    path_column: str | None
+    label_column: str | None  # several are joined by commas
+    split_column: str | None
+    type: str | None
+    separator: str | None  # "none" keeps a cell whole
+    classes: str | None  # the file that gives the class ids
+    first_class: int
+    boxes: bool | None  # whether the layout stores boxes
+    skip_errors: bool
+
+    def __post_init__(self) -> None:
+        if self.type is not None:
+            check_choice("label type", self.type, ("int", "float", "name", "none"))
+
+    @property
+    def columns(self) -> tuple[str | None, ...]:
+        return self.path_column, self.label_column, self.split_column
