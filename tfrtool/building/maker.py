@@ -49,6 +49,7 @@ class RecordMaker:
     skip_errors: bool = False
 
     def make(self, listing: Listing, entry: ListedImage) -> MadeRecord:
+        """Make the record, or with `skip_errors` say why it was skipped."""
         name, stamp = name_as_text(entry.name), MISSING_STAMP
         try:
             data, stamp = storage.read_stamped(listing.path(entry))

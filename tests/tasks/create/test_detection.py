@@ -6,6 +6,7 @@ import pytest
 
 from tests.pictures import build, encoded, marked, opened, save, save_images
 from tfrtool import DataError, UsageError
+from tfrtool.textio.json_text import parse_json
 
 pytestmark = [pytest.mark.usefixtures("workdir"), pytest.mark.filterwarnings("ignore")]
 
@@ -144,3 +145,14 @@ def test_a_spoilt_box_file_is_refused_by_its_cause(name, text, message):
     save(name, text)
     with pytest.raises(DataError, match=message):
         build(name)
+
+
+def test_broken_coco_is_reported_like_any_other_json_file():
+    save_images("a.jpg")
+    save("l.json", '{"images": []\n "annotations": []}')
+    with pytest.raises(DataError) as caught:
+        build("l.json")
+    with pytest.raises(DataError) as shared:
+        parse_json(Path("l.json").read_text(), "l.json")
+    assert "line 2: not valid JSON at column 2" in str(caught.value)
+    assert str(caught.value) == str(shared.value)

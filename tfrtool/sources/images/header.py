@@ -39,7 +39,7 @@ def _count_known(headings: Sequence[str]) -> int:
 
 
 def _is_mxnet_detection(cells: list[str]) -> bool:
-    """Such a line has an index, a header that starts with two widths, boxes, and the path."""
+    """Its lines have an index, a header that starts with two widths, boxes, and the path."""
     numbers = cells[1:-1]
     if len(numbers) < 7 or not all(map(NUMBER.fullmatch, numbers)) or not cells[0].isdecimal():
         return False
@@ -51,7 +51,7 @@ class ListHead:
     """The first lines of a list, split in the way that finds the most files on disk."""
 
     def __init__(self, text: TextFile, collector: Collector, options: LabelOptions) -> None:
-        self.path, self.assumed = text.path, collector.assumed
+        self.path, self.assumed, self._folder = text.path, collector.assumed, collector.folder
         self._text, self._collector, self._options = text, collector, options
         filled = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
         self._lines = list(islice(filled, _HEAD_LINES))
@@ -113,7 +113,7 @@ class ListHead:
         self.dialect, self.path_column, self.rule = guess.dialect, guess.column, guess.rule
         rows = [(n, text, cells) for n, text, cells in self.dialect.rows(self._lines) if cells]
         paths = [cell_at(cells, self.path_column) for _, _, cells in rows]
-        files = self._collector.folder.find(paths, self.rule)
+        files = self._folder.find(paths, self.rule)
         is_data = [
             (file != MISSING or has_image_name(path)) and not self._is_comment(text, cells)
             for (_, text, cells), path, file in zip(rows, paths, files, strict=True)
@@ -124,26 +124,21 @@ class ListHead:
             above, self.rows = rows[:1], [cells for _, _, cells in rows[1:]]
         self.rows = self.rows or [cells for _, _, cells in rows] or [[]]
         self.header: list[str] = []
-        self._header_line = 0
-        self._last_line_above = 0
+        self._header_line = self._last_line_above = 0
         for number, text, cells in above:
             if self._resembles_data(cells) and not text.startswith(COMMENT_MARKS):
                 break  # a row whose file is missing must be reported, not taken for a title
             self._last_line_above = number
             header = self._as_header(text)
             # A comment or a row of units below a header does not replace it.
-            is_lesser = text.startswith(COMMENT_MARKS) or _count_known(header) < _count_known(
-                self.header
-            )
-            if header and not (self.header and is_lesser):
+            is_worse = _count_known(header) < _count_known(self.header)
+            if header and not (self.header and (is_worse or text.startswith(COMMENT_MARKS))):
                 self.header, self._header_line = header, number
 
     def _is_comment(self, text: str, cells: Sequence[str]) -> bool:
         if not text.lstrip().startswith(COMMENT_MARKS):
             return False
-        return self.path_column > 0 or self._collector.folder.find(cells[:1], self.rule) == [
-            MISSING
-        ]
+        return self.path_column > 0 or self._folder.find(cells[:1], self.rule) == [MISSING]
 
     @property
     def width(self) -> int:
@@ -203,12 +198,11 @@ class ListHead:
 
     def column(self, name: str) -> int:
         """The column that a flag names."""
-        for headings, wanted in (
-            (self.header, name),
-            (list(map(bare_heading, self.header)), bare_heading(name)),
-        ):
-            if wanted and wanted in headings:
-                return headings.index(wanted)
+        if name and name in self.header:
+            return self.header.index(name)
+        bare_headings = list(map(bare_heading, self.header))
+        if (bare := bare_heading(name)) and bare in bare_headings:
+            return bare_headings.index(bare)
         width = max(len(self.header), *map(len, self.rows))
         if name.isdecimal() and 1 <= int(name) <= width:
             return int(name) - 1

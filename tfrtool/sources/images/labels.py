@@ -172,8 +172,7 @@ class LabelGuesser:
         for separator in "|;, ":
             if not (joined := sorted(cell for cell in cells if separator in cell)):
                 continue
-            pieces = [piece.strip() for cell in joined for piece in cell.split(separator)]
-            pieces = list(filter(None, pieces))
+            pieces = [p.strip() for cell in joined for p in cell.split(separator) if p.strip()]
             # "cat dog" is two classes where each also stands alone, but "hot dog" is one.
             if separator in "|;" or all(p in known or NUMBER.fullmatch(p) for p in pieces):
                 self._assumed.append(f"{joined[0]!r} is several labels (see --label-separator)")
@@ -225,8 +224,6 @@ class LabelGuesser:
                     has_numbers.add(name)
                 if odd:
                     types[name] = "text"
-                    if name in has_numbers:
-                        self._assumed.append(
-                            f"column {name!r} is text, since it holds {min(odd)!r}"
-                        )
+                if odd and name in has_numbers:
+                    self._assumed.append(f"column {name!r} is text, since it holds {min(odd)!r}")
         return types

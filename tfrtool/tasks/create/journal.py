@@ -137,10 +137,8 @@ class Journal:
             raise cannot_resume(f"{self.path} is damaged, or from another version of tfrtool")
         for part in ("libraries", "flags"):
             then, now = earlier.get(part, {}), self._state[part]
-            changes = [
-                f"{k} was {then.get(k)}, now {v}" for k, v in now.items() if then.get(k) != v
-            ]
-            if changes:
+            if changed := [name for name in now if then.get(name) != now[name]]:
+                changes = (f"{name} was {then.get(name)}, now {now[name]}" for name in changed)
                 raise cannot_resume(f"the {part} changed ({listed(changes, 3)})")
         if earlier.get("inputs") != self._state["inputs"]:
             raise cannot_resume("the labels, or which images there are, changed")

@@ -7,7 +7,8 @@ from concurrent.futures import Executor
 from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination, parse_part
-from tfrtool.building.plan import estimate, make_plan
+from tfrtool.building.maker import RecordMaker
+from tfrtool.building.plan import Plan, estimate, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.recipe import Colour, SizeArg
@@ -18,6 +19,7 @@ from tfrtool.schema.schema import SchemaArg
 from tfrtool.sizes import parse_size
 from tfrtool.sources.images.kinds import list_images
 from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.listing import Listing
 from tfrtool.storage import PathArg
 from tfrtool.tasks.create.journal import Journal
 from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
@@ -137,7 +139,8 @@ def create(
         return _create_from_images(request)
     from tfrtool.building.table import build_table, estimate_table
 
-    return (estimate_table if dry_run else build_table)(request.feed, request.destination)
+    run = estimate_table if dry_run else build_table
+    return run(request.feed, request.destination)
 
 
 def _create_from_images(request: ImageRequest) -> Created:
@@ -149,17 +152,23 @@ def _create_from_images(request: ImageRequest) -> Created:
     if destination.dry_run:
         created = estimate(plan, images.listing, maker, destination)
     else:
-        journal = Journal(destination, images.listing.digest(), maker)
-        outputs = {split: destination.output(split, journal.token(split)) for split in plan}
-        is_stream = any(output.is_stream for output in outputs.values())
-        resuming = not is_stream and journal.begin(list(plan))
-        build = Build(plan, maker, destination, outputs, resuming)
-        with journal.clearing_up(build):
-            build.write_shards(images.listing.origin)
-            class_file.write()
-            files = build.commit()
-        created = build.report(files)
+        created = _build(plan, images.listing, maker, class_file, destination)
     created.classes, created.classes_file = dict(images.classes), class_file.path
     skipped = [*images.skipped, *created.skipped]
     created.skipped = sorted(skipped, key=lambda each: (each.line or 0, each.path or ""))
     return created
+
+
+def _build(
+    plan: Plan, listing: Listing, maker: RecordMaker, class_file: ClassFile, to: Destination
+) -> Created:
+    journal = Journal(to, listing.digest(), maker)
+    outputs = {split: to.output(split, journal.token(split)) for split in plan}
+    is_stream = any(output.is_stream for output in outputs.values())
+    resuming = not is_stream and journal.begin(list(plan))
+    build = Build(plan, maker, to, outputs, resuming)
+    with journal.clearing_up(build):
+        build.write_shards(listing.origin)
+        class_file.write()
+        files = build.commit()
+    return build.report(files)
