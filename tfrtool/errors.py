@@ -3,10 +3,10 @@
 import errno
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from tfrtool.text import listed, redacted, suggestion
 
@@ -89,6 +89,7 @@ class Place(NamedTuple):
 
 
 NOWHERE = Place()
+Locate: TypeAlias = Callable[[int], Place]  # says where a batch's row came from
 
 
 class DataError(TfrtoolError, ValueError):

@@ -60,3 +60,11 @@ def format_size(size: float) -> str:
         if size < 999.95:
             return f"{size:.1f} {unit}"
     return f"{size / 1000:,.1f} PB"
+
+
+def percent(part: float, whole: float = 1, *, tenths: bool = False) -> str:
+    """A share as a percentage, which is never 0% or 100% unless it is exactly that."""
+    share = 100 * part / whole
+    if 0 < share < 0.1 or 99.9 < share < 100:
+        return "<0.1%" if share < 1 else ">99.9%"
+    return f"{share:.1f}%" if tenths or 0 < share < 1 or 99 < share < 100 else f"{share:.0f}%"

@@ -9,7 +9,7 @@ import torch.distributed
 import torch.utils.data
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.dataset import Dataset, whole_number
+from tfrtool.dataset.dataset import Dataset, integer_argument
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.partition import Partition, WorkerSlot
 from tfrtool.dataset.structure import map_leaves
@@ -43,15 +43,15 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
             raise UsageError("give both rank and world_size, or neither")
         self._ranks: tuple[int, int] | None = None
         if rank is not None:
-            rank = whole_number("rank", rank, 0)
-            self._ranks = rank, whole_number("world_size", world_size, rank + 1)
+            rank = integer_argument("rank", rank, 0)
+            self._ranks = rank, integer_argument("world_size", world_size, rank + 1)
         self._partition = Partition(dataset._step, even)
         # In shared memory, where persistent workers see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order. Call it on every rank before each epoch."""
-        self._epoch.fill_(whole_number("epoch", epoch, 0))
+        self._epoch.fill_(integer_argument("epoch", epoch, 0))
 
     def _rank_and_world_size(self) -> tuple[int, int] | None:
         in_group = torch.distributed.is_available() and torch.distributed.is_initialized()

@@ -163,11 +163,18 @@ def test_arrays_are_tested_in_their_own_precision_and_keep_their_types():
 
 def test_json_rows_become_examples(workdir):
     (workdir / "a.json").write_text('{"a": [[1], [], [2, 3]], "b": [0.5, 1, 2]}')
-    with pytest.warns(TfrtoolWarning, match="b lost the precision"):
-        assert sliced("a.json", where="len(a) != 1", range="::-1") == [
-            example({"a": ints(2, 3), "b": floats(2)}),
-            example({"a": ints(), "b": floats(1)}),
-        ]
+    assert sliced("a.json", where="len(a) != 1", range="::-1") == [
+        example({"a": ints(2, 3), "b": floats(2)}),
+        example({"a": ints(), "b": floats(1)}),
+    ]
+
+
+@pytest.mark.parametrize(("last", "is_rounded"), [(0.1, False), (0.123456789, True)])
+def test_slice_and_create_agree_on_lost_precision(last, is_rounded, recwarn):
+    np.save("a.npy", [*[0.5] * 10_000, last])  # past the first batch
+    tfrtool.slice_records("a.npy", "sliced")
+    tfrtool.create("a.npy", "created")
+    assert ["float32" in str(each.message) for each in recwarn] == [True, True] * is_rounded
 
 
 @pytest.mark.filterwarnings("ignore:no record was selected")

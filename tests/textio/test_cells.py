@@ -61,7 +61,7 @@ def test_what_is_no_int64_is_refused_everywhere(read, cell):
         read(cell)
 
 
-@pytest.mark.parametrize("read", [as_further_column, in_a_table, in_a_mapping])
+@pytest.mark.parametrize("read", [as_label, as_further_column, in_a_table, in_a_mapping])
 def test_a_unicode_minus_is_a_minus(read):
     assert read(f"{MINUS}3") == -3
 

@@ -10,7 +10,7 @@ from tfrtool.conventions.layouts import Layout, Picture
 from tfrtool.errors import DataError, MissingFileError, Place
 from tfrtool.example.encoding import encode_example
 from tfrtool.images.decode import Size
-from tfrtool.images.geometry import turned, upright_box
+from tfrtool.images.geometry import oriented_size, upright_box
 from tfrtool.images.prepare import LOST_DEPTH, Prepared, prepare
 from tfrtool.images.recipe import Recipe
 from tfrtool.sources.images.boxes import IN_FRACTIONS
@@ -83,7 +83,7 @@ class RecordMaker:
         frame = self.box_frame or _evident_frame(annotation, image)
         changes[FRAME_GUESSED] = frame is None
         orientation = 1 if frame == "upright" else image.orientation
-        actual = turned(image.stored_size, image.orientation if frame == "upright" else 1)
+        actual = oriented_size(image.stored_size, image.orientation if frame == "upright" else 1)
         width, height = size = annotation.size or actual
         if size != IN_FRACTIONS and not _same_shape(size, actual):
             raise DataError(
@@ -117,7 +117,7 @@ def _evident_frame(annotation: Annotation, image: Prepared) -> str | None:
     """Whether the boxes fit the picture as stored or as EXIF turns it, or None if unclear."""
     if image.orientation == 1:
         return "stored"
-    sizes = image.stored_size, turned(image.stored_size, image.orientation)
+    sizes = image.stored_size, oriented_size(image.stored_size, image.orientation)
     if annotation.size in (None, IN_FRACTIONS):
         _, _, right, bottom = map(max, zip(*(each.box for each in annotation.boxes), strict=True))
         fits = [right <= width and bottom <= height for width, height in sizes]

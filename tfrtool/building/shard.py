@@ -5,18 +5,18 @@ import json
 from array import array
 from collections import Counter
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 from tfrtool import storage
 from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker
-from tfrtool.errors import MissingFileError, StorageError
+from tfrtool.errors import MissingFileError
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.output import Output
-from tfrtool.records.scratch import attempt_name
+from tfrtool.records.scratch import attempt_name, write_part
 from tfrtool.records.shards import overflows
 from tfrtool.records.writer import PartWriter
 from tfrtool.sources.images.listing import Listing, Skipped
@@ -72,23 +72,14 @@ class ShardTask:
     jobs: int | None
 
     def write(self, progress: Progress | None = None) -> Receipt:
-        # Each attempt writes to a file of its own, so a retried task cannot spoil another's.
         output, attempt = self.output, attempt_name(self.index)
-        attempt_path = output.staged_path(attempt)
-        try:
-            with PartWriter(output, attempt, self.compression) as writer:
-                receipt = self._fill(writer, progress)
-        except BaseException:
-            if not output.is_stream:  # --resume keeps finished shards, but cannot use half of one
-                with suppress(StorageError):
-                    storage.remove(attempt_path)
-            raise
+        with write_part(output, self.index, self.compression) as writer:
+            receipt = self._fill(writer, progress)
         if not output.is_stream:
-            receipt.size = storage.size_of(attempt_path)
-            storage.rename(attempt_path, output.staged_path(self.index))
+            receipt.size = storage.size_of(output.staged_path(self.index))
             with output.open(attempt) as stream:
                 stream.write(json.dumps(receipt.saved_form()).encode())
-            storage.rename(attempt_path, self._receipt_path())
+            storage.rename(output.staged_path(attempt), self._receipt_path())
         return receipt
 
     def _fill(self, writer: PartWriter, progress: Progress | None) -> Receipt:

@@ -140,7 +140,7 @@ def estimate_table(feed: TableFeed, destination: Destination) -> Created:
     sink = _CountingSink()
     features = feed(sink, None)
     files: list[CreatedFile] = []
-    for name in feed.router().known_names or sorted(sink.records):
+    for name in feed.router().share_names or sorted(sink.records):
         split, records, size = name or None, sink.records[name], sink.sizes[name]
         output = destination.output(split)
         count = output.part_count or max(1, -(-size // (destination.shard_size or size)))

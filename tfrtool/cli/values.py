@@ -11,7 +11,7 @@ from tfrtool.errors import UsageError
 from tfrtool.formats.registry import FORMATS, NAMES_TEXT
 
 if TYPE_CHECKING:
-    from tfrtool.formats.table import Screen
+    from tfrtool.formats.writer import Screen
 
 value_flags = combine(
     options.schema(
@@ -50,7 +50,7 @@ def printed_format() -> str:
 
 
 def screen(printed: bool) -> "Screen | None":
-    from tfrtool.formats.table import Screen
+    from tfrtool.formats.writer import Screen
 
     if printed and console.is_terminal():
         return Screen(shutil.get_terminal_size().columns, console.print_line)

@@ -16,7 +16,8 @@ from tfrtool.conventions.describe import (
     describe_value,
     with_feature_lists,
 )
-from tfrtool.conventions.roles import find_roles, read_record
+from tfrtool.conventions.features import read_record
+from tfrtool.conventions.roles import find_roles
 from tfrtool.example.decoding import feature_values
 from tfrtool.kernel.types import Feature, Kind, Verdict
 from tfrtool.records.inputs import Inputs

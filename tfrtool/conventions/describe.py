@@ -31,14 +31,6 @@ _WIDTH, _CELL_WIDTH = 48, 40
 _LOWER_CASE_CONTENTS = ("text", "binary", "empty", "tensor", "gzip")
 
 
-def percent(part: float, whole: float = 1, *, tenths: bool = False) -> str:
-    """A share as a percentage, which is never 0% or 100% unless it is exactly that."""
-    share = 100 * part / whole
-    if 0 < share < 0.1 or 99.9 < share < 100:
-        return "<0.1%" if share < 1 else ">99.9%"
-    return f"{share:.1f}%" if tenths or 0 < share < 1 or 99 < share < 100 else f"{share:.0f}%"
-
-
 def with_feature_lists(features: Mapping[str, T], lists: Mapping[str, T]) -> dict[str, T]:
     """Join both by name. A feature list that shares a feature's name gets ` (list)`."""
     joined = dict(features)

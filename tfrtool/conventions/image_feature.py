@@ -13,8 +13,7 @@ from tfrtool.conventions.features import Record
 from tfrtool.conventions.raw_pixels import dtypes_by_size
 from tfrtool.decoders.tensor import parse_tensor
 from tfrtool.errors import ParseError
-from tfrtool.example.arrays import Array, shape_text
-from tfrtool.schema.field import Dimension
+from tfrtool.example.arrays import Array, Dimension, shape_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from tfrtool.conventions.contents import as_tensor
-from tfrtool.conventions.features import Record as Record
-from tfrtool.conventions.image_feature import ImageFeature as ImageFeature
-from tfrtool.conventions.image_feature import from_base64, guess_levels
+from tfrtool.conventions.features import Record
+from tfrtool.conventions.image_feature import ImageFeature, from_base64, guess_levels
 from tfrtool.conventions.raw_pixels import guess_square_shape
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array

@@ -4,10 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tfrtool.conventions.boxes import BoxFeatures, find_boxes
-from tfrtool.conventions.boxes import StoredBox as StoredBox
 from tfrtool.conventions.features import Record, best_name
-from tfrtool.conventions.features import read_record as read_record
-from tfrtool.conventions.features import texts_of as texts_of
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.pictures import find_images, images_of_schema
 from tfrtool.schema.schema import Schema

@@ -63,7 +63,7 @@ def deferrable(make: Callable[P, "Dataset"]) -> Callable[P, "Dataset"]:
     return wrapper
 
 
-def whole_number(name: str, value: Any, least: int | None = None) -> int:
+def integer_argument(name: str, value: Any, least: int | None = None) -> int:
     try:
         number = operator.index(value)
     except TypeError:
@@ -74,7 +74,7 @@ def whole_number(name: str, value: Any, least: int | None = None) -> int:
 
 
 def _parallelism(calls: int | None) -> int | None:
-    return calls if calls in (None, AUTOTUNE) else whole_number("num_parallel_calls", calls, 1)
+    return calls if calls in (None, AUTOTUNE) else integer_argument("num_parallel_calls", calls, 1)
 
 
 def _callable(name: str, function: Any) -> Any:
@@ -105,7 +105,7 @@ class Dataset:
     @deferrable
     def range(*args: int, output_type: Any = "int64") -> "Dataset":
         """The numbers of Python's `range(*args)`."""
-        numbers = [whole_number("an argument of range", each) for each in args]
+        numbers = [integer_argument("an argument of range", each) for each in args]
         if not 1 <= len(numbers) <= 3 or numbers[2:] == [0]:
             raise UsageError("range takes a stop, or a start, a stop and a step that is not 0")
         return Dataset(Range(builtins.range(*numbers), as_dtype(output_type)))
@@ -210,8 +210,8 @@ class Dataset:
         calls = _parallelism(num_parallel_calls)
         if cycle_length in (None, AUTOTUNE):
             cycle_length = max(DEFAULT_CYCLE_LENGTH, calls or 0)
-        cycle = whole_number("cycle_length", cycle_length, max(calls or 1, 1))
-        block = whole_number("block_length", 1 if block_length is None else block_length, 1)
+        cycle = integer_argument("cycle_length", cycle_length, max(calls or 1, 1))
+        block = integer_argument("block_length", 1 if block_length is None else block_length, 1)
         function = _callable("map_func", map_func)
         return Dataset(Interleave(self._step, function, cycle, block, calls is not None))
 
@@ -224,7 +224,7 @@ class Dataset:
         deterministic: bool | None = None,
     ) -> "Dataset":
         """Stack elements along a new first axis. The last two arguments change nothing."""
-        size, step = whole_number("batch_size", batch_size, 1), self._step
+        size, step = integer_argument("batch_size", batch_size, 1), self._step
         if isinstance(step, Parse) and step.input.yields_records():  # parsing batches is far faster
             return Dataset(replace(step, input=Batch(step.input, size, bool(drop_remainder))))
         return Dataset(Batch(step, size, bool(drop_remainder)))
@@ -238,7 +238,7 @@ class Dataset:
         drop_remainder: bool = False,
     ) -> "Dataset":
         """Batch, padding each axis to a given size or, for None, to the longest in the batch."""
-        size = whole_number("batch_size", batch_size, 1)
+        size = integer_argument("batch_size", batch_size, 1)
         step = PaddedBatch(self._step, size, bool(drop_remainder), padded_shapes, padding_values)
         return _checked(step)
 
@@ -261,7 +261,7 @@ class Dataset:
 
         `"all"` shuffles uncompressed record files fully, holding their offsets only.
         """
-        seed = None if seed is None else whole_number("seed", seed)
+        seed = None if seed is None else integer_argument("seed", seed)
         seeding = Seeding(seed, base_seeds(seed))
         step, reshuffle = self._step, reshuffle_each_iteration is not False
         if buffer_size == "all" and isinstance(step, Records):
@@ -275,14 +275,14 @@ class Dataset:
             )
         if buffer_size in ("all", -2):
             return Dataset(Shuffle(step, seeding, reshuffle, WHOLE_INPUT))
-        if (size := whole_number("buffer_size", buffer_size, 1)) > _MAX_SHUFFLE_BUFFER:
+        if (size := integer_argument("buffer_size", buffer_size, 1)) > _MAX_SHUFFLE_BUFFER:
             raise UsageError("buffer_size is over 2**30", hint='For a full shuffle, pass "all".')
         return Dataset(Shuffle(step, seeding, reshuffle, size))
 
     @deferrable
     def repeat(self, count: int | None = None) -> "Dataset":
         """`count` passes, or for ever when it is None or negative."""
-        passes = -1 if count is None else whole_number("count", count)
+        passes = -1 if count is None else integer_argument("count", count)
         if passes == 0:
             return self.take(0)
         return Dataset(Repeat(self._step, None if passes < 0 else passes))
@@ -290,19 +290,22 @@ class Dataset:
     @deferrable
     def take(self, count: int) -> "Dataset":
         """The first `count` elements, or all for -1."""
-        count = whole_number("count", count)
+        count = integer_argument("count", count)
         return Dataset(Take(self._step, count) if count >= 0 else self._step)
 
     @deferrable
     def skip(self, count: int) -> "Dataset":
         """All but the first `count` elements, or none for -1."""
-        count = whole_number("count", count)
+        count = integer_argument("count", count)
         return Dataset(Stride(self._step, count, 1)) if count >= 0 else self.take(0)
 
     @deferrable
     def shard(self, num_shards: int, index: int) -> "Dataset":
         """The elements whose position is `index` modulo `num_shards`."""
-        shards, first = whole_number("num_shards", num_shards, 1), whole_number("index", index, 0)
+        shards, first = (
+            integer_argument("num_shards", num_shards, 1),
+            integer_argument("index", index, 0),
+        )
         if first >= shards:
             raise UsageError(f"index must be below num_shards, which is {shards}, not {first}")
         return Dataset(Stride(self._step, first, shards))
@@ -317,7 +320,7 @@ class Dataset:
     @deferrable
     def enumerate(self, start: int = 0) -> "Dataset":
         """Pairs of an int64 count and an element."""
-        first = whole_number("start", start)
+        first = integer_argument("start", start)
         numbers = Range(builtins.range(first, first + 2**62), np.dtype(np.int64))
         return Dataset(Zip((Repeat(numbers, None), self._step)))
 
@@ -329,7 +332,7 @@ class Dataset:
     @deferrable
     def prefetch(self, buffer_size: int) -> "Dataset":
         """Prepare up to `buffer_size` elements ahead, on a thread."""
-        size = whole_number("buffer_size", buffer_size, AUTOTUNE)
+        size = integer_argument("buffer_size", buffer_size, AUTOTUNE)
         return Dataset(Prefetch(self._step, size) if size else self._step)
 
     def apply(self, transformation_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tfrtool.dataset.dataset import DEFAULT_CYCLE_LENGTH, Dataset, deferrable, whole_number
+from tfrtool.dataset.dataset import DEFAULT_CYCLE_LENGTH, Dataset, deferrable, integer_argument
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.files import FixedLength, Lines, Records
 from tfrtool.dataset.steps.interleave import files_in_turn
@@ -88,7 +88,9 @@ def _unframed(
     paths = tuple(path for name in as_names(files) for path in match_files(name))
     if compression is not None:
         compression = choose_compression("", compression)
-    sizes = {name: whole_number(name, size, name == "record_bytes") for name, size in sizes.items()}
+    sizes = {
+        name: integer_argument(name, size, name == "record_bytes") for name, size in sizes.items()
+    }
     return Dataset(files_in_turn(source_class(Inputs(paths), compression, **sizes), _cycle(reads)))
 
 
@@ -96,4 +98,4 @@ def _cycle(reads: int | None) -> int:
     """How many files to read in turn, for a `num_parallel_reads`."""
     if reads == AUTOTUNE:
         return DEFAULT_CYCLE_LENGTH
-    return 1 if reads is None else whole_number("num_parallel_reads", reads, 1)
+    return 1 if reads is None else integer_argument("num_parallel_reads", reads, 1)

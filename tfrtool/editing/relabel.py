@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrtool import storage
-from tfrtool.errors import DataError, ParseError, Place, UsageError
+from tfrtool.errors import DataError, Locate, ParseError, Place, UsageError
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.columns import Column
 from tfrtool.kernel.types import Kind
-from tfrtool.parsing.parser import Locate
-from tfrtool.sources.mapping import Pair, from_items, read_mapping, whole_number
+from tfrtool.sources.mapping import Pair, from_items, read_mapping
 from tfrtool.storage import PathArg
+from tfrtool.textio.cells import whole_number
 
 # FILE or FEATURE=FILE, several of those, or a dict from features to files or to dicts.
 RelabelArg: TypeAlias = PathArg | Iterable[PathArg] | Mapping[str, PathArg | Mapping[Any, Any]]

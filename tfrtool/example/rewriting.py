@@ -1,6 +1,6 @@
 """Encoding records again after their parsed columns were renamed, replaced or removed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -32,23 +32,6 @@ def rewrite(payloads: Sequence[bytes], columns: Columns, edited: Array) -> list[
         is_sequence = columns.verdicts[row] == Verdict.SEQUENCE
         result[row] = encode_features(context, lists[row] if is_sequence else None)
     return result
-
-
-def keep_features(
-    payloads: Sequence[bytes], columns: Columns, keeps: Callable[[str], bool]
-) -> tuple[list[bytes], int]:
-    """The payloads with only the features that `keeps` accepts, and how many were changed."""
-    changed = np.zeros(len(payloads), bool)
-    for name, column in (*columns.features.items(), *columns.feature_lists.items()):
-        if not keeps(name):
-            changed[column.rows] = changed[column.list_rows] = True
-    features, lists = (
-        {name: column for name, column in part.items() if keeps(name)}
-        for part in (columns.features, columns.feature_lists)
-    )
-    return rewrite(payloads, Columns(columns.verdicts, features, lists), changed), int(
-        changed.sum()
-    )
 
 
 def output_column(name: bytes, column: Column, kind: Kind, lengths: Array) -> OutputColumn:

@@ -12,8 +12,9 @@ import numpy as np
 from PIL import Image
 
 from tfrtool import storage
-from tfrtool.conventions.pictures import ImageFeature, Record
-from tfrtool.conventions.roles import FeatureRoles, find_label, find_roles, read_record, texts_of
+from tfrtool.conventions.features import Record, read_record, texts_of
+from tfrtool.conventions.image_feature import ImageFeature
+from tfrtool.conventions.roles import FeatureRoles, find_label, find_roles
 from tfrtool.errors import DataError, ParseError, Place, UsageError, warn
 from tfrtool.example.arrays import shape_text
 from tfrtool.example.columns import example_columns

@@ -17,7 +17,7 @@ class ExportFormat(NamedTuple):
 
 
 _ROWS = (
-    ExportFormat("table", "table_writer"),
+    ExportFormat("table", "table"),
     ExportFormat("jsonl", "jsonl", ("jsonl", "ndjson", "json")),
     ExportFormat("proto-json", "protojson", takes_schema=False),
     ExportFormat("csv", "csv", ("csv",), surveys="without a schema"),

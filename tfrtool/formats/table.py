@@ -1,15 +1,16 @@
 """A table for people, with long values cut short. It is laid out a page at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 
 from tfrtool.conventions.describe import describe_cell, first_few
 from tfrtool.example.arrays import bounds_of
 from tfrtool.example.columns import Column
-from tfrtool.formats.frames import ParsedFrame, StoredFrame, side_by_side
+from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, side_by_side
+from tfrtool.formats.writer import Screen, WriteJob
 from tfrtool.text import counted, printable
 from tfrtool.textio.widths import padded, width_of
 
@@ -18,19 +19,22 @@ Row: TypeAlias = tuple[int, dict[str, str]]  # a record's number, and its cells
 _PAGE_ROWS = 200
 
 
-class Screen(NamedTuple):
-    width: int | None
-    print_line: Callable[..., object]  # takes the text, and `bold`
+def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
+    _write_table(job, _parsed_rows(frames))
 
 
-def parsed_rows(frames: Iterable[ParsedFrame]) -> Iterator[Row]:
+def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
+    _write_table(job, _stored_rows(frames))
+
+
+def _parsed_rows(frames: Iterable[ParsedFrame]) -> Iterator[Row]:
     for frame in frames:
         columns = frame.flat()
         for row, number in enumerate(frame.numbers.tolist()):
             yield number, {name: describe_cell(values[row]) for name, values in columns.items()}
 
 
-def stored_rows(frames: Iterable[StoredFrame]) -> Iterator[Row]:
+def _stored_rows(frames: Iterable[StoredFrame]) -> Iterator[Row]:
     for numbers, columns in frames:
         rows: list[dict[str, str]] = [{} for _ in numbers]
         features = dict(sorted(columns.features.items()))
@@ -59,8 +63,8 @@ def _stored_cells(column: Column) -> Iterable[tuple[int, str]]:
     return zip(column.list_rows.tolist(), steps, strict=True)
 
 
-def write_table(to: Screen | IO[bytes], rows: Iterable[Row]) -> None:
-    printer = _TablePrinter(to if isinstance(to, Screen) else _plain_screen(to))
+def _write_table(job: WriteJob, rows: Iterable[Row]) -> None:
+    printer = _TablePrinter(job.screen or _plain_screen(job.stream))
     page: list[Row] = []
     try:
         for row in rows:

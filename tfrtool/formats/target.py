@@ -19,8 +19,7 @@ from tfrtool.formats.frames import (
     take_survey,
 )
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
-from tfrtool.formats.table import Screen
-from tfrtool.formats.writer import FormatWriter, WriteJob
+from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.output import Output, refuse_terminal
 from tfrtool.records.spool import Spool

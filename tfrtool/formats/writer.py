@@ -1,13 +1,15 @@
 """The interface between a Target and the module of each export format."""
 
-from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from typing import IO, NamedTuple, Protocol
 
 from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame
 from tfrtool.records.compression import Deflater
 
-if TYPE_CHECKING:
-    from tfrtool.formats.table import Screen
+
+class Screen(NamedTuple):
+    width: int | None
+    print_line: Callable[..., object]  # takes the text, and `bold`
 
 
 class WriteJob(NamedTuple):
@@ -16,7 +18,7 @@ class WriteJob(NamedTuple):
     stream: IO[bytes]
     is_gzip: bool
     verbatim: bool
-    screen: "Screen | None"
+    screen: Screen | None
     binary: Iterable[str]  # the features whose bytes are not text; may be costly to iterate
     bare_name: str | None  # an array that JSON shows without its name
 

@@ -6,15 +6,14 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrtool import __version__
-from tfrtool.conventions.describe import percent
-from tfrtool.conventions.roles import StoredBox
+from tfrtool.conventions.boxes import StoredBox
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.style import STYLE
 from tfrtool.gallery.tiles import Tile, TileGroup, box_colour, fitted, with_label_word
 from tfrtool.summary import phrases
 from tfrtool.summary.classes import ClassCount, Classes
 from tfrtool.summary.result import Summary
-from tfrtool.text import counted, printable
+from tfrtool.text import counted, percent, printable
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _OPEN_CLASSES, _MOST_CLASSES, _MOST_CHARTS = 20, 2000, 200

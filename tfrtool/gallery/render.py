@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfrtool.conventions.pictures import ImageFeature
+from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.errors import UsageError, warn
 from tfrtool.gallery.options import PreviewOptions
 from tfrtool.gallery.page import report

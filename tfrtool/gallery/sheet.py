@@ -7,7 +7,6 @@ from itertools import groupby, islice
 
 from PIL import Image, ImageDraw
 
-from tfrtool.conventions.describe import percent
 from tfrtool.errors import UsageError
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.tiles import Tile, box_colour, draw_outlines, pixel_corners, scaled
@@ -15,6 +14,7 @@ from tfrtool.images.decode import Size
 from tfrtool.images.lettering import Lettering
 from tfrtool.summary import phrases
 from tfrtool.summary.result import Summary, all_features
+from tfrtool.text import percent
 
 _PAPER, _MAT, _RULE = (255, 255, 255), (241, 243, 246), (214, 219, 226)
 _INK, _FAINT, _ACCENT, _ALARM = (24, 29, 38), (100, 110, 125), (47, 111, 228), (190, 45, 45)

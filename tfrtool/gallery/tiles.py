@@ -9,13 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfrtool.conventions.pictures import ImageFeature, Record
-from tfrtool.conventions.roles import FeatureRoles, StoredBox, read_record, texts_of
+from tfrtool.conventions.boxes import StoredBox
+from tfrtool.conventions.features import Record, read_record, texts_of
+from tfrtool.conventions.image_feature import ImageFeature
+from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.images.convert import to_mode
 from tfrtool.images.decode import Size, decode
 from tfrtool.images.formats import image_format
-from tfrtool.images.lettering import Colour
+from tfrtool.images.recipe import Colour
 from tfrtool.summary.classes import ClassCount, class_title
 from tfrtool.text import counted, listed, shorten
 

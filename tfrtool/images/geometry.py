@@ -46,7 +46,7 @@ def place(size: Size, target: Size | None, fit: str) -> Placement:
     return Placement(WHOLE, scaled, target if fit == "pad" else scaled)
 
 
-def turned(size: Size, orientation: int) -> Size:
+def oriented_size(size: Size, orientation: int) -> Size:
     """Swap width and height if the EXIF orientation turns the picture on its side."""
     return (size[1], size[0]) if swaps_axes(orientation) else size
 

@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 from PIL import ImageDraw, ImageFont
 
+from tfrtool.images.recipe import Colour
 from tfrtool.text import printable
 
 Font: TypeAlias = ImageFont.FreeTypeFont
-Colour: TypeAlias = tuple[int, int, int]
 
 # Font files of Linux, macOS and Windows, each with the index of its face. Pillow finds the folder.
 _SYSTEM_FONTS = (

@@ -17,7 +17,7 @@ from tfrtool.images.convert import (
 )
 from tfrtool.images.decode import Box, Decoded, Size, decode
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Placement, place, turned
+from tfrtool.images.geometry import Placement, oriented_size, place
 from tfrtool.images.recipe import Recipe
 from tfrtool.images.resize import is_faithful, least_decoded_size, resize
 
@@ -60,7 +60,7 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
     if decoded.image.size != decoded.size and not is_faithful(decoded.image):
         decoded = decode(data, max_pixels=recipe.max_pixels)
     conversions = tuple(_conversions(decoded, data, recipe))
-    placement = place(turned(decoded.size, decoded.orientation), recipe.size, recipe.fit)
+    placement = place(oriented_size(decoded.size, decoded.orientation), recipe.size, recipe.fit)
     if recipe.dtype == "uint16":
         stored = _store_16_bits(decoded, placement, recipe)
     else:
@@ -122,9 +122,9 @@ def _stored_window(placement: Placement, orientation: int, extent: Box) -> Box:
 
 
 def _least_size(size: Size, orientation: int, recipe: Recipe) -> Size | None:
-    placement = place(turned(size, orientation), recipe.size, recipe.fit)
+    placement = place(oriented_size(size, orientation), recipe.size, recipe.fit)
     window = _stored_window(placement, orientation, (0, 0, *size))
-    target = turned(placement.scaled, orientation)
+    target = oriented_size(placement.scaled, orientation)
     return least_decoded_size(size, window, target, exact=_is_exact(recipe))
 
 
@@ -146,7 +146,7 @@ def _arrange(
         image, orientation = upright(image, orientation), 1
         extent = (0, 0, *image.size)
     window = _stored_window(placement, orientation, extent)
-    image = resize(image, window, turned(placement.scaled, orientation), exact=exact)
+    image = resize(image, window, oriented_size(placement.scaled, orientation), exact=exact)
     image = upright(image, orientation)
     if placement.canvas == placement.scaled:
         return image

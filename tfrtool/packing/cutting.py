@@ -1,7 +1,6 @@
 """Planning which pieces of a split's runs go in each shard, and writing a shard from them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -13,9 +12,8 @@ from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.packing.runs import MergeOrder, SortedRun, merged_order, read_merged
 from tfrtool.parallel import Progress
 from tfrtool.records.output import Output
-from tfrtool.records.scratch import Scratch, attempt_name
+from tfrtool.records.scratch import Scratch, write_part
 from tfrtool.records.shards import MAX_SHARDS, shard_bounds, shard_range
-from tfrtool.records.writer import PartWriter
 
 
 @dataclass(frozen=True)
@@ -112,13 +110,3 @@ class ShardPlanner:
                 positions += np.bincount(taken, minlength=len(positions))
                 count -= len(taken)
             yield positions
-
-
-@contextmanager
-def write_part(output: Output, part: int, compression: str) -> Iterator[PartWriter]:
-    """Write a part under a temporary name, then rename it, so that two attempts cannot clash."""
-    attempt = attempt_name(part)
-    with PartWriter(output, attempt, compression) as writer:
-        yield writer
-    if not output.is_stream:
-        storage.rename(output.staged_path(attempt), output.staged_path(part))

@@ -26,7 +26,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from tfrtool import storage
 from tfrtool.errors import DataError, UsageError, warn
-from tfrtool.packing.cutting import ShardPlanner, write_part
+from tfrtool.packing.cutting import ShardPlanner
 from tfrtool.packing.routing import Router, fault_in_splits
 from tfrtool.packing.runs import SortedRun
 from tfrtool.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
@@ -35,7 +35,7 @@ from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.output import Output, refuse_terminal
 from tfrtool.records.scan import stoppable
-from tfrtool.records.scratch import Scratch
+from tfrtool.records.scratch import Scratch, write_part
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.records.writer import WrittenFile, commit_parts
 from tfrtool.sizes import parse_size
@@ -88,7 +88,7 @@ class Packer:
     ) -> None:
         """`seed` is None for no shuffle."""
         self._template = os.fspath(output)
-        check_template(self._template, splitting=router.splits)
+        check_template(self._template, splitting=router.is_splitting)
         refuse_terminal(self._template)
         self._seed, self._jobs, self._executor = seed, worker_count(jobs), executor
         self._memory = parse_size(memory)
@@ -99,11 +99,11 @@ class Packer:
         self._new_output = partial(
             Output, force=force, inputs=tuple(inputs), sharded=True if self._shard_size else None
         )
-        names = router.known_names if router.splits else [NO_SPLIT]
+        names = router.share_names if router.is_splitting else [NO_SPLIT]
         self._outputs = {name: self._output_of(name) for name in names}
         sample = next(iter(self._outputs.values()), None) or self._new_output(self._template)
         self._to_stream = sample.is_stream
-        self.is_direct = seed is None and not router.splits and sample.part_count == 1
+        self.is_direct = seed is None and not router.is_splitting and sample.part_count == 1
         folder = storage.split(self._template.partition(PLACEHOLDER)[0])[0]
         self._scratch = Scratch(tempfile.gettempdir() if self._to_stream else folder)
         self._runs: dict[str, list[SortedRun]] = {}

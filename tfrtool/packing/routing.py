@@ -33,11 +33,11 @@ class Router:
         self._name_of_value: dict[Any, str] = {}
 
     @property
-    def splits(self) -> bool:
+    def is_splitting(self) -> bool:
         return self._shares is not None or self._split_by is not None
 
     @property
-    def known_names(self) -> list[str]:
+    def share_names(self) -> list[str]:
         """The names in `split`, if any. Shares are exact only if one router sees every record."""
         return list(self._shares or ())
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.errors import ParseError, Place
+from tfrtool.errors import Locate, ParseError, Place
 from tfrtool.example.arrays import Array, bounds_of, fixed_sizes
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
@@ -20,7 +20,6 @@ from tfrtool.schema.schema import Schema
 from tfrtool.text import listed, suggestion
 
 Batch: TypeAlias = dict[str, Any]  # an array or a Ragged per feature
-Locate: TypeAlias = Callable[[int], Place]  # says where a row came from
 
 _INFERRED_HINT = (
     "The schema was inferred from the first records. "

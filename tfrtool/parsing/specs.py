@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.errors import NOWHERE, ParseError, SchemaError, StructureError
+from tfrtool.errors import NOWHERE, Locate, ParseError, SchemaError, StructureError
 from tfrtool.example.arrays import KIND_DTYPES, as_dtype
 from tfrtool.kernel.types import Kind
-from tfrtool.parsing.parser import Batch, Locate, parse_batch, parse_parts, place_in_batch, row_of
+from tfrtool.parsing.parser import Batch, parse_batch, parse_parts, place_in_batch, row_of
 from tfrtool.parsing.single_record import PlainRecordParser
 from tfrtool.schema.field import Field, stored_values
 from tfrtool.schema.schema import Schema, SchemaArg

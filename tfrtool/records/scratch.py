@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Self
 
 from tfrtool import storage
+from tfrtool.errors import StorageError
 from tfrtool.records.output import Output
+from tfrtool.records.writer import PartWriter
 
 
 def attempt_name(part: int | str) -> str:
@@ -37,3 +39,19 @@ class Scratch:
 
     def __exit__(self, *exception: object) -> None:
         self.discard()
+
+
+@contextmanager
+def write_part(output: Output, part: int, compression: str) -> Iterator[PartWriter]:
+    """Write a part under a temporary name, then rename it, so that two attempts cannot clash."""
+    attempt = attempt_name(part)
+    try:
+        with PartWriter(output, attempt, compression) as writer:
+            yield writer
+    except BaseException:
+        if not output.is_stream:  # --resume keeps finished parts, but cannot use half of one
+            with suppress(StorageError):
+                storage.remove(output.staged_path(attempt))
+        raise
+    if not output.is_stream:
+        storage.rename(output.staged_path(attempt), output.staged_path(part))

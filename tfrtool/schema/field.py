@@ -10,8 +10,15 @@ import numpy as np
 
 from tfrtool.decoders.table import DECODERS
 from tfrtool.errors import DataError, SchemaError, check_choice
-from tfrtool.example.arrays import KIND_DTYPES, Array, DType, Shape, as_dtype, filled, fixed_sizes
-from tfrtool.example.arrays import Dimension as Dimension
+from tfrtool.example.arrays import (
+    KIND_DTYPES,
+    Array,
+    DType,
+    Shape,
+    as_dtype,
+    filled,
+    fixed_sizes,
+)
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.encoding import to_feature
 from tfrtool.kernel.types import Kind

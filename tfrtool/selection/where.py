@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrtool.errors import NOWHERE, ParseError, Place
+from tfrtool.errors import NOWHERE, Locate, ParseError, Place
 from tfrtool.example.arrays import BYTES, Array, bounds_of, object_array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.kernel.types import Kind
-from tfrtool.parsing.parser import Locate, place_in_batch
+from tfrtool.parsing.parser import place_in_batch
 from tfrtool.selection.where_syntax import (
     Among,
     Compare,

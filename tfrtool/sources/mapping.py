@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfrtool.errors import NOWHERE, DataError, Place
 from tfrtool.text import shorten
-from tfrtool.textio.cells import whole_number as whole_number
+from tfrtool.textio.cells import whole_number
 from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile
 

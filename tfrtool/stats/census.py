@@ -8,9 +8,10 @@ import numpy as np
 from tfrtool.conventions.pictures import size_features
 from tfrtool.conventions.raw_pixels import dtypes_by_size
 from tfrtool.errors import ParseError
+from tfrtool.example.arrays import Dimension
 from tfrtool.example.columns import Column, Columns
 from tfrtool.kernel.types import Kind, Verdict
-from tfrtool.schema.field import Dimension, Field
+from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 
 

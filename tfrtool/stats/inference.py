@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from tfrtool.errors import ParseError
+from tfrtool.errors import Locate, ParseError
 from tfrtool.example.columns import parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.kernel.types import Verdict
-from tfrtool.parsing.parser import Locate
 from tfrtool.records.batches import PlacedRecords, R, peek
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
 from tfrtool.stats.census import Census

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from tfrtool.conventions.describe import content_name, describe_bytes, percent, quoted
+from tfrtool.conventions.describe import content_name, describe_bytes, quoted
 from tfrtool.kernel.types import Kind
 from tfrtool.stats.census import Span
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import StringStats
 from tfrtool.summary.result import FeatureSummary, Summary, all_features
-from tfrtool.text import counted, format_size
+from tfrtool.text import counted, format_size, percent
 
 CHANNEL_NAMES = {1: ["grey"], 2: ["grey", "alpha"], 3: ["red", "green", "blue"]}
 CHANNEL_NAMES[4] = [*CHANNEL_NAMES[3], "alpha"]

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.conventions.pictures import ImageFeature
-from tfrtool.conventions.roles import FeatureRoles, read_record
+from tfrtool.conventions.features import read_record
+from tfrtool.conventions.image_feature import ImageFeature
+from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
 from tfrtool.kernel.types import Kind

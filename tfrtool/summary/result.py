@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfrtool.conventions.describe import RecordDescription
-from tfrtool.conventions.pictures import ImageFeature
+from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
+from tfrtool.example.arrays import Dimension
 from tfrtool.kernel.types import Kind
 from tfrtool.records.scan import InputFile
-from tfrtool.schema.field import Dimension
 from tfrtool.stats.census import Census, FeatureCensus
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats

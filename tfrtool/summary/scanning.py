@@ -9,7 +9,8 @@ from itertools import chain, islice
 from typing import TypeAlias
 
 from tfrtool import storage
-from tfrtool.conventions.roles import FeatureRoles, find_roles, read_record
+from tfrtool.conventions.features import read_record
+from tfrtool.conventions.roles import FeatureRoles, find_roles
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs

@@ -5,10 +5,10 @@ from concurrent.futures import Executor
 
 from tfrtool.conventions.describe import describe_record
 from tfrtool.conventions.roles import FeatureRoles
+from tfrtool.example.arrays import Dimension
 from tfrtool.kernel.types import Kind
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs, dataset_name
-from tfrtool.schema.field import Dimension
 from tfrtool.stats.census import FeatureCensus
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.statistics import StatsTable

@@ -7,8 +7,8 @@ from typing import Any
 
 from tfrtool.errors import UsageError
 from tfrtool.formats.frames import RecordSource
-from tfrtool.formats.table import Screen
 from tfrtool.formats.target import Target
+from tfrtool.formats.writer import Screen
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema

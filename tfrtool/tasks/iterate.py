@@ -13,11 +13,11 @@ from tfrtool.dataset.files import FixedLengthRecordDataset, TextLineDataset, TFR
 from tfrtool.dataset.stacking import stack
 from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.dataset.structure import leaves
+from tfrtool.decoders.raw import decode_raw
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
 from tfrtool.example.arrays import Array, as_dtype
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
-from tfrtool.parsing.decoders import decode_raw
 from tfrtool.parsing.misfits import MisfitError
 from tfrtool.records.inputs import Inputs, resolve_inputs
 from tfrtool.records.reader import Block, read_blocks

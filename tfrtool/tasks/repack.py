@@ -130,7 +130,7 @@ def repack(
         sizes = [storage.size_of(path) for path in inputs.paths]
         is_piped = None in sizes  # only this process can read a pipe
         # With these, what happens to a record depends on the records in earlier files.
-        is_sequential = by_number or edits.dedupe is not None or router.known_names
+        is_sequential = by_number or edits.dedupe is not None or router.share_names
         is_one_task = packer.is_direct or is_sequential or is_piped
         groups = [inputs.paths] if is_one_task else _grouped(inputs, sizes, worker_count(jobs))
         if progress:

@@ -11,11 +11,12 @@ import numpy as np
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.example.arrays import BYTES
 from tfrtool.example.encoding import encode_examples
+from tfrtool.example.narrowing import first_rounded
 from tfrtool.example.ragged import flat_values
 from tfrtool.formats.frames import ParsedFrame, RecordSource
 from tfrtool.formats.registry import BY_EXTENSION
-from tfrtool.formats.table import Screen
 from tfrtool.formats.target import Target, extension_of
+from tfrtool.formats.writer import Screen
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
@@ -136,10 +137,12 @@ def _binary_names(arrays: Arrays) -> Iterator[str]:
 
 def _as_examples(batches: Iterable[ArrayBatch]) -> Iterator[RecordBatch]:
     """Encode one Example per row. Values are flattened, and floats become float32."""
-    for index, batch in enumerate(batches):
-        wide = [name for name, values in batch.arrays.items() if values.dtype == np.float64]
-        if wide and not index:
-            warn(f"an Example holds float32, so {listed(wide)} lost the precision of float64.")
+    warned: set[str] = set()
+    for batch in batches:
+        wide = {n: v for n, v in batch.arrays.items() if v.dtype == np.float64 and n not in warned}
+        if rounded := [n for n in wide if first_rounded(flat_values(wide[n])) is not None]:
+            warn(f"an Example holds float32, so {listed(rounded)} lost the precision of float64.")
+            warned.update(rounded)
         if len(batch):
             try:
                 payloads = encode_examples(batch.arrays) if batch.arrays else [b""] * len(batch)

@@ -32,8 +32,8 @@ _INT64 = range(-(2**63), 2**63)
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least value that rounds to infinity
 
 # A finite number. The exponent is short, so that the number is cheap to work out exactly.
-NUMBER = re.compile(rf"[+-]?{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?")
-DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+NUMBER = re.compile(rf"{_SIGN}{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?")
+DECIMAL_COMMA = re.compile(rf"{_SIGN}[0-9]+,[0-9]+")
 # An id, which stays text: as a number it would lose its leading zeros, or a telephone's plus.
 ID = re.compile(rf"^(?:{_SIGN}0[0-9].*|\+[0-9]{{7,}})$", re.MULTILINE)
 # Also what may be one: a dialling code (+49), a code (1E5), or more digits than float32 keeps.

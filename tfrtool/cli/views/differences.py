@@ -6,8 +6,7 @@ from typing import Any
 
 from tfrtool.cli.console import print_line, print_table
 from tfrtool.comparison.result import Change, Difference, Overlap, RecordDifference
-from tfrtool.conventions.describe import percent
-from tfrtool.text import counted, shorten
+from tfrtool.text import counted, percent, shorten
 
 _MOST_CHANGES = 40
 _MOST_FEATURES = 12

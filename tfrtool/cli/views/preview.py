@@ -5,10 +5,10 @@ from itertools import zip_longest
 from tfrtool.cli import console
 from tfrtool.cli.views.summary import ACCENT, BOLD, DIM, PLAIN, StyledText, SummaryView, bar_chart
 from tfrtool.cli.views.thumbnails import Grid, print_grid
-from tfrtool.conventions.describe import percent
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.render import Preview
 from tfrtool.summary.result import Summary
+from tfrtool.text import percent
 from tfrtool.textio.widths import clipped, padded
 
 _CHART_WIDTH, _CHART_ROWS, _GAP = 24, 4, 4

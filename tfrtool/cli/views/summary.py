@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 from tfrtool import storage
 from tfrtool.cli import console
-from tfrtool.conventions.describe import RecordDescription, percent
+from tfrtool.conventions.describe import RecordDescription
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.summary import phrases
 from tfrtool.summary.classes import Classes
 from tfrtool.summary.result import FeatureSummary, Summary
-from tfrtool.text import counted, format_size, printable
+from tfrtool.text import counted, format_size, percent, printable
 from tfrtool.textio.widths import as_many_as_fit, clipped, padded, width_of
 
 StyledText: TypeAlias = tuple[str, dict[str, Any]]

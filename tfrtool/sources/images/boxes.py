@@ -13,6 +13,7 @@ from tfrtool.sources.classes import by_id, class_name
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.textio.cells import plain_number
 
 IN_FRACTIONS: Size = (1, 1)  # the size of a picture whose boxes are in fractions, not pixels
 FIRST_BOX_CLASS = 1  # detectors use 0 for the background
@@ -39,7 +40,7 @@ class BoxedImage:
 
 def read_number(value: Any) -> float:
     try:
-        if math.isfinite(result := float(str(value).replace(",", "."))):
+        if math.isfinite(result := float(plain_number(str(value)))):
             return result
     except ValueError:
         pass

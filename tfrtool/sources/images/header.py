@@ -12,7 +12,7 @@ from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, dialect_
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed, suggestion
-from tfrtool.textio.cells import NUMBER
+from tfrtool.textio.cells import NUMBER, plain_number
 from tfrtool.textio.text_file import TextFile
 
 _HEAD_LINES = 200
@@ -43,7 +43,7 @@ def _is_mxnet_detection(cells: list[str]) -> bool:
     numbers = cells[1:-1]
     if len(numbers) < 7 or not all(map(NUMBER.fullmatch, numbers)) or not cells[0].isdecimal():
         return False
-    header, box = float(numbers[0]), float(numbers[1])
+    header, box = (float(plain_number(each)) for each in numbers[:2])
     return 2 <= header < len(numbers) and box >= 5 and (len(numbers) - header) % box == 0
 
 

@@ -22,6 +22,7 @@ from tfrtool.textio.cells import (
     fits_float32,
     is_plain_integer,
     is_quantity,
+    plain_number,
 )
 
 # A note holds the label, the split and any further cells, with NEXT_FIELD between them.
@@ -75,8 +76,12 @@ class LabelNoteReader:
             return Annotation(extras=extras)
         parts = self.parts(label)
         if self.type == "float":
-            return Annotation(np.array(list(map(float, parts)), np.float32), None, extras)
-        numbers = [self.ids[p] if self.type == "name" else int(Decimal(p)) for p in parts]
+            return Annotation(
+                np.array([float(plain_number(p)) for p in parts], np.float32), None, extras
+            )
+        numbers = [
+            self.ids[p] if self.type == "name" else int(Decimal(plain_number(p))) for p in parts
+        ]
         texts = [self.names[number] for number in numbers] if self.names else None
         return Annotation(np.array(numbers, np.int64), texts, extras)
 
@@ -191,7 +196,7 @@ class LabelGuesser:
                 if not NUMBER.fullmatch(part):
                     all_numbers = False
                 elif all_whole:
-                    all_whole = (number := Decimal(part)) == int(number)
+                    all_whole = (number := Decimal(plain_number(part))) == int(number)
         if (all_pinned and pinned) or not (all_numbers or self._is_mostly_numbers(reader)):
             return "name"
         if not all_whole:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from tfrtool.errors import DataError
+from tfrtool.errors import DataError, Locate
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.sources.tables.column_store import (
     ABSENT,
@@ -19,7 +19,7 @@ from tfrtool.sources.tables.column_store import (
     row_of,
 )
 from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
-from tfrtool.sources.tables.table import BadCell, Locate, locating
+from tfrtool.sources.tables.table import BadCell, locating
 from tfrtool.sources.tables.typed_encoder import uneven_row
 
 _DATES = "values in {} are stored as ISO 8601 text. --schema NAME:int64 stores counts instead."

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.errors import NOWHERE, SchemaError
+from tfrtool.errors import NOWHERE, Locate, SchemaError
 from tfrtool.example.arrays import Array, DType, as_dtype, bounds_of, object_array, shape_text
 from tfrtool.example.encoding import output_column
 from tfrtool.example.narrowing import FLOAT32, FloatOverflow, first_rounded, narrowed
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.schema.field import Field
-from tfrtool.sources.tables.table import BadCell, Locate, Notices, shown, spot
+from tfrtool.sources.tables.table import BadCell, Notices, shown, spot
 from tfrtool.text import counted, listed, suggestion
 
 ABSENT = -1

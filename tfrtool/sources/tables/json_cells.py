@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfrtool.errors import Locate
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import KINDS
 from tfrtool.sources.tables.column_store import ABSENT, ColumnStore, pin_hint, row_of
 from tfrtool.sources.tables.json_scanner import TOO_DEEP
-from tfrtool.sources.tables.table import BadCell, Locate, locating, shown
+from tfrtool.sources.tables.table import BadCell, locating, shown
 
 MAX_DEPTH = 32
 AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.errors import DataError
+from tfrtool.errors import DataError, Locate
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
 from tfrtool.sources.tables.column_store import (
@@ -21,7 +21,7 @@ from tfrtool.sources.tables.column_store import (
     row_of,
 )
 from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
-from tfrtool.sources.tables.table import BadCell, Locate, locating, shown, spot
+from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
     Kind.BYTES: (str, bytes),

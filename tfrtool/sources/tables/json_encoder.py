@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from tfrtool import kernel
-from tfrtool.errors import DataError, Place
+from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.encoding import encode_columns, encode_features
 from tfrtool.kernel.types import Feature, Kind
 from tfrtool.schema.schema import Schema
@@ -15,7 +15,7 @@ from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.json_cells import GAP
 from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
-from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Locate, Notices, Table, TwoPasses
+from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TwoPasses
 from tfrtool.sources.tables.table_text import TableText
 
 _SEQUENCE_KEYS = {"context", "feature_lists"}

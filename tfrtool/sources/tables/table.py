@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from tfrtool.errors import DataError, Place, warn
+from tfrtool.errors import DataError, Locate, Place, warn
 from tfrtool.kernel.types import Kind
 from tfrtool.text import listed, printable, shorten
 
 BLOCK_SIZE = 1 << 19  # characters of text that are converted together
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
-
-Locate: TypeAlias = Callable[[int], Place]  # from a row's index in its block to its place
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.errors import DataError, Place
+from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import GAP, from_base64
 from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.json_scanner import loads
-from tfrtool.sources.tables.table import BadCell, Locate, locating, shown, spot
+from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 from tfrtool.textio import cells as rule
 from tfrtool.textio.cells import NA_WORDS, CellSpelling, is_number
 

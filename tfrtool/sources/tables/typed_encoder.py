@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.errors import Place
+from tfrtool.errors import Locate, Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import Cells, ColumnStore
 from tfrtool.sources.tables.json_encoder import FeatureLists
-from tfrtool.sources.tables.table import Locate, Notices, locating
+from tfrtool.sources.tables.table import Notices, locating
 
 
 class TypedEncoder:

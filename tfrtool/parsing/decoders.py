@@ -1,1 +1,0 @@
-from tfrtool.decoders.raw import decode_raw as decode_raw
