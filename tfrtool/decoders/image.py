@@ -9,10 +9,8 @@ from tfrtool.example.arrays import Array, Shape, shape_text
 def check(shape: Shape, dtype: str | None) -> None:
     is_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (None, 1, 2, 3, 4))
     if not is_image or (shape[0] is None) != (shape[1] is None):
-        raise SchemaError(
-            f"{shape_text(shape)} is not the shape of an image",
-            hint="Give [height, width, channels], with 1 to 4 channels.",
-        )
+        hint = "Give [height, width, channels], with 1 to 4 channels."
+        raise SchemaError(f"{shape_text(shape)} is not the shape of an image", hint=hint)
     if dtype not in (None, "uint8"):
         raise SchemaError("an image decodes to uint8", hint='Use "cast" to convert it.')
 

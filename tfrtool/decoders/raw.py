@@ -81,9 +81,8 @@ def decode_all(column: "Column", shape: Shape, dtype_name: str | None) -> Array 
 def _wrong_size(value: bytes, dtype: np.dtype[Any], shape: Shape) -> ParseError:
     sizes = fixed_sizes(shape)
     needed = f"{'a multiple of ' if None in shape else ''}{math.prod(sizes) * dtype.itemsize:,}"
-    reason = (
-        f"has {counted(len(value), 'byte')}, but {dtype.name}{shape_text(shape)} needs {needed}"
-    )
+    wanted = dtype.name + shape_text(shape)
+    reason = f"has {counted(len(value), 'byte')}, but {wanted} needs {needed}"
     if name := image_format(value):
         return ParseError(reason, hint=f"It is a {name.upper()} file: decode it as an image.")
     if len(sizes) == len(shape) == 3 and (plane := sizes[0] * sizes[1] * dtype.itemsize) > 0:

@@ -40,10 +40,7 @@ def find_step_misfits(field: Field, column: Column) -> Iterator[Misfit]:
 
 
 def _misfits(field: Field, kinds: Array, lengths: Array) -> Iterator[Misfit]:
-    if field.count is None:
-        bad_length = lengths % (1 if field.decode else field.step_size) != 0
-    else:
-        bad_length = lengths != field.count
+    bad_length = field.wrong_lengths(lengths)
     bad = np.where(kinds == Kind.NONE, not field.may_be_missing, (kinds != field.kind) | bad_length)
     for row in np.flatnonzero(bad).tolist():
         kind = Kind(kinds[row])

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.errors import Locate, ParseError, Place
-from tfrtool.example.arrays import Array, bounds_of, fixed_sizes
+from tfrtool.decoders.table import DECODERS
+from tfrtool.errors import DataError, Locate, ParseError, Place
+from tfrtool.example.arrays import Array, bounds_of, fixed_sizes, object_array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.convert import convert
-from tfrtool.parsing.decode import decode_column
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
@@ -120,9 +120,37 @@ def step_to_record(misfit: Misfit, column: Column) -> Misfit:
 
 def _fixed_values(field: Field, column: Column, sizes: Mapping[str, Array] | None) -> Any:
     if field.decode:
-        return convert(field, decode_column(field, column, sizes or {}))
+        return convert(field, _decode_column(field, column, sizes or {}))
     values = column.values(field.kind)
     return convert(field, values.reshape(-1, *fixed_sizes(field.shape)) if field.shape else values)
+
+
+def _decode_column(field: Field, column: Column, sizes: Mapping[str, Array]) -> Array | Ragged:
+    """Decode each bytes value. `sizes` holds the features that the shape names.
+
+    Results of one shape are stacked. Otherwise they come as an object vector of arrays, or as a
+    Ragged from the decoder's fast path. A misfit's row is the index of the value.
+    """
+    decoder, shape, stated = DECODERS[str(field.decode)], field.shape, field.shape or ()
+    if decoder.decode_all and not field.size_features:
+        decoded = decoder.decode_all(column, stated, field.dtype)
+        if decoded is not None:
+            return decoded
+    arrays = []
+    for index, value in enumerate(column.strings()):
+        if field.size_features:
+            shape = tuple([int(sizes[s][index]) if isinstance(s, str) else s for s in stated])
+        try:
+            arrays.append(decoder.decode(value, shape, field.dtype))
+        except DataError as error:
+            problem = "shape" if decoder.headerless else "decode"
+            raise MisfitError(Misfit(index, problem, error.reason, error.hint)) from error
+    if not arrays:
+        known = [size if isinstance(size, int) else 0 for size in stated]
+        return np.zeros((0, *known), field.decoded_dtype)
+    if len({(array.shape, array.dtype) for array in arrays}) > 1:
+        return object_array(arrays)
+    return np.stack(arrays)
 
 
 def _ragged_values(field: Field, column: Column, bounds: Array) -> Ragged:

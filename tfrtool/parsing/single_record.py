@@ -31,11 +31,6 @@ class PlainRecordParser:
             elif field.default is not None:
                 self._if_missing[name] = to_feature(name, field.default_values)
 
-    @classmethod
-    def for_schema(cls, schema: Schema) -> "PlainRecordParser | None":
-        converts = any(f.decode or f.converted_dtype is not None for f in schema.features.values())
-        return None if converts or schema.feature_lists or schema.inferred else cls(schema)
-
     def parse(self, payload: bytes) -> dict[str, Any] | None:
         """None if the record does not fit. The batch parser then says what is wrong with it."""
         verdict, stored, _ = kernel.decode(payload)

@@ -51,14 +51,14 @@ class Parser:
     """Parses batches by a schema in any of its forms, or by a dict of specs."""
 
     def __init__(self, features: Features) -> None:
-        if isinstance(features, Mapping):
-            features = {name: _as_our_spec(value) for name, value in features.items()}
         self.padding: dict[str, Any] = {}  # the features that a batch pads, and with what
-        if not isinstance(features, Mapping) or not any(map(_is_spec, features.values())):
+        given = features if isinstance(features, Mapping) else {}
+        specs = {name: _as_our_spec(value) for name, value in given.items()}
+        if not any(isinstance(spec, Spec) for spec in specs.values()):
             self.schema = Schema.load(features)
             return
-        self.schema = Schema({name: _field(name, spec) for name, spec in features.items()})
-        for name, spec in features.items():
+        self.schema = Schema({name: _field(name, spec) for name, spec in specs.items()})
+        for name, spec in specs.items():
             if isinstance(spec, FixedLenSequenceFeature):
                 self.padding[name] = _padding_value(name, spec)
 
@@ -70,7 +70,10 @@ class Parser:
 
     @cached_property
     def _shortcut(self) -> PlainRecordParser | None:
-        return None if self.padding else PlainRecordParser.for_schema(self.schema)
+        schema = self.schema
+        converts = any(f.decode or f.converted_dtype is not None for f in schema.features.values())
+        is_plain = not (converts or self.padding or schema.feature_lists or schema.inferred)
+        return PlainRecordParser(schema) if is_plain else None
 
     def one(self, payload: bytes) -> Batch:
         quick = self._shortcut and self._shortcut.parse(payload)
@@ -134,10 +137,8 @@ def parse_single_sequence_example(
 
 def _require_one_payload(serialized: Any) -> None:
     if not isinstance(serialized, bytes):
-        raise StructureError(
-            f"expected one record as bytes, not {type(serialized).__name__}",
-            hint="parse_example takes a batch.",
-        )
+        reason = f"expected one record as bytes, not {type(serialized).__name__}"
+        raise StructureError(reason, hint="parse_example takes a batch.")
 
 
 def _parser_for(features: Features) -> Parser:
@@ -161,9 +162,8 @@ def _kind_of(dtype: Any) -> Kind:
     for kind, stored in KIND_DTYPES.items():
         if wanted == stored:
             return Kind(kind)
-    raise SchemaError(
-        f"an Example cannot hold {wanted.name}", hint="Parse as int64, float32 or bytes, then cast."
-    )
+    hint = "Parse as int64, float32 or bytes, then cast."
+    raise SchemaError(f"an Example cannot hold {wanted.name}", hint=hint)
 
 
 def _as_our_spec(value: Any) -> Any:
@@ -172,21 +172,16 @@ def _as_our_spec(value: Any) -> Any:
     return ours(*value) if ours and isinstance(value, tuple) else value
 
 
-def _is_spec(value: Any) -> bool:
-    return isinstance(value, Spec)
-
-
 def _shape_of(spec: FixedLenFeature | FixedLenSequenceFeature) -> tuple[int, ...]:
     shape = tuple(spec.shape) if np.ndim(spec.shape) else (spec.shape,)
     if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
-        raise SchemaError(
-            f"{spec.shape!r} is not a fixed shape", hint="For any length, use VarLenFeature."
-        )
+        hint = "For any length, use VarLenFeature."
+        raise SchemaError(f"{spec.shape!r} is not a fixed shape", hint=hint)
     return tuple(map(int, shape))  # type: ignore[arg-type]
 
 
 def _field(name: str, spec: Any) -> Field:
-    if not _is_spec(spec):
+    if not isinstance(spec, Spec):
         raise SchemaError(f"feature {name!r}: {spec!r} is not one of tfrtool's feature specs")
     kind = _kind_of(spec.dtype)
     if isinstance(spec, VarLenFeature):

@@ -10,15 +10,7 @@ import numpy as np
 
 from tfrtool.decoders.table import DECODERS
 from tfrtool.errors import DataError, SchemaError, check_choice
-from tfrtool.example.arrays import (
-    KIND_DTYPES,
-    Array,
-    DType,
-    Shape,
-    as_dtype,
-    filled,
-    fixed_sizes,
-)
+from tfrtool.example.arrays import KIND_DTYPES, Array, DType, Shape, as_dtype, filled, fixed_sizes
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.encoding import to_feature
 from tfrtool.kernel.types import Kind
@@ -156,16 +148,20 @@ class Field:
         if self.default is None:
             return None
         if self.decode or self.count is None:
-            raise SchemaError(
-                "a default needs a plain feature of fixed shape",
-                hint="A feature of any length is empty where it is missing.",
-            )
+            hint = "A feature of any length is empty where it is missing."
+            raise SchemaError("a default needs a plain feature of fixed shape", hint=hint)
         values = stored_values(self.default, self.kind, "the default")
         if len(values) == self.count:
             return values
         if len(values) == 1:
             return filled([self.count], values[0], values.dtype)
         raise SchemaError(f"the default has {len(values)} values, and the shape {self.count}")
+
+    def wrong_lengths(self, lengths: Array) -> Any:
+        """A mask of the counts of stored values that this field does not allow."""
+        if self.count is None:
+            return lengths % (1 if self.decode else self.step_size) != 0
+        return lengths != self.count
 
     def _has_whole_factors(self) -> bool:
         factors = [np.asarray(each) for each in (self.scale, self.offset) if each is not None]
@@ -175,17 +171,14 @@ class Field:
         shape = self.shape or ()
         for size in shape:
             if not (size is None or isinstance(size, str) or (type(size) is int and size > 0)):
-                raise SchemaError(
-                    f"{size!r} is not a size", hint="Give a whole number above 0, or null for any."
-                )
+                hint = "Give a whole number above 0, or null for any."
+                raise SchemaError(f"{size!r} is not a size", hint=hint)
         if len(shape) > _MAX_RANK or self.step_size >= 2**40:
             raise SchemaError("the shape is larger than any record can be")
         headerless = self.decode and DECODERS[self.decode].headerless
         if self.size_features and not headerless:
-            raise SchemaError(
-                f"the shape names the feature {self.size_features[0]!r}",
-                hint="Only a raw shape can do that.",
-            )
+            hint = "Only a raw shape can do that."
+            raise SchemaError(f"the shape names the feature {self.size_features[0]!r}", hint=hint)
         if headerless and shape.count(None) > 1:
             raise SchemaError(f"a {self.decode} shape can leave only one size open")
         if self.decode is None and None in shape[1:]:
@@ -218,13 +211,11 @@ class Field:
         if (dtype := self.converted_dtype) is None:
             return
         if dtype.kind == "O" or self.decoded_dtype == np.dtype(object):
-            raise SchemaError(
-                "cast, scale and offset apply to numbers", hint='Bytes need "decode" first.'
-            )
+            hint = 'Bytes need "decode" first.'
+            raise SchemaError("cast, scale and offset apply to numbers", hint=hint)
         if dtype.kind in "biu" and not self._has_whole_factors():
-            raise SchemaError(
-                f"{dtype.name} cannot take a fractional scale or offset", hint="Cast to float32."
-            )
+            hint = "Cast to float32."
+            raise SchemaError(f"{dtype.name} cannot take a fractional scale or offset", hint=hint)
 
     def _check_rules(self) -> None:
         if self.type == "bytes" and (self.min is not None or self.max is not None):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from tfrtool.decoders.table import DECODERS
@@ -53,8 +54,6 @@ def _default(text: str, type_name: str | None) -> Any:
     if type_name in ("bytes", "string") and not text.startswith(('"', "[")):
         return text
     for read in (json.loads, float):
-        try:
+        with suppress(ValueError, RecursionError):
             return read(text)
-        except (ValueError, RecursionError):
-            continue
     raise SchemaError(f"cannot read the default {text!r}", hint=_SYNTAX_HINT)

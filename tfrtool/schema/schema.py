@@ -18,6 +18,7 @@ from tfrtool.storage import PathArg
 from tfrtool.text import counted, listed
 
 AUTO = "auto"  # asks for a schema to be inferred
+_Entries: TypeAlias = Iterable[tuple[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,18 @@ class Schema:
                 return cls._from_structure(parse_schema_json(text))
         if text.lower().endswith((".json", ".toml", ".pbtxt")) or not isinstance(source, str):
             raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
-        return cls._checked(_read_fields(parse_inline(text)), {})
+        return cls._from_entries(parse_inline(text), ())
 
     @classmethod
     def _from_structure(cls, structure: Any) -> "Schema":
         if is_tfds_features(structure):
             structure = translate_tfds(structure)
         if isinstance(structure, Translation):
-            return cls._from_translation(structure)
+            schema = cls._from_entries(structure.features, structure.feature_lists)
+            if skipped := tuple(structure.not_applied):
+                rules = counted(len(skipped), "rule")
+                warn(f"the schema has {rules} with no effect here: {listed(skipped, 1)}.")
+            return replace(schema, not_applied=skipped, ignored=tuple(structure.ignored))
         keys = ("features", "context", "feature_lists")
         if not isinstance(structure, Mapping) or (
             len(structure) > 1 and structure.keys().isdisjoint(keys)
@@ -70,20 +75,11 @@ class Schema:
             if not isinstance(entries, Mapping):
                 raise SchemaError(f'"{key}" must map each name to its type and shape')
         features = [*structure.get("features", {}).items(), *structure.get("context", {}).items()]
-        lists = structure.get("feature_lists", {}).items()
-        return cls._checked(_read_fields(features), _read_fields(lists))
+        return cls._from_entries(features, structure.get("feature_lists", {}).items())
 
     @classmethod
-    def _from_translation(cls, translation: Translation) -> "Schema":
-        features, lists = translation.features, translation.feature_lists
-        schema = cls._checked(_read_fields(features), _read_fields(lists))
-        if skipped := tuple(translation.not_applied):
-            rules = counted(len(skipped), "rule")
-            warn(f"the schema has {rules} with no effect here: {listed(skipped, 1)}.")
-        return replace(schema, not_applied=skipped, ignored=tuple(translation.ignored))
-
-    @classmethod
-    def _checked(cls, features: dict[str, Field], lists: dict[str, Field]) -> "Schema":
+    def _from_entries(cls, entries: _Entries, list_entries: _Entries) -> "Schema":
+        features, lists = _read_fields(entries), _read_fields(list_entries)
         if not features and not lists:
             raise SchemaError("the schema has no features", hint="Name one, as in label:int64.")
         for name, each in lists.items():
@@ -112,7 +108,7 @@ class Schema:
 SchemaArg: TypeAlias = Schema | Mapping[str, Any] | PathArg
 
 
-def _read_fields(entries: Iterable[tuple[str, Any]]) -> dict[str, Field]:
+def _read_fields(entries: _Entries) -> dict[str, Field]:
     found: dict[str, Field] = {}
     for name, entry in entries:
         with _errors_prefixed(f"feature {name!r}"):

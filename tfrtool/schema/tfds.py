@@ -20,10 +20,8 @@ def is_tfds_features(structure: Any) -> bool:
 
 def translate_tfds(structure: Mapping[str, Any]) -> Translation:
     if "pythonClassName" not in structure:
-        raise SchemaError(
-            "this features.json is in an early layout of TFDS",
-            hint="`tfrtool inspect --write-schema FILE` makes a schema from the records.",
-        )
+        hint = "`tfrtool inspect --write-schema FILE` makes a schema from the records."
+        raise SchemaError("this features.json is in an early layout of TFDS", hint=hint)
     result = Translation()
     try:
         _add_node("", structure, [], result, 0)

@@ -45,9 +45,8 @@ def _pop_all(message: Message, key: str, kind: Any) -> list[Any]:
     values = message.pop(key, [])
     for value in values:
         if not isinstance(value, kind):
-            raise SchemaError(
-                f"{key} cannot be {'a block' if type(value) is dict else repr(value)}"
-            )
+            found = "a block" if type(value) is dict else repr(value)
+            raise SchemaError(f"{key} cannot be {found}")
     return values
 
 
@@ -73,9 +72,8 @@ def _add_feature(
         result.skip_feature(name, f"its type is {stated or 'not given'}")
         return
     if stated not in _TYPES:
-        raise SchemaError(
-            f"feature {name!r}: unknown type {stated!r}", hint="Use BYTES, INT or FLOAT."
-        )
+        hint = "Use BYTES, INT or FLOAT."
+        raise SchemaError(f"feature {name!r}: unknown type {stated!r}", hint=hint)
     entry: Entry = {"type": _TYPES[stated], "shape": [None]}
     unapplied = [*_apply_presence(feature, entry)]
     if not is_list:  # a feature list's counts are of steps, not of values

@@ -150,8 +150,7 @@ def _codec_name(encoding: str) -> str:
     try:
         b"a".decode(encoding, "ignore")
     except (LookupError, ValueError):
-        raise UsageError(
-            f"unknown encoding {encoding!r}", hint="Give one such as utf-8, gbk or cp1252."
-        ) from None
+        hint = "Give one such as utf-8, gbk or cp1252."
+        raise UsageError(f"unknown encoding {encoding!r}", hint=hint) from None
     name = codecs.lookup(encoding).name
     return {"utf-16": "utf-16-le", "utf-32": "utf-32-le", "utf-8-sig": "utf-8"}.get(name, name)

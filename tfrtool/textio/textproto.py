@@ -4,6 +4,7 @@ import codecs
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from tfrtool.errors import SchemaError
@@ -127,10 +128,8 @@ def _code_point(match: re.Match[str]) -> str:
 def _scalar(word: str) -> Any:
     if word in ("true", "True", "t", "false", "False", "f"):
         return word[0] in "tT"
-    try:
+    with suppress(ValueError):
         return int(word, 0)
-    except ValueError:
-        try:
-            return float(re.sub(r"(?<=[\d.])[fF]$", "", word))
-        except ValueError:
-            return word
+    with suppress(ValueError):
+        return float(re.sub(r"(?<=[\d.])[fF]$", "", word))
+    return word

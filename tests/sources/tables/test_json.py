@@ -44,9 +44,10 @@ def test_every_layout_gives_the_same_records(read, name, content):
     ],
 )
 def test_values_do_not_depend_on_where_the_text_is_cut(text):
-    whole = list(json_scanner.read_items("t", [text]))
+    whole = list(json_scanner.JsonScanner("t", [text]).items())
+    cut = json_scanner.JsonScanner("t", text).items()
     assert len(whole) in (4, 5)
-    assert [item[:2] for item in json_scanner.read_items("t", text)] == [item[:2] for item in whole]
+    assert [item[:2] for item in cut] == [item[:2] for item in whole]
 
 
 def test_tags_base64_and_null_say_what_json_cannot(read):

@@ -2,12 +2,14 @@
 
 import math
 import re
+import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple, TypeAlias
 
@@ -16,11 +18,12 @@ from numpy.lib import format as npy
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError
-from tfrtool.example.arrays import Array, DType, object_array
+from tfrtool.example.arrays import Array, DType, bounds_of, object_array
 from tfrtool.example.ragged import Ragged
 from tfrtool.records.sniff import identify
-from tfrtool.sources.tables.json_arrays import read_json_arrays
 from tfrtool.text import listed
+from tfrtool.textio.json_text import parse_json, unique_keys
+from tfrtool.textio.text_file import TextFile
 
 Rows: TypeAlias = dict[str, Array | Ragged]  # text is held as bytes objects
 
@@ -29,6 +32,18 @@ BARE_NAME = "value"  # for an array that has no name
 _SUFFIX = re.compile(r"\.(npy|npz|json)$", re.IGNORECASE)
 _BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 8192
+_MAX_JSON_DEPTH = 30
+_TYPE_NAMES = {
+    int: "numbers",
+    float: "numbers",
+    str: "text",
+    bool: "true or false",
+    list: "lists",
+    dict: "objects",
+    type(None): "null",
+}
+_SHAPE_HINT = "It must hold a list, or an object of lists."
+_USE_CREATE = "`tfrtool create` reads JSON records of any form."
 
 
 class Member(NamedTuple):
@@ -82,9 +97,8 @@ def open_arrays(path: str, regroup: Callable[[Members], Members] = dict) -> Iter
     `regroup` may join arrays that are the parts of one, before their lengths are compared.
     """
     with ExitStack() as stack:
-        members: Members
         if path.lower().endswith(".json"):
-            members = {name: _in_memory(each) for name, each in read_json_arrays(path).items()}
+            members = _read_json(path)
         else:
             with _reading(path):
                 members = regroup(_open_members(path, stack))
@@ -93,20 +107,11 @@ def open_arrays(path: str, regroup: Callable[[Members], Members] = dict) -> Iter
             raise DataError("it holds no arrays", Place(path))
         if len(lengths) > 1:
             found = listed(f"{name} has {member.length:,}" for name, member in members.items())
-            raise DataError(
-                f"the arrays differ in their first axis: {found}",
-                Place(path),
-                hint="Each must have a row for every record.",
-            )
+            reason = f"the arrays differ in their first axis: {found}"
+            raise DataError(reason, Place(path), hint="Each must have a row for every record.")
         is_bare = None in members and not members[None].read(0, 0).dtype.names
         named = {BARE_NAME if name is None else name: each for name, each in members.items()}
         yield Arrays(lengths.pop(), is_bare, named)
-
-
-def _in_memory(values: Array | Ragged) -> Member:
-    stored = values.values if isinstance(values, Ragged) else values
-    row_size = 8 * math.prod(filter(None, stored.shape)) // max(len(values), 1)
-    return Member(len(values), row_size, lambda start, stop: values[start:stop])
 
 
 @contextmanager
@@ -162,10 +167,12 @@ def _open_npy(
         lack = "its shape is negative" if min(shape) < 0 else f"{missing:,} bytes are missing"
         raise refuse(f"the array is truncated or damaged: {lack}", "Save or copy it again.")
     if is_fortran and len(shape) > 1 and shape[0] * row_size:
-        mapped = _mapped(stream, shape, dtype, stack)
-        return Member(
-            shape[0], row_size, lambda start, stop: np.array(mapped[start:stop], order="C")
-        )
+        # Copy a column-major array to a file and map it, since reading rows needs many seeks.
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(stream, copy, _BATCH_BYTES)
+        copy.flush()
+        rows = np.memmap(copy, dtype, "r", shape=shape, order="F")
+        return Member(shape[0], row_size, lambda start, stop: np.array(rows[start:stop], order="C"))
 
     def read(start: int, stop: int) -> Array:
         data = b""
@@ -191,15 +198,6 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, DType]:
     return shape, is_fortran, dtype
 
 
-def _mapped(stream: IO[bytes], shape: tuple[int, ...], dtype: DType, stack: ExitStack) -> Array:
-    """Copy a column-major array to a file and map it, since reading rows needs many seeks."""
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    while chunk := stream.read(_BATCH_BYTES):
-        copy.write(chunk)
-    copy.flush()
-    return np.memmap(copy, dtype, "r", shape=shape, order="F")
-
-
 def _plain_columns(name: str, values: Array | Ragged) -> Iterator[tuple[str, Array | Ragged]]:
     """Native numbers and bytes objects. Dates become ISO 8601 text, and durations their counts."""
     kind = values.dtype.kind
@@ -216,3 +214,71 @@ def _plain_columns(name: str, values: Array | Ragged) -> Iterator[tuple[str, Arr
     else:
         native = np.dtype(np.int64) if kind == "m" else values.dtype.newbyteorder("=")
         yield name, values.astype(native, copy=False)
+
+
+def _read_json(path: str) -> Members:
+    """Read it whole. A bare list has the name None. Nested keys are joined with a slash."""
+    document = parse_json(TextFile(path).read(), path, hint=f"{_SHAPE_HINT} {_USE_CREATE}")
+    try:
+        arrays = unique_keys(list(_named_lists(None, document)))
+        return {name: _in_memory(_to_array(name, rows)) for name, rows in arrays.items()}
+    except DataError as error:
+        error.place = error.place._replace(path=path)
+        raise
+    except RecursionError:
+        raise DataError("the JSON is nested too deeply", Place(path)) from None
+
+
+def _in_memory(values: Array | Ragged) -> Member:
+    stored = values.values if isinstance(values, Ragged) else values
+    row_size = 8 * math.prod(filter(None, stored.shape)) // max(len(values), 1)
+    return Member(len(values), row_size, lambda start, stop: values[start:stop])
+
+
+def _named_lists(name: str | None, value: Any) -> Iterator[tuple[str | None, list[Any]]]:
+    if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+        for number, row in enumerate(value):
+            if row.keys() != value[0].keys():
+                reason = "its keys differ from those of the first object"
+                raise DataError(reason, Place(record=number), feature=name, hint=_USE_CREATE)
+        value = {key: [row[key] for row in value] for key in value[0]}
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _named_lists(key if name is None else f"{name}/{key}", part)
+    elif isinstance(value, list):
+        yield name, value
+    else:
+        raise DataError("a single value has no first axis", feature=name, hint=_SHAPE_HINT)
+
+
+def _to_array(name: str | None, rows: list[Any]) -> Array | Ragged:
+    shape, items = [len(rows)], rows
+    while set(map(type, items)) == {list}:
+        lengths = list(map(len, items))
+        items = list(chain.from_iterable(items))
+        if len(set(lengths)) > 1:
+            if len(shape) > 1 or list in map(type, items):
+                reason = "only a list of flat lists can have rows of different lengths"
+                raise DataError(reason, feature=name, hint="Pad the rows.")
+            return Ragged(_to_vector(name, items), bounds_of(lengths))
+        shape.append(lengths[0])
+        if len(shape) > _MAX_JSON_DEPTH:
+            raise RecursionError
+    return _to_vector(name, items).reshape(shape)
+
+
+def _to_vector(name: str | None, items: list[Any]) -> Array:
+    types = set(map(type, items))
+    if types == {str}:
+        return object_array([item.encode(errors="surrogatepass") for item in items])
+    if types == {bool}:
+        return np.array(items, bool)
+    if not types <= {int, float}:
+        found = " and ".join(sorted({_TYPE_NAMES[each] for each in types}))
+        hint = f"An array has values of one type. {_USE_CREATE}"
+        raise DataError(f"the list holds {found}", feature=name, hint=hint)
+    try:
+        return np.array(items, np.int64 if types == {int} else np.float64)
+    except OverflowError:
+        hint = "Write it in quotes, as text."
+        raise DataError("a number is too large for int64", feature=name, hint=hint) from None

@@ -17,10 +17,10 @@ from tfrtool.text import counted, listed, suggestion
 
 ABSENT = -1
 
-MISSING = (
+_MISSING = (
     "where there is no value in {}, the record lacks the feature. A default in --schema fills it."
 )
-FLATTENED = "the nested lists of {} are stored flat, so read them back with their shape."
+_FLATTENED = "the nested lists of {} are stored flat, so read them back with their shape."
 _ROUNDED = (
     "values in {} are rounded to float32, the only float that an Example has. "
     "--schema NAME:raw-float64 keeps every digit."
@@ -46,8 +46,9 @@ def row_of(lengths: Array, index: int) -> int:
     return int(np.searchsorted(np.cumsum(np.maximum(lengths, 0)), index, "right"))
 
 
-def number_array(numbers: list[Any], types: set[type]) -> Array:
+def number_array(numbers: list[Any], types: set[type] | None = None) -> Array:
     """The numbers as an int64 or float64 array, or as objects if that would change one."""
+    types = types or set(map(type, numbers))
     try:
         values = np.array(numbers, np.float64 if float in types else np.int64)
     except OverflowError:
@@ -129,10 +130,14 @@ class ColumnStore:
             if name in absent and pin.default is not None
         ]
 
+    def note_flattened(self, name: str) -> None:
+        if name not in self.pins:
+            self.notices.add(_FLATTENED, name)
+
     def note_missing(self, name: str, lengths: Array, locate: Locate) -> None:
         is_filled = name in self.pins and self.pins[name].default is not None
-        if not is_filled and not self.notices.has(MISSING, name) and (lengths == ABSENT).any():
-            self.notices.add(MISSING, name, f"first at {spot(locate(int(lengths.argmin())))}")
+        if not is_filled and not self.notices.has(_MISSING, name) and (lengths == ABSENT).any():
+            self.notices.add(_MISSING, name, f"first at {spot(locate(int(lengths.argmin())))}")
 
     def _floats(self, name: str, cells: Cells, locate: Locate) -> Array:
         values = np.asarray(cells.values)
@@ -195,11 +200,9 @@ def _as_text(name: str, cells: Cells, pin: Field | None) -> list[bytes]:
     if isinstance(cells.values, list):
         return cells.values
     if pin and pin.decode and len(cells.values):
-        raise BadCell(
-            cells.row_of(0),
-            f"it holds numbers, but the schema says that it is an encoded {pin.decode}",
-            pin_hint(name, cells.lengths, raw_uint8="pack them into bytes"),
-        )
+        reason = f"it holds numbers, but the schema says that it is an encoded {pin.decode}"
+        hint = pin_hint(name, cells.lengths, raw_uint8="pack them into bytes")
+        raise BadCell(cells.row_of(0), reason, hint)
     return [text.encode() for text in cells.values.astype(str).tolist()]
 
 
@@ -236,18 +239,11 @@ def _packed(name: str, cells: Cells, pin: Field) -> Cells:
 def _fit_to_field(name: str, cells: Cells, pin: Field) -> Cells:
     """Check the lengths against the schema's shape, and fill in its default."""
     lengths, values = cells
-    if pin.count is not None:
-        bad = lengths != pin.count
-    else:
-        bad = lengths % (1 if pin.decode else pin.step_size) != 0
-    if (bad := bad & (lengths != ABSENT)).any():
+    if (bad := pin.wrong_lengths(lengths) & (lengths != ABSENT)).any():
         row = int(bad.argmax())
         wanted = shape_text(pin.shape) if pin.shape and not pin.decode else "one"
-        raise BadCell(
-            row,
-            f"it has {counted(int(lengths[row]), 'value')}, but the schema says {wanted}",
-            f"For any length, use '{name}:{pin.type}[]'.",
-        )
+        reason = f"it has {counted(int(lengths[row]), 'value')}, but the schema says {wanted}"
+        raise BadCell(row, reason, f"For any length, use '{name}:{pin.type}[]'.")
     if pin.default_values is None or (lengths != ABSENT).all():
         return cells
     filled = np.tile(pin.default_values, (len(lengths), 1))

@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.table import Notices, distinct_names, shown
-from tfrtool.sources.tables.table_text import MAX_LINE_LENGTH, TableText
+from tfrtool.sources.tables.table import MAX_LINE_LENGTH, Notices, TableText, distinct_names, shown
 from tfrtool.text import counted
 from tfrtool.textio.cells import NA_WORDS, is_number
 

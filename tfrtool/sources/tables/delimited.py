@@ -17,11 +17,11 @@ from tfrtool.sources.tables.table import (
     BLOCK_SIZE,
     Notices,
     Table,
+    TableText,
     TwoPasses,
     locating,
     shown,
 )
-from tfrtool.sources.tables.table_text import TableText
 from tfrtool.sources.tables.text_column import TextColumn, parse_json_cells
 from tfrtool.text import counted
 
@@ -90,14 +90,10 @@ def _open(text: TableText, schema: Schema, layout: CsvLayout, notices: Notices) 
         notices.flush()
         return payloads
 
-    return Table(
-        text.path,
-        "tsv" if layout.dialect.delimiter == "\t" else "csv",
-        {column.name: column.kind for column in columns},
-        None if text.is_stream else count,
-        lambda: map(encode, passes.second()),
-        lists.pinned_kinds,
-    )
+    format = "tsv" if layout.dialect.delimiter == "\t" else "csv"
+    kinds = {column.name: column.kind for column in columns}
+    total = None if text.is_stream else count
+    return Table(text.path, format, kinds, total, lambda: passes.second(encode), lists.pinned_kinds)
 
 
 def _warn_of_totals(last: _Block, notices: Notices) -> None:

@@ -57,10 +57,8 @@ class Flat:
         bounds = bounds_of(np.maximum(self.lengths, 0)).tolist()
         return (self.items[start:end] for start, end in pairwise(bounds))
 
-    def first(self, *types: type) -> tuple[int, Any]:
-        """The row and value of the first item of one of these types."""
-        index = next(index for index, item in enumerate(self.items) if type(item) in types)
-        return row_of(self.lengths, index), self.items[index]
+    def row_of(self, index: int) -> int:
+        return row_of(self.lengths, index)
 
 
 def flat_columns(
@@ -164,19 +162,13 @@ class _Flattener:
         return values
 
     def _unstorable(self, row: int, reason: str) -> BadCell:
-        return BadCell(
-            row,
-            f"{reason}, so one flat list would lose track of them",
-            pin_hint(self._name, np.ones(1), bytes="store its JSON text") + AS_STEPS,
-        )
+        hint = pin_hint(self._name, np.ones(1), bytes="store its JSON text") + AS_STEPS
+        return BadCell(row, f"{reason}, so one flat list would lose track of them", hint)
 
 
 def null_in_list(name: str, row: int) -> BadCell:
-    return BadCell(
-        row,
-        "its list holds a null, which an Example cannot",
-        f"Remove it, or pass --schema '{name}:float[]' to store NaN there.",
-    )
+    hint = f"Remove it, or pass --schema '{name}:float[]' to store NaN there."
+    return BadCell(row, "its list holds a null, which an Example cannot", hint)
 
 
 def _check_depth(depth: int, row: int) -> None:

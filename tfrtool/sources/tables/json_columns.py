@@ -1,6 +1,7 @@
 """Columns of JSON values: inferring their kinds, and storing them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,15 +12,7 @@ from tfrtool import kernel
 from tfrtool.errors import DataError, Locate
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
-from tfrtool.sources.tables.column_store import (
-    ABSENT,
-    FLATTENED,
-    Cells,
-    ColumnStore,
-    number_array,
-    pin_hint,
-    row_of,
-)
+from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
 from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 
@@ -113,10 +106,10 @@ class JsonColumns:
             return
         for kind, types in _TYPES.items():
             if kind not in seen.kinds and not flat.types.isdisjoint(types):
-                row, value = flat.first(*types)
-                seen.kinds[kind] = f"{spot(locate(row))} has {shown(value)}"
+                index, value = next((i, v) for i, v in enumerate(flat.items) if type(v) in types)
+                seen.kinds[kind] = f"{spot(locate(flat.row_of(index)))} has {shown(value)}"
         if flat.is_nested:
-            self.store.notices.add(FLATTENED, name)
+            self.store.note_flattened(name)
 
     def _convert(self, name: str, flat: Flat, locate: Locate) -> StoredCells:
         kind = self.store.kind(name, self._seen[name].kind)
@@ -138,10 +131,8 @@ class JsonColumns:
 
     def _column(self, name: str, flat: Flat, kind: Kind, locate: Locate) -> OutputColumn:
         is_text = not flat.types.isdisjoint(_TYPES[Kind.BYTES])
-        if kind == Kind.BYTES and (is_text or not self.store.packs(name)):
-            values: Any = _texts(flat)
-        else:
-            values = _numbers(name, flat)
+        as_text = kind == Kind.BYTES and (is_text or not self.store.packs(name))
+        values = _texts(flat) if as_text else _numbers(name, flat)
         return self.store.column(name, Cells(flat.lengths, values), kind, locate)
 
     def _row_feature(self, name: str, cell: Tagged, row: int, locate: Locate) -> Feature:
@@ -223,8 +214,7 @@ def _texts(flat: Flat) -> list[bytes]:
 def _numbers(name: str, flat: Flat) -> Array:
     if flat.types <= _storable_types(Kind.FLOAT):
         return number_array(flat.items, flat.types)
-    items = [_number(name, flat, index) for index in range(len(flat.items))]
-    return number_array(items, set(map(type, items)))
+    return number_array([_number(name, flat, index) for index in range(len(flat.items))])
 
 
 def _number(name: str, flat: Flat, index: int) -> Any:
@@ -233,9 +223,7 @@ def _number(name: str, flat: Flat, index: int) -> Any:
     if type(item) in (int, float, bool):
         return item
     for convert in (int, float) if type(item) is str and "_" not in item else ():
-        try:
+        with suppress(ValueError):
             return convert(item)
-        except ValueError:
-            continue
     hint = pin_hint(name, flat.lengths, bytes="store text")
-    raise BadCell(row_of(flat.lengths, index), f"{shown(item)} is not a number", hint)
+    raise BadCell(flat.row_of(index), f"{shown(item)} is not a number", hint)

@@ -1,6 +1,6 @@
 """Rows that are objects, as JSON gives them, to Examples and SequenceExamples."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -14,14 +14,12 @@ from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.json_cells import GAP
 from tfrtool.sources.tables.json_columns import JsonColumns
+from tfrtool.sources.tables.json_rows import Row, read_rows
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
-from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TwoPasses
-from tfrtool.sources.tables.table_text import TableText
+from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TableText, TwoPasses
 
-_SEQUENCE_KEYS = {"context", "feature_lists"}
+_SEQUENCE_KEYS = ({"feature_lists"}, {"context", "feature_lists"})
 _MAX_ROWS = 1024  # per block; if no two rows share a key, the work is the square of this
-
-Row = tuple[dict[str, Any], Place, int]  # the object, its place, and its size in characters
 
 
 @dataclass
@@ -38,7 +36,7 @@ class RowBlock:
                 row, lists = from_proto_json(row)
             except BadCell as error:
                 raise DataError(error.reason, place) from None
-        elif _is_sequence(row):
+        elif row.keys() in _SEQUENCE_KEYS and all(type(part) is dict for part in row.values()):
             row, lists = row.get("context", {}), row["feature_lists"]
         if lists is not None:
             self.lists[len(self.rows)] = lists
@@ -65,14 +63,6 @@ class RowBlock:
             yield name, cells, rows, [self.places[row] for row in rows].__getitem__
 
 
-def _is_sequence(row: dict[str, Any]) -> bool:
-    return (
-        "feature_lists" in row
-        and row.keys() <= _SEQUENCE_KEYS
-        and all(type(part) is dict for part in row.values())
-    )
-
-
 def _blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
     block = RowBlock()
     for row in rows:
@@ -84,15 +74,10 @@ def _blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
         yield block
 
 
-def open_objects(
-    text: TableText,
-    format: str,
-    read: Callable[[], Iterable[Row]],
-    schema: Schema,
-    notices: Notices,
-) -> Table:
+def open_json(text: TableText, schema: Schema, format: str) -> Table:
     """Infer the kinds in one pass over the rows, and return a table that encodes them."""
-    passes = TwoPasses(lambda: _blocks_of(read()), text.is_stream)
+    notices, is_document = Notices(text.path), format == "json"
+    passes = TwoPasses(lambda: _blocks_of(read_rows(text, is_document, notices)), text.is_stream)
     store = ColumnStore(schema.features, notices, is_text=True)
     features, lists = JsonColumns(store, may_be_parse_output=True), FeatureLists(schema, notices)
     count = 0
@@ -103,14 +88,9 @@ def open_objects(
     for part in (features, lists.steps) if count else ():
         part.store.check_names(part.kinds, is_complete=not text.is_stream)
     notices.flush()
-    return Table(
-        text.path,
-        format,
-        features.kinds,
-        None if text.is_stream else count,
-        lambda: map(partial(_encode, features, lists), passes.second()),
-        lists.steps.kinds,
-    )
+    batches = partial(passes.second, partial(_encode, features, lists))
+    row_count = None if text.is_stream else count
+    return Table(text.path, format, features.kinds, row_count, batches, lists.steps.kinds)
 
 
 def _encode(columns: JsonColumns, lists: "FeatureLists", block: RowBlock) -> list[bytes]:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.table import shown
-from tfrtool.sources.tables.table_text import MAX_LINE_LENGTH
+from tfrtool.sources.tables.table import MAX_LINE_LENGTH, shown
 
 _LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -66,40 +65,37 @@ def loads(text: str) -> Any:
     return _EXACT_DECODER.decode(text)
 
 
-def read_items(path: str, pieces: Iterable[str]) -> Iterator[Item]:
-    scanner = _Scanner(path, iter(pieces))
-    if scanner.peek() == "[":
-        yield from scanner.list_items()
-    while scanner.peek():
-        line = scanner.line
-        yield scanner.item()
-        if scanner.line == line and scanner.ends_line():
-            yield from _line_items(scanner)
-
-
-def _line_items(scanner: "_Scanner") -> Iterator[Item]:
-    """Read one value per line, which is fast, until a line is not a whole value."""
-    while lines := scanner.whole_lines():
-        for index, line in enumerate(lines):
-            if line and not line.isspace():
-                try:
-                    value = loads(line)
-                except (ValueError, RecursionError):
-                    scanner.skip_lines(lines[:index])
-                    return
-                yield Item(value, scanner.line + index, len(line))
-        scanner.skip_lines(lines)
-
-
-class _Scanner:
+class JsonScanner:
     """Reads values from pieces of text, and keeps little more than one value in memory."""
 
-    def __init__(self, path: str, pieces: Iterator[str]) -> None:
-        self._path, self._pieces = path, pieces
+    def __init__(self, path: str, pieces: Iterable[str]) -> None:
+        self._path, self._pieces = path, iter(pieces)
         self._text, self._at = "", 0
-        self.line = 1
+        self._line = 1
 
-    def peek(self) -> str:
+    def items(self) -> Iterator[Item]:
+        if self._peek() == "[":
+            yield from self._list_items()
+        while self._peek():
+            line = self._line
+            yield self._item()
+            if self._line == line and self._text.startswith("\n", self._at):
+                yield from self._line_items()
+
+    def _line_items(self) -> Iterator[Item]:
+        """Read one value per line, which is fast, until a line is not a whole value."""
+        while lines := self._whole_lines():
+            for index, line in enumerate(lines):
+                if line and not line.isspace():
+                    try:
+                        value = loads(line)
+                    except (ValueError, RecursionError):
+                        self._skip_lines(lines[:index])
+                        return
+                    yield Item(value, self._line + index, len(line))
+            self._skip_lines(lines)
+
+    def _peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""
         while True:
             space = _SPACE.match(self._text, self._at)
@@ -107,20 +103,17 @@ class _Scanner:
             if self._at < len(self._text) or not self._extend():
                 return self._text[self._at : self._at + 1]
 
-    def ends_line(self) -> bool:
-        return self._text.startswith("\n", self._at)
-
-    def whole_lines(self) -> list[str]:
+    def _whole_lines(self) -> list[str]:
         while (end := self._text.rfind("\n", self._at)) < 0:
             if not self._extend():
                 return []
         return self._text[self._at : end].split("\n")
 
-    def skip_lines(self, lines: list[str]) -> None:
+    def _skip_lines(self, lines: list[str]) -> None:
         self._at += sum(map(len, lines)) + len(lines)
-        self.line += len(lines)
+        self._line += len(lines)
 
-    def item(self, is_listed: bool = False) -> Item:
+    def _item(self, is_listed: bool = False) -> Item:
         while True:
             try:
                 value, end = _EXACT_DECODER.raw_decode(self._text, self._at)
@@ -135,37 +128,34 @@ class _Scanner:
                 raise self._error(str(error), "Correct it.") from None
             # A number at the end of the buffer may go on too, as after `1.` or `1e+`.
             if type(value) not in (int, float) or end + 2 < len(self._text) or not self._extend():
-                item = Item(value, self.line, end - self._at, is_listed)
+                item = Item(value, self._line, end - self._at, is_listed)
                 self._move(end)
                 return item
 
-    def list_items(self) -> Iterator[Item]:
+    def _list_items(self) -> Iterator[Item]:
         self._at += 1
-        while self.peek() != "]":
-            yield self.item(is_listed=True)
-            if (after := self.peek()) == ",":
+        while self._peek() != "]":
+            yield self._item(is_listed=True)
+            if (after := self._peek()) == ",":
                 self._at += 1
             elif after != "]":
                 reason = "a comma is missing" if after else "the list is never closed"
                 raise self._error(f"not valid JSON: {reason}", "Is the file complete?")
         self._at += 1
-        if self.peek():
-            raise self._error(
-                "there is more after the list", 'Give an object a line, such as {"x": [1, 2]}.'
-            )
+        if self._peek():
+            hint = 'Give an object a line, such as {"x": [1, 2]}.'
+            raise self._error("there is more after the list", hint)
 
     def _move(self, end: int) -> None:
-        self.line += self._text.count("\n", self._at, end)
+        self._line += self._text.count("\n", self._at, end)
         self._at = end
 
     def _extend(self) -> bool:
         """Read more text. Doubling the buffer avoids rescanning a long value many times."""
         left = len(self._text) - self._at
         if left > MAX_LINE_LENGTH:
-            raise self._error(
-                f"a line or value is longer than {MAX_LINE_LENGTH:,} characters",
-                "Give each row a line, and large arrays as .npy or Parquet.",
-            )
+            reason = f"a line or value is longer than {MAX_LINE_LENGTH:,} characters"
+            raise self._error(reason, "Give each row a line, and large arrays as .npy or Parquet.")
         added, size = [], 0
         for piece in self._pieces:
             added.append(piece)
@@ -181,11 +171,11 @@ class _Scanner:
         if not self._text[error.pos :].strip() or error.msg.startswith("Unterminated"):
             return self._error("the JSON ends in the middle of a value", "Is the file complete?")
         problem = error.msg.removesuffix(" at")
-        start = self.line
+        start = self._line
         self._move(error.pos)
-        inside = f" in the value that starts on line {start}" if start != self.line else ""
+        inside = f" in the value that starts on line {start}" if start != self._line else ""
         reason = f"not valid JSON{inside}: {problem[0].lower()}{problem[1:]}"
         return self._error(f"{reason} at {shown(rest)}" if rest else reason, "Correct it.")
 
     def _error(self, reason: str, hint: str) -> DataError:
-        return DataError(reason, Place(self._path, line=self.line), hint=hint)
+        return DataError(reason, Place(self._path, line=self._line), hint=hint)

@@ -25,21 +25,19 @@ def open_numpy(path: str, schema: Schema, format: str) -> Table:
     with open_arrays(path, partial(_join_parts, path)) as arrays:
         length, empty = arrays.length, arrays.read(0, 0)
     encoder = TypedEncoder(path, schema, empty, Notices(path))
-    kinds = encoder.kinds(_columns(path, 0, empty, encoder))
+    kinds = encoder.kinds(_columns(0, empty, encoder))
 
     def batches() -> Iterator[list[bytes]]:
         with open_arrays(path, partial(_join_parts, path)) as arrays:
             for numbers, rows in arrays.batches():
                 steps = {name: rows[key].tolist() for key, name in encoder.list_names.items()}
-                yield encoder.encode(numbers, _columns(path, numbers.start, rows, encoder), steps)
+                yield encoder.encode(numbers, _columns(numbers.start, rows, encoder), steps)
 
     return Table(path, format, kinds, length, batches, encoder.list_kinds)
 
 
-def _columns(
-    path: str, first: int, rows: Rows, encoder: TypedEncoder
-) -> Iterator[tuple[str, Cells]]:
-    store = encoder.store
+def _columns(first: int, rows: Rows, encoder: TypedEncoder) -> Iterator[tuple[str, Cells]]:
+    path, store = encoder.path, encoder.store
     for name, values in rows.items():
         if name in encoder.list_names:
             continue
@@ -71,37 +69,30 @@ def _join_parts(path: str, parts: Members) -> Members:
         name, _, part = key.rpartition("/")
         content = f"{name}/{'bytes' if part == 'byte_splits' else 'values'}"
         if part in ("row_splits", "byte_splits", "shapes") and content in members:
-            members[name] = _UnevenRows(path, members.pop(key), members.pop(content), part).member()
+            members[name] = _uneven_rows(path, members.pop(key), members.pop(content), part)
     return members if len({member.length for member in members.values()}) == 1 else parts
 
 
-class _UnevenRows:
-    """Joins flat values with the array that divides them into rows. Reads forwards only."""
+def _uneven_rows(path: str, index: Member, flat: Member, part: str) -> Member:
+    """Join flat values with the array that divides them into rows. It reads forwards only."""
+    length = index.length if part == "shapes" else index.length - 1
+    used = 0  # how many values the rows so far hold
 
-    def __init__(self, path: str, index: Member, values: Member, part: str) -> None:
-        self._path, self._index, self._values, self._part = path, index, values, part
-        self._length = index.length if part == "shapes" else index.length - 1
-        self._end = 0  # in the values, of the rows read so far
-
-    def member(self) -> Member:
-        size = self._values.length * self._values.row_size // max(self._length, 1)
-        return Member(self._length, size + 8, self._read)
-
-    def _read(self, start: int, stop: int) -> Array | Ragged:
-        if self._part == "shapes":
-            ends = self._end + np.cumsum(np.asarray(self._index.read(start, stop)).prod(axis=-1))
+    def read(start: int, stop: int) -> Array | Ragged:
+        nonlocal used
+        if part == "shapes":
+            ends = used + np.cumsum(np.asarray(index.read(start, stop)).prod(axis=-1))
         else:
-            ends = np.asarray(self._index.read(start + 1, stop + 1))
-        splits = np.append(self._end, ends)
+            ends = np.asarray(index.read(start + 1, stop + 1))
+        splits = np.append(used, ends)
         is_sound = ends.ndim == 1 and ends.dtype.kind == "i" and (np.diff(splits) >= 0).all()
-        is_last = start < stop == self._length
-        unused = self._values.length - int(splits[-1]) if is_sound else 0
-        if not is_sound or unused < 0 or (is_last and unused):
-            raise DataError(f"its {self._part} do not match its values", Place(self._path))
-        values = self._values.read(self._end, int(splits[-1]))
+        is_last = start < stop == length
+        if not is_sound or splits[-1] > flat.length or (is_last and splits[-1] < flat.length):
+            raise DataError(f"its {part} do not match its values", Place(path))
+        values = flat.read(used, int(splits[-1]))
         if isinstance(values, np.ndarray) and values.dtype.kind == "S":
             values = values.astype(object)
-        rows, self._end = Ragged(values, splits - self._end), int(splits[-1])
-        if self._part == "byte_splits":
-            return object_array([row.tobytes() for row in rows])
-        return rows
+        rows, used = Ragged(values, splits - used), int(splits[-1])
+        return object_array([row.tobytes() for row in rows]) if part == "byte_splits" else rows
+
+    return Member(length, flat.length * flat.row_size // max(length, 1) + 8, read)

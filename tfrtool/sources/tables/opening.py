@@ -5,7 +5,7 @@ import re
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, import_extra
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
-from tfrtool.sources.tables.table import Table, shown
+from tfrtool.sources.tables.table import Table, TableText, shown
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|npy|npz|parquet|pq)(\.gz)?$", re.IGNORECASE)
 _ALIASES = {"tab": "tsv", "ndjson": "jsonl", "pq": "parquet"}
@@ -58,8 +58,7 @@ def _detect_format(path: str) -> str | None:
 
 def _open_text(path: str, format: str | None, pins: Schema, encoding: str | None) -> Table:
     from tfrtool.sources.tables.delimited import open_delimited
-    from tfrtool.sources.tables.json_table import open_json
-    from tfrtool.sources.tables.table_text import TableText
+    from tfrtool.sources.tables.json_encoder import open_json
 
     text = TableText(path, encoding)
     # Standard input is never taken as CSV: an error message in a pipe would become records.
@@ -70,5 +69,5 @@ def _open_text(path: str, format: str | None, pins: Schema, encoding: str | None
         raise DataError(f"not JSON Lines: it starts with {start}", Place(path), hint=hint)
     is_json = is_piped or _STARTS_AS_JSON.match(text.head)
     if format in ("json", "jsonl") or (format is None and is_json):
-        return open_json(text, pins, is_document=format == "json")
+        return open_json(text, pins, format or "jsonl")
     return open_delimited(text, pins, "\t" if format == "tsv" else ",")

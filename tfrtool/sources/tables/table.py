@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Generic, Protocol, TypeVar
 
+from tfrtool import storage
 from tfrtool.errors import DataError, Locate, Place, warn
 from tfrtool.kernel.types import Kind
 from tfrtool.text import listed, printable, shorten
+from tfrtool.textio.text_file import TextFile, line_blocks
 
 BLOCK_SIZE = 1 << 19  # characters of text that are converted together
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
+MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
+_HEAD_LENGTH = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,8 @@ class Notices:
         """Note `message`, in which `{}` stands for the columns."""
         if not self.has(message, name):
             self._noted.add((message, name))
-            self._waiting.setdefault(message, []).append(
-                f"{name!r} ({example})" if example else repr(name)
-            )
+            mention = f"{name!r} ({example})" if example else repr(name)
+            self._waiting.setdefault(message, []).append(mention)
 
     def say(self, message: str) -> None:
         """Warn now, of something that is not about columns."""
@@ -70,6 +73,29 @@ class Notices:
         waiting, self._waiting = self._waiting, {}
         for message, names in waiting.items():
             self.say(message.replace("{}", listed(names, 5)))
+
+
+class TableText:
+    """A table's text, with its start kept so that even a stream's format can be detected."""
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self.path = path
+        self.is_stream = storage.size_of(path) is None
+        self._file = TextFile(path, encoding, once=True)
+        rest = self._file.pieces()
+        self.head = ""  # the start, or all of a short text
+        while len(self.head) < _HEAD_LENGTH and (piece := next(rest, None)) is not None:
+            self.head += piece
+        self.is_short = len(self.head) < _HEAD_LENGTH
+        self._rest = rest if self.is_stream else None
+
+    def pieces(self) -> Iterator[str]:
+        return self._file.pieces() if self._rest is None else chain([self.head], self._rest)
+
+    def lines(self) -> Iterator[str]:
+        """Each line with its ending, which a quoted cell may hold."""
+        blocks = line_blocks(self.path, self.pieces(), MAX_LINE_LENGTH)
+        return chain.from_iterable([line + "\n" for line in block] for block in blocks)
 
 
 class _HasSize(Protocol):
@@ -98,10 +124,10 @@ class TwoPasses(Generic[Block]):
             size += block.size
             yield block
 
-    def second(self) -> Iterator[Block]:
+    def second(self, encode: Callable[[Block], list[bytes]]) -> Iterator[list[bytes]]:
         if self._stream is None:
-            return self._read()
-        return chain((self._kept.pop(0) for _ in range(len(self._kept))), self._stream)
+            return map(encode, self._read())
+        return map(encode, chain((self._kept.pop(0) for _ in range(len(self._kept))), self._stream))
 
 
 def shown(value: Any) -> str:

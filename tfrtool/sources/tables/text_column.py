@@ -75,10 +75,8 @@ class TextColumn:
         elif not self._fitting:
             self.spelling = before[0]  # so that a pinned column names the cell at fault
             sample = values[:100]
-            is_numeric = is_number(self._first_value) or 2 * sum(map(is_number, sample)) > len(
-                sample
-            )
-            if is_numeric and not self._is_pinned:
+            is_mostly_numbers = 2 * sum(map(is_number, sample)) > len(sample)
+            if (is_number(self._first_value) or is_mostly_numbers) and not self._is_pinned:
                 misfit = next((value for value in values if not is_number(value)), None)
                 self._note(_MIXED, where(misfit or before[0].first_misfit(values)))
         elif not self._is_pinned and (match := rule.ID.search(joined)):
@@ -124,9 +122,8 @@ class TextColumn:
     def convert(self, cells: Sequence[str], locate: Locate) -> list[OutputColumn]:
         with locating(self.name, locate):
             if self.spelling is rule.LIST:
-                stored = self._lists.convert(
-                    {self.name: parse_json_cells(cells, GAP)}, locate
-                ).values()
+                lists = parse_json_cells(cells, GAP)
+                stored = self._lists.convert({self.name: lists}, locate).values()
                 mixed = (row for each in stored for row, (kind, _) in each.others.items() if kind)
                 if (row := next(mixed, None)) is not None:
                     raise BadCell(row, "its lists hold text in some rows only", self._text_hint)
@@ -239,8 +236,7 @@ def _exact_numbers(texts: list[str]) -> Array:
         return number_array(list(map(int, texts)), {int})
     except ValueError:
         is_integer = rule.INTEGER.lines.fullmatch
-        numbers = [int(text) if is_integer(f"{text}\n") else float(text) for text in texts]
-        return number_array(numbers, set(map(type, numbers)))
+        return number_array([int(t) if is_integer(f"{t}\n") else float(t) for t in texts])
 
 
 def parse_json_cells(cells: Sequence[str], empty: Any) -> list[Any]:

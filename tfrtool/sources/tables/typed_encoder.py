@@ -17,7 +17,7 @@ from tfrtool.sources.tables.table import Notices, locating
 
 class TypedEncoder:
     def __init__(self, path: str, schema: Schema, names: Collection[str], notices: Notices) -> None:
-        self._path = path
+        self.path = path
         self.store = ColumnStore(schema.features, notices, is_text=False)
         self._lists = FeatureLists(schema, notices)
         self.list_names = self._lists.headings(names)
@@ -31,7 +31,7 @@ class TypedEncoder:
         return kinds
 
     def locator(self, rows: range) -> Locate:
-        return lambda row: Place(self._path, rows.start + row)
+        return lambda row: Place(self.path, rows.start + row)
 
     def encode(
         self, rows: range, columns: Iterable[tuple[str, Cells]], steps: dict[str, list[Any]]

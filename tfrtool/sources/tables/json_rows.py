@@ -5,30 +5,23 @@ from itertools import chain, islice
 from typing import Any
 
 from tfrtool.errors import DataError, Place
-from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.json_encoder import Row, open_objects
-from tfrtool.sources.tables.json_scanner import Item, read_items
-from tfrtool.sources.tables.table import Notices, Table, distinct_names, shown
-from tfrtool.sources.tables.table_text import TableText
+from tfrtool.sources.tables.json_scanner import JsonScanner
+from tfrtool.sources.tables.table import Notices, TableText, distinct_names, shown
 from tfrtool.text import listed
+
+Row = tuple[dict[str, Any], Place, int]  # the object, its place, and its size in characters
 
 _UNNAMED = "value"  # the feature for rows that have no names
 
 
-def open_json(text: TableText, schema: Schema, *, is_document: bool) -> Table:
+def read_rows(text: TableText, is_document: bool, notices: Notices) -> Iterator[Row]:
     """With `is_document`, a lone object may hold the rows, rather than be one."""
-    notices = Notices(text.path)
-    format = "json" if is_document else "jsonl"
-    return open_objects(text, format, lambda: _rows(text, is_document, notices), schema, notices)
-
-
-def _rows(text: TableText, is_document: bool, notices: Notices) -> Iterator[Row]:
-    items = read_items(text.path, text.pieces())
+    items = JsonScanner(text.path, text.pieces()).items()
     start = list(islice(items, 2))
     if is_document and not start and not text.head.strip():
         raise DataError("it is empty", Place(text.path), hint="Save or copy it again.")
     is_lone = is_document and len(start) == 1 and not start[0].is_listed
-    if is_lone and (rows := _rows_inside(start[0], Place(text.path), notices)):
+    if is_lone and (rows := _rows_inside(start[0].value, Place(text.path), notices)):
         size = start[0].size // len(rows)
         yield from ((row, Place(text.path, number), size) for number, row in enumerate(rows))
         return
@@ -44,9 +37,8 @@ def _rows(text: TableText, is_document: bool, notices: Notices) -> Iterator[Row]
             raise DataError(f"{shown(value)} is not a JSON object", place, hint=hint)
 
 
-def _rows_inside(item: Item, place: Place, notices: Notices) -> list[dict[str, Any]] | None:
+def _rows_inside(document: Any, place: Place, notices: Notices) -> list[dict[str, Any]] | None:
     """The rows of a wrapped list, of columns, or of the forms that pandas writes."""
-    document = item.value
     if type(document) is not dict or not document:
         return None
     if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
@@ -57,11 +49,9 @@ def _rows_inside(item: Item, place: Place, notices: Notices) -> list[dict[str, A
     tables = [key for key, part in document.items() if _is_list_of_rows(part)]
     parts = list(document.values())
     if len(tables) > 1:
-        raise DataError(
-            f"it holds several lists of objects: {listed(map(repr, tables))}",
-            place,
-            hint="Pick one: jq -c '.NAME[]' FILE | tfrtool create - OUTPUT",
-        )
+        reason = f"it holds several lists of objects: {listed(map(repr, tables))}"
+        hint = "Pick one: jq -c '.NAME[]' FILE | tfrtool create - OUTPUT"
+        raise DataError(reason, place, hint=hint)
     if _all_are(list, parts) and len(set(map(len, parts))) == 1 and not tables:
         notices.add("its lists have one length, and are read as columns: a record an item.")
         return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
