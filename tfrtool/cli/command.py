@@ -1,6 +1,7 @@
 """What every command is made of: help with grouped flags, and the flags that all of them take."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import click
@@ -18,8 +19,7 @@ class Option(click.Option):
         self.group = group
 
 
-def option(*names: str, group: str = "Options", **settings: Any) -> Decorator:
-    return click.option(*names, cls=Option, group=group, **settings)
+option = partial(click.option, cls=Option)
 
 
 def combine(*decorators: Decorator) -> Decorator:

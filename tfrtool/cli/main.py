@@ -6,7 +6,7 @@ import sys
 import warnings
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import click
 
@@ -39,10 +39,8 @@ class _LazyGroup(click.Group):
             if not ctx.resilient_parsing:
                 check_choice("command", cmd_name, COMMANDS)
             return None
-        command: click.Command = getattr(
-            import_module(f"{__package__}.commands.{cmd_name}"), cmd_name
-        )
-        return command
+        module = import_module(f"{__package__}.commands.{cmd_name}")
+        return cast(click.Command, getattr(module, cmd_name))
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

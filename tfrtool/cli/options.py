@@ -1,8 +1,7 @@
 """Flags that several commands share, so that one idea has one spelling."""
 
-import functools
 import re
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -36,65 +35,67 @@ class Count(click.ParamType):  # type: ignore[type-arg]
         return int(value)
 
 
-max_record_size = option(
+for_output = partial(option, group="Output")
+for_reading = partial(option, group="Reading")
+
+files = click.argument("files", nargs=-1, required=True)
+max_record_size = for_reading(
     "--max-record-size",
-    group="Reading",
     type=Size(),
     help="Refuse a record that declares more than this.  [default: 2GiB]",
 )
-
-
-def reading(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The flags for how records are read. The command gets `reading`, for `resolve_inputs`."""
-
-    @option(
+reading = combine(
+    for_reading(
         "--on-damage",
-        group="Reading",
         type=click.Choice(["raise", "skip"]),
         help="Stop at damage, or warn of it and go on at the next intact record.  [default: raise]",
-    )
-    @max_record_size
-    @functools.wraps(function)
-    def wrapper(max_record_size: int | None, on_damage: str | None, **others: Any) -> Any:
-        reading = {"max_record_size": max_record_size, "on_damage": on_damage}
-        return function(reading=reading, **others)
-
-    return wrapper
-
-
-# FILES, with the reading flags: `resolve_inputs(files, **reading)`.
-record_files = combine(click.argument("files", nargs=-1, required=True), reading)
+    ),
+    max_record_size,
+)
 
 
 def output(text: str, **settings: Any) -> Decorator:
-    return option("-o", "--output", group="Output", metavar="PATH", help=text, **settings)
+    return for_output("-o", "--output", metavar="PATH", help=text, **settings)
 
 
 def schema(text: str, **settings: Any) -> Decorator:
     return option("--schema", metavar="SCHEMA", help=text, **settings)
 
 
-def limit(text: str, **settings: Any) -> Decorator:
-    return option("--limit", type=Count(), help=text, **settings)
+def limit(text: str) -> Decorator:
+    return option("--limit", type=Count(), help=text)
 
 
-def seed(text: str, **settings: Any) -> Decorator:
+def head(default: int, text: str, **settings: Any) -> Decorator:
     return option(
-        "--seed", type=int, default=0, metavar="N", show_default=True, help=text, **settings
+        "-n", "--head", type=Count(), default=default, show_default=True, help=text, **settings
     )
 
 
-force = option("--force", group="Output", is_flag=True, help="Replace an existing output.")
-as_json = option("--json", "as_json", group="Output", is_flag=True, help="Report as JSON.")
-compression = option(
+def seed(text: str, group: str) -> Decorator:
+    return option(
+        "--seed", group=group, type=int, default=0, metavar="N", show_default=True, help=text
+    )
+
+
+label_and_schema = combine(
+    option(
+        "--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]"
+    ),
+    schema("Say which feature holds the pictures, and their shape."),
+)
+max_pixels = partial(
+    option, "--max-pixels", type=Count(1), help="Refuse a larger image.  [default: 256000000]"
+)
+force = for_output("--force", is_flag=True, help="Replace an existing output.")
+as_json = for_output("--json", "as_json", is_flag=True, help="Report as JSON.")
+compression = for_output(
     "--compression",
-    group="Output",
     type=click.Choice(["none", "gzip", "zlib"], case_sensitive=False),
     help="Compress the output.  [default: gzip for a name that ends in .gz]",
 )
-shard_size = option(
+shard_size = for_output(
     "--shard-size",
-    group="Output",
     type=Size(),
     help="Write shards of at most this size before compression, such as 200MB.",
 )

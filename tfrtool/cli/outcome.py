@@ -1,15 +1,23 @@
-"""The summary lines that the commands which write files share."""
+"""How commands report their results: as JSON, or in summary lines that they share."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from tfrtool.cli import console
 from tfrtool.text import counted, format_size
 
 if TYPE_CHECKING:
     from tfrtool.records.losses import Loss
     from tfrtool.records.writer import WrittenFile
+
+
+def report(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
+    if as_json:
+        console.print_json(result.to_dict())
+    else:
+        show(result)
 
 
 def refuse_json_with(flag: str, path: str | None, as_json: bool) -> None:

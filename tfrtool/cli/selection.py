@@ -19,7 +19,7 @@ def _names_option(flag: str, text: str) -> Decorator:
     return option(flag, group=GROUP, metavar="NAMES", multiple=True, callback=join, help=text)
 
 
-# The command adds `options.seed` itself, since it may have other uses for the seed.
+# The command adds --seed itself, since it may have other uses for the seed.
 record_flags = combine(
     option(
         "--range",
@@ -41,9 +41,7 @@ feature_flags = combine(
     _names_option("--drop", "All but these features."),
 )
 
-selection_flags = combine(
-    record_flags, options.seed("The seed for --sample.", group=GROUP), feature_flags
-)
+sample_seed = options.seed("The seed for --sample.", group=GROUP)
 
 
 def left_out(dropped: Mapping[str, int]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tfrtool.cli import console, options
-from tfrtool.cli.command import combine, option
+from tfrtool.cli.command import combine
 from tfrtool.errors import UsageError
 from tfrtool.formats.registry import FORMATS, NAMES_TEXT
 
@@ -17,17 +17,15 @@ value_flags = combine(
     options.schema(
         "Shapes and types for the values: a file, an inline schema, or auto.", group="Output"
     ),
-    option(
+    options.for_output(
         "--format",
-        group="Output",
         metavar="FORMAT",
         type=click.Choice(list(FORMATS), case_sensitive=False),
         help=f"{NAMES_TEXT}.  [default: by the extension of -o; "
         "else table on a terminal and jsonl in a pipe]",
     ),
-    option(
+    options.for_output(
         "--verbatim",
-        group="Output",
         is_flag=True,
         help="In CSV, leave text unchanged even where a spreadsheet would run it as a formula.",
     ),

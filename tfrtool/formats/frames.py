@@ -12,7 +12,6 @@ from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.parsing.parser import parse_parts, place_in_batch
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.spool import Spool
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.census import Census, FeatureCensus
 
@@ -21,11 +20,6 @@ T = TypeVar("T")
 _MOST_ROWS = 8192
 _MOST_VALUES = 1 << 19
 _UNSIZED_IMAGE = 1 << 17  # the values assumed for a picture of unknown size
-
-
-class RecordSource(NamedTuple):
-    batches: Iterable[RecordBatch]
-    again: Iterable[RecordBatch] | None = None  # the same ones, if they can be read twice
 
 
 class ParsedFrame(NamedTuple):
@@ -66,12 +60,12 @@ def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[Pa
         for each in (*schema.features.values(), *schema.feature_lists.values())
     )
     size = min(_MOST_ROWS, _MOST_VALUES // max(values, 1) or 1)
+
+    def parse(part: RecordBatch) -> ParsedFrame:
+        return ParsedFrame(part.numbers, *parse_parts(schema, part.items, part.place))
+
     frame = None
-    for frame in _frames(
-        batches,
-        size,
-        lambda part: ParsedFrame(part.numbers, *parse_parts(schema, part.items, part.place)),
-    ):
+    for frame in _frames(batches, size, parse):
         yield frame
     if frame is None:
         yield ParsedFrame(np.zeros(0, np.int64), *parse_parts(schema, [], place_in_batch))
@@ -138,18 +132,6 @@ class ColumnSurvey:
         for name, column in (*columns.features.items(), *columns.feature_lists.items()):
             if name not in self.binary and not _is_utf8(column):
                 self.binary.add(name)
-
-
-def take_survey(
-    source: RecordSource, spool: Spool[RecordBatch]
-) -> tuple[ColumnSurvey, Iterable[RecordBatch]]:
-    """Survey all the records, and return them too. The spool holds those of a stream."""
-    survey = ColumnSurvey()
-    for batch in source.batches:
-        survey.add(example_columns(batch))
-        if source.again is None:
-            spool.add(batch)
-    return survey, spool.replay() if source.again is None else source.again
 
 
 def _is_utf8(column: Column) -> bool:

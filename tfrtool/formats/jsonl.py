@@ -46,12 +46,10 @@ def stored_lines(columns: Columns) -> bytes:
         return lines(features)
     lists = stored_objects(columns.feature_lists, columns.row_count, _tagged_cells, b"null")
     return lines(
-        [
-            b'{"context":%b,"feature_lists":%b}' % (context, steps)
-            if verdict == Verdict.SEQUENCE
-            else context
-            for verdict, context, steps in zip(columns.verdicts, features, lists, strict=True)
-        ]
+        b'{"context":%b,"feature_lists":%b}' % (context, steps)
+        if verdict == Verdict.SEQUENCE
+        else context
+        for verdict, context, steps in zip(columns.verdicts, features, lists, strict=True)
     )
 
 
@@ -65,7 +63,7 @@ def batch_line(batch: Any) -> bytes:
     return lines([_nested_text(batch)])
 
 
-def lines(texts: Texts) -> bytes:
+def lines(texts: Iterable[bytes]) -> bytes:
     text = b"\n".join([*texts, b""])
     if text.isascii() and b"\x7f" not in text:
         return text
@@ -177,18 +175,14 @@ def _tag_floats(texts: Texts, values: Array | Ragged) -> Texts:
 
 def _parsed_texts(batch: Any, row_count: int, are_lists: bool = False) -> Texts:
     if isinstance(batch, Mapping):
-        members = {
-            name: _parsed_texts(part, row_count, are_lists or _holds_lists(name, part))
-            for name, part in batch.items()
-        }
+        members = {}
+        for name, part in batch.items():
+            holds_lists = name == "feature_lists" and isinstance(part, Mapping)
+            members[name] = _parsed_texts(part, row_count, are_lists or holds_lists)
         return _objects(members, row_count)
     if are_lists:  # each step is tagged by itself, as it is without a schema
         return grouped(_parsed_texts(batch.values, len(batch.values)), batch.row_splits)
     return _tag_floats(value_texts(batch), batch)
-
-
-def _holds_lists(name: str, part: Any) -> bool:
-    return name == "feature_lists" and isinstance(part, Mapping)
 
 
 def _nested_text(value: Any) -> bytes:

@@ -56,13 +56,11 @@ class _SpooledColumn:
             self._rows += len(values)
             self._size += values.size
             if values.dtype == BYTES:
-                self._measure(values.ravel().tolist())
-
-    def _measure(self, strings: list[bytes]) -> None:
-        sizes = list(map(len, strings))
-        self._text_size += sum(sizes)
-        self._longest = max(self._longest, max(sizes, default=0))
-        self._ends_in_nul |= any(string.endswith(b"\0") for string in strings)
+                strings = values.ravel().tolist()
+                sizes = list(map(len, strings))
+                self._text_size += sum(sizes)
+                self._longest = max(self._longest, max(sizes, default=0))
+                self._ends_in_nul |= any(string.endswith(b"\0") for string in strings)
 
     def _parts(self) -> Iterator[Array]:
         return map(self._spool.load, self._tickets)

@@ -20,12 +20,10 @@ def proto_json_lines(columns: Columns) -> bytes:
     features = stored_objects(columns.features, count, _cells, b"{}")
     lists = stored_objects(columns.feature_lists, count, _cells, b"{}", b'{"feature":%b}')
     return lines(
-        [
-            b'{"context":{"feature":%b},"featureLists":{"featureList":%b}}' % (context, steps)
-            if verdict == Verdict.SEQUENCE
-            else b'{"features":{"feature":%b}}' % context
-            for verdict, context, steps in zip(columns.verdicts, features, lists, strict=True)
-        ]
+        b'{"context":{"feature":%b},"featureLists":{"featureList":%b}}' % (context, steps)
+        if verdict == Verdict.SEQUENCE
+        else b'{"features":{"feature":%b}}' % context
+        for verdict, context, steps in zip(columns.verdicts, features, lists, strict=True)
     )
 
 

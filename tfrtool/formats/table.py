@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -64,7 +64,8 @@ def _stored_cells(column: Column) -> Iterable[tuple[int, str]]:
 
 
 def _write_table(job: WriteJob, rows: Iterable[Row]) -> None:
-    printer = _TablePrinter(job.screen or _plain_screen(job.stream))
+    plain = Screen(None, lambda text, **_: job.stream.write(text.encode() + b"\n"))
+    printer = _TablePrinter(job.screen or plain)
     page: list[Row] = []
     try:
         for row in rows:
@@ -74,10 +75,6 @@ def _write_table(job: WriteJob, rows: Iterable[Row]) -> None:
                 printer.show(full)
     finally:  # the records before a bad one are shown too
         printer.show(page)
-
-
-def _plain_screen(stream: IO[bytes]) -> Screen:
-    return Screen(None, lambda text, **_: stream.write(text.encode() + b"\n"))
 
 
 class _TablePrinter:

@@ -9,14 +9,13 @@ from typing import TypeVar, cast
 
 from tfrtool import storage
 from tfrtool.errors import UsageError, check_choice, import_extra
+from tfrtool.example.columns import example_columns
 from tfrtool.formats.frames import (
     ColumnSurvey,
     ParsedFrame,
-    RecordSource,
     StoredFrame,
     parsed_frames,
     stored_frames,
-    take_survey,
 )
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
 from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
@@ -64,29 +63,39 @@ class Target:
         if self._output.shard_set:
             raise UsageError(f"{name} cannot be sharded", hint="Leave out the @N.")
         self._writer = cast(FormatWriter, import_module(f"tfrtool.formats.{self.format.module}"))
-        self._verbatim = verbatim
-        self._screen = screen
+        self._verbatim, self._screen = verbatim, screen
         self._count = 0
 
-    def write_records(self, source: RecordSource, schema: SchemaArg | None) -> int:
-        """Write the records, as stored or parsed by `schema`, and return their number."""
+    def write_records(
+        self,
+        batches: Iterable[RecordBatch],
+        schema: SchemaArg | None,
+        again: Iterable[RecordBatch] | None = None,
+    ) -> int:
+        """Write the records, as stored or parsed by `schema`, and return their number.
+
+        A survey reads them all first. They then come from `again`, or else from a spool.
+        """
         format, fields = self.format, None
         if schema is not None:
             if not format.takes_schema:
                 reason = f"{format.name} shows records as stored"
                 raise UsageError(reason, hint="Leave out --schema.")
-            fields, batches = resolve_schema(schema, source.batches)
-            source = source._replace(batches=batches)
+            fields, batches = resolve_schema(schema, batches)
         with Spool[RecordBatch]() as spool:
-            survey, records = ColumnSurvey(), source.batches
+            survey = ColumnSurvey()
             if format.surveys == "always" or (fields is None and format.surveys != "never"):
-                survey, records = take_survey(source, spool)
+                for batch in batches:
+                    survey.add(example_columns(batch))
+                    if again is None:
+                        spool.add(batch)
+                batches = spool.replay() if again is None else again
             if fields is None and format.needs_schema:
                 fields = survey.census.schema() if survey.columns() else Schema({})
             if fields is not None:
-                return self.write_parsed(parsed_frames(records, fields), survey.binary)
+                return self.write_parsed(parsed_frames(batches, fields), survey.binary)
             with self._open(survey.binary) as job:
-                self._writer.write_stored(job, self._counted(stored_frames(records)), survey)
+                self._writer.write_stored(job, self._counted(stored_frames(batches)), survey)
             return self._count
 
     def write_parsed(

@@ -59,9 +59,8 @@ def parse_range(value: str | int | slice | range | None) -> slice:
         )
     start, stop, step = (int(part) if part else None for part in match.group(1, 3, 4))
     if step == 0:
-        raise UsageError(
-            "the step of a range cannot be 0", hint="Leave it out to take each record."
-        )
+        hint = "Leave it out to take each record."
+        raise UsageError("the step of a range cannot be 0", hint=hint)
     if start is not None and not match[2]:
         return slice(start, start + 1 or None)
     return slice(start, stop, step)

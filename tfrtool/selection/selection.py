@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -11,16 +10,10 @@ from tfrtool.errors import UsageError, warn
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import peek
 from tfrtool.records.inputs import Inputs
+from tfrtool.selection import ranges
 from tfrtool.selection.batches import ArrayBatch, B, ExampleBatch
 from tfrtool.selection.names import Mention, Names, NameWatcher, matches_pattern, parse_names
-from tfrtool.selection.ranges import (
-    RowReader,
-    SelectionCounts,
-    parse_range,
-    read_array_range,
-    read_range,
-    reverse,
-)
+from tfrtool.selection.ranges import RowReader, SelectionCounts
 from tfrtool.selection.sampling import draw_sample
 from tfrtool.selection.where import Condition
 from tfrtool.stats.inference import SAMPLE_RECORDS
@@ -28,19 +21,11 @@ from tfrtool.stats.inference import SAMPLE_RECORDS
 RangeArg: TypeAlias = str | int | slice | range | None
 
 
-@dataclass(frozen=True, init=False)
 class Selection:
     """What the user asked for: `range`, then `where`, then `sample`, then `keep` and `drop`.
 
     The arguments are checked at once. Each pass adds to the `counts` that it is given.
     """
-
-    range: slice
-    condition: Condition | None
-    sample: int | None
-    seed: int
-    keep: tuple[str, ...]
-    drop: tuple[str, ...]
 
     def __init__(
         self,
@@ -54,14 +39,11 @@ class Selection:
     ) -> None:
         if sample is not None and sample < 0:
             raise UsageError(f"the sample size is {sample}", hint="Give 0 or more.")
-        vars(self).update(  # a frozen class refuses plain assignment
-            range=parse_range(range),
-            condition=None if where is None else Condition(where),
-            sample=sample,
-            seed=seed,
-            keep=parse_names("--keep", keep, "label,img_raw"),
-            drop=parse_names("--drop", drop, "label,img_raw"),
-        )
+        self.range = ranges.parse_range(range)
+        self.condition = None if where is None else Condition(where)
+        self.sample, self.seed = sample, seed
+        self.keep = parse_names("--keep", keep, "label,img_raw")
+        self.drop = parse_names("--drop", drop, "label,img_raw")
 
     @property
     def edits(self) -> bool:
@@ -87,7 +69,7 @@ class Selection:
     ) -> Generator[ExampleBatch, None, None]:
         """Yield the chosen records, in batches that are never empty."""
         counts = counts or SelectionCounts()
-        with closing(read_range(inputs, self.range, counts, progress)) as batches:
+        with closing(ranges.read_range(inputs, self.range, counts, progress)) as batches:
             checked = self._checking_names(batches) if self.mentions() else batches
             yield from self._after_range(checked, None, counts)
 
@@ -97,8 +79,8 @@ class Selection:
         """Yield the chosen rows. If there are none, one empty batch still gives names and types."""
         empty = ArrayBatch(path, np.zeros(0, np.int64), arrays.read(0, 0))
         NameWatcher(self.mentions()).check(empty.feature_names())
-        batches = read_array_range(arrays, path, self.range, counts)
-        again = read_array_range(arrays, path, self.range, SelectionCounts())
+        batches = ranges.read_array_range(arrays, path, self.range, counts)
+        again = ranges.read_array_range(arrays, path, self.range, SelectionCounts())
         yield from self._after_range(batches, again, counts)
         if not counts.selected:
             yield empty.keeping(self.keeps)[0]
@@ -123,7 +105,7 @@ class Selection:
             again = None if again is None else self._all_matching(again, SelectionCounts())
             batches = draw_sample(batches, again, self.sample, self.seed, counts)
         if (self.range.step or 1) < 0:
-            batches = reverse(batches)
+            batches = ranges.reverse(batches)
         for batch in batches:
             kept, edited = batch.keeping(self.keeps) if self.edits else (batch, 0)
             counts.selected += len(kept)

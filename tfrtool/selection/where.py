@@ -19,17 +19,8 @@ from tfrtool.example.columns import NO_COLUMN, Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.kernel.types import Kind
 from tfrtool.parsing.parser import place_in_batch
-from tfrtool.selection.where_syntax import (
-    Among,
-    Compare,
-    Constant,
-    Logic,
-    Name,
-    Node,
-    Operand,
-    names_in,
-    parse_condition,
-)
+from tfrtool.selection import where_syntax
+from tfrtool.selection.where_syntax import Among, Compare, Constant, Name, Node, Operand
 from tfrtool.text import shorten
 
 # Returns all the values that a name stands for, and how many each record has.
@@ -48,8 +39,8 @@ class Condition:
     """A parsed condition. `names` are the features that it reads."""
 
     def __init__(self, text: str) -> None:
-        self._tree = parse_condition(text)
-        self.names = list(dict.fromkeys(names_in(self._tree)))
+        self._tree = where_syntax.ConditionParser(text).parse()
+        self.names = list(dict.fromkeys(where_syntax.names_in(self._tree)))
 
     def matches(self, columns: Columns, locate: Locate = place_in_batch) -> Array:
         """Return one bool per record. A misspelled name matches nothing; see NameWatcher."""
@@ -77,9 +68,7 @@ class _Values(NamedTuple):
 
 class _Evaluation:
     def __init__(self, look_up: _LookUp, row_count: int, locate: Locate) -> None:
-        self._look_up = look_up
-        self._row_count = row_count
-        self._locate = locate
+        self._look_up, self._row_count, self._locate = look_up, row_count, locate
 
     def run(self, tree: Node) -> Array:
         return self._matching(tree, np.ones(self._row_count, bool))
@@ -90,9 +79,6 @@ class _Evaluation:
             return self._compare(node, asked)
         if isinstance(node, Among):
             return self._among(node, asked)
-        return self._logic(node, asked)
-
-    def _logic(self, node: Logic, asked: Array) -> Array:
         undecided = asked
         for part in node.parts:
             matched = self._matching(part, undecided)

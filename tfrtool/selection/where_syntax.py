@@ -65,10 +65,6 @@ class _Token(NamedTuple):
     start: int
 
 
-def parse_condition(text: str) -> Node:
-    return _ConditionParser(text).parse()
-
-
 def names_in(node: Node) -> Iterator[str]:
     if isinstance(node, Logic):
         for part in node.parts:
@@ -78,7 +74,7 @@ def names_in(node: Node) -> Iterator[str]:
         yield from (each.name for each in operands if isinstance(each, Name))
 
 
-class _ConditionParser:
+class ConditionParser:
     def __init__(self, text: str) -> None:
         found = [_Token(str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
         self._tokens = [_Token("end", "", len(text)), *reversed(found)]  # the next one is last

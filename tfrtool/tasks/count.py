@@ -24,10 +24,8 @@ def count_records(
     inputs = resolve_inputs(
         files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
     )
-    return sum(
-        result.value
-        for result in scan_files(inputs, _count, jobs=jobs, executor=executor, progress=progress)
-    )
+    results = scan_files(inputs, _count, jobs=jobs, executor=executor, progress=progress)
+    return sum(result.value for result in results)
 
 
 def _count(reader: FileReader) -> int:

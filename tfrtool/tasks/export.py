@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tfrtool.errors import UsageError
-from tfrtool.formats.frames import RecordSource
 from tfrtool.formats.target import Target
 from tfrtool.formats.writer import Screen
 from tfrtool.parallel import Progress
@@ -67,8 +66,9 @@ def export(
     target = Target(output, format, force, inputs.paths, verbatim, _screen)
     again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
-        source = RecordSource(batches, None if inputs.total_size() is None else again)
-        return Exported(target.path, target.format.name, target.write_records(source, schema))
+        is_stream = inputs.total_size() is None
+        records = target.write_records(batches, schema, None if is_stream else again)
+    return Exported(target.path, target.format.name, records)
 
 
 def _second_pass(progress: Progress | None) -> Progress | None:

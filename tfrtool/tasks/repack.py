@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from tfrtool import storage
@@ -132,10 +133,14 @@ def repack(
         # With these, what happens to a record depends on the records in earlier files.
         is_sequential = by_number or edits.dedupe is not None or router.share_names
         is_one_task = packer.is_direct or is_sequential or is_piped
-        groups = [inputs.paths] if is_one_task else _grouped(inputs, sizes, worker_count(jobs))
+        starts = [0] if is_one_task else _group_starts(sizes, worker_count(jobs))
+        feeds = [
+            FileFeed(edits, inputs.only(inputs.paths[start:stop]), start)
+            for start, stop in pairwise([*starts, len(sizes)])
+        ]
         if progress:
             progress(0, inputs.total_size())
-        report = _feed(packer, edits, inputs, groups, progress, None if is_piped else executor)
+        report = _feed(packer, feeds, progress, None if is_piped else executor)
         if report.read > report.dropped["range"] and (report.seen_names or not by_number):
             edits.name_watcher().check(report.seen_names)
         written = packer.finish(_writing_progress(progress, inputs))
@@ -173,33 +178,22 @@ def _split_renames(text: str) -> list[str]:
     return text.split(",") if text.count("=") > 1 else [text]
 
 
-def _grouped(inputs: Inputs, sizes: list[int | None], jobs: int) -> list[tuple[str, ...]]:
-    """Group neighbouring files into tasks. The output does not depend on the grouping."""
+def _group_starts(sizes: list[int | None], jobs: int) -> list[int]:
+    """Return the first file of each task. The output does not depend on this grouping."""
     total = sum(size or 0 for size in sizes)
     least = max(total / _MOST_FEEDS, min(_BYTES_PER_FEED, total / (4 * jobs)), 1)
-    groups: list[list[str]] = []
-    filled = least
-    for path, size in zip(inputs.paths, sizes, strict=True):
+    starts, filled = [], least
+    for number, size in enumerate(sizes):
         if filled >= least:
-            groups.append([])
+            starts.append(number)
             filled = 0
-        groups[-1].append(path)
         filled += size or 0
-    return [tuple(group) for group in groups]
+    return starts
 
 
 def _feed(
-    packer: Packer,
-    edits: Edits,
-    inputs: Inputs,
-    groups: list[tuple[str, ...]],
-    progress: Progress | None,
-    executor: Executor | None,
+    packer: Packer, feeds: list[FileFeed], progress: Progress | None, executor: Executor | None
 ) -> EditReport:
-    feeds, first_file = [], 0
-    for paths in groups:
-        feeds.append(FileFeed(edits, inputs.only(paths), first_file))
-        first_file += len(paths)
     report = EditReport()
     reports = packer.feed(feeds, None if executor else progress, local=executor is None)
     try:

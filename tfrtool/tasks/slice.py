@@ -13,7 +13,7 @@ from tfrtool.example.arrays import BYTES
 from tfrtool.example.encoding import encode_examples
 from tfrtool.example.narrowing import first_rounded
 from tfrtool.example.ragged import flat_values
-from tfrtool.formats.frames import ParsedFrame, RecordSource
+from tfrtool.formats.frames import ParsedFrame
 from tfrtool.formats.registry import BY_EXTENSION
 from tfrtool.formats.target import Target, extension_of
 from tfrtool.formats.writer import Screen
@@ -101,7 +101,7 @@ def slice_records(
                 for batch in batches:
                     writer.write_many(batch.items)
         elif array_path is None or not target.format.takes_schema:
-            target.write_records(RecordSource(batches), schema)
+            target.write_records(batches, schema)
         else:
             bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None
             frames = (ParsedFrame(batch.numbers, batch.arrays, {}) for batch in rows)
@@ -116,9 +116,8 @@ def slice_records(
 def _array_input(paths: tuple[str, ...], schema: SchemaArg | None) -> str | None:
     path = next(filter(is_array_file, paths), None)
     if path and len(paths) > 1:
-        raise UsageError(
-            f"{path} holds arrays, and is one of several inputs", hint="Give it alone."
-        )
+        reason = f"{path} holds arrays, and is one of several inputs"
+        raise UsageError(reason, hint="Give it alone.")
     if path and schema is not None:
         raise UsageError("arrays have shapes and types of their own", hint="Leave out --schema.")
     return path

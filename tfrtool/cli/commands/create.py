@@ -1,12 +1,10 @@
-"""`tfrtool create`."""
-
 import sys
 from functools import partial
 from typing import Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import Decorator, combine, command, option
 
@@ -20,7 +18,6 @@ _for_labels = partial(option, group="Labels")
 _for_images = partial(option, group="Images")
 _for_records = partial(option, group="Records")
 _for_order = partial(option, group="Order and splits")
-_for_output = partial(option, group="Output")
 
 _label_flags = combine(
     _for_labels(
@@ -60,9 +57,7 @@ _image_flags = combine(
     _choice("--dtype", "uint8 uint16", "The type of a value.  [default: uint8]", "Images"),
     _choice("--encode", "raw jpeg png original", "How to store images.  [default: raw]", "Images"),
     _for_images("--quality", type=options.Count(), help="Of a JPEG, 1 to 100.  [default: 95]"),
-    _for_images(
-        "--max-pixels", type=options.Count(1), help="Refuse a larger image.  [default: 256000000]"
-    ),
+    options.max_pixels(group="Images"),
     _choice("--on-error", "raise skip", "At a bad image or line.  [default: raise]", "Images"),
 )
 _record_flags = combine(
@@ -90,12 +85,14 @@ _order_flags = combine(
 _output_flags = combine(
     options.compression,
     options.shard_size,
-    _for_output(
+    options.for_output(
         "--part", metavar="I/N", help="Build share I, from 0, of a name@N output's shards."
     ),
     options.force,
-    _for_output("--resume", is_flag=True, help="Keep the shards that a stopped build finished."),
-    _for_output("--dry-run", is_flag=True, help="Show the plan and the likely size."),
+    options.for_output(
+        "--resume", is_flag=True, help="Keep the shards that a stopped build finished."
+    ),
+    options.for_output("--dry-run", is_flag=True, help="Show the plan and the likely size."),
     options.as_json,
 )
 
@@ -136,7 +133,4 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     given = {name: value for name, value in flags.items() if value is not None}
     with console.progress("records", show=not flags["dry_run"]) as progress:
         created = build(*paths, **given, progress=progress)
-    if as_json:
-        console.print_json(created.to_dict())
-    else:
-        show_created(created)
+    outcome.report(created, as_json, show_created)

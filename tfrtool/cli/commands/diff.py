@@ -1,10 +1,8 @@
-"""`tfrtool diff`."""
-
 from typing import Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, outcome
 from tfrtool.cli.command import command, option
 
 _GROUP = "Comparing"
@@ -22,25 +20,11 @@ _GROUP = "Comparing"
     metavar="[NAMES]",
     help="Find the records that are in both: whole, or judged by these features.",
 )
-@option(
-    "-n",
-    "--head",
-    group="Output",
-    type=options.Count(),
-    default=5,
-    show_default=True,
-    help="Show this many of the first differing or shared records.",
-)
+@options.head(5, "Show this many of the first differing or shared records.", group="Output")
 @options.as_json
 @options.reading
 @options.jobs
-def diff(
-    datasets: tuple[str, ...],
-    overlap: str | None,
-    as_json: bool,
-    reading: dict[str, Any],
-    **flags: Any,
-) -> None:
+def diff(datasets: tuple[str, ...], overlap: str | None, as_json: bool, **flags: Any) -> None:
     """Compare two datasets by content, or find leaks between them.
 
     The exit code is 0 when they are equal and 1 when not. With --overlap, it is 1 when they share a
@@ -63,11 +47,6 @@ def diff(
         raise click.UsageError(f"Give two datasets, not {len(datasets)}{advice}", context)
     a, b = datasets
     with console.progress() as progress:
-        result = compare(
-            a, b, overlap=overlap or overlap == "", progress=progress, **reading, **flags
-        )
-    if as_json:
-        console.print_json(result.to_dict())
-    else:
-        show(result, datasets, overlap)
+        result = compare(a, b, overlap=overlap or overlap == "", progress=progress, **flags)
+    outcome.report(result, as_json, lambda result: show(result, datasets, overlap))
     context.exit(0 if result.ok else 1)

@@ -1,5 +1,3 @@
-"""`tfrtool index`."""
-
 from typing import Any
 
 import click
@@ -7,13 +5,13 @@ import click
 from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
+from tfrtool.text import counted, listed
 
 
 @command
-@click.argument("files", nargs=-1, required=True)
-@option(
+@options.files
+@options.for_output(
     "--format",
-    group="Output",
     type=click.Choice(["dali", "tfds", "manifest"], case_sensitive=False),
     default="dali",
     show_default=True,
@@ -38,7 +36,6 @@ def index(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
       tfrtool index pets/ --format manifest
     """
     from tfrtool.tasks.index import index as write
-    from tfrtool.text import counted, listed
 
     outcome.refuse_json_with("-o", flags["output"], as_json)
     with console.progress() as progress:

@@ -1,5 +1,3 @@
-"""`tfrtool inspect`."""
-
 from typing import Any
 
 import click
@@ -10,42 +8,26 @@ from tfrtool.cli.command import command, option
 
 
 @command
-@click.argument("files", nargs=-1, required=True)
-@option(
-    "-n",
-    "--head",
-    type=options.Count(),
-    default=2,
-    show_default=True,
-    help="Show this many of the first records.",
-)
+@options.files
+@options.head(2, "Show this many of the first records.")
 @options.limit("Read only the first N records, for a quick look at a huge file.")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
-@option("--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]")
-@options.schema("Say which feature holds the pictures, and their shape.")
-@option(
-    "--all", "everything", group="Output", is_flag=True, help="List every file, feature and class."
-)
+@options.label_and_schema
+@options.for_output("--all", "everything", is_flag=True, help="List every file, feature and class.")
 @options.as_json
-@option(
+@options.for_output(
     "--write-schema",
-    group="Output",
     metavar="FILE",
     help="Save the schema that the records fit, as .json or .toml.",
 )
-@option("--ranges", group="Output", is_flag=True, help="Put value ranges in the written schema.")
+@options.for_output("--ranges", is_flag=True, help="Put value ranges in the written schema.")
 @options.force
 @options.reading
 @options.jobs
 @on_cluster
 def inspect(
-    files: tuple[str, ...],
-    reading: dict[str, Any],
-    count: bool,
-    everything: bool,
-    as_json: bool,
-    **settings: Any,
+    files: tuple[str, ...], count: bool, everything: bool, as_json: bool, **settings: Any
 ) -> None:
     """Show what FILES hold: counts, sizes, features and values.
 
@@ -60,9 +42,10 @@ def inspect(
 
     _check_flags(count, as_json, settings)
     if count:
+        names = ("on_damage", "max_record_size", "jobs", "executor")
+        reading = {name: settings[name] for name in names}
         with console.progress() as progress:
-            workers = {name: settings[name] for name in ("jobs", "executor")}
-            records = count_records(files, progress=progress, **reading, **workers)
+            records = count_records(files, progress=progress, **reading)
         if as_json:
             console.print_json({"records": records})
         else:
@@ -73,13 +56,10 @@ def inspect(
     from tfrtool.tasks.summarize import summarize
 
     with console.progress() as progress:
-        summary = summarize(files, progress=progress, **reading, **settings)
+        summary = summarize(files, progress=progress, **settings)
     if settings["write_schema"] == "-":
         return
-    if as_json:
-        console.print_json(summary.to_dict())
-    else:
-        SummaryView(everything=everything).show(summary)
+    outcome.report(summary, as_json, SummaryView(everything=everything).show)
     if settings["write_schema"]:
         console.note(f"Wrote the schema to {settings['write_schema']}.")
 

@@ -1,8 +1,7 @@
-"""`tfrtool iterate`."""
-
 import re
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import click
@@ -10,6 +9,9 @@ import click
 from tfrtool.cli import console, options
 from tfrtool.cli.command import Command, option
 from tfrtool.text import counted
+
+_for_stream = partial(option, group="Stream")
+_for_other_inputs = partial(option, group="Other inputs")
 
 # What each flag means when it is given bare, and the word that it takes besides a number.
 _BARE = {"--shuffle": ("1000", "all"), "--repeat": ("forever", "forever"), "--batch": ("128", None)}
@@ -42,40 +44,28 @@ class _CountOr(options.Count):
 
 @click.command("iterate", cls=_BareFlags)
 @options.schema("What to parse: inline, or a file.  [default: inferred]", group="Stream")
-@option(
+@_for_stream(
     "--shuffle",
-    group="Stream",
     type=_CountOr("all"),
     metavar="[BUFFER|all]",
     help="Shuffle through a buffer of records (1000 when bare), or all of uncompressed files.",
 )
-@option(
+@_for_stream(
     "--repeat",
-    group="Stream",
     type=_CountOr("forever"),
     default=1,
     metavar="[N|forever]",
     help="Make this many passes (forever when bare).",
 )
-@option(
-    "--batch",
-    group="Stream",
-    type=options.Count(1),
-    metavar="[N]",
-    help="Stack this many records (128 when bare).",
+@_for_stream(
+    "--batch", type=options.Count(1), metavar="[N]", help="Stack this many records (128 when bare)."
 )
-@option("--drop-remainder", group="Stream", is_flag=True, help="Leave out a short last batch.")
+@_for_stream("--drop-remainder", is_flag=True, help="Leave out a short last batch.")
 @options.seed("Seed of the shuffle.", group="Stream")
-@option("--take", group="Stream", type=options.Count(), help="Stop after this many batches.")
-@option(
-    "--state",
-    group="Stream",
-    metavar="FILE",
-    help="Go on from this file, and keep the place in it.",
-)
-@option(
+@_for_stream("--take", type=options.Count(), help="Stop after this many batches.")
+@_for_stream("--state", metavar="FILE", help="Go on from this file, and keep the place in it.")
+@options.for_output(
     "--format",
-    group="Output",
     type=click.Choice(["shapes", "jsonl", "npz"]),
     default="shapes",
     show_default=True,
@@ -83,23 +73,15 @@ class _CountOr(options.Count):
 )
 @options.output("The folder for --format npz, or a file for jsonl.")
 @options.force
-@option("--lines", group="Other inputs", is_flag=True, help="Read lines of text.")
-@option(
-    "--record-bytes",
-    group="Other inputs",
-    type=options.Count(1),
-    help="Read records of this fixed length.",
+@_for_other_inputs("--lines", is_flag=True, help="Read lines of text.")
+@_for_other_inputs(
+    "--record-bytes", type=options.Count(1), help="Read records of this fixed length."
 )
-@option(
-    "--header-bytes", group="Other inputs", type=options.Count(), help="Skip this much before them."
-)
-@option(
-    "--footer-bytes", group="Other inputs", type=options.Count(), help="Skip this much after them."
-)
-@options.record_files
-def iterate(
-    files: tuple[str, ...], reading: dict[str, Any], repeat: int | str, **flags: Any
-) -> None:
+@_for_other_inputs("--header-bytes", type=options.Count(), help="Skip this much before them.")
+@_for_other_inputs("--footer-bytes", type=options.Count(), help="Skip this much after them.")
+@options.files
+@options.reading
+def iterate(files: tuple[str, ...], repeat: int | str, **flags: Any) -> None:
     """Run the training stream: shuffle, then repeat, then batch.
 
     \b
@@ -111,6 +93,7 @@ def iterate(
     from tfrtool.formats.batches import describe
     from tfrtool.tasks.iterate import IterateOptions, open_batches
 
+    reading = {name: flags.pop(name) for name in ("max_record_size", "on_damage")}
     asked = IterateOptions(repeat=None if isinstance(repeat, str) else repeat, **flags)
     noun = "batch" if asked.batch else "record"
     with open_batches(files, reading, asked) as stream:

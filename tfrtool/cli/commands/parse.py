@@ -1,7 +1,7 @@
 from typing import Any
 
 from tfrtool.cli import console, options, values
-from tfrtool.cli.command import command, option
+from tfrtool.cli.command import command
 from tfrtool.text import counted
 
 _SCREENFUL = 20
@@ -11,19 +11,18 @@ _SCREENFUL = 20
 @values.value_flags
 @options.limit(f"Stop after N records.  [default: all; {_SCREENFUL} on a terminal]")
 @options.output("Write to this file.  [default: standard output]")
-@option(
+@options.for_output(
     "--images",
-    group="Output",
     metavar="DIR",
     help="Write the pictures to this folder, with a label list that create reads.",
 )
 @options.force
 @options.as_json
-@options.record_files
+@options.files
+@options.reading
 @options.jobs
 def parse(
     files: tuple[str, ...],
-    reading: dict[str, Any],
     output: str | None,
     images: str | None,
     format: str | None,
@@ -41,7 +40,6 @@ def parse(
       tfrtool parse out.tfrecords | jq .label
       tfrtool parse out.tfrecords --images pictures/
     """
-    from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks.export import export
 
     printed = images is None and values.is_printed(output, as_json)
@@ -49,7 +47,7 @@ def parse(
     is_shortened = screen is not None and format is None and limit is None
     with console.progress(show=screen is None) as progress:
         result = export(
-            resolve_inputs(files, **reading),
+            files,
             "-" if printed else output,
             format=format or (values.printed_format() if printed else None),
             limit=_SCREENFUL if is_shortened else limit,

@@ -1,41 +1,33 @@
-"""`tfrtool preview`."""
-
 from typing import Any
-
-import click
 
 from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.command import command, option
 
 
 @command
-@click.argument("files", nargs=-1, required=True)
+@options.files
 @options.limit(
     "Show N records, or in a report N of each class.  [default: what fits the window or page]"
 )
 @option(
     "--image", metavar="FEATURE", help="The feature with the pictures.  [default: the likeliest]"
 )
-@option("--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]")
-@options.schema("Say which feature holds the pictures, and their shape.")
+@options.label_and_schema
 @option("--read-all", is_flag=True, help="Take statistics from all records, not just the first.")
 @selection.record_flags
-@options.seed("The seed for --sample.", group=selection.GROUP)
+@selection.sample_seed
 @options.output("A contact sheet (.png, .jpg or .webp) or a report (.html).")
-@option(
+@options.for_output(
     "--size",
-    group="Output",
     type=options.Count(16),
     help="A thumbnail's longer side: pixels, or a terminal's cells.",
 )
-@option("--columns", group="Output", type=options.Count(1), help="Thumbnails in a row.")
+@options.for_output("--columns", type=options.Count(1), help="Thumbnails in a row.")
 @options.force
 @options.as_json
 @options.reading
 @options.jobs
-def preview(
-    files: tuple[str, ...], reading: dict[str, Any], as_json: bool, **settings: Any
-) -> None:
+def preview(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Look at FILES: thumbnails, a contact sheet or a report.
 
     \b
@@ -58,7 +50,7 @@ def preview(
         fitting = min(grid.columns * grid.rows, MOST_RECORDS)
         settings |= {"limit": settings["limit"] or chosen or fitting, "size": max(64, grid.side)}
     with console.progress() as progress:
-        result = task.preview(files, progress=progress, **reading, **settings)
+        result = task.preview(files, progress=progress, **settings)
     if as_json:
         console.print_json(result.to_dict())
     elif output is None:

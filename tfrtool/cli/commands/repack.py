@@ -1,5 +1,4 @@
-"""`tfrtool repack`."""
-
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,55 +11,48 @@ from tfrtool.text import counted
 if TYPE_CHECKING:
     from tfrtool.tasks.repack import Repacked
 
-_ORDER, _EDITING = "Shuffling and splitting", "Editing"
+_ORDER = "Shuffling and splitting"
+_for_order = partial(option, group=_ORDER)
+_for_editing = partial(option, group="Editing")
 
 _order_flags = combine(
-    option("--shuffle", group=_ORDER, is_flag=True, help="Shuffle the whole dataset uniformly."),
+    _for_order("--shuffle", is_flag=True, help="Shuffle the whole dataset uniformly."),
     options.seed("The seed for --shuffle, --split and --sample.", group=_ORDER),
-    option(
+    _for_order(
         "--memory",
-        group=_ORDER,
         type=options.Size(),
         default="512MB",
         show_default=True,
         help="How much to hold at a time. The rest waits on disk, beside the output.",
     ),
-    option(
+    _for_order(
         "--split",
-        group=_ORDER,
         metavar="SHARES",
         help="Such as train=0.8,val=0.2. The output's name needs {split} in it.",
     ),
-    option(
+    _for_order(
         "--stratify",
-        group=_ORDER,
         metavar="FEATURE",
         help="Keep the shares of --split within each value of this feature.",
     ),
-    option(
-        "--split-by", group=_ORDER, metavar="FEATURE", help="A split for each value of a feature."
-    ),
+    _for_order("--split-by", metavar="FEATURE", help="A split for each value of a feature."),
 )
 _editing_flags = combine(
-    option(
+    _for_editing(
         "--dedupe",
-        group=_EDITING,
         is_flag=False,
         flag_value="",
         metavar="[NAMES]",
         help="Keep the first of equal records, or of those equal in these features.",
     ),
-    option("--rename", group=_EDITING, metavar="OLD=NEW", multiple=True, help="Rename a feature."),
-    option(
+    _for_editing("--rename", metavar="OLD=NEW", multiple=True, help="Rename a feature."),
+    _for_editing(
         "--relabel",
-        group=_EDITING,
         metavar="[FEATURE=]FILE",
         multiple=True,
         help="Replace the values of a feature, by default label. FILE has OLD,NEW on each line.",
     ),
-    option(
-        "--encoding", group=_EDITING, metavar="NAME", help="Of the --relabel file, such as gbk."
-    ),
+    _for_editing("--encoding", metavar="NAME", help="Of the --relabel file, such as gbk."),
 )
 
 
@@ -79,12 +71,7 @@ _editing_flags = combine(
 @options.jobs
 @on_cluster
 def repack(
-    files: tuple[str, ...],
-    output: str,
-    dedupe: str | None,
-    as_json: bool,
-    reading: dict[str, Any],
-    **flags: Any,
+    files: tuple[str, ...], output: str, dedupe: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Merge, reshard, shuffle, split or edit records.
 
@@ -109,16 +96,11 @@ def repack(
         raise click.UsageError("Missing argument 'FILES...'", click.get_current_context())
     outcome.refuse_json_with("-o", output, as_json)
     with console.progress() as progress:
-        result = run(
-            files, output, dedupe=dedupe or dedupe == "", progress=progress, **reading, **flags
-        )
-    if as_json:
-        console.print_json(result.to_dict())
-    else:
-        console.note(*_summary(result))
+        result = run(files, output, dedupe=dedupe or dedupe == "", progress=progress, **flags)
+    outcome.report(result, as_json, _describe)
 
 
-def _summary(result: "Repacked") -> list[str]:
+def _describe(result: "Repacked") -> None:
     lines = [f"Read {counted(result.read, 'record')}.{selection.left_out(result.dropped)}"]
     if duplicates := result.dropped["duplicate"]:
         lines[0] += f" Dropped {counted(duplicates, 'duplicate')}."
@@ -130,4 +112,4 @@ def _summary(result: "Repacked") -> list[str]:
     if rest := groups[20:]:
         records = sum(file.records for files in rest for file in files)
         lines.append(f"Wrote {counted(records, 'record')} to {counted(len(rest), 'more split')}.")
-    return lines
+    console.note(*lines)

@@ -1,11 +1,10 @@
-"""`tfrtool repair`."""
-
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tfrtool.cli import console, options, outcome
-from tfrtool.cli.command import command, option
+from tfrtool.cli.command import command
+from tfrtool.text import counted
 
 if TYPE_CHECKING:
     from tfrtool.tasks.repair import Repaired
@@ -14,9 +13,8 @@ if TYPE_CHECKING:
 @command
 @click.argument("file", nargs=-1, required=True, metavar="FILE")  # `repair` refuses several
 @options.output("Where to write the intact records.", required=True)
-@option(
+@options.for_output(
     "--keep-doubtful",
-    group="Output",
     is_flag=True,
     help="Also keep intact frames that may be part of a damaged record, or copies of others.",
 )
@@ -40,20 +38,14 @@ def repair(file: tuple[str, ...], output: str, as_json: bool, **flags: Any) -> N
     outcome.refuse_json_with("-o", output, as_json)
     with console.progress() as progress:
         result = mend(file, output, progress=progress, **flags)
-    if as_json:
-        console.print_json(result.to_dict())
-    else:
-        _describe(result)
+    outcome.report(result, as_json, _describe)
 
 
 def _describe(result: "Repaired") -> None:
-    from tfrtool.text import counted
-
     for loss in result.lost:
         console.warning(str(loss))
     if result.doubtful:
         left_out = counted(result.doubtful, "doubtful record")
         console.warning(f"--keep-doubtful may keep the {left_out}, if no payload holds records.")
-    console.note(
-        outcome.wrote(result.files) + (outcome.lost(result.lost) or " No damage was found.")
-    )
+    damage = outcome.lost(result.lost) or " No damage was found."
+    console.note(outcome.wrote(result.files) + damage)

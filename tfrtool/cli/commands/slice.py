@@ -6,21 +6,19 @@ from tfrtool.text import counted
 
 
 @command
-@selection.selection_flags
+@selection.record_flags
+@selection.sample_seed
+@selection.feature_flags
 @options.output("Write records to this file, or to - for standard output.  [default: print values]")
 @options.compression
 @options.shard_size
 @values.value_flags
 @options.force
 @options.as_json
-@options.record_files
+@options.files
+@options.reading
 def slice(
-    files: tuple[str, ...],
-    reading: dict[str, Any],
-    output: str | None,
-    format: str | None,
-    as_json: bool,
-    **settings: Any,
+    files: tuple[str, ...], output: str | None, format: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Take some records, some features, or rows of arrays.
 
@@ -36,6 +34,7 @@ def slice(
     from tfrtool.records.inputs import resolve_inputs
     from tfrtool.tasks.slice import slice_records
 
+    reading = {name: settings.pop(name) for name in ("max_record_size", "on_damage")}
     printed = values.is_printed(output, as_json)
     screen = values.screen(printed)
     with console.progress(show=screen is None) as progress:

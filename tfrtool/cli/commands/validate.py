@@ -1,5 +1,3 @@
-"""`tfrtool validate`."""
-
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @command
-@click.argument("files", nargs=-1, required=True)
+@options.files
 @options.schema(
     "Apply a schema: inline, a JSON or TOML file, schema.pbtxt or features.json.", group="Checks"
 )
@@ -28,23 +26,17 @@ if TYPE_CHECKING:
 )
 @option("--strict", group="Checks", is_flag=True, help="Fail on warnings too.")
 @options.as_json
-@option("--junit", group="Output", metavar="FILE", help="Also write the report as JUnit XML.")
+@options.for_output("--junit", metavar="FILE", help="Also write the report as JUnit XML.")
 @options.force
-@option(
+@options.for_output(
     "--max-places",
-    group="Output",
     type=options.Count(1),
     default=5,
     show_default=True,
     help="Places to list for each problem.",
 )
 @options.max_record_size
-@option(
-    "--max-pixels",
-    group="Reading",
-    type=options.Count(1),
-    help="Refuse a larger image.  [default: 256000000]",
-)
+@options.max_pixels(group="Reading")
 @options.jobs
 @on_cluster
 def validate(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:

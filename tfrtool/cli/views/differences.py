@@ -19,9 +19,8 @@ def show(result: Difference | Overlap, names: Sequence[str], feature: str | None
         print_line(f"Equal{order}: {counted(result.same, 'record')}.", fg="green")
         return
     for side, name, count in zip("AB", names, result.records, strict=True):
-        print_line(
-            f"{side}: {'standard input' if name == '-' else name}, {counted(count, 'record')}"
-        )
+        source = "standard input" if name == "-" else name
+        print_line(f"{side}: {source}, {counted(count, 'record')}")
     if isinstance(result, Overlap):
         print_line(_overlap_verdict(result, feature), fg="green" if result.ok else "red", bold=True)
     else:

@@ -22,15 +22,10 @@ def show_preview(result: Preview, grid: Grid | None) -> None:
         console.print_spans([(result.name, BOLD), (f"  {result.description}", DIM)])
         print_grid(result.tiles, grid)
     else:
-        rows = [
-            (
-                str(tile.record),
-                "x".join(map(str, tile.size or "-")),
-                tile.label or tile.caption or "-",
-                tile.name or "-",
-            )
-            for tile in result.tiles
-        ]
+        rows = []
+        for tile in result.tiles:
+            size, label = "x".join(map(str, tile.size or "-")), tile.label or tile.caption
+            rows.append((str(tile.record), size, label or "-", tile.name or "-"))
         console.print_table(("record", "size", "label", "name"), rows, right=("record",))
         console.note(f"{result.description}. To see them, use a terminal or -o sheet.png.")
 

@@ -123,15 +123,13 @@ class SummaryView:
                 console.print_line(name)
                 label = ""
             present = percent(each.census.present, records)
-            console.print_spans(
-                [
-                    (padded(label, name_width), PLAIN),
-                    (padded(kinds[name], kind_width), ACCENT),
-                    (f"{present:>7}  " if has_gaps else "", DIM if present == "100%" else PLAIN),
-                    (padded(words[name], spark_column), PLAIN),
-                    (spark, ACCENT),
-                ]
-            )
+            spans = [
+                (padded(label, name_width), PLAIN),
+                (padded(kinds[name], kind_width), ACCENT),
+                (f"{present:>7}  " if has_gaps else "", DIM if present == "100%" else PLAIN),
+                (padded(words[name], spark_column), PLAIN),
+            ]
+            console.print_spans([*spans, (spark, ACCENT)])
 
     def _spark(self, feature: FeatureSummary) -> str:
         stats = feature.values
@@ -158,13 +156,9 @@ class SummaryView:
             if shown is not classes.counts and row == _MOST_CLASSES - 4:
                 self._left_out(hidden, "class", "classes")
             share = percent(each.total, total)
-            console.print_spans(
-                [
-                    (f"{padded(title, title_width)}  {each.total:>{count_width},}", PLAIN),
-                    (f" {share:>6}  ", DIM),
-                    (self._bar(room * each.total / most), ACCENT),
-                ]
-            )
+            text = f"{padded(title, title_width)}  {each.total:>{count_width},}"
+            bar = self._bar(room * each.total / most)
+            console.print_spans([(text, PLAIN), (f" {share:>6}  ", DIM), (bar, ACCENT)])
 
     def _bar(self, length: float) -> str:
         if not self.fancy:
@@ -180,9 +174,8 @@ class SummaryView:
         console.print_line("    " + "".join(f"{each:>10}" for each in names), **DIM)
         for title, values in (("mean", mean), ("std", std)):
             console.print_line(f"{title:4}" + "".join(f"{value:>10.5g}" for value in values))
-        console.print_line(
-            "These keys of a schema normalise by them, and --write-schema adds them:", **DIM
-        )
+        advice = "These keys of a schema normalise by them, and --write-schema adds them:"
+        console.print_line(advice, **DIM)
         console.print_line('  "cast": "float32",')
         console.print_line(f'  "scale": {json.dumps(scale)},')
         console.print_line(f'  "offset": {json.dumps(offset)}')

@@ -46,10 +46,8 @@ def print_grid(tiles: Sequence[Tile], grid: Grid) -> None:
         for parts in zip(*aligned, strict=True):
             sys.stdout.write((" " * _GAP).join(parts) + "\n")
         titles = [tile.title for tile in row]
-        for texts, style in (
-            (titles, BOLD),
-            ([_number_and_name(tile, grid.side) for tile in row], DIM),
-        ):
+        names = [_number_and_name(tile, grid.side) for tile in row]
+        for texts, style in ((titles, BOLD), (names, DIM)):
             if any(texts):
                 cells = (padded(clipped(text, grid.side), grid.side) for text in texts)
                 console.print_line((" " * _GAP).join(cells).rstrip(), **style)
