@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tfrtool import storage
 from tfrtool.checks.findings import Findings
-from tfrtool.checks.manifest import Manifest, ManifestEntry
+from tfrtool.checks.manifest import ManifestEntry, manifest_differences
 from tfrtool.checks.one_file import FileChecks, FileFindings
 from tfrtool.checks.report import Problem
 from tfrtool.checks.unique import report_duplicates
@@ -52,7 +52,7 @@ def combine_files(
     results: Iterable[FileResult[FileFindings]],
     inputs: Inputs,
     checks: FileChecks,
-    manifest: Manifest | None,
+    manifest: list[ManifestEntry] | None,
     expected: int | None,
 ) -> tuple[list[InputFile], list[Problem]]:
     """The files that were read, and all their problems. `expected` is a number of records."""
@@ -70,7 +70,7 @@ def combine_files(
         findings.merge(dataset.judge())
     for path in inputs.missing:
         findings.add_one("missing_shard", "no such file", Place(path))
-    for path, reason in manifest.differences(entries) if manifest else ():
+    for path, reason in () if manifest is None else manifest_differences(manifest, entries):
         findings.add_one("manifest", reason, Place(path))
     total = sum(file.records for file in checked)
     if expected not in (None, total):

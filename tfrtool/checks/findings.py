@@ -1,7 +1,7 @@
 """Collecting what the checks find: every fault is counted, and the first few are described."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
@@ -101,9 +101,8 @@ class CheckedBlock:
     def column(self, name: str) -> Column:
         return self.columns.features.get(name, NO_COLUMN)
 
-    def all_columns(self) -> Iterator[tuple[str, Column]]:
-        yield from self.columns.features.items()
-        yield from self.columns.feature_lists.items()
+    def all_columns(self) -> list[tuple[str, Column]]:
+        return [*self.columns.features.items(), *self.columns.feature_lists.items()]
 
     def lengths(self, name: str, kind: Kind | None = None) -> Array:
         """Each record's number of values, or of values of one kind."""

@@ -157,10 +157,8 @@ def _among(values: Array, allowed: Array) -> Array:
 
 
 def rules_of(schema: Schema) -> list[FieldRule]:
-    return [
-        *(FieldRule(name, field, False) for name, field in schema.features.items()),
-        *(FieldRule(name, field, True) for name, field in schema.feature_lists.items()),
-    ]
+    rules = [FieldRule(name, field, False) for name, field in schema.features.items()]
+    return rules + [FieldRule(name, field, True) for name, field in schema.feature_lists.items()]
 
 
 def check_unexpected(block: CheckedBlock, schema: Schema) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from tfrtool.comparison import matching
 from tfrtool.comparison.matching import Hashes, Matching
@@ -9,6 +10,7 @@ from tfrtool.comparison.result import Counts, Difference, Overlap
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import read_blocks
+from tfrtool.records.scan import scan_files
 from tfrtool.selection.keys import keyed_columns
 
 
@@ -54,11 +56,9 @@ class Comparison:
         return matching.match_hashes(left, right, self.head)
 
     def _hashes(self, names: list[str] | None, flag: str, contents: bool) -> list[Hashes]:
-        progress = self._begin_pass()
-        return [
-            matching.read_hashes(side, names, flag, contents, self.jobs, progress)
-            for side in (self.a, self.b)
-        ]
+        work, progress = partial(matching.hash_file, names, flag, contents), self._begin_pass()
+        scans = (scan_files(s, work, jobs=self.jobs, progress=progress) for s in (self.a, self.b))
+        return [matching.join_hashes(scan) for scan in scans]
 
     def _explained(self, result: Difference, found: Matching, key: list[str]) -> Difference:
         from tfrtool.comparison import drift

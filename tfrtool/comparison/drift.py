@@ -8,8 +8,8 @@ from tfrtool.comparison.result import Change
 from tfrtool.conventions.describe import with_feature_lists
 from tfrtool.stats.census import Span
 from tfrtool.stats.numbers import NumberStats, rounded
-from tfrtool.stats.statistics import ValueStats
 from tfrtool.stats.strings import StringStats, json_value
+from tfrtool.summary.record_stats import ValueStats
 from tfrtool.summary.result import FeatureSummary, Summary
 
 _MOST_CATEGORIES = 1000

@@ -1,9 +1,8 @@
 """Pairing the records of two datasets: by position, by content or by key."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,8 +13,8 @@ from tfrtool.example.arrays import Array
 from tfrtool.example.hashing import hash_records
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import FileReader, read_blocks
-from tfrtool.records.scan import scan_files
+from tfrtool.records.reader import Block, FileReader, read_blocks
+from tfrtool.records.scan import FileResult
 from tfrtool.selection.keys import hash_keys
 
 # Sorting takes several times the memory of what is sorted, so hashes are matched a part at a time.
@@ -47,8 +46,7 @@ def _side_by_side(
         closing(read_blocks(a, progress=progress)) as blocks_a,
         closing(read_blocks(b, progress=progress)) as blocks_b,
     ):
-        lefts = (block.payloads() for block in blocks_a)
-        rights = (block.payloads() for block in blocks_b)
+        lefts, rights = map(Block.payloads, blocks_a), map(Block.payloads, blocks_b)
         left: list[bytes] = []
         right: list[bytes] = []
         while True:
@@ -93,24 +91,14 @@ def match_in_order(a: Inputs, b: Inputs, limit: int, progress: Progress | None) 
             found.changed += len(changed)
             found.same += len(left) - len(changed)
             found.first += [(n, n) for n in changed[: limit - len(found.first)].tolist()]
-    found.reordered = bool(found.changed) and not (
-        found.only_a or found.only_b or hash_sum_gap.any()
-    )
+    same_records = not (found.only_a or found.only_b or hash_sum_gap.any())
+    found.reordered = same_records and found.changed > 0
     return found
 
 
-def read_hashes(
-    inputs: Inputs,
-    names: Sequence[str] | None,
-    flag: str,
-    contents: bool,
-    jobs: int,
-    progress: Progress | None,
-) -> Hashes:
-    """Hash each record. A key covers the features in `names`: all if it is empty, none if None."""
+def join_hashes(files: Iterable[FileResult[tuple[bytearray, bytearray]]]) -> Hashes:
     hashes, keys = bytearray(), bytearray()
-    work = partial(_hash_file, names, flag, contents)
-    for result in scan_files(inputs, work, jobs=jobs, progress=progress):
+    for result in files:
         hashes, keys = map(_extended, (hashes, keys), result.value)
     return Hashes(np.frombuffer(hashes, np.uint64), np.frombuffer(keys, np.uint64))
 
@@ -122,9 +110,10 @@ def _extended(head: bytearray, tail: bytearray) -> bytearray:
     return head
 
 
-def _hash_file(
+def hash_file(
     names: Sequence[str] | None, flag: str, with_contents: bool, reader: FileReader
 ) -> tuple[bytearray, bytearray]:
+    """Hash each record. A key covers the features in `names`: all if it is empty, none if None."""
     contents, keys = bytearray(), bytearray()
     for block in reader.blocks():
         if with_contents:
@@ -156,9 +145,8 @@ def _pair_off(a: Array, b: Array, free_a: Array, free_b: Array) -> Iterator[tupl
 def match_hashes(a: Hashes, b: Hashes, limit: int) -> Matching:
     """Equal records pair off first, and then any that share a key."""
     free_a, free_b = np.ones(len(a.contents), bool), np.ones(len(b.contents), bool)
-    found = Matching(
-        sum(len(rows) for rows, _ in _pair_off(a.contents, b.contents, free_a, free_b))
-    )
+    equal = _pair_off(a.contents, b.contents, free_a, free_b)
+    found = Matching(same=sum(len(rows) for rows, _ in equal))
     changed: list[tuple[int, int]] = []
     if len(a.keys) and len(b.keys):
         for in_a, in_b in _pair_off(a.keys, b.keys, free_a, free_b):

@@ -65,9 +65,7 @@ def _stored_features(payload: bytes) -> dict[str, StoredFeature] | None:
 
 
 def _compare_payloads(left: bytes | None, right: bytes | None) -> list[ValueChange]:
-    ours, theirs = (
-        {} if payload is None else _stored_features(payload) for payload in (left, right)
-    )
+    ours, theirs = ({} if each is None else _stored_features(each) for each in (left, right))
     if ours is None or theirs is None:
         if left == right:
             return []
@@ -109,10 +107,9 @@ def _feature_detail(ours: Feature, theirs: Feature) -> str:
     rows = np.flatnonzero(left[:count].view(bits) != right[:count].view(bits))
     if count <= DIFF_VALUES or not len(rows):
         return ""
-    first = (
-        f"first at {rows[0]}: {describe_value(left[rows[0]])} and {describe_value(right[rows[0]])}"
-    )
-    return f"{counted(len(rows), 'value differs', 'values differ')}, {first}"
+    a, b = describe_value(left[rows[0]]), describe_value(right[rows[0]])
+    differ = counted(len(rows), "value differs", "values differ")
+    return f"{differ}, first at {rows[0]}: {a} and {b}"
 
 
 def _first_mismatch(left: Sequence[Any], right: Sequence[Any]) -> int | None:

@@ -7,14 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 from tfrtool import storage
 from tfrtool.errors import DataError, UsageError
+from tfrtool.records import losses
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import (
-    Loss,
-    collecting_losses,
-    holding_warnings,
-    warn_of_latest,
-    warn_of_rest,
-)
 from tfrtool.records.stream import CHUNK_SIZE
 
 
@@ -32,24 +26,24 @@ def rereadable(a: Inputs, b: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
                 stream.writelines(storage.read_chunks(pipe, CHUNK_SIZE))
         left, right = (side.only(copies.get(p, p) for p in side.paths) for side in (a, b))
         pipe_of = {copy: pipe for pipe, copy in copies.items()}
-        losses: list[Loss] = []
+        met: list[losses.Loss] = []
         try:
-            with holding_warnings(), collecting_losses(losses):
+            with losses.holding_warnings(), losses.collecting_losses(met):
                 yield left, right
         except DataError as error:
             error.place = error.place._replace(path=pipe_of.get(error.path or "", error.path))
             raise
         finally:
-            _warn_of(list(dict.fromkeys(losses)), pipe_of)
+            _warn_of(list(dict.fromkeys(met)), pipe_of)
 
 
-def _warn_of(losses: list[Loss], pipe_of: dict[str, str]) -> None:
+def _warn_of(met: list[losses.Loss], pipe_of: dict[str, str]) -> None:
     """Warn as a single pass would have, naming each pipe in place of its copy."""
-    totals = Counter(loss.path for loss in losses)
-    by_file: dict[str, list[Loss]] = defaultdict(list)
-    for loss in losses:
+    totals = Counter(loss.path for loss in met)
+    by_file: dict[str, list[losses.Loss]] = defaultdict(list)
+    for loss in met:
         so_far = by_file[loss.path]
         so_far.append(loss._replace(path=pipe_of.get(loss.path, loss.path)))
-        warn_of_latest(so_far)
+        losses.warn_of_latest(so_far)
         if len(so_far) == totals[loss.path]:
-            warn_of_rest(so_far)
+            losses.warn_of_rest(so_far)

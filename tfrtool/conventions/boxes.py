@@ -14,11 +14,11 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 PACKED_CORNERS = ("ymin", "xmin", "ymax", "xmax")  # TFDS's order, where one list has all four
 
 # The Object Detection API's names. Each of its lists has one value per box, or is empty.
-_CORNER_LISTS = tuple(f"image/object/bbox/{corner}" for corner in CORNERS)
-_LABELS = ("image/object/class/label", "image/object/bbox/label")
-_TEXT = "image/object/class/text"
+CORNER_LISTS = tuple(f"image/object/bbox/{corner}" for corner in CORNERS)
+BOX_LABEL, BOX_TEXT = "image/object/class/label", "image/object/class/text"
+_LABELS = (BOX_LABEL, "image/object/bbox/label")
 _DETAILS = "difficult truncated occluded view is_crowd group_of area weight mask"
-PER_BOX_LISTS = (*_LABELS, _TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
+PER_BOX_LISTS = (*_LABELS, BOX_TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
 _TFDS_BOXES = "objects/bbox"
 
 
@@ -46,7 +46,7 @@ class BoxFeatures:
     @property
     def is_standard(self) -> bool:
         """Whether the name fixes the corners' order and 0..1 range. A `bbox` may be in pixels."""
-        return self.corners in (_CORNER_LISTS, (_TFDS_BOXES,))
+        return self.corners in (CORNER_LISTS, (_TFDS_BOXES,))
 
     def read(self, record: Record) -> list[StoredBox]:
         """A record's boxes. Raises ParseError where its lists of corners do not pair up."""
@@ -69,8 +69,8 @@ class BoxFeatures:
 
 def find_boxes(names: Collection[str]) -> Iterator[BoxFeatures]:
     """Each group of features that is named like boxes, the likeliest first."""
-    if any(name in names for name in _CORNER_LISTS):
-        yield BoxFeatures(_CORNER_LISTS, best_name(_LABELS, names), best_name([_TEXT], names))
+    if any(name in names for name in CORNER_LISTS):
+        yield BoxFeatures(CORNER_LISTS, best_name(_LABELS, names), best_name([BOX_TEXT], names))
     for name in dict.fromkeys(matching_names([_TFDS_BOXES, "(.*/)?bbox(es)?"], names)):
         group = re.escape(name[: name.rfind("/") + 1])
         yield BoxFeatures((name,), best_name([f"{group}label", f"{group}(type|category)"], names))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrtool.conventions.annotation import Annotation, LabelledBox
+from tfrtool.conventions.boxes import BOX_LABEL, BOX_TEXT, CORNER_LISTS
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.prepare import Prepared
 
@@ -46,8 +47,8 @@ def _tfds(picture: Picture) -> Features:
 def _size_and_boxes(picture: Picture) -> Features:
     width, height = picture.image.placement.canvas
     edges = np.array([each.box for each in picture.boxes], np.float32).reshape(-1, 4)
-    names = (f"image/object/bbox/{edge}" for edge in ("xmin", "ymin", "xmax", "ymax"))
-    return {"image/height": height, "image/width": width, **dict(zip(names, edges.T, strict=True))}
+    corners = dict(zip(CORNER_LISTS, edges.T, strict=True))
+    return {"image/height": height, "image/width": width, **corners}
 
 
 def _imagenet(picture: Picture) -> Features:
@@ -73,7 +74,7 @@ def _detection(picture: Picture) -> Features:
         "image/filename": picture.filename,
         "image/source_id": picture.annotation.source_id or picture.filename,
         "image/key/sha256": hashlib.sha256(picture.image.data).hexdigest(),
-        "image/object/class/text": _texts([each.text for each in boxes]),
+        BOX_TEXT: _texts([each.text for each in boxes]),
         **{f"image/object/{name}": [b.details[name] for b in boxes] or None for name in details},
     }
 
@@ -91,9 +92,7 @@ CONVENTIONS = {
     "minimal": _Convention("image/encoded", "label", lambda _: {}, keeps_originals=False),
     "imagenet": _Convention("image/encoded", "image/class/label", _imagenet, first_class=1),
     "tfds": _Convention("image", "label", _tfds),
-    "detection": _Convention(
-        "image/encoded", "image/object/class/label", _detection, first_class=1
-    ),
+    "detection": _Convention("image/encoded", BOX_LABEL, _detection, first_class=1),
 }
 
 

@@ -1,7 +1,6 @@
-"""What a preview is asked to show, and in which format."""
+"""Reading a preview's options: which records to show, and in which format."""
 
 import os
-from typing import NamedTuple
 
 from tfrtool.errors import UsageError
 from tfrtool.selection.ranges import parse_range
@@ -12,16 +11,6 @@ MOST_RECORDS = 1000
 
 _FORMATS = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "webp": "webp"}
 _FORMATS |= {"html": "html", "htm": "html"}
-
-
-class PreviewOptions(NamedTuple):
-    format: str | None  # None if no file is written
-    limit: int | None
-    chosen_count: int | None
-    size: int | None
-    columns: int | None
-    read_all: bool
-    scope: str  # which records were chosen, in words
 
 
 def format_of(path: str) -> str:

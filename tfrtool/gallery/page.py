@@ -37,9 +37,8 @@ def tag(name: str, *content: Content, **attributes: str) -> Html:
     name, *classes = name.split(".")
     pairs = {"class": " ".join(classes), **attributes}
     start = name + "".join(f' {key}="{_markup(value)}"' for key, value in pairs.items() if value)
-    return Html(
-        f"<{start}>" if name in ("img", "meta") else f"<{start}>{_markup(content)}</{name}>"
-    )
+    rest = "" if name in ("img", "meta") else f"{_markup(content)}</{name}>"
+    return Html(f"<{start}>{rest}")
 
 
 def report(summary: Summary, scope: str, groups: Sequence[TileGroup], side: int) -> str:
@@ -96,15 +95,10 @@ def _table(headings: Content, rows: Iterable[Content]) -> Html:
 
 def _features(summary: Summary) -> Content:
     headings = [tag("th", "feature"), tag("th", "kind"), tag("th.number", "present")]
-    rows = [
-        [
-            tag("td", tag("code", name)),
-            tag("td.kind", tag("code", kind)),
-            tag("td.number", present),
-            tag("td", values),
-        ]
-        for name, kind, present, values in phrases.feature_rows(summary)
-    ]
+    rows = []
+    for name, kind, present, values in phrases.feature_rows(summary):
+        named = tag("td", tag("code", name)), tag("td.kind", tag("code", kind))
+        rows.append([*named, tag("td.number", present), tag("td", values)])
     table = _table([*headings, tag("th", "values")], rows)
     return _section("Features", f"{len(rows):,}", table) if rows else ""
 
@@ -124,23 +118,19 @@ def _class_bars(classes: Classes) -> Html:
     is_few = len(classes.counts) <= _OPEN_CLASSES
     counts = classes.counts if is_few else classes.by_size()
     most, total = max(each.total for each in counts), classes.total
-
-    def bars(part: Sequence[ClassCount]) -> Html:
-        cells = (
-            [
-                tag("span", each.title),
-                tag("span.number", f"{each.total:,}"),
-                tag("span.number.faint", percent(each.total, total)),
-                tag("i", style=f"width:{each.total / most:.2%}"),
-            ]
-            for each in part
+    bars = [
+        (
+            tag("span", each.title),
+            tag("span.number", f"{each.total:,}"),
+            tag("span.number.faint", percent(each.total, total)),
+            tag("i", style=f"width:{each.total / most:.2%}"),
         )
-        return tag("div.balance", cells)
-
-    rest = counts[_OPEN_CLASSES:_MOST_CLASSES]
-    more = tag("details", tag("summary", f"The next {len(rest):,}"), bars(rest)) if rest else ""
+        for each in counts[:_MOST_CLASSES]
+    ]
+    first, rest = bars[:_OPEN_CLASSES], bars[_OPEN_CLASSES:]
+    more = tag("details", tag("summary", f"The next {len(rest):,}"), tag("div.balance", rest))
     note = f"{len(counts):,} in {classes.feature}" + ("" if is_few else ", the largest first")
-    return _section("Classes", note, bars(counts[:_OPEN_CLASSES]), more)
+    return _section("Classes", note, tag("div.balance", first), more if rest else "")
 
 
 def _charts(charts: list[Chart]) -> Content:
@@ -160,14 +150,10 @@ def _bars(chart: Chart) -> Iterator[Html]:
             tip = f"{label}: {count:,}"
             yield tag("div.row", cells, style=f"--share:{count / most:.1%}", title=tip)
         return
-    bins = (
-        tag(
-            "span",
-            tag("i", style=f"height:max(1px,{count / most:.1%})") if count else "",
-            title=f"{label}: {count:,}",
-        )
-        for label, count in pairs
-    )
+    bins = []
+    for label, count in pairs:
+        bar = tag("i", style=f"height:max(1px,{count / most:.1%})") if count else ""
+        bins.append(tag("span", bar, title=f"{label}: {count:,}"))
     yield tag("div.bins", bins, role="img", **{"aria-label": f"Histogram of {chart.feature}"})
     yield tag("div.ends", (tag("span", end) for end in chart.ends))
 
@@ -176,24 +162,18 @@ def _samples(summary: Summary, groups: Sequence[TileGroup], side: int) -> Conten
     if not groups or not summary.layout.image:
         return ""
     unit = "record" if summary.layout.label or not summary.layout.boxes else "object"
-    blocks = (
-        tag(
-            "div.group",
-            _group_heading(group, unit, len(groups) == 1),
-            tag("div.tiles", (_figure(tile, side, group) for tile in tiles)),
-        )
-        for group, tiles in groups
-    )
+    blocks = []
+    for group, tiles in groups:
+        heading = tag("h3", "no class") if len(groups) > 1 else ""
+        if group:
+            total = tag("small", counted(group.total, unit))
+            heading = tag("h3", with_label_word(group.title), " ", total)
+        figures = (_figure(tile, side, group) for tile in tiles)
+        blocks.append(tag("div.group", heading, tag("div.tiles", figures)))
     note = f"from {summary.layout.image.name}"
     if summary.classes and groups[0][0] and len(groups) < len(summary.classes.counts):
         note += f", for the first {len(groups):,} classes to occur"
     return _section("Samples", note, tag("div.groups", blocks, style=f"--side:{side}px"))
-
-
-def _group_heading(group: ClassCount | None, unit: str, alone: bool) -> Content:
-    if group is None:
-        return "" if alone else tag("h3", "no class")
-    return tag("h3", with_label_word(group.title), " ", tag("small", counted(group.total, unit)))
 
 
 def _figure(tile: Tile, side: int, group: ClassCount | None) -> Html:

@@ -147,8 +147,6 @@ class ClassSamples:
     def groups(self, summary: Summary) -> list[TileGroup]:
         left = dict(self._by_class)
         counts = summary.classes.counts if summary.classes else []
-        groups: list[TileGroup] = [
-            (each, left.pop(each.label)) for each in counts if each.label in left
-        ]
+        groups: list[TileGroup] = [(c, left.pop(c.label)) for c in counts if c.label in left]
         rest = sorted(chain.from_iterable(left.values()), key=lambda tile: tile.record)
         return [*groups, (None, rest[: self._most_unlabelled])] if rest else groups

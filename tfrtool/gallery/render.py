@@ -3,11 +3,10 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.errors import UsageError, warn
-from tfrtool.gallery.options import PreviewOptions
 from tfrtool.gallery.page import report
 from tfrtool.gallery.reader import MOST_FRAMES, MOST_PIXELS, ClassSamples, PreviewReader
 from tfrtool.gallery.sheet import chart_sheet, contact_sheet
@@ -17,6 +16,16 @@ from tfrtool.text import counted, listed
 
 # The defaults: a thumbnail's side, the number of thumbnails, and that per class in a report.
 _USUAL, _USUAL_WITH_BOXES = (128, 48, 8), (268, 16, 4)
+
+
+class PreviewOptions(NamedTuple):
+    format: str | None  # None if no file is written
+    limit: int | None
+    chosen_count: int | None
+    size: int | None
+    columns: int | None
+    read_all: bool
+    scope: str  # which records were chosen, in words
 
 
 @dataclass(frozen=True)

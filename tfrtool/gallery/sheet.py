@@ -109,20 +109,15 @@ def _draw_boxes(picture: Image.Image, tile: Tile) -> None:
     boxes = tile.visible_boxes()
     draw_outlines(picture, boxes, width=2)
     taken: list[tuple[float, float, float]] = []  # the left, right and top of each name so far
-    for box in boxes:
-        if not box.name:
-            continue
+    for box in (each for each in boxes if each.name):
         left, top, _, bottom = pixel_corners(box, picture.size)
         name = _SMALL.fitted(box.name, width - 6)
         length = _SMALL.width(name) + 6
         left = max(0, min(round(left), width - length))
         # Above the box if there is room, else inside or below it: wherever no other name lies.
         spots = [round(y) for y in (top - 15, top, bottom, bottom - 15) if 0 <= y <= height - 15]
-        free = [
-            y
-            for y in spots
-            if not any(abs(y - t) < 15 and a < left + length and left < b for a, b, t in taken)
-        ]
+        in_the_way = [y for start, end, y in taken if start < left + length and left < end]
+        free = [y for y in spots if all(abs(y - other) >= 15 for other in in_the_way)]
         y = (free or spots or [0])[0]
         taken.append((left, left + length, y))
         draw.rectangle((left, y, left + length, y + 15), box_colour(box))

@@ -67,12 +67,12 @@ class Tile:
 
     def visible_boxes(self) -> list[StoredBox]:
         """The boxes clipped to the picture, largest first so that small ones are drawn on top."""
-        inside = [
-            box._replace(xmin=xs[0], ymin=ys[0], xmax=xs[1], ymax=ys[1])
-            for box in self.boxes[:_MOST_BOXES]
-            if all(map(math.isfinite, box[:4]))
-            for xs, ys in [(_clipped_ends(box.xmin, box.xmax), _clipped_ends(box.ymin, box.ymax))]
-        ]
+        inside = []
+        for box in self.boxes[:_MOST_BOXES]:
+            if all(map(math.isfinite, box[:4])):
+                x1, y1, x2, y2 = (min(1.0, max(0.0, corner)) for corner in box[:4])
+                (xmin, xmax), (ymin, ymax) = sorted((x1, x2)), sorted((y1, y2))
+                inside.append(box._replace(xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax))
         return sorted(inside, key=lambda box: (box.xmin - box.xmax) * (box.ymax - box.ymin))
 
 
@@ -82,10 +82,6 @@ TileGroup: TypeAlias = tuple[ClassCount | None, list[Tile]]  # a class, if any, 
 def with_label_word(title: str) -> str:
     """Prefix a title that is only a number, as in "label 3"."""
     return f"label {title}" if re.fullmatch(r"-?[0-9]+", title) else title
-
-
-def _clipped_ends(*ends: float) -> list[float]:
-    return sorted(min(1.0, max(0.0, end)) for end in ends)
 
 
 def pixel_corners(box: StoredBox, size: Size) -> tuple[float, float, float, float]:

@@ -1,11 +1,10 @@
 """Offset files for NVIDIA DALI and the `tfrecord` package."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 
 from tfrtool import storage
 from tfrtool.errors import UsageError, warn
-from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.offsets import INDEX_SUFFIX, write_index
 from tfrtool.records.output import Output
@@ -19,42 +18,38 @@ from tfrtool.text import listed
 def write(inputs: Inputs, options: IndexOptions) -> Indexed:
     """Write FILE.idx beside each file. None gets its name before all the files proved sound."""
     if options.output is not None:
-        return _write_to(inputs, options.output, options.force, options.progress)
+        return _write_to(options.output, inputs, options)
     for path in inputs.paths:
         if storage.size_of(path) is None:
-            raise UsageError(
-                "a stream has no place for an index beside it", hint="Name one with -o."
-            )
+            hint = "Name one with -o."
+            raise UsageError("a stream has no place for an index beside it", hint=hint)
         if storage.exists(path + INDEX_SUFFIX):
             Output(path + INDEX_SUFFIX, force=options.force, sharded=False)
     folders = {storage.split(path)[0] for path in inputs.paths}
     with ExitStack() as stack:
         scratches = {folder: stack.enter_context(Scratch(folder)) for folder in folders}
         work = partial(_write_scratch, scratches)
-        scan = scan_files(
-            inputs, work, jobs=options.jobs, executor=options.executor, progress=options.progress
-        )
-        with closing(scan):
-            results = list(scan)
+        jobs, executor, progress = options.jobs, options.executor, options.progress
+        results = list(scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress))
         for result in results:
             storage.rename(result.value, result.path + INDEX_SUFFIX)
     return _report(results, [path + INDEX_SUFFIX for path in inputs.paths])
 
 
-def _write_to(inputs: Inputs, output: str, force: bool, progress: Progress | None) -> Indexed:
+def _write_to(output: str, inputs: Inputs, options: IndexOptions) -> Indexed:
     if len(inputs.paths) > 1:
         raise UsageError(
             "an index describes one file, so -o takes one input",
             hint="Leave out -o to write FILE.idx beside each.",
         )
-    with Output(output, force=force, inputs=inputs.paths, sharded=False) as target:
+    with Output(output, force=options.force, inputs=inputs.paths, sharded=False) as target:
 
         def work(reader: FileReader) -> str:
             with target.open() as stream:
                 write_index(reader.blocks(), stream)
             return output
 
-        results = list(scan_files(inputs, work, progress=progress))
+        results = list(scan_files(inputs, work, progress=options.progress))
         return _report(results, target.commit())
 
 

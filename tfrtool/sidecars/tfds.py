@@ -2,23 +2,22 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import ExitStack
-from functools import partial
 
 from tfrtool import storage
 from tfrtool.conventions.tfds_splits import Split, find_splits
 from tfrtool.errors import DataError, ParseError, Place, UsageError
+from tfrtool.kernel.types import Kind
 from tfrtool.parallel import worker_count
 from tfrtool.records.compression import detect_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.output import Output
-from tfrtool.records.scan import scan_files
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import load_schema
 from tfrtool.sidecars import tfds_features
 from tfrtool.sidecars.formats import Indexed, IndexOptions
-from tfrtool.sidecars.tfds_features import Json, PictureHeaders
+from tfrtool.sidecars.tfds_features import Json, fixed_length
 from tfrtool.sources.classes import by_id, read_classes
 from tfrtool.summary.result import Summary
 from tfrtool.summary.scanning import SummaryOptions
@@ -42,18 +41,17 @@ def write(inputs: Inputs, options: IndexOptions) -> Indexed:
     summary_options = SummaryOptions(jobs=worker_count(options.jobs))
     summary = summarize_inputs(inputs, summary_options, options.executor, options.progress)
     _require_examples(summary)
-    headers = _picture_headers(inputs, summary, options)
+    headers = tfds_features.picture_headers(inputs, summary, options)
     _check_given(given, summary, headers)
     class_counts, contents = _class_labels(summary, names, folder)
     # A plain `label:int64` in a schema adds nothing to a ClassLabel.
-    given = {
-        key: each
-        for key, each in given.items()
-        if not (key in class_counts and (each.type, each.shape) == ("int64", ()))
-    }
+    for label in class_counts.keys() & given.keys():
+        if (given[label].type, given[label].shape) == ("int64", ()):
+            del given[label]
     features = tfds_features.describe_features(summary, given, headers, class_counts)
-    contents[features_path] = _json(features)
-    contents[info_path] = _json(_dataset_info(name, splits, summary))
+    info = _dataset_info(name, splits, summary)
+    for path, content in ((features_path, features), (info_path, info)):
+        contents[path] = (json.dumps(content, indent=2) + "\n").encode()
     return Indexed("tfds", summary.files, _write_together(contents, options.force, inputs.paths))
 
 
@@ -68,10 +66,6 @@ def _write_together(contents: dict[str, bytes], force: bool, inputs: Sequence[st
             with output.open() as stream:
                 stream.write(data)
         return [path for output in outputs for path in output.commit()]
-
-
-def _json(content: Json) -> bytes:
-    return (json.dumps(content, indent=2) + "\n").encode()
 
 
 def _require_plain(inputs: Inputs) -> None:
@@ -95,29 +89,13 @@ def _require_examples(summary: Summary) -> None:
     raise ParseError(f"TFDS reads Examples, and {found}", hint="`tfrtool inspect` shows more.")
 
 
-def _check_given(
-    given: dict[str, Field], summary: Summary, headers: dict[str, PictureHeaders]
-) -> None:
+def _check_given(given: dict[str, Field], summary: Summary, pictures: Container[str]) -> None:
     for name, field in given.items():
         if name not in summary.features:
-            raise ParseError(
-                "no record has it", feature=name, hint=suggestion(name, summary.features)
-            )
-        if field.decode == "image" and name not in headers:
+            hint = suggestion(name, summary.features)
+            raise ParseError("no record has it", feature=name, hint=hint)
+        if field.decode == "image" and name not in pictures:
             raise ParseError("TFDS needs one JPEG, PNG, GIF or BMP in each record", feature=name)
-
-
-def _picture_headers(
-    inputs: Inputs, summary: Summary, options: IndexOptions
-) -> dict[str, PictureHeaders]:
-    names = tfds_features.encoded_pictures(summary)
-    headers = {name: PictureHeaders() for name in names}
-    work = partial(tfds_features.read_headers, names)
-    scan = scan_files(inputs, work, jobs=options.jobs, executor=options.executor) if names else ()
-    for result in scan:
-        for name, found in result.value.items():
-            headers[name].add(found.modes, found.sizes)
-    return headers
 
 
 def _read_names(path: str) -> dict[int, str]:
@@ -128,9 +106,11 @@ def _class_labels(
     summary: Summary, given: dict[int, str] | None, folder: str
 ) -> tuple[dict[str, int], dict[str, bytes]]:
     """Return {label feature: number of classes} and {path: class names to write}, or empty."""
-    classes = summary.classes
-    is_label = classes and tfds_features.is_scalar_int(classes.feature, summary)
-    labels = [int(each.label) for each in classes.counts] if classes and is_label else []
+    classes, labels = summary.classes, []
+    if classes:
+        feature = summary.features[classes.feature]
+        if feature.census.kind == Kind.INT64 and fixed_length(feature, summary) == 1:
+            labels = [int(each.label) for each in classes.counts]
     # TFDS marks a record that has no label with -1.
     if not classes or not labels or min(labels) < -1 or not 0 <= max(labels) < _MOST_CLASSES:
         if given:

@@ -3,15 +3,18 @@
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.columns import parse_columns
-from tfrtool.kernel.types import Kind
+from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import FileReader
+from tfrtool.records.scan import scan_files
 from tfrtool.schema.field import Field
+from tfrtool.sidecars.formats import IndexOptions
 from tfrtool.stats.strings import StringStats
 from tfrtool.summary.result import FeatureSummary, Summary
 
@@ -35,18 +38,24 @@ class PictureHeaders:
         self.sizes = set(sorted({*self.sizes, *sizes})[:2])
 
 
-def encoded_pictures(summary: Summary) -> list[str]:
-    """The features that hold, in every record, one picture that TensorFlow decodes."""
-    return [
-        name
+def picture_headers(
+    inputs: Inputs, summary: Summary, options: IndexOptions
+) -> dict[str, PictureHeaders]:
+    """Read those features that hold, in every record, one picture that TensorFlow decodes."""
+    headers = {
+        name: PictureHeaders()
         for name, feature in summary.features.items()
-        if _fixed_length(feature, summary) == 1
-        and isinstance(feature.values, StringStats)
-        and feature.values.contents.keys() <= _DECODABLE
-    ]
+        if _is_one_string_of(_DECODABLE, feature, summary)
+    }
+    if headers:
+        work = partial(_read_headers, list(headers))
+        for result in scan_files(inputs, work, jobs=options.jobs, executor=options.executor):
+            for name, found in result.value.items():
+                headers[name].add(found.modes, found.sizes)
+    return headers
 
 
-def read_headers(names: Sequence[str], reader: FileReader) -> dict[str, PictureHeaders]:
+def _read_headers(names: Sequence[str], reader: FileReader) -> dict[str, PictureHeaders]:
     from PIL import Image
 
     found = {name: PictureHeaders() for name in names}
@@ -106,16 +115,16 @@ def _tensor(shape: Iterable[object], dtype: str, encoding: str = "none") -> Json
     return _tfds_feature("tensor_feature.Tensor", "tensor", content)
 
 
-def _fixed_length(feature: FeatureSummary, summary: Summary) -> int | None:
+def fixed_length(feature: FeatureSummary, summary: Summary) -> int | None:
     """The number of values per record, or None if it varies or is 0."""
     census = feature.census
     is_fixed = census.present == summary.records and census.lengths.low == census.lengths.high
     return census.lengths.low or None if is_fixed else None
 
 
-def is_scalar_int(name: str, summary: Summary) -> bool:
-    feature = summary.features[name]
-    return feature.census.kind == Kind.INT64 and _fixed_length(feature, summary) == 1
+def _is_one_string_of(contents: set[str], feature: FeatureSummary, summary: Summary) -> bool:
+    fits = isinstance(feature.values, StringStats) and feature.values.contents.keys() <= contents
+    return fits and fixed_length(feature, summary) == 1
 
 
 def _image(headers: PictureHeaders, feature: FeatureSummary) -> Json:
@@ -133,18 +142,13 @@ def _image(headers: PictureHeaders, feature: FeatureSummary) -> Json:
 
 
 def _inferred(name: str, feature: FeatureSummary, summary: Summary) -> Json:
-    length, pixels = _fixed_length(feature, summary), summary.census.pixel_field(name)
+    length, pixels = fixed_length(feature, summary), summary.census.pixel_field(name)
     if pixels and feature.image and all(isinstance(size, int) for size in pixels.shape or ()):
         return _tensor(pixels.shape or (), pixels.dtype or "uint8", "bytes")
     if feature.image and feature.image.storage == "raw":
         advice = "" if pixels else f" Give it as in --schema '{name}:raw-uint8[128,128,3]'."
         warn(f"{name!r} stays bytes: TFDS needs one known shape for raw pixels.{advice}")
-    values = feature.values
-    if (
-        length == 1
-        and isinstance(values, StringStats)
-        and set(values.contents) <= {"text", "empty"}
-    ):
+    if _is_one_string_of({"text", "empty"}, feature, summary):
         return _tfds_feature("text_feature.Text", "text", {})
     return _tensor(() if length == 1 else [length], _DTYPES[feature.census.kind.label])
 
@@ -158,9 +162,9 @@ def _as_given(name: str, given: Field, feature: FeatureSummary, summary: Summary
     if given.decode == "raw" and isinstance(feature.values, StringStats):
         dtype, sizes = np.dtype(given.dtype), feature.values.sizes
         is_sized = is_open or sizes.min == sizes.max == unit * dtype.itemsize
-        if fits and is_sized and dtype.isnative and _fixed_length(feature, summary) == 1:
+        if fits and is_sized and dtype.isnative and fixed_length(feature, summary) == 1:
             return _tensor(shape, dtype.name, "bytes")
-    elif fits and not given.decode and (is_open or _fixed_length(feature, summary) == unit):
+    elif fits and not given.decode and (is_open or fixed_length(feature, summary) == unit):
         return _tensor(shape, _DTYPES[given.type])
     raise ParseError(
         "the records do not fit the schema, or TFDS has no such feature",

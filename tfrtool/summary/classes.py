@@ -46,11 +46,10 @@ class Classes:
 
 def classes_of(found: RecordStats) -> Classes | None:
     """Count the classes. None if there is no label, or it has too many values to be a class."""
-    statistics = found.statistics
-    if (name := statistics.label) is None or name not in statistics.census.features:
+    if (name := found.label) is None or name not in found.census.features:
         return None
-    kind = statistics.census.features[name].kind
-    stats = statistics.features.get((name, kind))
+    kind = found.census.features[name].kind
+    stats = found.features.get((name, kind))
     if kind == Kind.FLOAT or not stats or not stats.distinct:
         return None
     names = {key: text.decode(errors="backslashreplace") for key, text in found.class_names.items()}

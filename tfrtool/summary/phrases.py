@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from tfrtool.conventions.describe import content_name, describe_bytes, quoted
+from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.kernel.types import Kind
 from tfrtool.stats.census import Span
 from tfrtool.stats.numbers import NumberStats
@@ -93,21 +94,19 @@ def value_phrases(feature: FeatureSummary) -> list[str]:
         return ["always unset" if unset and not values else "always empty"]
     if feature.image and (feature.image.storage != "encoded" or feature.image.base64):
         rest = [size_range(values.sizes)] if isinstance(values, StringStats) else phrases
-        phrases = _picture_phrases(feature) + rest
+        phrases = _picture_phrases(feature.image, feature.shape) + rest
     if unset:
         phrases.insert(1, f"{percent(unset, census.kinds.total())} unset")
     return phrases
 
 
-def _picture_phrases(feature: FeatureSummary) -> list[str]:
-    image = feature.image
-    assert image
+def _picture_phrases(image: ImageFeature, shape: tuple[object, ...]) -> list[str]:
     noun = {"raw": "raw pixels", "numbers": "pixels", "tensor": "pictures as tensors"}
     words = noun.get(image.storage, "image files")
-    if any(isinstance(size, str) for size in feature.shape):
+    if any(isinstance(size, str) for size in shape):
         words += " of several sizes"
-    elif feature.shape:
-        words += f" {'x'.join(map(str, feature.shape))}"
+    elif shape:
+        words += f" {'x'.join(map(str, shape))}"
     if image.guessed:
         words += " (a guess)"
     notes = {"in base64": image.base64, "channels first": image.planar}

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,10 +14,16 @@ from tfrtool.errors import DataError
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.records.scan import InputFile
+from tfrtool.stats.census import Census
 from tfrtool.stats.channels import ChannelStats
-from tfrtool.stats.numbers import NumberStats
-from tfrtool.stats.statistics import LABEL_CAPACITY, Statistics
-from tfrtool.stats.strings import LONGEST_COUNTED
+from tfrtool.stats.numbers import CAPACITY, NumberStats
+from tfrtool.stats.strings import LONGEST_COUNTED, StringStats
+
+_LABEL_CAPACITY = 32768  # ImageNet-21k's classes are still counted exactly
+
+ValueStats: TypeAlias = NumberStats | StringStats
+# By name and kind, since a feature may change its kind from record to record.
+StatsTable: TypeAlias = dict[tuple[str, Kind], ValueStats]
 
 
 @dataclass
@@ -38,7 +45,9 @@ class LabelOrder:
 @dataclass
 class RecordStats:
     roles: FeatureRoles
-    statistics: Statistics = field(init=False)
+    census: Census = field(default_factory=Census)
+    features: StatsTable = field(default_factory=dict)
+    feature_lists: StatsTable = field(default_factory=dict)
     sizes: NumberStats = field(default_factory=NumberStats)  # of payloads
     order: LabelOrder = field(default_factory=LabelOrder)
     class_names: dict[Any, bytes] = field(default_factory=dict)
@@ -47,14 +56,35 @@ class RecordStats:
     head: list[bytes] = field(default_factory=list)  # the first payloads; these do not merge
     complete: bool = True  # false when a limit left records unread
 
-    def __post_init__(self) -> None:
-        self.statistics = Statistics(self.roles.class_features[0])
+    @cached_property
+    def label(self) -> str | None:
+        """The feature that gets room for many classes."""
+        return self.roles.class_features[0]
+
+    def add_values(self, table: StatsTable, columns: dict[str, Column]) -> None:
+        for name, column in columns.items():
+            for kind in column.stored_kinds:
+                if isinstance(stats := self._stats(table, name, kind), StringStats):
+                    stats.add(column)
+                else:
+                    stats.add(column.values(kind))
+
+    def _stats(self, table: StatsTable, name: str, kind: Kind) -> ValueStats:
+        if (name, kind) not in table:
+            capacity = _LABEL_CAPACITY if name == self.label else CAPACITY
+            table[name, kind] = (StringStats if kind == Kind.BYTES else NumberStats)(capacity)
+        return table[name, kind]
 
     def merge(self, other: "RecordStats") -> None:
-        self.statistics.merge(other.statistics)
+        """Take in the records that follow ours. `other` is left alone."""
+        self.census.merge(other.census)
+        for key, stats in other.features.items():
+            self._stats(self.features, *key).merge(stats)  # type: ignore[arg-type]
+        for key, stats in other.feature_lists.items():
+            self._stats(self.feature_lists, *key).merge(stats)  # type: ignore[arg-type]
         self.sizes.merge(other.sizes)
         self.order.merge(other.order)
-        if len(self.class_names) < LABEL_CAPACITY:
+        if len(self.class_names) < _LABEL_CAPACITY:
             self.class_names = other.class_names | self.class_names
         self.channels.merge(other.channels)
         self.files += other.files
@@ -63,7 +93,9 @@ class RecordStats:
 
 def stats_of_batch(roles: FeatureRoles, pixels: bool, payloads: Sequence[bytes]) -> RecordStats:
     stats, columns = RecordStats(roles), parse_columns(payloads)
-    stats.statistics.add(columns)
+    stats.census.add(columns)
+    stats.add_values(stats.features, columns.features)
+    stats.add_values(stats.feature_lists, columns.feature_lists)
     stats.sizes.add(np.fromiter(map(len, payloads), np.int64, len(payloads)))
     labels, names = (
         NO_COLUMN if name is None else columns.features.get(name, NO_COLUMN)

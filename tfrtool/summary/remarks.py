@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tfrtool.records import shards
 from tfrtool.records.scan import InputFile
-from tfrtool.stats.census import Census
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.summary.classes import Classes
 from tfrtool.summary.record_stats import LabelOrder, RecordStats
@@ -22,16 +21,17 @@ class Remark(NamedTuple):
 
 
 def remarks_on(found: RecordStats, classes: Classes | None) -> Iterator[Remark]:
-    yield from _on_structure(found.statistics.census)
-    yield from _on_values(found)
+    yield from _on_contents(found)
     if classes:
-        yield from _on_order(found.order, classes, found.complete)
+        if message := _sign_of_sorting(found.order, classes, found.complete):
+            yield Remark("sorted_by_label", message)
         yield from _on_balance(classes)
     if found.complete:
         yield from _on_shards(found.files)
 
 
-def _on_structure(census: Census) -> Iterator[Remark]:
+def _on_contents(found: RecordStats) -> Iterator[Remark]:
+    census = found.census
     if 0 < census.other_records < census.records:
         yield Remark(
             "other_records",
@@ -45,13 +45,9 @@ def _on_structure(census: Census) -> Iterator[Remark]:
             f"Stored as more than one kind: {listed(mixed, 5)}. The values shown are those of the "
             "commonest kind. `tfrtool validate` shows where.",
         )
-
-
-def _on_values(found: RecordStats) -> Iterator[Remark]:
-    tables = (*found.statistics.features.items(), *found.statistics.feature_lists.items())
     if spoiled := sorted(
         f"{name} ({stats.nan + stats.infinite:,})"
-        for (name, _), stats in tables
+        for (name, _), stats in (*found.features.items(), *found.feature_lists.items())
         if isinstance(stats, NumberStats) and stats.nan + stats.infinite
     ):
         yield Remark("not_finite", f"NaN or infinite values in {listed(spoiled, 5)}.")
@@ -63,26 +59,23 @@ def _on_values(found: RecordStats) -> Iterator[Remark]:
         )
 
 
-def _on_order(order: LabelOrder, classes: Classes, complete: bool) -> Iterator[Remark]:
-    total = classes.total
+def _sign_of_sorting(order: LabelOrder, classes: Classes, complete: bool) -> str | None:
+    label, total = classes.feature, classes.total
     if order.records != total:  # order means nothing with several labels per record
-        return
+        return None
     shuffled_changes = total - sum(each.total**2 for each in classes.counts) / total
     advice = "A shuffle buffer mixes only nearby records; `tfrtool repack --shuffle` mixes all."
     if order.changes == len(classes.counts) - 1 and shuffled_changes - order.changes >= 4:
-        yield Remark("sorted_by_label", f"The records are sorted by {classes.feature}. {advice}")
-    elif shuffled_changes >= _LEAST_RECORDS and order.changes < shuffled_changes / 4:
-        yield Remark(
-            "sorted_by_label",
-            f"The records are largely sorted by {classes.feature}: it changes "
+        return f"The records are sorted by {label}. {advice}"
+    if shuffled_changes >= _LEAST_RECORDS and order.changes < shuffled_changes / 4:
+        return (
+            f"The records are largely sorted by {label}: it changes "
             f"{counted(order.changes, 'time')}, where shuffling would give about "
-            f"{shuffled_changes:,.0f}. {advice}",
+            f"{shuffled_changes:,.0f}. {advice}"
         )
-    elif not complete and len(classes.counts) == 1 and total >= _LEAST_RECORDS:
-        yield Remark(
-            "sorted_by_label",
-            f"The first {total:,} records have the same {classes.feature}, so they may be sorted.",
-        )
+    if not complete and len(classes.counts) == 1 and total >= _LEAST_RECORDS:
+        return f"The first {total:,} records have the same {label}, so they may be sorted."
+    return None
 
 
 def _on_balance(classes: Classes) -> Iterator[Remark]:

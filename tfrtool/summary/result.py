@@ -13,9 +13,9 @@ from tfrtool.records.scan import InputFile
 from tfrtool.stats.census import Census, FeatureCensus
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
-from tfrtool.stats.statistics import ValueStats
 from tfrtool.stats.strings import size_dict
 from tfrtool.summary.classes import Classes
+from tfrtool.summary.record_stats import ValueStats
 from tfrtool.summary.remarks import Remark
 
 

@@ -11,9 +11,8 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs, dataset_name
 from tfrtool.stats.census import FeatureCensus
 from tfrtool.stats.numbers import NumberStats
-from tfrtool.stats.statistics import StatsTable
 from tfrtool.summary.classes import classes_of
-from tfrtool.summary.record_stats import RecordStats
+from tfrtool.summary.record_stats import RecordStats, StatsTable
 from tfrtool.summary.remarks import remarks_on
 from tfrtool.summary.result import FeatureSummary, Summary
 from tfrtool.summary.scanning import SummaryOptions, scan_set
@@ -28,10 +27,7 @@ def summarize_inputs(
     advance = progress and (lambda amount, _: progress(amount, None))  # keeps the bar's total
     if not inputs.sets:
         return summary_of(dataset_name(inputs), scan_set(inputs, options, executor, advance))
-    sets = {
-        name: scan_set(inputs.only(paths), options, executor, advance)
-        for name, paths in inputs.sets
-    }
+    sets = {name: scan_set(inputs.only(p), options, executor, advance) for name, p in inputs.sets}
     roles = next((each.roles for each in sets.values() if each.sizes.count), FeatureRoles())
     total = RecordStats(roles)
     for each in sets.values():
@@ -40,15 +36,15 @@ def summarize_inputs(
 
 
 def summary_of(name: str, found: RecordStats, sets: Sequence[Summary] = ()) -> Summary:
-    census, channels, classes = found.statistics.census, found.channels, classes_of(found)
+    channels, classes = found.channels, classes_of(found)
     return Summary(
         name=name,
         files=found.files,
         complete=found.complete,
-        census=census,
+        census=found.census,
         record_sizes=found.sizes,
-        features=_features(census.features, found.statistics.features, found),
-        feature_lists=_features(census.feature_lists, found.statistics.feature_lists, found),
+        features=_features(found.census.features, found.features, found),
+        feature_lists=_features(found.census.feature_lists, found.feature_lists, found),
         layout=found.roles,
         classes=classes,
         pixels=channels if channels.pictures or channels.unreadable else None,
@@ -66,12 +62,12 @@ def _features(
     for name, census in sorted(censuses.items()):
         image = images.get(name)
         shape = tuple(_number_if_constant(size, found) for size in image.shape) if image else ()
-        is_label = name == found.statistics.label and census.kind != Kind.FLOAT
+        is_label = name == found.label and census.kind != Kind.FLOAT
         values = stats.get((name, census.kind))
         features[name] = FeatureSummary(census, values, image, shape, is_label)
     return features
 
 
 def _number_if_constant(size: Dimension, found: RecordStats) -> Dimension:
-    stats = found.statistics.features.get((size, Kind.INT64)) if isinstance(size, str) else None
+    stats = found.features.get((size, Kind.INT64)) if isinstance(size, str) else None
     return int(stats.min) if isinstance(stats, NumberStats) and stats.distinct == 1 else size

@@ -5,15 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from tfrtool.errors import UsageError
-from tfrtool.gallery.options import (
-    MOST_RECORDS,
-    PreviewOptions,
-    chosen_count,
-    format_of,
-    scope_text,
-)
+from tfrtool.gallery.options import MOST_RECORDS, chosen_count, format_of, scope_text
 from tfrtool.gallery.reader import PreviewReader
-from tfrtool.gallery.render import Preview, render, warn_of_problems
+from tfrtool.gallery.render import Preview, PreviewOptions, render, warn_of_problems
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.output import Output, refuse_terminal, write_file
@@ -51,12 +45,11 @@ def preview(
     a thumbnail's longer side. The pictures and labels are found unaided, unless `image`, `label`
     or `schema` says where they are. Statistics cover the first records only, unless `read_all`.
     """
-    limits = {
-        "limit": (limit, 1, MOST_RECORDS),
-        "size": (size, 16, 2048),
-        "columns": (columns, 1, 200),
-    }
-    for name, (value, least, most) in limits.items():
+    for name, value, least, most in (
+        ("limit", limit, 1, MOST_RECORDS),
+        ("size", size, 16, 2048),
+        ("columns", columns, 1, 200),
+    ):
         if value is not None and not least <= value <= most:
             raise UsageError(f"--{name} is {value}", hint=f"Give {least} to {most}.")
     path = None if output is None else os.fspath(output)

@@ -45,10 +45,9 @@ def validate(
     rules, `images` decodes every image, and `records` and `manifest` say what should be there.
     The result is true when there is no error or, with `strict`, no warning either.
     """
-    if records is not None and records < 0:
-        raise UsageError(f"records cannot be {records}")
-    for name, limit in (("max_places", max_places), ("max_pixels", max_pixels)):
-        if limit is not None and limit < 1:
+    limits = ("records", records, 0), ("max_places", max_places, 1), ("max_pixels", max_pixels, 1)
+    for name, limit, least in limits:
+        if limit is not None and limit < least:
             raise UsageError(f"{name} cannot be {limit}")
     inputs = resolve_inputs(
         files, several_sets=True, allow_gaps=True, max_record_size=max_record_size
@@ -57,11 +56,12 @@ def validate(
     listed = None if manifest is None else read_manifest(manifest)
     loaded = None if schema is None else _load_or_infer(schema, inputs)
     image_jobs = 1 if executor else max(1, worker_count(jobs) // max(1, len(inputs.paths)))
-    checks = FileChecks(loaded, images, max_pixels, image_jobs, max_places, digests=bool(listed))
+    checks = FileChecks(loaded, images, max_pixels, image_jobs, max_places, listed is not None)
     read = [fspath(p) for p in (*inputs.paths, schema, manifest) if isinstance(p, str | PathLike)]
     with nullcontext() if junit is None else write_file(junit, force=force, inputs=read) as xml:
-        work = checks.check_file
-        scan = scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress)
+        scan = scan_files(
+            inputs, checks.check_file, jobs=jobs, executor=executor, progress=progress
+        )
         with closing(scan):
             checked, problems = combine_files(scan, inputs, checks, listed, records)
         result = Validation(checked, problems, list(loaded.not_applied) if loaded else [], strict)
