@@ -64,10 +64,6 @@ class Build:
                 files.append(CreatedFile(path, split, receipt.records, receipt.size))
         return files
 
-    def discard(self) -> None:
-        for output in self.outputs.values():
-            output.discard()
-
     def report(self, files: list[CreatedFile]) -> Created:
         """Add up the shards' receipts, and warn of the conversions that may be unwanted."""
         receipts = self.all_receipts()

@@ -94,7 +94,5 @@ def _refuse_forgotten_output(path: str) -> None:
     head = storage.read_bytes(path, 1024) if storage.size_of(path) else b""
     if looks_like_text(head) or image_format(head) or _TEXT_NAME.search(path):
         kind = "an image" if image_format(head) else "a text file"
-        raise UsageError(
-            f"the output {path} is {'' if head else 'named like '}{kind}",
-            hint="Was OUTPUT forgotten? It comes last: tfrtool create IMAGES LABELS OUTPUT",
-        )
+        hint = "Was OUTPUT forgotten? It comes last: tfrtool create IMAGES LABELS OUTPUT"
+        raise UsageError(f"the output {path} is {'' if head else 'named like '}{kind}", hint=hint)

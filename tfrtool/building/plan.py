@@ -46,10 +46,8 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
     split_of = listing.note_reader.split
     names = sorted(set(map(split_of, listing.iter_notes()))) if images.has_splits else []
     if images.has_splits and (shares or PLACEHOLDER not in destination.path):
-        raise UsageError(
-            f"{listing.origin} is already split into {listed(names)}",
-            hint=f"Put {PLACEHOLDER} in the output's name, and leave out --split.",
-        )
+        hint = f"Put {PLACEHOLDER} in the output's name, and leave out --split."
+        raise UsageError(f"{listing.origin} is already split into {listed(names)}", hint=hint)
     check_template(destination.path, splitting=images.has_splits or bool(shares))
     if shares:
         assigner = Assigner(shares, destination.seed)
@@ -86,8 +84,8 @@ def estimate(plan: Plan, listing: Listing, maker: RecordMaker, to: Destination) 
     stored_size = stored.count / len(sample)
 
     files: list[CreatedFile] = []
-    for split, total in zip(plan, map(len, plan.values()), strict=True):
-        output = to.output(split)
+    for split, images in plan.items():
+        output, total = to.output(split), len(images)
         if output.part_count:
             counts = even_counts(total, output.part_count)
         else:

@@ -111,10 +111,10 @@ def build_table(feed: TableFeed, destination: Destination) -> Created:
         is_pipe = storage.size_of(feed.path) is None
         (features,) = packer.feed([feed], destination.progress, local=is_pipe)
         written = packer.finish()
-    split_of = {file.path: name for name, files in written.splits.items() for file in files}
     files = [
-        CreatedFile(file.path, split_of.get(file.path), file.records, file.bytes)
-        for file in written.files
+        CreatedFile(file.path, name or None, file.records, file.bytes)
+        for name, in_split in (written.splits or {NO_SPLIT: written.files}).items()
+        for file in in_split
     ]
     return Created(files, features=features)
 

@@ -21,10 +21,6 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TRANSPOSES[orientation]) if orientation in _TRANSPOSES else image
 
 
-def swaps_axes(orientation: int) -> bool:
-    return orientation >= 5
-
-
 def is_deep(image: Image.Image) -> bool:
     """Whether the image has more than 8 bits per channel, which Pillow's `convert` would clip."""
     return image.mode.startswith(("I", "F"))

@@ -48,10 +48,9 @@ def decode(
     def load() -> Decoded:
         image = Image.open(io.BytesIO(data), formats=None if formats is None else list(formats))
         if image.width * image.height > max_pixels:
-            raise DataError(
-                f"the image is {image.width}x{image.height}, more than {max_pixels:,} pixels",
-                hint="If that is right, raise --max-pixels.",
-            )
+            reason = f"the image is {image.width}x{image.height}, more than {max_pixels:,} pixels"
+            hint = "If that is right, raise --max-pixels."
+            raise DataError(reason, hint=hint)
         size, draft = image.size, None
         is_jpeg = image.format in ("JPEG", "MPO")
         if is_jpeg and least_size and (least := least_size(size, _orientation(image))):

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from tfrtool.images.convert import swaps_axes
 from tfrtool.images.decode import Box, Size
 
 FITS = ("stretch", "crop", "pad", "shorter")
@@ -44,6 +43,10 @@ def place(size: Size, target: Size | None, fit: str) -> Placement:
     scale = min(ratios) if fit == "pad" else max(ratios)
     scaled = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
     return Placement(WHOLE, scaled, target if fit == "pad" else scaled)
+
+
+def swaps_axes(orientation: int) -> bool:
+    return orientation >= 5
 
 
 def oriented_size(size: Size, orientation: int) -> Size:

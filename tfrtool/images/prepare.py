@@ -2,22 +2,16 @@
 
 import io
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from tfrtool.images.convert import (
-    channel_count,
-    is_deep,
-    swaps_axes,
-    to_16_bit_planes,
-    to_mode,
-    upright,
-)
+from tfrtool.images.convert import channel_count, is_deep, to_16_bit_planes, to_mode, upright
 from tfrtool.images.decode import Box, Decoded, Size, decode
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Placement, oriented_size, place
+from tfrtool.images.geometry import Placement, oriented_size, place, swaps_axes
 from tfrtool.images.recipe import Recipe
 from tfrtool.images.resize import is_faithful, least_decoded_size, resize
 
@@ -42,9 +36,10 @@ class Prepared(NamedTuple):
 def prepare(data: bytes, recipe: Recipe) -> Prepared:
     """Decode the whole picture, or raise DataError, and follow the recipe."""
     source_format, encoding = image_format(data), recipe.encode
+    load = partial(decode, data, max_pixels=recipe.max_pixels)
     if encoding == "original":
         # The smallest decode still reads all of a JPEG, so it finds the same damage.
-        decoded = decode(data, max_pixels=recipe.max_pixels, least_size=lambda *_: (1, 1))
+        decoded = load(least_size=lambda *_: (1, 1))
         if source_format in ("jpeg", "png") and _can_keep_original(decoded, data, recipe):
             placement = place(decoded.size, None, recipe.fit)
             depth = channel_count(decoded.image)
@@ -52,19 +47,13 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
         is_photo = source_format in _PHOTO_FORMATS and recipe.mode not in ("rgba", "binary")
         encoding = "jpeg" if is_photo else "png"
 
-    decoded = decode(
-        data,
-        max_pixels=recipe.max_pixels,
-        least_size=lambda size, orientation: _least_size(size, orientation, recipe),
-    )
+    decoded = load(least_size=partial(_least_size, recipe))
     if decoded.image.size != decoded.size and not is_faithful(decoded.image):
-        decoded = decode(data, max_pixels=recipe.max_pixels)
+        decoded = load()
     conversions = tuple(_conversions(decoded, data, recipe))
     placement = place(oriented_size(decoded.size, decoded.orientation), recipe.size, recipe.fit)
-    if recipe.dtype == "uint16":
-        stored = _store_16_bits(decoded, placement, recipe)
-    else:
-        stored = _store_8_bits(decoded, placement, recipe, encoding)
+    store = _store_16_bits if recipe.dtype == "uint16" else _store_8_bits
+    stored = store(decoded, placement, recipe, encoding)
     depth = len(recipe.pillow_mode)
     return Prepared(
         stored, encoding, depth, placement, decoded.size, decoded.orientation, conversions
@@ -121,11 +110,12 @@ def _stored_window(placement: Placement, orientation: int, extent: Box) -> Box:
     return left * extent[2], top * extent[3], right * extent[2], bottom * extent[3]
 
 
-def _least_size(size: Size, orientation: int, recipe: Recipe) -> Size | None:
+def _least_size(recipe: Recipe, size: Size, orientation: int) -> Size | None:
+    if _is_exact(recipe):
+        return None
     placement = place(oriented_size(size, orientation), recipe.size, recipe.fit)
     window = _stored_window(placement, orientation, (0, 0, *size))
-    target = oriented_size(placement.scaled, orientation)
-    return least_decoded_size(size, window, target, exact=_is_exact(recipe))
+    return least_decoded_size(size, window, oriented_size(placement.scaled, orientation))
 
 
 def _is_exact(recipe: Recipe) -> bool:
@@ -169,16 +159,16 @@ def _store_8_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encodi
     return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe)
 
 
-def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe) -> bytes:
+def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encoding: str) -> bytes:
     planes = to_16_bit_planes(decoded.image, recipe.pillow_mode, recipe.background)
     arranged = [
         np.asarray(_arrange(plane, decoded, placement, recipe, 257.0 * fill))
         for plane, fill in zip(planes, _padding(recipe), strict=True)
     ]
     values = np.rint(np.stack(arranged, axis=-1).clip(0, 65535)).astype("<u2")
-    if recipe.encode == "raw":
+    if encoding == "raw":
         return bytes(values.tobytes())
-    return _encode(Image.fromarray(values[..., 0]), "png", recipe)
+    return _encode(Image.fromarray(values[..., 0]), encoding, recipe)
 
 
 def _encode(image: Image.Image, encoding: str, recipe: Recipe) -> bytes:

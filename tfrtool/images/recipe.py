@@ -1,6 +1,7 @@
 """Recipe: the options that say how each picture is resized, converted and encoded."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -84,13 +85,11 @@ def parse_image_size(size: SizeArg) -> Size | None:
 def parse_colour(colour: str | Colour) -> Colour:
     """A CSS colour, `R,G,B`, or a grey level."""
     text = ",".join(map(str, colour)) if isinstance(colour, tuple | list) else str(colour)
-    try:
+    with suppress(ValueError):
         if re.fullmatch(r"[0-9]{1,3}", text):
             text = ",".join([text] * 3)
         parts = map(int, text.split(",")) if text[:1].isdigit() else ImageColor.getrgb(text)
         red, green, blue = list(parts)
         if all(0 <= part <= 255 for part in (red, green, blue)):
             return red, green, blue
-    except ValueError:
-        pass
     raise UsageError(f"{colour!r} is not a colour", hint="Write it like black, '#808080' or 0,0,0.")

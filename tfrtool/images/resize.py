@@ -21,10 +21,8 @@ _REDUCING_GAP = 5.0
 _MOST_CLIPPED_COLOUR = 32.0
 
 
-def least_decoded_size(full: Size, box: Box, target: Size, *, exact: bool) -> Size | None:
+def least_decoded_size(full: Size, box: Box, target: Size) -> Size | None:
     """How small a JPEG of size `full` may be decoded, if its `box` will be scaled to `target`."""
-    if exact:
-        return None
     left, top, right, bottom = box
     shrinkage = min((right - left) / target[0], (bottom - top) / target[1])
     for scale, margin in _MARGINS.items():

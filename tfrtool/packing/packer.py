@@ -18,7 +18,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from threading import Event
@@ -54,8 +54,8 @@ _MEMORY_PER_THREAD = 16_000_000  # a thread's own blocks and buffers come to abo
 
 @dataclass(frozen=True)
 class Written:
-    files: list[WrittenFile] = field(default_factory=list)
-    splits: dict[str, list[WrittenFile]] = field(default_factory=dict)  # empty with no splitting
+    files: list[WrittenFile]
+    splits: dict[str, list[WrittenFile]]  # empty with no splitting
 
     @property
     def records(self) -> int:

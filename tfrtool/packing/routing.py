@@ -28,18 +28,12 @@ class Router:
         if stratify is not None and split is None:
             raise UsageError("--stratify needs --split", hint="Add --split train=0.8,val=0.2.")
         self._shares = None if split is None else parse_split(split)
+        self.is_splitting = split is not None or split_by is not None
+        # Shares are exact only if one router sees every record.
+        self.share_names = list(self._shares or ())
         self._stratify, self._split_by, self._seed = stratify, split_by, seed
         self._assigner: Assigner | None = None
         self._name_of_value: dict[Any, str] = {}
-
-    @property
-    def is_splitting(self) -> bool:
-        return self._shares is not None or self._split_by is not None
-
-    @property
-    def share_names(self) -> list[str]:
-        """The names in `split`, if any. Shares are exact only if one router sees every record."""
-        return list(self._shares or ())
 
     def route(self, records: PlacedRecords) -> dict[str, Array] | None:
         """The rows of each split, or None when nothing is split."""

@@ -143,6 +143,5 @@ def _read(path: str, offset: int, size: int) -> bytes:
 
 
 def _damaged(path: str) -> StorageError:
-    return StorageError(
-        f"the scratch file {path} no longer holds what was written", hint="Check the disk."
-    )
+    reason = f"the scratch file {path} no longer holds what was written"
+    return StorageError(reason, hint="Check the disk.")

@@ -54,15 +54,12 @@ def fault_in_names(names: Iterable[str]) -> str | None:
 def check_template(output: str, *, splitting: bool) -> None:
     """Require `{split}` in the output's name when there are splits, and only then."""
     if splitting and PLACEHOLDER not in output:
-        raise UsageError(
-            f"the output {output} has no {PLACEHOLDER} in its name",
-            hint=f"Name it like 'data-{PLACEHOLDER}.tfrecord'.",
-        )
+        hint = f"Name it like 'data-{PLACEHOLDER}.tfrecord'."
+        raise UsageError(f"the output {output} has no {PLACEHOLDER} in its name", hint=hint)
     if not splitting and PLACEHOLDER in output:
-        raise UsageError(
-            f"the output has {PLACEHOLDER} in its name, but nothing is split",
-            hint="Add --split train=0.8,val=0.2.",
-        )
+        reason = f"the output has {PLACEHOLDER} in its name, but nothing is split"
+        hint = "Add --split train=0.8,val=0.2."
+        raise UsageError(reason, hint=hint)
 
 
 def split_path(template: str, name: str) -> str:

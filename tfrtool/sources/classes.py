@@ -36,11 +36,9 @@ class Numbering(NamedTuple):
             _warn_of_typos(ordered, origin)
             return {name: number for number, name in enumerate(ordered, self.first)}
         if unknown := [name for name in ordered if name not in self.pinned]:
-            raise DataError(
-                f"has classes that {self.path} lacks: {listed(map(repr, unknown))}",
-                Place(origin),
-                hint=f"{suggestion(unknown[0], self.pinned)}Correct them, or add them to it.",
-            )
+            reason = f"has classes that {self.path} lacks: {listed(map(repr, unknown))}"
+            hint = f"{suggestion(unknown[0], self.pinned)}Correct them, or add them to it."
+            raise DataError(reason, Place(origin), hint=hint)
         return dict(self.pinned)
 
 
@@ -66,9 +64,9 @@ def _warn_of_typos(names: Sequence[str], origin: str) -> None:
         warn(f"{origin}: {listed(blanks)} became a class, though it may mean a missing label.")
 
 
-def read_classes(path: str, first: int, encoding: str | None = None) -> Numbering:
+def read_classes(path: str, first: int) -> Numbering:
     """Read a class file: one name per line, `ID:NAME` lines, JSON, or a label map."""
-    pairs = _parse(TextFile(path, encoding).read(), first, path)
+    pairs = _parse(TextFile(path).read(), first, path)
     ids: dict[str, int] = {}
     taken: set[int] = set()
     for number, text in pairs:

@@ -49,11 +49,8 @@ class _BoxColumns:
             self.box, label = [1, 2, 3, 4], [5]
             head.assumed.append("the columns are path, xmin, ymin, xmax, ymax and class")
         if not self.box:
-            raise DataError(
-                "has no columns for boxes",
-                Place(head.path),
-                hint="Give it the header filename,class,xmin,ymin,xmax,ymax.",
-            )
+            hint = "Give it the header filename,class,xmin,ymin,xmax,ymax."
+            raise DataError("has no columns for boxes", Place(head.path), hint=hint)
         if not (label or options.label_column):
             raise DataError("has no class column", Place(head.path), hint="Pass --label-column.")
         self.label = head.column(options.label_column) if options.label_column else label[0]

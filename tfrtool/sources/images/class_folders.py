@@ -46,7 +46,10 @@ def read(source: LabelSource) -> LabelledImages:
         else:
             loose.add("/".join(parts))
     if not groups:
-        raise _no_classes(folder.root, loose.count)
+        if not loose.count:
+            raise DataError("holds no images", Place(folder.root), hint="Check the path.")
+        hint = "Name a label list before the output, or pass --label-type none."
+        raise DataError("has images but no class folders", Place(folder.root), hint=hint)
     if loose.count:
         warn(f"left out {counted(loose.count, 'image')} in no class folder: {loose}.")
     for group, indexes in sorted(groups.items()):
@@ -84,16 +87,6 @@ def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
     if others:
         kinds = (f"{count:,} {extension}" for extension, count in sorted(others.items()))
         warn(f"left out {counted(others.total(), 'file')} of other kinds: {listed(kinds)}.")
-
-
-def _no_classes(root: str, loose_count: int) -> DataError:
-    if not loose_count:
-        return DataError("holds no images", Place(root), hint="Check the path.")
-    return DataError(
-        "has images but no class folders",
-        Place(root),
-        hint="Name a label list before the output, or pass --label-type none.",
-    )
 
 
 def _warn_of_renumbering(ids: dict[str, int]) -> None:

@@ -38,7 +38,12 @@ def read(source: LabelSource) -> LabelledImages:
             for key, each in _by_id(document["images"], "image").items()
         }
         for annotation in document.get("annotations", []):
-            _add_box(annotation, images, names, collector)
+            image = images.get(_id_text(annotation.get("image_id")))
+            try:
+                _add_box(annotation, image, names.get(_id_text(annotation.get("category_id"))))
+            except ValueError as error:
+                path = image.path if image else None
+                collector.refuse(0, f"annotation {annotation.get('id')}: {error}", path)
         ids = {} if numbering.pinned else _own_ids(names, collector)
     except KeyError as error:
         raise DataError(f"not COCO JSON: {error} is missing", place, hint=_EXPECTED) from None
@@ -64,27 +69,16 @@ def _by_id(items: list[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _add_box(
-    annotation: dict[str, Any],
-    images: Mapping[str, BoxedImage],
-    names: Mapping[str, str],
-    collector: Collector,
-) -> None:
-    image = images.get(_id_text(annotation.get("image_id")))
-    name = names.get(_id_text(annotation.get("category_id")))
-    try:
-        if image is None or name is None:
-            key = "image_id" if image is None else "category_id"
-            raise ValueError(f"its {key} {annotation.get(key)} is not defined")
-        if len(annotation.get("bbox") or ()) != 4:
-            raise ValueError("it has no bbox of four numbers")
-        x, y, width, height = map(read_number, annotation["bbox"])
-        area = read_number(annotation.get("area") or width * height)
-        is_crowd = int(annotation.get("iscrowd") or 0)
-        image.add((x, y, x + width, y + height), name, area=area, is_crowd=is_crowd)
-    except ValueError as error:
-        path = image.path if image else None
-        collector.refuse(0, f"annotation {annotation.get('id')}: {error}", path)
+def _add_box(annotation: dict[str, Any], image: BoxedImage | None, name: str | None) -> None:
+    if image is None or name is None:
+        key = "image_id" if image is None else "category_id"
+        raise ValueError(f"its {key} {annotation.get(key)} is not defined")
+    if len(annotation.get("bbox") or ()) != 4:
+        raise ValueError("it has no bbox of four numbers")
+    x, y, width, height = map(read_number, annotation["bbox"])
+    area = read_number(annotation.get("area") or width * height)
+    is_crowd = int(annotation.get("iscrowd") or 0)
+    image.add((x, y, x + width, y + height), name, area=area, is_crowd=is_crowd)
 
 
 def _own_ids(names: Mapping[str, str], collector: Collector) -> dict[str, int]:

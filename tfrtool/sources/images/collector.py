@@ -100,11 +100,9 @@ class Collector:
         if can_skip:
             hints.append("To build without these, pass --on-error skip.")
         hint = " ".join(hints)
-        faults = {
-            counted(self._bad_count, "bad entry", "bad entries"): self._bad_count,
-            counted(self._missing_count, "missing file"): self._missing_count,
-        }
-        reason = " and ".join(text for text, count in faults.items() if count)
+        bad = self._bad_count and counted(self._bad_count, "bad entry", "bad entries")
+        missing = self._missing_count and counted(self._missing_count, "missing file")
+        reason = " and ".join(fault for fault in (bad, missing) if fault)
         if not self._bad_count:
             return MissingFileError(f"{self.origin}: {reason}", hint=hint, details=details)
         return DataError(reason, Place(self.origin), hint=hint, details=details)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading
-from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
@@ -24,7 +23,8 @@ class ColumnRoles:
     extras: list[int] = field(default_factory=list)
 
 
-def assign_roles(head: ListHead, options: LabelOptions) -> ColumnRoles:
+def assign_roles(head: ListHead) -> ColumnRoles:
+    options = head.options
     split = head.column(options.split_column) if options.split_column else None
     width = len(head.header) or _width_without_header(head)
     if not (head.header or options.label_column or options.split_column) and _ends_in_labels(head):
@@ -96,11 +96,9 @@ def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
     worded = [column for column in free if _LABEL_WORD.search(bare_heading(head.heading(column)))]
     if len(worded) == 1:
         return worded
-    raise DataError(
-        f"the label could be in any of {listed(repr(head.heading(c)) for c in free)}",
-        Place(head.path),
-        hint="Name one, or several with commas, in --label-column.",
-    )
+    reason = f"the label could be in any of {listed(repr(head.heading(c)) for c in free)}"
+    hint = "Name one, or several with commas, in --label-column."
+    raise DataError(reason, Place(head.path), hint=hint)
 
 
 def _is_row_number(head: ListHead, column: int) -> bool:

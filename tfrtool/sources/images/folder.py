@@ -57,11 +57,6 @@ def _fold(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
-def _stem(name: str) -> str | None:
-    match = _IMAGE_NAME.search(name)
-    return name[: match.start()] if match else None
-
-
 class _Leniency(NamedTuple):
     notice: str
     without_extension: bool
@@ -70,8 +65,11 @@ class _Leniency(NamedTuple):
     def key(self, parts: int, name: str) -> str | None:
         """The text to look a file up by: the last `parts` parts of its path, or all if 0."""
         name = "/".join(name_as_text(name).split("/")[-parts:])
-        key = _stem(name) if self.without_extension else name
-        return _fold(key) if key and self.folded else key
+        if self.without_extension:
+            if not (extension := _IMAGE_NAME.search(name)):
+                return None
+            name = name[: extension.start()]
+        return _fold(name) if self.folded else name
 
 
 _LENIENCIES = (

@@ -52,17 +52,15 @@ class ListHead:
 
     def __init__(self, text: TextFile, collector: Collector, options: LabelOptions) -> None:
         self.path, self.assumed, self._folder = text.path, collector.assumed, collector.folder
-        self._text, self._collector, self._options = text, collector, options
+        self._text, self._collector, self.options = text, collector, options
         filled = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
         self._lines = list(islice(filled, _HEAD_LINES))
         if not self._lines:
             raise DataError("the list is empty", Place(self.path), hint="Check the path.")
         if _is_mxnet_detection(self._lines[0][1].split("\t")):
-            raise DataError(
-                "this is an MXNet detection list, which tfrtool does not read",
-                Place(self.path),
-                hint="Give the boxes as COCO JSON, Pascal VOC XML or CSV.",
-            )
+            reason = "this is an MXNet detection list, which tfrtool does not read"
+            hint = "Give the boxes as COCO JSON, Pascal VOC XML or CSV."
+            raise DataError(reason, Place(self.path), hint=hint)
         guesses = dialect_guesses([line for _, line in self._lines], collector.folder)
         self._adopt(self._pick(guesses))
         self._record_assumptions()
@@ -84,9 +82,9 @@ class ListHead:
     def _pick(self, guesses: list[DialectGuess]) -> DialectGuess:
         """The best guess. --path-column overrules it, and headings break a tie between columns."""
         best = guesses[0]
-        if self._options.path_column:
+        if self.options.path_column:
             self._adopt(best)
-            column = self.column(self._options.path_column)
+            column = self.column(self.options.path_column)
             same = [g for g in guesses if g.dialect.delimiter == best.dialect.delimiter]
             return next((g for g in same if g.column == column), best._replace(column=column))
         ties = {
@@ -95,18 +93,13 @@ class ListHead:
         if len(ties) == 1 or not best.found:
             return best
         self._adopt(best)
-        named = [g for g in ties.values() if self._is_path_heading(g.column)]
+        headings = {column: bare_heading(self.heading(column)) for column in ties}
+        named = [ties[c] for c, word in headings.items() if word and _PATH_HEADING.fullmatch(word)]
         if len(named) != 1:
-            raise DataError(
-                f"{listed(map(self.describe, sorted(ties)))} all name images",
-                Place(self.path),
-                hint="Choose one with --path-column.",
-            )
+            reason = f"{listed(map(self.describe, sorted(ties)))} all name images"
+            hint = "Choose one with --path-column."
+            raise DataError(reason, Place(self.path), hint=hint)
         return named[0]
-
-    def _is_path_heading(self, column: int) -> bool:
-        heading = bare_heading(self.heading(column))
-        return bool(heading and _PATH_HEADING.fullmatch(heading))
 
     def _adopt(self, guess: DialectGuess) -> None:
         """Split the lines by this guess, into the rows of data and the header above them."""
@@ -172,7 +165,7 @@ class ListHead:
         if len(cells) == self.width - 1 > 1 and not names_path and (numeric or not spaced):
             return ["", *cells]  # CelebA and R give the first column no heading
         if spaced:  # a title also splits at spaces, so a header must hold a known heading
-            is_named = names_path or bool(set(cells) & set(self._options.columns))
+            is_named = names_path or bool(set(cells) & set(self.options.columns))
             fits = len(cells) == self.width or (len(cells) < self.width and not numeric)
             return cells if is_named and fits and len(cells) > 1 else []
         return cells if len(cells) >= self.width else []
@@ -186,7 +179,7 @@ class ListHead:
             self.assumed.append(f"line {titles[0]} is a title")
         if self.header:
             self.assumed.append(f"line {self._header_line} is a header")
-        if self.path_column and not self._options.path_column:
+        if self.path_column and not self.options.path_column:
             self.assumed.append(f"paths are in {self.describe(self.path_column)}")
 
     def heading(self, column: int) -> str:
@@ -207,7 +200,5 @@ class ListHead:
         if name.isdecimal() and 1 <= int(name) <= width:
             return int(name) - 1
         known = f", or one of {listed(filter(None, self.header))}" if self.header else ""
-        raise UsageError(
-            f"{self.path} has no column {name!r}",
-            hint=f"{suggestion(name, self.header)}Give a number from 1 to {width}{known}.",
-        )
+        hint = f"{suggestion(name, self.header)}Give a number from 1 to {width}{known}."
+        raise UsageError(f"{self.path} has no column {name!r}", hint=hint)

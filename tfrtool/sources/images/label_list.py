@@ -6,16 +6,15 @@ from tfrtool.sources.images.header import ListHead, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.options import LabelOptions
 
 
 class _RowReader:
     """Turns a line's cells into its path and its note."""
 
-    def __init__(self, head: ListHead, roles: ColumnRoles, options: LabelOptions) -> None:
+    def __init__(self, head: ListHead, roles: ColumnRoles) -> None:
         self._roles, self._path_column = roles, head.path_column
         self._spaced = head.dialect.delimiter == " "
-        self._needs_label = options.type != "none" and options.separator in (None, "none")
+        self._needs_label = head.options.type != "none" and head.options.separator in (None, "none")
         self._words_are_one_name = self._spaced and not head.is_numeric((roles.width or 2) - 1)
 
     def read(self, cells: list[str]) -> tuple[str, str]:
@@ -57,9 +56,9 @@ class _RowReader:
 def read(source: LabelSource) -> LabelledImages:
     head, collector, options = source.head, source.collector, source.options
     numbering = source.numbering(options.first_class)
-    roles = assign_roles(head, options)
+    roles = assign_roles(head)
     collector.rule = head.rule
-    row_reader = _RowReader(head, roles, options)
+    row_reader = _RowReader(head, roles)
     for batch in batches(head.data_rows()):
         paths, lines, notes = [], [], []
         for number, cells in batch:
@@ -73,15 +72,16 @@ def read(source: LabelSource) -> LabelledImages:
                 notes.append(note)
         collector.add(paths, lines, notes)
 
-    delimiter = head.dialect.delimiter
-    reader, listing = LabelGuesser(collector, numbering, delimiter).settle(
-        options.type, options.separator, _extra_names(head, roles)
-    )
+    guesser = LabelGuesser(collector, numbering, head.dialect.delimiter)
+    reader, listing = guesser.settle(options.type, options.separator, _extra_names(head, roles))
     if reader.several and not reader.separator and len(roles.labels) < 2:
         collector.assumed.append("a line may have several labels")
     collector.check(listing)
     collector.report_oddities(listing)
-    classes = reader.names or _label_headings(head, roles)
+    classes = reader.names
+    if not classes and head.header and len(roles.labels) > 1:
+        # The label is a row of columns, so their headings say what each position means.
+        classes = dict(enumerate(map(head.heading, roles.labels)))
     return LabelledImages(listing, classes, collector.skipped, has_splits=roles.split is not None)
 
 
@@ -93,10 +93,3 @@ def _extra_names(head: ListHead, roles: ColumnRoles) -> list[str]:
             name = f"{name or 'column'}_{column + 1}"
         names.append(name)
     return names
-
-
-def _label_headings(head: ListHead, roles: ColumnRoles) -> dict[int, str]:
-    """Where the label is a row of columns, their headings say what each position means."""
-    if len(roles.labels) < 2 or not head.header:
-        return {}
-    return dict(enumerate(map(head.heading, roles.labels)))

@@ -46,7 +46,5 @@ class LabelSource:
     def refuse_list_flags(self) -> None:
         """Refuse the flags for label lists. This is for formats that hold only boxes."""
         if self.options.boxes is False or any(self.options.columns):
-            raise UsageError(
-                f"{self.path} holds boxes, not a label list",
-                hint="Use --layout detection, and no flag that names a column.",
-            )
+            hint = "Use --layout detection, and no flag that names a column."
+            raise UsageError(f"{self.path} holds boxes, not a label list", hint=hint)

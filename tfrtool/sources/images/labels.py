@@ -76,9 +76,8 @@ class LabelNoteReader:
             return Annotation(extras=extras)
         parts = self.parts(label)
         if self.type == "float":
-            return Annotation(
-                np.array([float(plain_number(p)) for p in parts], np.float32), None, extras
-            )
+            values = [float(plain_number(part)) for part in parts]
+            return Annotation(np.array(values, np.float32), None, extras)
         numbers = [
             self.ids[p] if self.type == "name" else int(Decimal(plain_number(p))) for p in parts
         ]
@@ -163,11 +162,9 @@ class LabelGuesser:
         pairs = sorted(filter(DECIMAL_COMMA.fullmatch, cells))
         if pairs and all(cell.count(",") <= 1 for cell in cells):
             if self._delimiter != ";" and label_type != "float":
-                raise DataError(
-                    f"the label {pairs[0]!r} may be one number or two",
-                    Place(self._collector.origin),
-                    hint="Pass --label-type float, or --label-separator ','.",
-                )
+                reason = f"the label {pairs[0]!r} may be one number or two"
+                hint = "Pass --label-type float, or --label-separator ','."
+                raise DataError(reason, Place(self._collector.origin), hint=hint)
             self._assumed.append("the comma in a number is a decimal point")
             return LabelNoteReader(decimal_comma=True)
         return LabelNoteReader(separator=self._guess_separator(cells))

@@ -120,7 +120,8 @@ class Journal:
             raise
         finally:
             if not keep:
-                build.discard()
+                for output in build.outputs.values():
+                    output.discard()
                 with suppress(StorageError):  # the error that led here matters more
                     storage.remove(self.path)
 
