@@ -14,7 +14,6 @@ import numpy as np
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.placeholder import Unbound, placeholder_names
-from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.random import base_seeds
 from tfrtool.dataset.step import AUTOTUNE, Step, UnknownSpec
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch, Unbatch
@@ -136,13 +135,12 @@ class Dataset:
         """What `generator(*args)` yields, checked and converted. Each pass calls it anew."""
         if (output_signature is None) == (output_types is None):
             raise StructureError("give output_signature, or output_types with any output_shapes")
-        signature = output_signature
-        if output_signature is None:
+        signature, exact = output_signature, output_signature is None
+        if signature is None:
             signature = specs_from(output_types, output_shapes)
         elif not all(isinstance(spec, TensorSpec) for spec in leaves(signature)):
             raise StructureError("output_signature must be TensorSpecs, in tuples and dicts")
         arguments = tuple(map(to_tensor, () if args is None else args))
-        exact = output_signature is None
         return Dataset(Generated(_callable("generator", generator), arguments, signature, exact))
 
     @staticmethod
@@ -302,10 +300,8 @@ class Dataset:
     @deferrable
     def shard(self, num_shards: int, index: int) -> "Dataset":
         """The elements whose position is `index` modulo `num_shards`."""
-        shards, first = (
-            integer_argument("num_shards", num_shards, 1),
-            integer_argument("index", index, 0),
-        )
+        shards = integer_argument("num_shards", num_shards, 1)
+        first = integer_argument("index", index, 0)
         if first >= shards:
             raise UsageError(f"index must be below num_shards, which is {shards}, not {first}")
         return Dataset(Stride(self._step, first, shards))
@@ -368,7 +364,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         # Printing must not draw from a generator, which may be good for one pass only.
-        probe = not any_step(self._step, lambda step: isinstance(step, Generated))
+        probe = not any(isinstance(step, Generated) for step in self._step.upstream())
         try:
             return f"<Dataset element_spec={self._step.spec(probe)}>"
         except (TfrtoolError, UnknownSpec):

@@ -60,11 +60,8 @@ class FixedLengthRecordDataset(Dataset):
         compression_type: str | None = None,
         num_parallel_reads: int | None = None,
     ) -> None:
-        sizes = {
-            "record_bytes": record_bytes,
-            "header_bytes": header_bytes or 0,
-            "footer_bytes": footer_bytes or 0,
-        }
+        header, footer = header_bytes or 0, footer_bytes or 0
+        sizes = {"record_bytes": record_bytes, "header_bytes": header, "footer_bytes": footer}
         dataset = _unframed(FixedLength, filenames, compression_type, num_parallel_reads, **sizes)
         super().__init__(dataset._step)
 

@@ -1,7 +1,7 @@
 """Items, which cursors pass along: each element with its origin, so errors can name the record."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Protocol, TypeAlias, overload
 
@@ -25,13 +25,11 @@ class Origin(Protocol):
 Item: TypeAlias = tuple[Any, Origin | None, int]
 
 
+@dataclass(slots=True, eq=False)
 class BatchOrigin:
     """Where each row of a batch came from."""
 
-    __slots__ = ("items",)
-
-    def __init__(self, items: Sequence[Item]) -> None:
-        self.items = items
+    items: Sequence[Item]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -48,6 +46,7 @@ def without_elements(origin: Origin | None) -> Origin | None:
     return BatchOrigin([(None, without_elements(each), row) for _, each, row in origin.items])
 
 
+@dataclass(slots=True, eq=False)
 class LazyItems(Sequence[Item]):
     """Records that stay in their blocks, referred to as in BlockRows, until an item is asked for.
 
@@ -55,10 +54,8 @@ class LazyItems(Sequence[Item]):
     object per small record would cost more than parsing it, and would hold the GIL.
     """
 
-    __slots__ = ("blocks", "refs")
-
-    def __init__(self, blocks: dict[int, Block], refs: Array) -> None:
-        self.blocks, self.refs = blocks, refs
+    blocks: dict[int, Block]
+    refs: Array
 
     @classmethod
     def of_block(cls, block: Block) -> "LazyItems":

@@ -12,21 +12,8 @@ from tfrtool.dataset import state as states
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.placeholder import bind
 from tfrtool.dataset.step import Cursor, State, Step, UnknownSpec
-from tfrtool.dataset.structure import (
-    TensorSpec,
-    admits,
-    map_leaves,
-    require_same_nesting,
-    spec_of,
-    specs_from,
-)
-from tfrtool.errors import (
-    FailedPreconditionError,
-    OutOfRangeError,
-    StateError,
-    StructureError,
-    UsageError,
-)
+from tfrtool.dataset.structure import require_declared, spec_of, specs_from
+from tfrtool.errors import FailedPreconditionError, OutOfRangeError, StateError, UsageError
 
 _handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictionary()
 _handle_numbers = count()
@@ -147,17 +134,7 @@ class Iterator:
 
     def _check_dataset(self, step: Step) -> None:
         with suppress(UnknownSpec):  # __next__ checks each element anyway
-            self._check(step.spec(probe=False))
-
-    def _check(self, spec: Any) -> None:
-        def check_leaf(declared: TensorSpec, found: TensorSpec) -> None:
-            if declared.dtype != found.dtype or not admits(declared, found.shape):
-                raise StructureError(
-                    f"the iterator expects {declared}, and the dataset has {found}"
-                )
-
-        require_same_nesting(self._declared_spec, spec)
-        map_leaves(check_leaf, self._declared_spec, spec)
+            require_declared(self._declared_spec, step.spec(probe=False))
 
     def string_handle(self) -> str:
         """A name for this iterator, to pass to a feedable one."""
@@ -174,7 +151,7 @@ class Iterator:
         with self._lock:
             element = self._started().next()
         if self._declared_spec is not None:
-            self._check(spec_of(element))
+            require_declared(self._declared_spec, spec_of(element))
         return element
 
     def get_next(self, handle: str | None = None) -> Any:
@@ -190,7 +167,7 @@ class Iterator:
             raise UsageError(f"{handle!r} is not the handle of an iterator")
         self._check_dataset(source._started().step)
         element = source.get_next()
-        self._check(spec_of(element))
+        require_declared(self._declared_spec, spec_of(element))
         return element
 
     def get_state(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.probe import any_step
 from tfrtool.dataset.step import INFINITE_CARDINALITY, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
@@ -88,7 +87,7 @@ class Partition:
         return next(expanding, -1) + 1
 
     def shards_itself(self, ranks: int) -> bool:
-        return any_step(self._base, lambda step: isinstance(step, Stride) and step.stride == ranks)
+        return ranks in (step.stride for step in self._base.upstream() if isinstance(step, Stride))
 
     def _records_per_rank(self, ranks: int) -> int:
         total = sum(self._counts)

@@ -30,7 +30,6 @@ def placeholder(name: str, dtype: Any = None) -> Any:
     return Placeholder(name, None if dtype is None else as_dtype(dtype))
 
 
-@dataclass(frozen=True, eq=False)
 class Unbound(Step):
     """A call that makes a dataset, put off until its placeholders have values."""
 

@@ -1,6 +1,5 @@
 """Finding shapes and types by running the start of a pipeline, where a function decides them."""
 
-from collections.abc import Callable
 from contextlib import closing
 from functools import reduce
 from typing import Any
@@ -17,7 +16,7 @@ _SAMPLE_SIZE = 4
 def first_elements(step: Step, probe: bool) -> list[Any]:
     if not probe:
         raise UnknownSpec
-    if any_step(step, lambda each: getattr(each, "is_stream", False)):
+    if any(getattr(each, "is_stream", False) for each in step.upstream()):
         raise StructureError("finding the shapes and types would use up part of a stream")
     with closing(step.open(IteratorContext(first_pass=0), None)) as cursor:
         return [element for element, _, _ in cursor.take_fully(_SAMPLE_SIZE)]
@@ -37,7 +36,3 @@ def spec_covering(elements: list[Any]) -> Any:
     if not elements:
         raise StructureError("the dataset is empty, so its shapes and types cannot be found")
     return reduce(common_spec, map(spec_of, elements))
-
-
-def any_step(step: Step, matches: Callable[[Step], bool]) -> bool:
-    return matches(step) or any(any_step(each, matches) for each in step.inputs())

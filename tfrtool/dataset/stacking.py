@@ -7,14 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.dataset.structure import (
-    TensorSpec,
-    leaves,
-    map_leaves,
-    nesting,
-    rebuild_tuple,
-    spec_of,
-)
+from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
 from tfrtool.errors import DataError, DataLossError, StructureError
 from tfrtool.example.arrays import Array, dtype_name, filled, object_array, shape_text, zero_of
 from tfrtool.example.ragged import Ragged, VarLenArray
@@ -33,16 +26,14 @@ def _transposed(elements: Sequence[Any]) -> Any:
     nested = isinstance(first, dict | tuple)
     if nested and len(types) == 1 and len(set(map(len, elements))) == 1:
         if isinstance(first, tuple):
-            return rebuild_tuple(first, [_transposed(part) for part in zip(*elements, strict=True)])
+            return tuple_like(first, [_transposed(part) for part in zip(*elements, strict=True)])
         with suppress(KeyError):  # as many keys, and none missing, means the same keys
             # Visiting each dict once is faster than visiting all of them for each key.
             flat = list(chain.from_iterable(map(each.__getitem__, first) for each in elements))
             return {key: _transposed(flat[at :: len(first)]) for at, key in enumerate(first)}
     if nested or (len(types) > 1 and any(issubclass(each, dict | tuple) for each in types)):
-        found = list(dict.fromkeys(map(nesting, elements)))
-        raise StructureError(
-            f"the elements of a batch differ in nesting: {' and '.join(found[:2])}"
-        )
+        found = " and ".join(list(dict.fromkeys(map(nesting, elements)))[:2])
+        raise StructureError(f"the elements of a batch differ in nesting: {found}")
     return list(elements)
 
 
@@ -85,15 +76,16 @@ def pad_and_stack(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:
     return map_leaves(_pad_values, columns, shapes, fills)
 
 
-def padded_shape(spec: TensorSpec, shape: Any) -> tuple[int | None, ...] | None:
+def padded_spec(spec: TensorSpec, shape: Any) -> TensorSpec:
     if shape is None:
-        return spec.shape
-    wanted = TensorSpec(shape).shape or ()
+        return spec
+    padded = TensorSpec(shape, spec.dtype)
+    wanted = padded.shape or ()
     if spec.shape is not None and len(spec.shape) != len(wanted):
         raise StructureError(
             f"cannot pad the shape {shape_text(spec.shape)} to {shape_text(wanted)}"
         )
-    return wanted
+    return padded
 
 
 def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
@@ -105,7 +97,7 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
     if len(set(map(len, shapes))) > 1 or len(dtypes) > 1:
         raise DataError("cannot pad values of different ranks or dtypes into one batch")
     longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
-    wanted = (None,) * len(longest) if shape is None else padded_shape(spec, shape) or ()
+    wanted = (None,) * len(longest) if shape is None else padded_spec(spec, shape).shape or ()
     sizes = [most if size is None else size for size, most in zip(wanted, longest, strict=True)]
     if any(most > size for most, size in zip(longest, sizes, strict=True)):
         raise DataLossError(
@@ -144,7 +136,7 @@ def rows_of(element: Any, start: int, stop: int) -> list[Any]:
     rows = zip(*columns, strict=True) if columns else [()] * (stop - start)
     if isinstance(element, dict):
         return [dict(zip(element, row, strict=True)) for row in rows]
-    return [rebuild_tuple(element, list(row)) for row in rows]
+    return [tuple_like(element, list(row)) for row in rows]
 
 
 def batched_spec(spec: Any, size: int | None) -> Any:

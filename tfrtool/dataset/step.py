@@ -8,8 +8,8 @@ asked for, so a batch costs a few calls and a single `next()` computes one eleme
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, TypeAlias, cast
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, TypeAlias, cast, dataclass_transform
 
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.items import Item
@@ -68,10 +68,15 @@ class UnknownSpec(Exception):
     """Only running the pipeline would tell the shapes and types of its elements."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Step(ABC):
+    """Every subclass becomes a frozen dataclass that is compared and hashed by identity."""
+
     # What saved iterator states call this step. It must never change, even if the class is renamed.
     saved_name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
 
     @abstractmethod
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
@@ -87,13 +92,17 @@ class Step(ABC):
     def inputs(self) -> Sequence["Step"]:
         return ()
 
+    def upstream(self) -> list["Step"]:
+        """This step and all the steps that feed it."""
+        return [self, *(each for step in self.inputs() for each in step.upstream())]
+
     def seedings(self) -> list[Seeding]:
         """The Seeding of each shuffle up to this step. One that is used twice comes twice."""
         return [seeding for step in self.inputs() for seeding in step.seedings()]
 
     def arguments(self) -> Iterator[object]:
         """The settings that saved states record, in field order. A function gives its name."""
-        for each in fields(self):
+        for each in fields(cast(Any, self)):
             value = getattr(self, each.name)
             if each.compare and not isinstance(value, Step):
                 yield getattr(value, "__name__", "function") if callable(value) else value
@@ -119,7 +128,6 @@ class Step(ABC):
         return getattr(spec, "shape", None) == () and spec.dtype == object
 
 
-@dataclass(frozen=True, eq=False)
 class Transformation(Step):
     """A step with one input. By default it changes neither the elements nor their number."""
 

@@ -1,5 +1,6 @@
 """Elements (NumPy values, the leaves, nested in tuples and dicts), their specs and conversion."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,8 @@ from tfrtool.example.arrays import BYTES, Array, DType, as_dtype, dtype_name, ob
 from tfrtool.example.ragged import Ragged, VarLenArray
 
 _INT32 = np.iinfo(np.int32)
-_SCALARS = frozenset(
-    {bytes, Ragged, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}  # left as they are
-)
+# The types that `to_element` leaves as they are.
+_SCALARS = frozenset({bytes, Ragged, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")})
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -67,11 +67,11 @@ def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
         if not all(isinstance(other, tuple) and len(other) == len(first) for other in others):
             raise _different_nesting(first, others)
         parts = [map_leaves(function, *group) for group in zip(first, *others, strict=True)]
-        return rebuild_tuple(first, parts)
+        return tuple_like(first, parts)
     return function(first, *others)
 
 
-def rebuild_tuple(model: Any, parts: list[Any]) -> Any:
+def tuple_like(model: Any, parts: list[Any]) -> Any:
     return type(model)(*parts) if hasattr(model, "_fields") else tuple(parts)
 
 
@@ -96,7 +96,7 @@ def _different_nesting(first: Any, others: tuple[Any, ...]) -> StructureError:
     return StructureError(f"the nesting differs: {' against '.join(list(found)[:2])}")
 
 
-def require_same_nesting(first: Any, second: Any) -> None:
+def _require_same_nesting(first: Any, second: Any) -> None:
     if nesting(first) != nesting(second):
         raise _different_nesting(first, (second,))
 
@@ -112,8 +112,19 @@ def spec_of(element: Any) -> Any:
 
 
 def common_spec(first: Any, second: Any) -> Any:
-    require_same_nesting(first, second)
+    _require_same_nesting(first, second)
     return map_leaves(_widened, first, second)
+
+
+def require_declared(declared: Any, found: Any) -> None:
+    """Refuse a dataset's specs unless they fit those that an iterator was declared with."""
+
+    def check_leaf(wanted: TensorSpec, spec: TensorSpec) -> None:
+        if wanted.dtype != spec.dtype or not admits(wanted, spec.shape):
+            raise StructureError(f"the iterator expects {wanted}, and the dataset has {spec}")
+
+    _require_same_nesting(declared, found)
+    map_leaves(check_leaf, declared, found)
 
 
 def specs_from(types: Any, shapes: Any = None) -> Any:
@@ -128,7 +139,7 @@ def to_element(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
     if isinstance(value, tuple):
-        return rebuild_tuple(value, [to_element(part) for part in value])
+        return tuple_like(value, [to_element(part) for part in value])
     if isinstance(value, dict | Mapping):
         if _SCALARS.issuperset(map(type, value.values())):
             return dict(value)
@@ -149,16 +160,13 @@ def to_tensor(value: Any) -> Any:
     if not hasattr(value, "__array__"):
         raise _not_a_tensor(type(value).__name__)
     array = value if isinstance(value, np.ndarray) else np.asarray(value)
-    if array.dtype.kind in "SU" or (array.dtype == object and not _needs_no_conversion(array)):
+    # An object array may stay if it holds only bytes, or arrays that could not be stacked.
+    unconverted = array.dtype == object and set(map(type, array.flat)) - {bytes, np.ndarray}
+    if array.dtype.kind in "SU" or unconverted:
         array = _from_python(array.tolist())
     elif array.dtype.kind not in "biufcO":
         raise _not_a_tensor(array.dtype.name)
     return array if array.ndim else array[()]
-
-
-def _needs_no_conversion(objects: Array) -> bool:
-    """Whether an object array holds only bytes, or arrays that could not be stacked."""
-    return set(map(type, objects.flat)) <= {bytes, np.ndarray}
 
 
 def _from_python(value: Any) -> Array:
@@ -222,6 +230,29 @@ def read_only(element: Any) -> Any:
         return leaf
 
     return map_leaves(protect, element)
+
+
+def digest(element: Any) -> str:
+    """A short hash of an element's nesting and values."""
+    hasher = hashlib.sha256(nesting(element).encode())
+
+    def add(leaf: Any) -> None:
+        if isinstance(leaf, Ragged):
+            add(leaf.values)
+            add(leaf.row_splits)
+        elif isinstance(leaf, bytes):
+            hasher.update(b"%d:%b" % (len(leaf), leaf))
+        else:
+            hasher.update(f"{leaf.dtype.str}{leaf.shape}".encode())
+            if leaf.dtype == BYTES:
+                for part in leaf.flat:
+                    add(part)
+            else:
+                hasher.update(np.ascontiguousarray(leaf).reshape(-1).view(np.uint8).data)
+
+    for leaf in leaves(element):
+        add(leaf)
+    return hasher.hexdigest()[:16]
 
 
 def call_with(function: Callable[..., Any], element: Any) -> Any:

@@ -6,6 +6,7 @@ list. A *verdict* says what a payload turned out to be: an Example, a SequenceEx
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +21,11 @@ from tfrtool.records.block_rows import BlockRows
 _BYTES, _INT64 = Kind.BYTES, Kind.INT64  # looking up an enum's member is slow
 
 
+@dataclass(slots=True, eq=False)
 class Column:
     """A row that lacks the feature has no cell. Each kind's values lie end to end, cell by cell."""
 
-    __slots__ = ("raw",)
-
-    def __init__(self, raw: RawColumn) -> None:
-        self.raw = raw
+    raw: RawColumn
 
     def __len__(self) -> int:
         return self.raw.cell_count

@@ -50,9 +50,7 @@ def encode_features(
     _check_size(sum(map(_min_encoded_size, (*features.values(), *steps))))
     features = {name: features[name] for name in sorted(features, key=_key_order)}
     if feature_lists is not None:
-        feature_lists = {
-            name: feature_lists[name] for name in sorted(feature_lists, key=_key_order)
-        }
+        feature_lists = {key: feature_lists[key] for key in sorted(feature_lists, key=_key_order)}
     try:
         payload = messages.serialize(features, feature_lists)
     except messages.EncodeError:

@@ -15,7 +15,7 @@ from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.dataset.structure import leaves
 from tfrtool.decoders.raw import decode_raw
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
-from tfrtool.example.arrays import Array, as_dtype
+from tfrtool.example.arrays import Array, as_dtype, fixed_sizes
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
@@ -107,13 +107,12 @@ def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
     return _arranged(TFRecordDataset(inputs), options).parse(schema).prefetch(2)
 
 
-@dataclass(frozen=True, eq=False)
 class _BegunRecords(Records):
     """Streams that schema inference has begun to read, and that cannot be opened again."""
 
     blocks: Iterator[Block] = field(compare=False)
 
-    def read(self, path: str, start: Position) -> Pieces:
+    def read(self, path: str, size: int | None, start: Position) -> Pieces:
         for block in self.blocks:  # the first call gives them all
             yield items_of(block.payloads(), block)
 
@@ -121,7 +120,8 @@ class _BegunRecords(Records):
 def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -> Dataset:
     """Read records of `size` bytes, and cut each into the schema's features."""
     fields = (load_schema(options.schema) or Schema.load(f"record:raw-uint8[{size}]")).features
-    if any(each.decode != "raw" or not _is_fixed(each.shape) for each in fields.values()):
+    shapes = [each.shape if each.decode == "raw" else None for each in fields.values()]
+    if any(shape is None or len(fixed_sizes(shape)) < len(shape) for shape in shapes):
         raise SchemaError(
             "a fixed-length record is cut into raw features of fixed shape",
             hint="Write them in order, as in label:raw-uint8,image:raw-uint8[3,32,32].",
@@ -146,7 +146,3 @@ def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -
 
     header, footer = options.header_bytes or 0, options.footer_bytes or 0
     return _arranged(FixedLengthRecordDataset(files, size, header, footer), options).map(cut)
-
-
-def _is_fixed(shape: tuple[Any, ...] | None) -> bool:
-    return shape is not None and all(isinstance(size, int) for size in shape)

@@ -10,11 +10,10 @@ from tfrtool.dataset import stacking
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, LazyItems
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
-from tfrtool.dataset.structure import TensorSpec, map_leaves
+from tfrtool.dataset.structure import map_leaves
 from tfrtool.example.arrays import object_array
 
 
-@dataclass(frozen=True, eq=False)
 class Batch(Transformation):
     saved_name = "Batch"
     size: int
@@ -44,7 +43,6 @@ class Batch(Transformation):
         return available // self.size if self.drop_remainder else -(-available // self.size)
 
 
-@dataclass(frozen=True, eq=False)
 class PaddedBatch(Batch):
     saved_name = "PaddedBatch"
     shapes: Any
@@ -55,40 +53,32 @@ class PaddedBatch(Batch):
 
     def row_spec(self, probe: bool) -> Any:
         spec = self.input.spec(probe)
-        if self.shapes is None:
-            return spec
-        return map_leaves(
-            lambda leaf, shape: TensorSpec(stacking.padded_shape(leaf, shape), leaf.dtype),
-            spec,
-            self.shapes,
-        )
+        return spec if self.shapes is None else map_leaves(stacking.padded_spec, spec, self.shapes)
 
 
+@dataclass(eq=False)
 class _BatchCursor(InputCursor):
-    def __init__(self, step: Batch, input: Cursor) -> None:
-        super().__init__(input)
-        self._step = step
+    step: Batch
+    input: Cursor
 
     def take(self, count: int) -> Sequence[Item]:
-        step = self._step
-        items = self.input.take_fully(step.size)
-        if len(items) < (step.size if step.drop_remainder else 1):
+        items = self.input.take_fully(self.step.size)
+        if len(items) < (self.step.size if self.step.drop_remainder else 1):
             return []
         if isinstance(items, LazyItems):  # only when `parse` comes next, so no array is needed
             return [(items.payloads(), items.without_data(), WHOLE_BATCH)]
         elements, origin = list(map(itemgetter(0), items)), BatchOrigin(items)
         try:
-            return [(step.join(elements), origin, WHOLE_BATCH)]
+            return [(self.step.join(elements), origin, WHOLE_BATCH)]
         except stacking.UnequalShapes as error:
             error.place = origin.place(error.row)
             raise
 
     def skip(self, count: int) -> int:
-        batches, rest = divmod(self.input.skip(count * self._step.size), self._step.size)
-        return batches + (rest > 0 and not self._step.drop_remainder)
+        batches, rest = divmod(self.input.skip(count * self.step.size), self.step.size)
+        return batches + (rest > 0 and not self.step.drop_remainder)
 
 
-@dataclass(frozen=True, eq=False)
 class Unbatch(Transformation):
     saved_name = "Unbatch"
 
@@ -123,14 +113,9 @@ class _UnbatchCursor(InputCursor):
         start, self._row = self._row, min(self._row + count, self._length)
         # Each row gets its own record's place, if the batch still has one row per record.
         records = len(origin) if isinstance(origin, BatchOrigin | LazyItems) else None
-        return [
-            (
-                element,
-                origin,
-                row if records == self._length and own_row == WHOLE_BATCH else own_row,
-            )
-            for row, element in enumerate(stacking.rows_of(batch, start, self._row), start)
-        ]
+        per_record = records == self._length and own_row == WHOLE_BATCH
+        rows = enumerate(stacking.rows_of(batch, start, self._row), start)
+        return [(element, origin, row if per_record else own_row) for row, element in rows]
 
     def state(self) -> State:
         return {"input": self._before, "row": self._row}

@@ -3,7 +3,7 @@
 import json
 from collections import namedtuple
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import Any
 
@@ -29,7 +29,6 @@ from tfrtool.records.writer import RecordWriter
 _FORMAT_KEY = "tfrtool_cache_v1"
 
 
-@dataclass(frozen=True, eq=False)
 class Cache(Transformation):
     """Its input is always read as pass 0, so that a resumed iterator caches the same order."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
@@ -30,8 +29,7 @@ class _ChainCursor(InputCursor):
         self._gave_any: bool = state["fruitful"] if state else False  # in the current part
         if state:  # the shuffles in later parts must get the pass numbers that they would have had
             context.passes.update(zip(step.seedings(), state["passes"], strict=True))
-        part = step.part(self._number)
-        if part is None:
+        if (part := step.part(self._number)) is None:
             raise IndexError(f"no part {self._number}")
         super().__init__(part.open(context, state and state["input"]))
 
@@ -69,7 +67,6 @@ class _ChainCursor(InputCursor):
         }
 
 
-@dataclass(frozen=True, eq=False)
 class Repeat(Transformation):
     saved_name = "Repeat"
     passes_lazy_items = True
@@ -88,7 +85,6 @@ class Repeat(Transformation):
         return available if available < 0 else available * self.count
 
 
-@dataclass(frozen=True, eq=False)
 class Concatenate(Step):
     saved_name = "Concatenate"
     first: Step
@@ -133,7 +129,6 @@ class _ConcatenateCursor(_ChainCursor):
         return items
 
 
-@dataclass(frozen=True, eq=False)
 class Zip(Step):
     saved_name = "Zip"
     parts: Any  # steps, nested as the elements will be
@@ -177,9 +172,7 @@ def _shuffles(step: Step) -> set[Seeding]:
 
 def _reopens_a_shuffle(step: Step) -> bool:
     """Whether it starts passes of a shuffle part way. A resume could number those differently."""
-    if isinstance(step, _Chain):
-        return bool(_shuffles(step))
-    return any(map(_reopens_a_shuffle, step.inputs()))
+    return any(_shuffles(each) for each in step.upstream() if isinstance(each, _Chain))
 
 
 class _ZipCursor(Cursor):

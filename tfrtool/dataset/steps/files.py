@@ -5,7 +5,7 @@ from abc import abstractmethod
 from array import array
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import accumulate, repeat
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -47,15 +47,13 @@ class Position(NamedTuple):
         return Place(path, self.first + self.record, self.offset, self.record)
 
 
-@dataclass(frozen=True, eq=False)
 class FileSource(Step):
     files: Inputs
     used_streams: set[str] = field(default_factory=set, compare=False, kw_only=True)
-    # Each file's size when it was opened, so that `read` need not ask a bucket again.
-    sizes: dict[str, int | None] = field(default_factory=dict, compare=False, kw_only=True)
 
     @abstractmethod
-    def read(self, path: str, start: Position) -> Pieces: ...
+    def read(self, path: str, size: int | None, start: Position) -> Pieces:
+        """The records from `start`. `size` is passed so that a bucket is not asked for it again."""
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         return _FileCursor(self, context, Position(**state) if state else Position())
@@ -119,12 +117,8 @@ class _FileCursor(Cursor):
     def state(self) -> State:
         if (block := self._block) is None:
             return self._start._asdict()
-        return {
-            "file": self._file,
-            "first": block.first - block.first_in_file,
-            "record": block.first_in_file + self._row,
-            "offset": block.offset(self._row),
-        }
+        first, record = block.first - block.first_in_file, block.first_in_file + self._row
+        return Position(self._file, first, record, block.offset(self._row))._asdict()
 
     def close(self) -> None:
         self._pieces.close()
@@ -139,10 +133,9 @@ def _all_pieces(
             hint = "Save it to a file, or add cache()."
             raise UsageError(f"{Place(path)} is a stream, and can be read only once", hint=hint)
         info = storage.info(path)
-        source.sizes[path] = info.size if info else None
         if info and info.size is None:
             source.used_streams.add(path)
-        with closing(source.read(path, start)) as pieces:
+        with closing(source.read(path, info.size if info else None, start)) as pieces:
             for items, block in pieces:
                 next_first = block.first + len(block)
                 if items:
@@ -150,7 +143,6 @@ def _all_pieces(
         start = Position(file + 1, next_first)
 
 
-@dataclass(frozen=True, eq=False)
 class Records(FileSource):
     saved_name = "Records"
     lazy: bool = field(default=False, compare=False, kw_only=True)
@@ -158,10 +150,10 @@ class Records(FileSource):
     def lazily(self) -> Step:
         return replace(self, lazy=True)
 
-    def read(self, path: str, start: Position) -> Pieces:
+    def read(self, path: str, size: int | None, start: Position) -> Pieces:
         reader = FileReader(path, self.files, start.first)
         blocks = reader.blocks(start.offset, start.record)
-        if (self.sizes[path] or 0) > _READ_AHEAD_FROM:
+        if (size or 0) > _READ_AHEAD_FROM:
             blocks = read_ahead(blocks, depth=4)  # reading and checking need no GIL
         with closing(blocks):
             for block in blocks:
@@ -171,7 +163,6 @@ class Records(FileSource):
                     yield items_of(block.payloads(), block)
 
 
-@dataclass(frozen=True, eq=False)
 class Unframed(FileSource):
     """A file whose records are cut from its bytes by some rule, with no checksums."""
 
@@ -184,7 +175,7 @@ class Unframed(FileSource):
     def detect(self, path: str, head: bytes) -> str:
         return choose_compression(path, self.compression)
 
-    def read(self, path: str, start: Position) -> Pieces:
+    def read(self, path: str, size: int | None, start: Position) -> Pieces:
         stream = ByteStream(path, detect=lambda head: self.detect(path, head))
         at, rest = start, b""
         with closing(stream.chunks(at.offset)) as chunks:
@@ -205,7 +196,6 @@ class Unframed(FileSource):
                 rest = rest[bounds[-1] :]
 
 
-@dataclass(frozen=True, eq=False)
 class Lines(Unframed):
     saved_name = "Lines"
 
@@ -225,18 +215,16 @@ class Lines(Unframed):
         return [line.replace(b"\r", b"") for line in lines] if b"\r" in data else lines, bounds
 
 
-@dataclass(frozen=True, eq=False)
 class FixedLength(Unframed):
     saved_name = "FixedLength"
     record_bytes: int
     header_bytes: int
     footer_bytes: int
 
-    def read(self, path: str, start: Position) -> Pieces:
-        size = self.sizes[path]
+    def read(self, path: str, size: int | None, start: Position) -> Pieces:
         if size is not None and self.detect(path, b"") == "none":
             self._check_body(size - self.header_bytes - self.footer_bytes, Place(path))
-        yield from super().read(path, start)
+        yield from super().read(path, size, start)
 
     def _check_body(self, size: int, at: Place) -> None:
         hint = "Check the record, header and footer sizes, and that the file is whole."

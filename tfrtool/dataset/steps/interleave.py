@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -31,7 +31,6 @@ from tfrtool.dataset.structure import call_with, common_spec
 from tfrtool.errors import StateError, StructureError
 
 
-@dataclass(frozen=True, eq=False)
 class Interleave(Transformation):
     saved_name = "Interleave"
     function: Callable[..., Any]
@@ -44,7 +43,7 @@ class Interleave(Transformation):
         return [*super().seedings(), self.seeding]
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        cursor = _InterleaveCursor(self, context, self.open_input(context, state), state)
+        cursor = _InterleaveCursor(self, context, state)
         if state:
             with closed_on_error(cursor):
                 cursor.resume(state)
@@ -74,10 +73,8 @@ class _Slot(NamedTuple):
 
 
 class _InterleaveCursor(InputCursor):
-    def __init__(
-        self, step: Interleave, context: IteratorContext, input: Cursor, state: State | None
-    ) -> None:
-        super().__init__(input)
+    def __init__(self, step: Interleave, context: IteratorContext, state: State | None) -> None:
+        super().__init__(step.open_input(context, state))
         self._pass = context.begin_pass(step.seeding, state["pass"] if state else None)
         self._opened: int = state["opened"] if state else 0  # inner datasets so far
         self._step, self._context = step, context
@@ -183,7 +180,6 @@ class _InterleaveCursor(InputCursor):
         super().close()
 
 
-@dataclass(frozen=True, eq=False)
 class FilesInTurn(Interleave):
     """A file source with `num_parallel_reads`."""
 

@@ -4,7 +4,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,8 +14,7 @@ from tfrtool.dataset.probe import first_elements, spec_covering, trial_elements
 from tfrtool.dataset.stacking import batched_spec
 from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.batching import Batch
-from tfrtool.dataset.steps.memory import digest
-from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
+from tfrtool.dataset.structure import TensorSpec, call_with, digest, leaves, map_leaves, to_element
 from tfrtool.errors import NOWHERE, DataError, ParseError, StructureError
 from tfrtool.parallel import worker_count
 from tfrtool.parsing.specs import Parser
@@ -23,6 +22,7 @@ from tfrtool.records.block_rows import BlockRows
 
 # The results for some items, and the error that stopped the rest.
 Outcome: TypeAlias = tuple[list[Item], Exception | None]
+Work: TypeAlias = Callable[[list[Item]], Outcome]
 
 # Handing a task to a thread costs more than a small element does, so they go in groups.
 _MOST_IN_A_TASK = 32
@@ -97,13 +97,7 @@ class _MapCursor(ApplyCursor):
 class _ParallelCursor(InputCursor):
     """Works on groups of items in threads, a bounded distance ahead, and keeps their order."""
 
-    def __init__(
-        self,
-        input: Cursor,
-        work: Callable[[list[Item]], Outcome],
-        threads: int,
-        group_size: int | None = None,
-    ) -> None:
+    def __init__(self, input: Cursor, work: Work, threads: int, group_size: int | None) -> None:
         super().__init__(input)
         self._work, self._threads, self._group_size = work, threads, group_size
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
@@ -155,7 +149,6 @@ class _ParallelCursor(InputCursor):
         super().close()
 
 
-@dataclass(frozen=True, eq=False)
 class Map(Transformation):
     saved_name = "Map"
     function: Callable[..., Any]
@@ -164,7 +157,7 @@ class Map(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input = self.open_input(context, state)
         if threads := _thread_count(self.num_parallel_calls):
-            return _ParallelCursor(input, partial(apply_each, self._apply), threads)
+            return _ParallelCursor(input, partial(apply_each, self._apply), threads, None)
         return _MapCursor(input, self._apply)
 
     def _apply(self, item: Item) -> Item:
@@ -195,7 +188,6 @@ class Map(Transformation):
         return map_leaves(unfix, spec)
 
 
-@dataclass(frozen=True, eq=False)
 class Parse(Transformation):
     saved_name = "Parse"
     parser: Parser

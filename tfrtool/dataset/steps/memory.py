@@ -1,6 +1,5 @@
 """Sources in memory: ranges, arrays and generators."""
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,21 +12,11 @@ from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
 from tfrtool.dataset.step import Cursor, State, Step
-from tfrtool.dataset.structure import (
-    TensorSpec,
-    admits,
-    leaves,
-    map_leaves,
-    nesting,
-    spec_of,
-    to_tensor,
-)
+from tfrtool.dataset.structure import TensorSpec, admits, digest, map_leaves, spec_of, to_tensor
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
-from tfrtool.example.ragged import Ragged
 
 
-@dataclass(frozen=True, eq=False)
 class IndexedSource(Step):
     """A source that can make any element from its index, without making those before it."""
 
@@ -41,34 +30,30 @@ class IndexedSource(Step):
         return IndexCursor(context, items, self.cardinality(), state["index"] if state else 0)
 
 
+@dataclass(eq=False)
 class IndexCursor(Cursor):
-    def __init__(
-        self,
-        context: IteratorContext,
-        items: Callable[[int, int], list[Item]],
-        length: int,
-        index: int,
-    ) -> None:
-        self._context, self._items, self._length, self._index = context, items, length, index
+    context: IteratorContext
+    items: Callable[[int, int], list[Item]]  # makes the items from one index up to another
+    length: int
+    index: int
 
     def take(self, count: int) -> Sequence[Item]:
-        self._context.check_cancelled()
-        start = self._index
-        return self._items(start, self._index) if self.skip(count) else []
+        self.context.check_cancelled()
+        start = self.index
+        return self.items(start, self.index) if self.skip(count) else []
 
     def skip(self, count: int) -> int:
-        count = min(count, self._length - self._index)
-        self._index += count
+        count = min(count, self.length - self.index)
+        self.index += count
         return count
 
     def state(self) -> State:
-        return {"index": self._index}
+        return {"index": self.index}
 
     def close(self) -> None:
-        self._index = self._length
+        self.index = self.length
 
 
-@dataclass(frozen=True, eq=False)
 class Range(IndexedSource):
     saved_name = "Range"
     numbers: range
@@ -84,7 +69,6 @@ class Range(IndexedSource):
         return TensorSpec((), self.dtype)
 
 
-@dataclass(frozen=True, eq=False)
 class Tensors(IndexedSource):
     saved_name = "Tensors"
     value: Any
@@ -102,7 +86,6 @@ class Tensors(IndexedSource):
         yield digest(self.value)
 
 
-@dataclass(frozen=True, eq=False)
 class Slices(Tensors):
     saved_name = "Slices"
 
@@ -116,30 +99,6 @@ class Slices(Tensors):
         return sliced_spec(spec_of(self.value))
 
 
-def digest(element: Any) -> str:
-    """A short hash of an element's nesting and values."""
-    hasher = hashlib.sha256(nesting(element).encode())
-
-    def add(leaf: Any) -> None:
-        if isinstance(leaf, Ragged):
-            add(leaf.values)
-            add(leaf.row_splits)
-        elif isinstance(leaf, bytes):
-            hasher.update(b"%d:%b" % (len(leaf), leaf))
-        else:
-            hasher.update(f"{leaf.dtype.str}{leaf.shape}".encode())
-            if leaf.dtype == BYTES:
-                for part in leaf.flat:
-                    add(part)
-            else:
-                hasher.update(np.ascontiguousarray(leaf).reshape(-1).view(np.uint8).data)
-
-    for leaf in leaves(element):
-        add(leaf)
-    return hasher.hexdigest()[:16]
-
-
-@dataclass(frozen=True, eq=False)
 class Generated(Step):
     saved_name = "Generated"
     generator: Callable[..., Iterable[Any]]
@@ -149,8 +108,7 @@ class Generated(Step):
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         cursor = _GeneratorCursor(self, context)
-        if state:
-            cursor.skip(state["index"])
+        cursor.skip(state["index"] if state else 0)
         return cursor
 
     def spec(self, probe: bool) -> Any:

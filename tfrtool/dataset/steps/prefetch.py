@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from queue import SimpleQueue
 
 from tfrtool.dataset.context import IteratorContext
@@ -16,7 +15,6 @@ _RECORDS_IN_A_GROUP = 256
 _JOIN_SECONDS = 5
 
 
-@dataclass(frozen=True, eq=False)
 class Prefetch(Transformation):
     saved_name = "Prefetch"
     buffer_size: int

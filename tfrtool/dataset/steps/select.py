@@ -1,7 +1,7 @@
 """Steps that leave elements out: take, skip, shard and filter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -38,7 +38,6 @@ class _CountingCursor(InputCursor, Generic[S]):
         return {"input": self.input.state(), "drawn": self.drawn}
 
 
-@dataclass(frozen=True, eq=False)
 class Take(Transformation):
     saved_name = "Take"
     passes_lazy_items = True
@@ -63,7 +62,6 @@ class _TakeCursor(_CountingCursor[Take]):
         return self.pass_over(min(count, self.step.count - self.drawn))
 
 
-@dataclass(frozen=True, eq=False)
 class Stride(Transformation):
     """Every `stride`th element from number `first`: both `skip` and `shard`."""
 
@@ -89,7 +87,6 @@ class _StrideCursor(_CountingCursor[Stride]):
         return self.draw(count if stride == 1 else 1)
 
 
-@dataclass(frozen=True, eq=False)
 class Filter(Transformation):
     saved_name = "Filter"
     predicate: Callable[..., Any]

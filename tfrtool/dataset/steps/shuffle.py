@@ -8,7 +8,7 @@ Resuming replays the draws to learn which input positions were in the queue, and
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import groupby, repeat
 
@@ -30,7 +30,6 @@ _MOST_AT_ONCE = 1 << 16
 _LEAST_CHECKPOINT_GAP = 64
 
 
-@dataclass(frozen=True, eq=False)
 class _ShuffleStep(Transformation):
     seeding: Seeding = field(compare=False)
     reshuffle: bool
@@ -49,7 +48,6 @@ class _ShuffleStep(Transformation):
         return number, Draws(pass_seeds(seeds, number) if self.reshuffle else seeds)
 
 
-@dataclass(frozen=True, eq=False)
 class Shuffle(_ShuffleStep):
     saved_name = "Shuffle"
     passes_lazy_items = True
@@ -134,7 +132,6 @@ class _ShuffleCursor(InputCursor):
         return {"input": input_state, **position}
 
 
-@dataclass(frozen=True, eq=False)
 class ShuffleAll(_ShuffleStep):
     """Gives the order of a buffer that holds every record, but reads each by its offset."""
 
