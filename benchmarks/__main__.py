@@ -12,7 +12,6 @@ from benchmarks import growth, scale
 
 class Job(NamedTuple):
     title: str
-    goal: float  # as a multiple of the first peer's rate
     ours: str
     peers: tuple[str, ...]
     tolerance: float = 1e-6  # between the contenders' sums
@@ -23,40 +22,32 @@ _READERS = ("tuned tf.data", "tutorial tf.data", "tfrecord package", "plain read
 _BY_RECORD = "tfrtool, record by record"
 
 JOBS = {
-    "create": Job("`create`: 2,000 JPEGs of 500x375", 3, "tfrtool create", _SCRIPTS, 1e-3),
-    "create_large": Job("`create`: 60 JPEGs of 4000x3000", 10, "tfrtool create", _SCRIPTS, 1e-3),
-    "raw": Job("Raw 128x128x3 to float32, batch 128", 3, "tfrtool", _READERS),
-    "table": Job("40 scalar features, batch 1024", 4, "tfrtool", _READERS),
-    "gzip": Job("The same, gzipped", 3, "tfrtool", ("tuned tf.data", "inflating alone")),
-    "tokens": Job("512 token ids, batch 256", 2.5, "tfrtool", _READERS),
+    "create": Job("`create`: 2,000 JPEGs of 500x375", "tfrtool create", _SCRIPTS, 1e-3),
+    "create_large": Job("`create`: 60 JPEGs of 4000x3000", "tfrtool create", _SCRIPTS, 1e-3),
+    "raw": Job("Raw 128x128x3 to float32, batch 128", "tfrtool", _READERS),
+    "table": Job("40 scalar features, batch 1024", "tfrtool", _READERS),
+    "gzip": Job("The same, gzipped", "tfrtool", ("tuned tf.data", "inflating alone")),
+    "tokens": Job("512 token ids, batch 256", "tfrtool", _READERS),
     "jpeg": Job(
         "JPEG 500x375 to 128x128, batch 64",
-        1,
         "tfrtool",
         ("tuned tf.data", "tutorial tf.data", "JPEG decoding alone"),
         2e-2,  # TensorFlow neither antialiases nor decodes exactly
     ),
-    "read": Job("Payloads, 40 features", 3, "read_records", ("tf.data, batched", "plain read")),
-    "tutorial": Job(
-        "`map(parse_single_example)`, 40 features", 1, _BY_RECORD, ("tutorial tf.data",)
-    ),
+    "read": Job("Payloads, 40 features", "read_records", ("tf.data, batched", "plain read")),
+    "tutorial": Job("`map(parse_single_example)`, 40 features", _BY_RECORD, ("tutorial tf.data",)),
     "tutorial_raw": Job(
-        "`map(parse_single_example)`, raw pixels", 1, _BY_RECORD, ("tutorial tf.data",)
+        "`map(parse_single_example)`, raw pixels", _BY_RECORD, ("tutorial tf.data",)
     ),
-    "twin": Job("40 features, without the C kernel", 1, "tfrtool", ("tfrecord package",)),
+    "twin": Job("40 features, without the C kernel", "tfrtool", ("tfrecord package",)),
     "startup": Job(
         "`inspect` of 100 records, in runs",
-        15,
         "tfrtool inspect",
         ("import tensorflow", "tfrtool --help"),
     ),
-    "statistics": Job("`inspect`, 40 features", 1, "tfrtool inspect", ("tuned tf.data",)),
-    "write": Job(
-        "Writing 40 features from arrays", 30, "encode_examples", ("tf.train.Example loop",)
-    ),
-    "jsonl": Job(
-        "`parse --format jsonl`, 40 features", 20, "tfrtool parse", ("MessageToJson loop",)
-    ),
+    "statistics": Job("`inspect`, 40 features", "tfrtool inspect", ("tuned tf.data",)),
+    "write": Job("Writing 40 features from arrays", "encode_examples", ("tf.train.Example loop",)),
+    "jsonl": Job("`parse --format jsonl`, 40 features", "tfrtool parse", ("MessageToJson loop",)),
 }
 REPORTS = {"growth": growth.report, "scale": scale.report}
 
@@ -90,8 +81,8 @@ def per_second(rate):
 def main(names):
     for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):  # a usual install has neither
         os.environ.pop(name, None)
-    print("| Job | tfrtool, a second | Peer, a second | Ratio | Goal | Others, a second |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| Job | tfrtool, a second | Peer, a second | Ratio | Others, a second |")
+    print("| --- | --- | --- | --- | --- |")
     for name in (name for name in names if name not in REPORTS):
         job = JOBS[name]
         results = {who: measure(name, who) for who in (job.ours, *job.peers)}
@@ -100,14 +91,13 @@ def main(names):
         rest = "; ".join(
             f"{who} {per_second(r)}" for who, r in zip(job.peers[1:], others, strict=True)
         )
-        verdict = f"{job.goal}x" + ("" if ours / peer >= job.goal else ", missed")
         cells = (
             job.title,
             per_second(ours),
             f"{job.peers[0]} {per_second(peer)}",
             f"{ours / peer:.1f}x",
         )
-        print(f"| {' | '.join((*cells, verdict, rest))} |", flush=True)
+        print(f"| {' | '.join((*cells, rest))} |", flush=True)
     for name in (name for name in names if name in REPORTS):
         REPORTS[name]()
 

@@ -1,15 +1,64 @@
 """Build, read, check and reshape TFRecord datasets, without TensorFlow."""
 
-import os
 from importlib import import_module
 
 __version__ = "0.1.0"
 
-# The stub lists the public names, each on a line `from MODULE import NAME as NAME`.
 # A module loads when one of its names is first used, so that `import tfrtool` is instant.
-_STUB = __spec__.loader.get_data(os.path.join(__path__[0], "__init__.pyi")).decode()
-_IMPORTS = [line.split() for line in _STUB.splitlines() if line.startswith("from ")]
-_MODULES = {words[-1]: words[1] for words in _IMPORTS}
+# __init__.pyi lists the same names for type checkers.
+_EXPORTS = {
+    "dataset.dataset": ["Dataset"],
+    "dataset.files": ["FixedLengthRecordDataset", "TFRecordDataset", "TextLineDataset"],
+    "dataset.iterator": ["Iterator"],
+    "dataset.placeholder": ["placeholder"],
+    "dataset.random": ["set_seed"],
+    "dataset.step": ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY"],
+    "dataset.structure": ["TensorSpec"],
+    "errors": [
+        "DataError",
+        "DataLossError",
+        "FailedPreconditionError",
+        "MissingFileError",
+        "OutOfRangeError",
+        "ParseError",
+        "SchemaError",
+        "StateError",
+        "StorageError",
+        "TfrtoolError",
+        "TfrtoolWarning",
+        "UsageError",
+    ],
+    "decoders.raw": ["decode_raw"],
+    "example.decoding": ["decode_example", "decode_sequence_example"],
+    "example.encoding": ["encode_example", "encode_examples", "encode_sequence_example"],
+    "example.ragged": ["Ragged"],
+    "schema.schema": ["Schema"],
+    "parsing.specs": [
+        "FixedLenFeature",
+        "FixedLenSequenceFeature",
+        "VarLenFeature",
+        "parse_example",
+        "parse_single_example",
+        "parse_single_sequence_example",
+    ],
+    "decoders.tensor": ["parse_tensor"],
+    "images.pixel_arrays": ["decode_image"],
+    "records.random_access": ["RecordFile"],
+    "records.reader": ["read_records"],
+    "records.writer": ["RecordWriter", "write_records"],
+    "tasks.count": ["count_records"],
+    "tasks.create": ["create"],
+    "tasks.diff": ["diff"],
+    "tasks.export": ["export"],
+    "tasks.index": ["index"],
+    "tasks.preview": ["preview"],
+    "tasks.repack": ["repack"],
+    "tasks.repair": ["repair"],
+    "tasks.slice": ["slice_records"],
+    "tasks.summarize": ["summarize"],
+    "tasks.validate": ["validate"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted(_MODULES)
 
@@ -19,7 +68,7 @@ def __getattr__(name: str) -> object:
         return import_module("tfrtool.torch")
     if name not in _MODULES:
         raise AttributeError(f"module 'tfrtool' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_MODULES[name]), name)
+    value = globals()[name] = getattr(import_module(f"tfrtool.{_MODULES[name]}"), name)
     return value
 
 

@@ -1,4 +1,3 @@
-# The public names. __init__.py reads them from here, so keep each import on one line.
 from tfrtool.dataset.dataset import Dataset as Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset as FixedLengthRecordDataset
 from tfrtool.dataset.files import TextLineDataset as TextLineDataset

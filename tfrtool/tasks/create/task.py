@@ -1,27 +1,28 @@
-"""`create`: check the arguments, and decide whether the source is images or a table."""
+"""`create`: settle the arguments, then list the images, plan, build and commit."""
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import fields
 
-from tfrtool import storage
+from tfrtool.building.build import Build
+from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination, parse_part
+from tfrtool.building.maker import RecordMaker
+from tfrtool.building.plan import Plan, estimate, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
-from tfrtool.images.formats import image_format
 from tfrtool.images.recipe import Colour, SizeArg
 from tfrtool.packing.splits import SplitArg, check_template, parse_split
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import choose_compression
-from tfrtool.records.sniff import looks_like_text
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sizes import parse_size
+from tfrtool.sources.images.kinds import list_images
+from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.listing import Listing
 from tfrtool.storage import PathArg
-from tfrtool.tasks.create.images import ImageFlags, column_text, create_from_images
-from tfrtool.textio.text_file import is_workbook
-
-_FOLDER_FIRST = "If it lists images, name their folder first: IMAGES LABELS OUTPUT."
+from tfrtool.tasks.create.journal import Journal
+from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
 
 
 def create(
@@ -109,53 +110,65 @@ def create(
         executor=executor,
         progress=progress,
     )
-    arguments = locals()  # each field of ImageFlags is named after one of them
-    flags = ImageFlags(**{field.name: arguments[field.name] for field in fields(ImageFlags)})
-    split_by = column_text(split_by)
-    if labels is None and _is_table(source, schema):
-        from tfrtool.building.table import TableFeed, build_table, estimate_table
+    flags = ImageFlags(
+        path_column=path_column,
+        label_column=label_column,
+        label_type=label_type,
+        label_separator=label_separator,
+        classes=classes,
+        box_frame=box_frame,
+        size=size,
+        fit=fit,
+        resample=resample,
+        mode=mode,
+        threshold=threshold,
+        background=background,
+        dtype=dtype,
+        encode=encode,
+        quality=quality,
+        max_pixels=max_pixels,
+        on_error=on_error,
+        layout=layout,
+        image_key=image_key,
+        label_key=label_key,
+    )
+    request = settle(
+        source, labels, flags, destination, encoding, schema, split, stratify, split_by
+    )
+    if isinstance(request, ImageRequest):
+        return _create_from_images(request)
+    from tfrtool.building.table import build_table, estimate_table
 
-        _refuse_image_flags(source, flags, destination)
-        feed = TableFeed(source, schema, encoding, split, split_by, stratify, seed)
-        return estimate_table(feed, destination) if dry_run else build_table(feed, destination)
-    if schema is not None:
-        raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
-    if stratify is not None:
-        raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
-    return create_from_images(source, labels, encoding, split_by, flags, destination)
-
-
-def _is_table(source: str, schema: SchemaArg | None) -> bool:
-    if storage.is_folder(source):
-        return False
-    from tfrtool.sources.tables.opening import is_table
-
-    found = storage.info(source)
-    if is_table(source) or schema is not None or (found and found.size is None):
-        return True
-    if found:
-        raise UsageError(f"{source} is not a folder of images or a table", hint=_hint_for(source))
-    return False
-
-
-def _hint_for(file: str) -> str:
-    head = storage.read_bytes(file, 1024)
-    if is_workbook(head):
-        return "Save the spreadsheet as CSV."
-    if looks_like_text(head):
-        return f"{_FOLDER_FIRST} If it is a table, end its name in .csv, .tsv or .jsonl."
-    if image_format(head):
-        return "Name the folder that holds the images."
-    return "To make records from other records, use `tfrtool repack`."
+    run = estimate_table if dry_run else build_table
+    return run(request.feed, request.destination)
 
 
-def _refuse_image_flags(table: str, flags: ImageFlags, destination: Destination) -> None:
-    for field in fields(flags):
-        if getattr(flags, field.name) != field.default:
-            flag = field.name.replace("_", "-")
-            reason = f"--{flag} is for images, and {table} is read as a table"
-            raise UsageError(reason, hint=_FOLDER_FIRST)
-    if destination.part or destination.resume:
-        reason = f"--{'part' if destination.part else 'resume'} is for images only"
-        hint = "Leave it out: a table is written in one pass."
-        raise UsageError(reason, hint=hint)
+def _create_from_images(request: ImageRequest) -> Created:
+    destination = request.destination
+    images = list_images(LabelSource(request.folder, request.labels, request.label_options))
+    maker = request.maker_for(images.has_boxes)
+    plan = make_plan(images, destination)
+    class_file = ClassFile(images, request.label_options, destination)
+    if destination.dry_run:
+        created = estimate(plan, images.listing, maker, destination)
+    else:
+        created = _build(plan, images.listing, maker, class_file, destination)
+    created.classes, created.classes_file = dict(images.classes), class_file.path
+    skipped = [*images.skipped, *created.skipped]
+    created.skipped = sorted(skipped, key=lambda each: (each.line or 0, each.path or ""))
+    return created
+
+
+def _build(
+    plan: Plan, listing: Listing, maker: RecordMaker, class_file: ClassFile, to: Destination
+) -> Created:
+    journal = Journal(to, listing.digest(), maker)
+    outputs = {split: to.output(split, journal.token(split)) for split in plan}
+    is_stream = any(output.is_stream for output in outputs.values())
+    resuming = not is_stream and journal.begin(list(plan))
+    build = Build(plan, maker, to, outputs, resuming)
+    with journal.clearing_up(build):
+        build.write_shards(listing.origin)
+        class_file.write()
+        files = build.commit()
+    return build.report(files)
