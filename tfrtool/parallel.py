@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
@@ -34,6 +34,26 @@ def worker_count(jobs: int | None = None) -> int:
     if jobs < 1:
         raise UsageError(f"jobs is {jobs}", hint="Give 1 or more.")
     return jobs
+
+
+def refuse_after_fork(owner: int) -> None:
+    """Raise unless this is the process `owner`. Threads and connections do not survive a fork."""
+    if os.getpid() != owner:
+        raise UsageError(
+            "this iterator was started before a fork, and cannot go on in the child",
+            hint="Make the iterator in the process that uses it.",
+        )
+
+
+@contextmanager
+def unless_forked(clean_up: Callable[[], object]) -> Iterator[None]:
+    """Call `clean_up` after the block, except in a forked child, which lacks our other threads."""
+    owner = os.getpid()
+    try:
+        yield
+    finally:
+        if os.getpid() == owner:
+            clean_up()
 
 
 def run_in_order(
@@ -119,13 +139,11 @@ def read_ahead(source: Generator[T, None, None], depth: int = 2) -> Generator[T,
     def advance() -> tuple[T] | None:
         return next(((item,) for item in source), None)
 
-    context = copy_context()
-    with closing(source), ThreadPoolExecutor(1, thread_name_prefix="tfrtool") as thread:
+    context, owner = copy_context(), os.getpid()
+    thread = ThreadPoolExecutor(1, thread_name_prefix="tfrtool")
+    with unless_forked(source.close), unless_forked(partial(thread.shutdown, cancel_futures=True)):
         pending = deque(thread.submit(context.run, advance) for _ in range(depth))
-        try:
-            while boxed := pending.popleft().result():
-                pending.append(thread.submit(context.run, advance))
-                yield boxed[0]
-        finally:
-            for future in pending:
-                future.cancel()
+        while boxed := pending.popleft().result():
+            pending.append(thread.submit(context.run, advance))
+            yield boxed[0]
+            refuse_after_fork(owner)

@@ -22,6 +22,7 @@ def test_commands_agree_on_a_usual_name(name, workdir, sample_data):
     splits = json.loads((workdir / "old/dataset_info.json").read_text())["splits"]
     assert {split["name"] for split in splits} == {"my_a", name}
 
+    (workdir / "old/dataset_info.json").unlink()
     tfrtool.write_records("in.tfrecord", ROWS)
     with pytest.warns(tfrtool.TfrtoolWarning, match=f"the split '{name}' was not replaced"):
         tfrtool.repack("in.tfrecord", "old/my-{split}.tfrecord", split="a=0.5,b=0.5", force=True)

@@ -122,6 +122,8 @@ def test_a_mangled_features_json_is_refused():
 )
 def test_real_schemas_hold_for_their_data(corpus, name):
     path = corpus / "records" / name
-    assert tfrtool.validate(path.parent, schema=path, strict=True)
+    problems = tfrtool.validate(path.parent, schema=path).problems
+    is_cut = name.startswith("tfds")  # the corpus keeps only the start of that shard
+    assert [problem.kind for problem in problems] == ["tfds_info"] * is_cut
     dataset = tfrtool.TFRecordDataset(path.parent).batch(2).parse(Schema.load(path))
     assert next(iter(dataset))

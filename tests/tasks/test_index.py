@@ -35,6 +35,7 @@ def test_an_index_has_the_offset_and_size_of_each_frame():
     assert sorted(map(Path, result.sidecars)) == sorted(Path("d").glob("*.idx"))
 
 
+@pytest.mark.filterwarnings("ignore:the records were replaced")
 def test_the_reader_takes_an_index_that_spans_blocks_and_notices_when_it_is_stale():
     write("a", *[bytes(300_000)] * 5)
     index("a")

@@ -76,7 +76,8 @@ def test_index_lets_a_range_jump_over_records(workdir):
     (workdir / "bad").write_bytes(flipped(framed(*RECORDS), 2 * FRAME + 14))
     (workdir / "bad.idx").write_text("".join(f"{n * FRAME} {FRAME}\n" for n in range(30)))
     assert sliced("bad", range="20:22") == RECORDS[20:22]
-    assert sliced(["bad", "bad"], range="-2:") == RECORDS[-2:]
+    with pytest.warns(TfrtoolWarning, match="named twice"):
+        assert sliced(["bad", "bad"], range="-2:") == RECORDS[-2:]
 
 
 @pytest.mark.parametrize("text", ["4:5", "-25:-24"])

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
+from tfrtool import storage
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import CONVERSION_WARNINGS, FRAME_GUESSED, RecordMaker
 from tfrtool.building.plan import Plan
@@ -13,7 +14,7 @@ from tfrtool.building.result import Created, CreatedFile
 from tfrtool.building.shard import Receipt, ShardTask
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.parallel import run_in_order
-from tfrtool.records.output import Output
+from tfrtool.records.output import Output, commit_together
 from tfrtool.records.shards import shard_bounds, shard_range
 from tfrtool.sources.images.listing import Listing
 from tfrtool.text import counted
@@ -35,6 +36,7 @@ class Build:
 
     def __post_init__(self) -> None:
         self._receipts: dict[str | None, list[Receipt]] = {split: [] for split in self.plan}
+        self._last_staged: str | None = None  # the file that the commit renames last
 
     def all_receipts(self) -> list[Receipt]:
         return list(chain.from_iterable(self._receipts.values()))
@@ -53,16 +55,23 @@ class Build:
             raise DataError("no image could be read", Place(origin), details=skipped[:10])
 
     def commit(self) -> list[CreatedFile]:
-        files = []
-        if len(self.outputs) > 1:  # a new training set must never lie beside an old test set
-            for output in self.outputs.values():
-                output.remove_replaced()
-        for split, output in self.outputs.items():
-            receipts = self._receipts[split]
-            paths = output.commit(output.part_count or len(receipts))
-            for path, receipt in zip(paths, receipts, strict=True):
-                files.append(CreatedFile(path, split, receipt.records, receipt.size))
-        return files
+        counts = {
+            output: output.part_count or len(self._receipts[split])
+            for split, output in self.outputs.items()
+        }
+        last = list(counts)[-1]
+        self._last_staged = next((each.staged for each in last.renames(counts[last])[-1:]), None)
+        commit_together(self.destination.path, counts)
+        return [
+            CreatedFile(path, split, receipt.records, receipt.size)
+            for split, output in self.outputs.items()
+            for path, receipt in zip(
+                output.own_paths(counts[output]), self._receipts[split], strict=True
+            )
+        ]
+
+    def is_committed(self) -> bool:
+        return self._last_staged is not None and not storage.exists(self._last_staged)
 
     def report(self, files: list[CreatedFile]) -> Created:
         """Add up the shards' receipts, and warn of the conversions that may be unwanted."""

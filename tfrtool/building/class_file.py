@@ -15,8 +15,7 @@ class ClassFile:
     def __init__(self, images: LabelledImages, options: LabelOptions, to: Destination) -> None:
         self.path: str | None = None
         self._should_write = False
-        found = storage.info(to.path)
-        if not images.classes or (found and found.size is None):
+        if not images.classes or storage.is_stream(to.path):
             return
         if images.has_boxes:
             name, text = "label_map.pbtxt", format_label_map(images.classes)

@@ -9,11 +9,13 @@ from fractions import Fraction
 from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.images.formats import image_format
-from tfrtool.packing.splits import PLACEHOLDER, split_path
+from tfrtool.packing.splits import split_path
 from tfrtool.parallel import Progress
 from tfrtool.records import shards
-from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.output import Output
+from tfrtool.records.replacing import refuse_other_file, refuse_other_format, refuse_terminal
 from tfrtool.records.sniff import looks_like_text
+from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.storage import STANDARD_STREAM
 
 _TEXT_NAME = re.compile(r"\.(txt|csv|tsv|lst|jsonl?)(\.gz)?$", re.IGNORECASE)
@@ -55,7 +57,8 @@ class Destination:
             )
         if not self.dry_run:
             refuse_terminal(self.path)
-        _refuse_forgotten_output(self.path)
+        if not storage.is_stream(self.path):
+            _refuse_forgotten_output(self.path)
 
     def split_path(self, split: str | None) -> str:
         return self.path if split is None else split_path(self.path, split)
@@ -68,14 +71,15 @@ class Destination:
             inputs=self.inputs,
             sharded=True if self.shard_size else None,
             token=token,
-            share=self._own_shards(),
+            holds_records=True,
+            share=self.own_shards(),
         )
 
     def builds_shard(self, index: int) -> bool:
-        own = self._own_shards()
+        own = self.own_shards()
         return own is None or index in own
 
-    def _own_shards(self) -> range | None:
+    def own_shards(self) -> range | None:
         """The shards that --part gives this run, or None if it builds them all."""
         if not self.part or not (shard_set := shards.parse_spec(self.path)):
             return None
@@ -91,8 +95,10 @@ class Destination:
 
 
 def _refuse_forgotten_output(path: str) -> None:
+    hint = "Was OUTPUT forgotten? It comes last: tfrtool create IMAGES LABELS OUTPUT"
     head = storage.read_bytes(path, 1024) if storage.size_of(path) else b""
     if looks_like_text(head) or image_format(head) or _TEXT_NAME.search(path):
         kind = "an image" if image_format(head) else "a text file"
-        hint = "Was OUTPUT forgotten? It comes last: tfrtool create IMAGES LABELS OUTPUT"
         raise UsageError(f"the output {path} is {'' if head else 'named like '}{kind}", hint=hint)
+    refuse_other_file(path, hint)
+    refuse_other_format(path)

@@ -15,11 +15,12 @@ from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
 from tfrtool.building.result import Created, CreatedFile
 from tfrtool.errors import DataError, Place, UsageError, warn
-from tfrtool.packing.splits import PLACEHOLDER, Assigner, check_template, fault_in_names
+from tfrtool.packing.splits import Assigner, check_template, fault_in_names
 from tfrtool.parallel import run_in_order
 from tfrtool.records.compression import Deflater
 from tfrtool.records.output import Output
 from tfrtool.records.shards import shard_range
+from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.sources.images.listing import LabelledImages, Listing
 from tfrtool.text import listed
 

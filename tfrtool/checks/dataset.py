@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tfrtool import storage
 from tfrtool.checks.findings import Findings
+from tfrtool.checks.folders import check_folders
 from tfrtool.checks.manifest import ManifestEntry, manifest_differences
 from tfrtool.checks.one_file import FileChecks, FileFindings
 from tfrtool.checks.report import Problem
@@ -72,6 +73,7 @@ def combine_files(
         findings.add_one("missing_shard", "no such file", Place(path))
     for path, reason in () if manifest is None else manifest_differences(manifest, entries):
         findings.add_one("manifest", reason, Place(path))
+    check_folders(findings, inputs, checked)
     total = sum(file.records for file in checked)
     if expected not in (None, total):
         findings.add_one("record_count", f"found {counted(total, 'record')}, not {expected:,}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfrtool.errors import Place
+from tfrtool.records import commits
 from tfrtool.records.scan import InputFile
 from tfrtool.text import counted, printable
 
@@ -23,11 +24,13 @@ _REFETCH = "Copy or download the file again, or keep its intact records with `tf
 # By kind, in the order of a report.
 CHECKS = {
     "missing_shard": Check("missing shard", "Restore the set, or write it again.", "shard"),
+    "unfinished_write": Check("unfinished write", commits.ADVICE, "file"),
     "not_tfrecord": Check("not a TFRecord file", unit="file"),
     "damage": Check("damaged data", _REFETCH, "place"),
     "truncated": Check("cut short", _REFETCH, "file"),
     "record_size": Check("record over the size limit", "If it is right, raise --max-record-size."),
     "manifest": Check("differs from the manifest", unit="file"),
+    "tfds_info": Check("differs from dataset_info.json", unit="file"),
     "record_count": Check("wrong number of records", unit=""),
     "not_example": Check("not an Example"),
     "mixed_kinds": Check("stored as different kinds"),
@@ -50,6 +53,8 @@ CHECKS = {
     "not_finite": Check("NaN or infinity", severity=WARNING),
     "empty_image": Check("empty image", severity=WARNING),
     "mixed_payloads": Check("Examples among other payloads", severity=WARNING),
+    "unchecked_folder": Check("subfolder not checked", "Name it too.", "folder", WARNING),
+    "tfds_info_unread": Check("dataset_info.json not checked", unit="", severity=WARNING),
     "empty": Check("no records", unit="", severity=WARNING),
 }
 

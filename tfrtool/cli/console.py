@@ -28,12 +28,24 @@ _bars: list[Any] = []
 
 
 def prepare_streams() -> None:
-    """Never fail on a character that the console's encoding lacks."""
+    """Stand in for closed streams, and never fail on a character that the console lacks."""
+    _replace_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if os.name == "nt":
         os.system("")  # this turns on colour codes in the classic console
+
+
+def _replace_closed_streams() -> None:
+    """After `>&-`, the next file to be opened would take standard output's place.
+
+    Input and output get a descriptor that is open the wrong way, so that using them still fails.
+    """
+    for name, flag in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            stream = os.fdopen(os.open(os.devnull, flag), "r" if name == "stdin" else "w")
+            setattr(sys, name, stream)
 
 
 def is_terminal() -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tfrtool import storage
 from tfrtool.dataset.dataset import DEFAULT_CYCLE_LENGTH, Dataset, deferrable, integer_argument
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.files import FixedLength, Lines, Records
@@ -82,7 +83,7 @@ def _unframed(
         return files.interleave(
             lambda name: _unframed(source_class, name, compression, None, **sizes), _cycle(reads)
         )
-    paths = tuple(path for name in as_names(files) for path in match_files(name))
+    paths = tuple(storage.pin(path) for name in as_names(files) for path in match_files(name))
     if compression is not None:
         compression = choose_compression("", compression)
     sizes = {

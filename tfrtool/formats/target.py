@@ -20,7 +20,8 @@ from tfrtool.formats.frames import (
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
 from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.output import Output
+from tfrtool.records.replacing import refuse_terminal
 from tfrtool.records.spool import Spool
 from tfrtool.schema.schema import Schema, SchemaArg
 from tfrtool.stats.inference import resolve_schema
@@ -113,7 +114,7 @@ class Target:
 
     @contextmanager
     def _open(self, binary: Iterable[str], bare_name: str | None = None) -> Iterator[WriteJob]:
-        with self._output as output:
+        with self._output.claim(), self._output as output:
             with output.open() as stream:
                 yield WriteJob(
                     stream, self._is_gzip, self._verbatim, self._screen, binary, bare_name

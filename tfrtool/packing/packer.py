@@ -24,20 +24,20 @@ from itertools import islice
 from threading import Event
 from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
-from tfrtool import storage
 from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.packing.cutting import ShardPlanner
 from tfrtool.packing.routing import Router, fault_in_splits
 from tfrtool.packing.runs import SortedRun
 from tfrtool.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
-from tfrtool.packing.splits import PLACEHOLDER, check_template, split_path
+from tfrtool.packing.splits import check_template, split_path
 from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records.compression import choose_compression
-from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.output import Output, claiming, commit_together
+from tfrtool.records.replacing import refuse_terminal
 from tfrtool.records.scan import stoppable
 from tfrtool.records.scratch import Scratch, write_part
-from tfrtool.records.split_names import USUAL_SPLITS
-from tfrtool.records.writer import WrittenFile, commit_parts
+from tfrtool.records.split_names import USUAL_SPLITS, common_folder
+from tfrtool.records.writer import WrittenFile, written_files
 from tfrtool.sizes import parse_size
 from tfrtool.storage import PathArg
 from tfrtool.text import listed
@@ -97,14 +97,19 @@ class Packer:
         self._shard_size = None if shard_size is None else parse_size(shard_size)
         self._compression = choose_compression(self._template, compression)
         self._new_output = partial(
-            Output, force=force, inputs=tuple(inputs), sharded=True if self._shard_size else None
+            Output,
+            force=force,
+            inputs=tuple(inputs),
+            sharded=True if self._shard_size else None,
+            holds_records=True,
         )
         names = router.share_names if router.is_splitting else [NO_SPLIT]
         self._outputs = {name: self._output_of(name) for name in names}
         sample = next(iter(self._outputs.values()), None) or self._new_output(self._template)
         self._to_stream = sample.is_stream
+        self._to_claim = list(self._outputs.values()) or [sample]
         self.is_direct = seed is None and not router.is_splitting and sample.part_count == 1
-        folder = storage.split(self._template.partition(PLACEHOLDER)[0])[0]
+        folder = common_folder(self._template)[0]
         self._scratch = Scratch(tempfile.gettempdir() if self._to_stream else folder)
         self._runs: dict[str, list[SortedRun]] = {}
         self._direct_records = self._run_bytes = 0
@@ -139,19 +144,17 @@ class Packer:
             {NO_SPLIT: [self._direct_records]} if self.is_direct else self._write_shards(progress)
         )
         self._scratch.discard()
-        if len(counts) > 1:
-            self._remove_old_splits()
-        files = {name: commit_parts(self._outputs[name], counts[name]) for name in counts}
+        parts = {self._outputs[name]: len(counts[name]) for name in counts}
+        if commit_together(self._template, parts) and len(counts) > 1:
+            self._warn_of_old_splits()
+        files = {name: written_files(self._outputs[name], counts[name]) for name in counts}
         splits = {name: each for name, each in files.items() if name != NO_SPLIT}
         for name in splits:
             if not sum(counts[name]):
                 warn(f"the split {name!r} got no records")
         return Written([file for each in files.values() for file in each], splits)
 
-    def _remove_old_splits(self) -> None:
-        """Remove the old splits before any commit, so that old and new ones are never mixed."""
-        if not [path for output in self._outputs.values() for path in output.remove_replaced()]:
-            return
+    def _warn_of_old_splits(self) -> None:
         for name in USUAL_SPLITS:
             with suppress(UsageError):  # that path is a folder or an input
                 if name not in self._outputs and (left := self._output_of(name).existing()):
@@ -166,6 +169,7 @@ class Packer:
             if fault := fault_in_splits(sorted(self._runs), len(self._runs)):
                 raise DataError(f"--split-by: {fault}")
             self._outputs = {name: self._output_of(name) for name in sorted(self._runs)}
+            self._claims.enter_context(claiming(self._outputs.values()))
         shuffled, size = self._seed is not None, self._shard_size
         planners = [
             ShardPlanner(self._runs.get(name, []), shuffled, output.part_count, size, self._scratch)
@@ -202,11 +206,12 @@ class Packer:
         return self._cleanup.enter_context(closing(results))
 
     def __enter__(self) -> Self:
-        self._cleanup = ExitStack()
+        self._cleanup, self._claims = ExitStack(), ExitStack()
+        self._claims.enter_context(claiming(self._to_claim))
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
-        with self._scratch, ExitStack() as stack:
+        with self._claims, self._scratch, ExitStack() as stack:
             # Remove staged files: those of a failure, or of attempts that an executor abandoned.
             if error_type or self._executor:
                 for output in self._outputs.values():

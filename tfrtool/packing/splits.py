@@ -8,10 +8,10 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from tfrtool.errors import UsageError
+from tfrtool.records.split_names import PLACEHOLDER
 
 SplitArg: TypeAlias = str | Mapping[str, float]
 
-PLACEHOLDER = "{split}"
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 _SHARE = re.compile(r"([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20}|[0-9.]{1,20}e-[0-9]{1,2})( *%)?")

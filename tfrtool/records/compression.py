@@ -132,12 +132,11 @@ class Deflater:
 
     def write(self, data: bytes) -> None:
         # The output depends on how the input is cut, so it is always cut in the same places.
-        self._pending += data
-        whole = len(self._pending) - len(self._pending) % _DEFLATED_CHUNK
-        for start in range(0, whole, _DEFLATED_CHUNK):
-            piece = self._pending[start : start + _DEFLATED_CHUNK]
-            self._stream.write(self._compressor.compress(piece))
-        del self._pending[:whole]
+        view = memoryview(data)
+        while len(view) >= (room := _DEFLATED_CHUNK - len(self._pending)):
+            self._stream.write(self._compressor.compress(self._pending + view[:room]))
+            self._pending, view = bytearray(), view[room:]
+        self._pending += view
 
     def finish(self) -> None:
         self._stream.write(self._compressor.compress(self._pending) + self._compressor.flush())

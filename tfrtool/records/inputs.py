@@ -8,28 +8,22 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from tfrtool import storage
-from tfrtool.errors import MissingFileError, UsageError, check_choice
-from tfrtool.records import shards
-from tfrtool.records.compression import starts_with_record
+from tfrtool.errors import MissingFileError, UsageError, check_choice, warn
+from tfrtool.records import commits, shards
+from tfrtool.records.commits import UnfinishedCommit
+from tfrtool.records.file_types import is_sidecar
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sizes import parse_size
-from tfrtool.storage import PathArg
+from tfrtool.storage import FileInfo, PathArg
 from tfrtool.text import counted, listed, suggestion
 
 MAX_RECORD_SIZE = 2**31
 ON_DAMAGE = ("raise", "skip")
 
-_SIDECAR = re.compile(
-    r"(^(readme|licen[cs]e|notice|copying|makefile|\w+sums|thumbs\.db|desktop\.ini)"
-    r"|\.(idx|index|tfindex|jsonl?|pbtxt|pb|txt|md|csv|tsv|toml|ya?ml|xml|html?|log|crc|md5"
-    r"|sha\d+|py|sh|ipynb|png|jpe?g|pdf|np[yz]|parquet|config))$",
-    re.IGNORECASE,
-)
-
 
 @dataclass(frozen=True)
 class Inputs:
-    """Resolved record files, in order, and how to read them."""
+    """Resolved record files, in order, and how to read them. Each is pinned to its version."""
 
     paths: tuple[str, ...]
     max_record_size: int = MAX_RECORD_SIZE
@@ -37,13 +31,14 @@ class Inputs:
     sets: tuple[tuple[str, tuple[str, ...]], ...] = ()
     on_damage: str = "raise"
     missing: tuple[str, ...] = ()  # the shards that are not there, where gaps were allowed
+    folders: tuple[str, ...] = ()  # those that were named as inputs
 
     def __post_init__(self) -> None:
         check_choice("on_damage value", self.on_damage, ON_DAMAGE)
 
     def only(self, paths: Iterable[str]) -> "Inputs":
         """The same reading options for other files."""
-        return replace(self, paths=tuple(paths), sets=(), missing=())
+        return replace(self, paths=tuple(paths), sets=(), missing=(), folders=())
 
     def total_size(self) -> int | None:
         """Bytes on disk, or None when a pipe is among the files."""
@@ -55,10 +50,16 @@ Files: TypeAlias = PathArg | Iterable[PathArg] | Inputs
 
 
 def resolve_inputs(
-    files: Files, *, several_sets: bool = False, allow_gaps: bool = False, **reading: Any
+    files: Files,
+    *,
+    several_sets: bool = False,
+    allow_gaps: bool = False,
+    once_each: bool = False,
+    **reading: Any,
 ) -> Inputs:
     """Find the files, and check that they exist and that no shard set has a gap.
 
+    A file that is named twice is read twice, with a warning, unless `once_each` is set.
     `reading` sets fields of `Inputs`; a None leaves the default.
     """
     reading = {name: value for name, value in reading.items() if value is not None}
@@ -66,6 +67,10 @@ def resolve_inputs(
         reading["max_record_size"] = parse_size(reading["max_record_size"])
     if not isinstance(files, Inputs):
         files = _find_inputs(as_names(files), allow_gaps)
+        if not once_each:
+            _warn_of_repeats(files.paths)
+    if once_each:
+        files = replace(files, paths=tuple(dict.fromkeys(files.paths)))
     if files.sets and not several_sets:
         raise UsageError(
             "the folder holds several datasets",
@@ -80,8 +85,8 @@ def as_names(files: PathArg | bytes | Iterable[PathArg]) -> list[str]:
     if getattr(files, "ndim", None) == 0:
         files = files.item()  # type: ignore[union-attr]
     if isinstance(files, str | bytes | os.PathLike):
-        return [os.fsdecode(files)]
-    return [os.fsdecode(name) for name in files]
+        return [str(os.fsdecode(files))]
+    return [str(os.fsdecode(name)) for name in files]
 
 
 def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
@@ -90,22 +95,49 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
     paths: list[str] = []
     sets: dict[str, list[str]] = {}
     searched: set[str] = set()
-    several = False
+    unfinished: list[UnfinishedCommit] = []
+    folders, several = [], False
     for name in names:
         if storage.is_folder(name):
-            found = _record_files_in(name)
-            groups = group_into_sets(found)
-            several |= len(groups) > 1
+            entries = storage.list_folder(name)
+            unfinished += commits.unfinished_among([entry.path for entry in entries])
+            found = _record_files_in(name, entries, bool(unfinished))
+            folders.append(name)
         else:
             found = _expand(name)
-            groups = {name: found}
+        found = [storage.pin(path) for path in found]
+        groups = group_into_sets(found) if name in folders else {name: found}
+        several |= len(groups) > 1
         paths += found
         sets |= groups
         searched.update(path for path in found if path != name)
-    if (missing := missing_shards(paths, searched)) and not allow_gaps:
+    missing = missing_shards(paths, searched)
+    if unfinished and not (allow_gaps and paths):
+        raise MissingFileError(
+            f"a write was interrupted before it made {listed(unfinished[0].missing, 3)}",
+            hint=f"{commits.ADVICE} To read the rest, remove {unfinished[0].note}.",
+        )
+    if missing and not allow_gaps:
         raise _missing_shards_error(missing)
-    named_sets = tuple((name, tuple(members)) for name, members in sets.items())
-    return Inputs(tuple(paths), sets=named_sets if several else (), missing=tuple(missing))
+    return Inputs(
+        tuple(paths),
+        sets=tuple((name, tuple(members)) for name, members in sets.items() if several),
+        missing=tuple(missing),
+        folders=tuple(folders),
+    )
+
+
+def _warn_of_repeats(paths: tuple[str, ...]) -> None:
+    first_names: dict[object, str] = {}
+    repeats = []
+    for path in paths if len(paths) > 1 else ():
+        if (identity := storage.identity(path)) not in first_names:
+            first_names[identity] = path
+        else:
+            first = first_names[identity]
+            repeats.append(path if path == first else f"{path} (the same file as {first})")
+    if repeats:
+        warn(f"named twice, and so read twice: {listed(repeats, 3)}.")
 
 
 def _expand(name: str) -> list[str]:
@@ -117,7 +149,7 @@ def _expand(name: str) -> list[str]:
             )
         return present
     found = match_files(name)
-    return [path for path in found if not _is_sidecar(path)] or found
+    return [path for path in found if not is_sidecar(path)] or found
 
 
 def match_files(name: str) -> list[str]:
@@ -138,23 +170,9 @@ def match_files(name: str) -> list[str]:
     raise MissingFileError(f"{name}: no such file", hint=nearest or "Check the path.")
 
 
-def _is_sidecar(path: str) -> bool:
-    """Whether a file only accompanies the records, such as a README or an index.
-
-    The name decides, so that a damaged shard is never left out for its content.
-    """
-    name = storage.split(path)[1]
-    if name.startswith((".", "_")):
-        return True
-    if not _SIDECAR.search(name):
-        return False
-    return not (storage.size_of(path) and starts_with_record(storage.read_bytes(path, 12)))
-
-
-def _record_files_in(folder: str) -> list[str]:
-    entries = storage.list_folder(folder)
-    found = [entry.path for entry in entries if not (entry.is_folder or _is_sidecar(entry.path))]
-    if not found:
+def _record_files_in(folder: str, entries: list[FileInfo], may_be_empty: bool) -> list[str]:
+    found = [entry.path for entry in entries if not (entry.is_folder or is_sidecar(entry.path))]
+    if not found and not may_be_empty:
         if any(re.search(r"resume\.\w+\.json$", entry.path) for entry in entries):
             hint = "A build was stopped here: run its command again with --resume."
             raise MissingFileError(f"{folder}: no record files in this folder", hint=hint)

@@ -1,5 +1,6 @@
 """Where each record of an uncompressed file starts, from an index file or from the file itself."""
 
+import io
 from array import array
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
@@ -11,11 +12,12 @@ from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
 from tfrtool.records.compression import detect_compression, starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
+from tfrtool.records.replacing import INDEX_SUFFIX
+from tfrtool.records.stream import CHUNK_SIZE
 
 # The start of each record, then the end of the last: 8 bytes per record.
 Offsets: TypeAlias = "array[int]"
 
-INDEX_SUFFIX = ".idx"
 
 _SPOT_CHECKS = 16
 # From this average size, hopping from header to header beats reading everything.
@@ -71,11 +73,11 @@ def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:
 
 def read_index(path: str) -> "Offsets | None":
     """The offsets in `path`.idx. None when there is none or, with a warning, when it is stale."""
-    index = path + INDEX_SUFFIX
+    index = storage.pinned_like(path, path + INDEX_SUFFIX)
     if path == storage.STANDARD_STREAM or not storage.size_of(index):
         return None
     offsets = _parse_index(index)
-    if offsets is None or not _fits(offsets, path) or storage.is_newer(path, index):
+    if offsets is None or storage.is_newer(path, index) or not _fits(offsets, path, index):
         warn(f"{index} is stale and was not used. `tfrtool index --force` renews it.")
         return None
     return offsets
@@ -96,11 +98,18 @@ def _parse_index(index: str) -> "Offsets | None":
     return offsets
 
 
-def _fits(offsets: Offsets, path: str) -> bool:
-    """Whether the offsets fit the file's size and a sample of its headers."""
-    count = len(offsets) - 1
-    if not count or offsets[-1] != storage.size_of(path):
+def _fits(offsets: Offsets, path: str, index: str) -> bool:
+    """Whether the offsets fit the file's size and headers.
+
+    A sample of the headers will do only for a large file that has not changed since its index did.
+    """
+    count, size = len(offsets) - 1, offsets[-1]
+    if not count or size != storage.size_of(path):
         return False
-    rows = sorted({(count - 1) * step // _SPOT_CHECKS for step in range(_SPOT_CHECKS + 1)})
     with storage.open_read(path) as stream, storage.reporting("read", path):
+        rows: Iterable[int] = range(count)
+        if size > CHUNK_SIZE and storage.changed_before(path, index):
+            rows = sorted({(count - 1) * step // _SPOT_CHECKS for step in range(_SPOT_CHECKS + 1)})
+        elif size < _HOP_FROM * count:
+            stream = io.BufferedReader(stream, CHUNK_SIZE)  # type: ignore[type-var]
         return all(_frame_end(stream, offsets[row]) == offsets[row + 1] for row in rows)

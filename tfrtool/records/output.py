@@ -1,20 +1,22 @@
 """Outputs that appear whole or not at all."""
 
 import os
-import re
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import islice
 from typing import IO, Self
 
 from tfrtool import storage
 from tfrtool.errors import StorageError, UsageError
-from tfrtool.records import shards
+from tfrtool.records import claims, commits, shards
+from tfrtool.records.commits import Rename
+from tfrtool.records.replacing import refuse_other_file, warn_of_stale_sidecars
 from tfrtool.records.shards import ShardSet
+from tfrtool.records.split_names import common_folder
 from tfrtool.storage import STANDARD_STREAM, PathArg
 from tfrtool.text import listed
 
-_OTHER_FORMAT = re.compile(r"(\.(?:csv|tsv|jsonl?|np[yz]|parquet))(?:\.gz)?$", re.IGNORECASE)
+_MOST_CLAIMS = 100  # each may keep a file open
 
 
 class Output:
@@ -33,13 +35,16 @@ class Output:
         sharded: bool | None = None,
         token: str | None = None,
         share: range | None = None,
+        holds_records: bool = False,
+        replaces_text: bool = False,
     ) -> None:
         """`sharded` is None to follow the name, True for a set of any size, False for one file.
 
         `token` tells this run's hidden files from those of others. It is random by default.
         `share` is the shards of `name@N` that this run writes, when other runs write the rest.
+        An output that `holds_records` replaces no other type of file, but text if `replaces_text`.
         """
-        self.path = os.fspath(path)
+        self.path = storage.pinned(os.fspath(path))
         self.shard_set = None if sharded is False else shards.parse_spec(self.path)
         self.part_count: int | None = self.shard_set.total if self.shard_set else 1
         if sharded:
@@ -51,59 +56,106 @@ class Output:
             stem, extension = shards.split_extension(self.path)
             self.shard_set, self.part_count = ShardSet(stem + "-", 1, extension), None
 
-        found = None if self.shard_set else storage.info(self.path)
-        if (found and found.is_folder) or not storage.split(self.path)[1]:
+        if (not self.shard_set and storage.is_folder(self.path)) or not storage.split(self.path)[1]:
             raise UsageError(f"the output {self.path!r} is a folder", hint="Name a file in it.")
         # Standard output, a pipe or /dev/null can only be written in place.
-        self.is_stream = found is not None and found.size is None
-        self._target = self.path if self.shard_set else storage.follow_link(self.path)
+        self.is_stream = not self.shard_set and storage.is_stream(self.path)
+        self.target = self.path if self.shard_set else storage.follow_link(self.path)
+        self.share, self.holds_records = share, holds_records
         self._token = token or os.urandom(4).hex()
-        self._force = force
-        self._share = share
+        self._force, self._replaces_text = force, replaces_text
+        self._owner = os.getpid()
+        self._is_claimed = False
         self._check_inputs(inputs)
-        self._check_replacing()
+        self.check_replacing()
 
     def existing(self) -> list[str]:
         """What a commit replaces, including shards of other totals that a glob would mix in."""
         if not self.shard_set:
             return [self.path] if not self.is_stream and storage.exists(self.path) else []
-        folder, prefix = storage.split(self.shard_set.prefix)
-        if not storage.is_folder(folder or "."):
+        folder, prefix = storage.split(storage.pinned_like(self.path, self.shard_set.prefix))
+        if not storage.is_folder(folder or storage.join(folder, ".")):
             return []
-        return sorted(
-            path
-            for path in storage.starting_with(folder, prefix)
-            if (shard := shards.parse_shard(storage.split(path)[1]))
-            and (shard[0].prefix, shard[0].suffix) == (prefix, self.shard_set.suffix)
-            and not (
-                shard[0].total == self.shard_set.total and self._belongs_to_another_run(shard[1])
-            )
-        )
+        return sorted(filter(self.replaces, storage.starting_with(folder, prefix)))
 
-    def _belongs_to_another_run(self, part: int) -> bool:
-        return self._share is not None and part not in self._share
+    def replaces(self, path: str) -> bool:
+        """Whether a commit removes or overwrites this file. Another run's shards stay."""
+        if not self.shard_set:
+            return path == self.path
+        if not (shard := shards.parse_shard(path)):
+            return False
+        (found, index), own = shard, self.shard_set
+        if (storage.split(found.prefix), found.suffix) != (storage.split(own.prefix), own.suffix):
+            return False
+        return found.total != own.total or self.share is None or index in self.share
 
     def _check_inputs(self, inputs: Iterable[str]) -> None:
         existing = self.existing()
+        if self.is_stream:  # the shell may have pointed it at an input, as `>> input` does
+            stream = "/dev/stdout" if self.path == STANDARD_STREAM else self.path
+            existing = [stream] if storage.size_of(stream) is not None else []
         identities = set(map(storage.identity, inputs)) if existing else set()
         for path in existing:
             if storage.identity(path) in identities:
-                raise UsageError(f"{path} is both an input and the output", hint="Write elsewhere.")
+                name = "the file behind standard output" if self.path == STANDARD_STREAM else path
+                raise UsageError(f"{name} is both an input and the output", hint="Write elsewhere.")
 
-    def _check_replacing(self) -> None:
-        if not self._force and (existing := self.existing()):
+    def check_replacing(self) -> list[str]:
+        """The files that a commit would replace now, if it may."""
+        existing = self.existing()
+        if existing and self.holds_records:
+            refuse_other_file(existing[0], replaces_text=self._replaces_text)
+        if existing and not self._force:
             verb = "exists" if len(existing) == 1 else "exist"
             raise UsageError(
                 f"{listed(existing, 2)} already {verb}",
                 hint="Pass --force to replace, or choose another name.",
             )
+        return existing
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Keep other runs from this output during the `with` block, or refuse if one has it."""
+        if self.is_stream or self._is_claimed:
+            yield
+            return
+        name = self.target
+        if self.shard_set:  # sets of any size replace each other
+            name = storage.pinned_like(name, f"{self.shard_set.prefix}*{self.shard_set.suffix}")
+        with claims.claim(*common_folder(name), self.path, self.share):
+            self._is_claimed = True
+            try:
+                yield
+            finally:
+                self._is_claimed = False
 
     def final_paths(self, count: int) -> list[str]:
-        return self.shard_set._replace(total=count).paths() if self.shard_set else [self.path]
+        paths = self.shard_set._replace(total=count).paths() if self.shard_set else [self.path]
+        return [str(path) for path in paths]
+
+    def stored_size(self, final_path: str) -> int | None:
+        return (
+            None if self.is_stream else storage.size_of(storage.pinned_like(self.path, final_path))
+        )
+
+    def own_paths(self, count: int) -> list[str]:
+        """The final paths that this run writes."""
+        paths = self.final_paths(count)
+        return paths if self.share is None else [paths[part] for part in self.share]
+
+    def renames(self, count: int) -> list[Rename]:
+        if self.is_stream:
+            return []
+        finals = self.final_paths(count) if self.shard_set else [self.target]
+        parts = range(len(finals)) if self.share is None else self.share
+        return [
+            Rename(self.staged_path(part), storage.pinned_like(self.path, finals[part]))
+            for part in parts
+        ]
 
     def staged_path(self, part: int | str = 0) -> str:
         """Where a part is written. A name in place of a number gives a scratch file."""
-        folder, name = storage.split(self._target)
+        folder, name = storage.split(self.target)
         return storage.join(folder, f"{self._staged_prefix(name)}{part}.tmp")
 
     def _staged_prefix(self, name: str) -> str:
@@ -112,39 +164,19 @@ class Output:
     def open(self, part: int | str = 0) -> AbstractContextManager[IO[bytes]]:
         if self.is_stream:
             return storage.open_write(self.path)
-        storage.make_folder(storage.split(self._target)[0])
+        storage.make_folder(storage.split(self.target)[0])
         return storage.open_write(self.staged_path(part), shown_as=self.path)
-
-    def remove_replaced(self) -> list[str]:
-        """Remove what `commit` would replace, and return its names.
-
-        Outputs that belong together all do this first, so that old and new are never mixed.
-        """
-        self._check_replacing()
-        replaced = self.existing()
-        for path in replaced:
-            storage.remove(path if self.shard_set else self._target)
-        return replaced
 
     def commit(self, count: int = 1) -> list[str]:
         """Give the first `count` parts their final names, and return those."""
-        paths = self.final_paths(count)
-        if self.is_stream:
-            return paths
-        if self.shard_set:
-            self.remove_replaced()  # an interruption then leaves a visible gap, never a mix
-        else:
-            self._check_replacing()
-        for part, path in enumerate(paths if self.shard_set else [self._target]):
-            if not self._belongs_to_another_run(part):
-                storage.rename(self.staged_path(part), path)
-        return [path for part, path in enumerate(paths) if not self._belongs_to_another_run(part)]
+        commit_together(self.path, {self: count})
+        return self.own_paths(count)
 
     def discard(self) -> None:
-        """Remove the parts and scratch files that are still hidden."""
-        if self.is_stream:
+        """Remove the parts and scratch files that are still hidden. A forked child leaves them."""
+        if self.is_stream or os.getpid() != self._owner:
             return
-        folder, name = storage.split(self._target)
+        folder, name = storage.split(self.target)
         with suppress(StorageError):  # the error that led here matters more
             for path in storage.starting_with(folder, self._staged_prefix(name)):
                 storage.remove(path)
@@ -156,20 +188,41 @@ class Output:
         self.discard()
 
 
-def refuse_terminal(path: PathArg) -> None:
-    if os.fspath(path) == STANDARD_STREAM and sys.stdout.isatty():
-        raise UsageError(
-            "binary data would go to the terminal", hint="Name a file with -o, or use a pipe."
-        )
+@contextmanager
+def claiming(outputs: Iterable[Output]) -> Iterator[None]:
+    """Claim the outputs of one run. Of very many, the first ones stand for all."""
+    with ExitStack() as stack:
+        for output in islice(outputs, _MOST_CLAIMS):
+            stack.enter_context(output.claim())
+        yield
 
 
-def refuse_other_format(path: PathArg) -> None:
-    """Refuse to write records under a name that promises another format, such as `labels.csv`."""
-    if other := _OTHER_FORMAT.search(os.fspath(path)):
-        raise UsageError(
-            f"the output holds TFRecord data, but its name says {other[1]}",
-            hint="End it in .tfrecord. `tfrtool parse` converts records to other formats.",
-        )
+def commit_together(template: str, counts: Mapping[Output, int]) -> list[str]:
+    """Commit outputs that belong together, each with its number of parts. Return the old files.
+
+    All that they replace is removed first, so an interruption leaves a gap and never a mix. A note
+    in the folder of `template` shows that gap until the last rename is done.
+    """
+    renames = [each for output, count in counts.items() for each in output.renames(count)]
+    with ExitStack() as stack:
+        sets = [output for output in counts if output.shard_set]
+        stack.enter_context(claiming(sets))
+        replaced = {output: output.check_replacing() for output in counts}
+        # One rename alone replaces a file atomically.
+        if is_noted := bool(renames and (sets or len(renames) > 1)):
+            note = commits.note_path(storage.pinned(template), next(iter(counts)).share)
+            stack.enter_context(commits.noted(note, renames))
+            for output, paths in replaced.items():
+                for path in paths:
+                    storage.remove(path if output.shard_set else output.target)
+        for staged, final in renames:
+            storage.rename(staged, final)
+        if is_noted:
+            commits.forget_superseded(note, lambda path: any(o.replaces(path) for o in counts))
+    for output, paths in replaced.items():
+        if paths and output.holds_records:
+            warn_of_stale_sidecars(paths)
+    return [path for paths in replaced.values() for path in paths]
 
 
 @contextmanager

@@ -62,12 +62,15 @@ class RecordFile:
         found = {}
         for file, group in groupby(sorted(numbers), self._file_of):
             path, offsets, first = self._inputs.paths[file], self._offsets[file], self._firsts[file]
-            with storage.open_read(path) as stream, storage.reporting("read", path):
+            # The version is checked last, so that damage is reported with its record.
+            unchecked = storage.pinned_like(path, path)
+            with storage.open_read(unchecked) as stream, storage.reporting("read", path):
                 for number in group:
                     start, end = offsets[number - first], offsets[number - first + 1]
                     self._check_size(number, end - start)
                     stream.seek(start)
                     found[number] = self._payload(number, stream.read(end - start), end - start)
+                storage.check_version(path, stream)
         return [found[number] for number in numbers]
 
     def place(self, index: int) -> Place:
@@ -75,7 +78,7 @@ class RecordFile:
         number = self._number(index)
         file = self._file_of(number)
         in_file = number - self._firsts[file]
-        return Place(self._inputs.paths[file], number, self._offsets[file][in_file], in_file)
+        return Place(str(self._inputs.paths[file]), number, self._offsets[file][in_file], in_file)
 
     def _number(self, index: int) -> int:
         index, count = operator.index(index), self._firsts[-1]

@@ -1,9 +1,11 @@
 """The one reader: files to blocks of records whose checksums hold."""
 
+import io
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
+from threading import Lock
 
 from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError, Place
@@ -79,13 +81,13 @@ class FileReader:
     def __init__(
         self, path: str, inputs: Inputs, first: int = 0, progress: Progress | None = None
     ) -> None:
-        self.path = path
+        self.path = str(path)  # for messages and results, without its pin
         self.stream = ByteStream(path, progress)
         self.records = 0  # of this file, so far
         self._offset = 0
         self.first = first  # the number of the file's first record, across all inputs
         self._inputs = inputs
-        self._waiting: list[bytes] = []  # the bytes from `_offset`, joined once a frame is whole
+        self._waiting = io.BytesIO()  # the bytes from `_offset`, until a frame is whole
         self._over_limit = False
         self._file_type = ""  # set when the file turns out not to be a TFRecord file
         self.losses: list[Loss] = []
@@ -125,7 +127,7 @@ class FileReader:
         from tfrtool.records.recovery.skipping import salvage_stream
 
         path, limit = self.path, self._inputs.max_record_size
-        unread = chain(self._waiting, chunks)
+        unread = chain([self._waiting.getvalue()], chunks)
         pieces = salvage_stream(
             self.stream, self._offset, unread, broken, limit, self.keeps_doubtful
         )
@@ -156,15 +158,13 @@ class FileReader:
             warn_of_latest(self.losses)
 
     def _scan(self, chunks: Iterator[bytes]) -> Iterator[Block]:
-        waiting = self._waiting = []
-        waiting_size, needed = 0, HEADER_SIZE
+        needed = HEADER_SIZE
         for chunk in chunks:
-            waiting.append(chunk)
-            waiting_size += len(chunk)
-            if waiting_size < needed:
+            # A BytesIO grows in place and hands over its bytes uncopied, so a frame is held once.
+            self._waiting.write(chunk)
+            if self._waiting.tell() < needed:
                 continue
-            data = b"".join(waiting)
-            waiting.clear()
+            data, self._waiting = self._waiting.getvalue(), io.BytesIO()
             raw_bounds, stop = kernel.scan(data, 0, self._inputs.max_record_size)
             bounds = memoryview(raw_bounds).cast("q")
             if len(bounds) > 1:
@@ -175,18 +175,19 @@ class FileReader:
                 if self.stream.compression != "none":
                     self.stream.note_passed(data, bounds[-1])
             rest = data[bounds[-1] :]
-            waiting += [rest] if rest else []
-            waiting_size, needed = len(rest), _frame_size(rest)
+            self._waiting.write(rest)
+            needed = _frame_size(rest)
+            del data  # or two large records would be held at once
             if stop == Stop.BAD_LENGTH:
                 raise self._bad_header(rest, "length checksum mismatch")
             if stop == Stop.BAD_PAYLOAD:
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)
             if stop == Stop.TOO_LONG or needed > CHUNK_SIZE:
                 self._check_long_frame(needed)
-        if waiting_size >= HEADER_SIZE:
+        if (waiting_size := self._waiting.tell()) >= HEADER_SIZE:
             raise self._truncated(needed - waiting_size)
         if waiting_size:
-            raise self._bad_header(b"".join(waiting), header_truncation(waiting_size))
+            raise self._bad_header(self._waiting.getvalue(), header_truncation(waiting_size))
 
     def _check_long_frame(self, frame_size: int) -> None:
         """Refuse a length before collecting the bytes that it asks for."""
@@ -200,11 +201,11 @@ class FileReader:
         if self.stream.is_seekable():
             from tfrtool.records.recovery.lookahead import frame_holds
 
-            if not frame_holds(self.path, self._offset, self._offset + frame_size):
+            if not frame_holds(self.stream.path, self._offset, self._offset + frame_size):
                 raise self._damage("payload checksum mismatch", REPAIR_HINT)
 
     def _missing_bytes(self, frame_size: int) -> int:
-        size = storage.size_of(self.path) if self.stream.compression == "none" else None
+        size = storage.size_of(self.stream.path) if self.stream.compression == "none" else None
         return 0 if size is None else max(0, self._offset + frame_size - size)
 
     def _check_limit(self, length: int) -> None:
@@ -276,4 +277,21 @@ def read_records(
     gives a TfrtoolWarning instead, and reading goes on at the next intact record.
     """
     inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
-    return chain.from_iterable(map(Block.payloads, read_blocks(inputs)))
+    return _Payloads(read_blocks(inputs))
+
+
+class _Payloads(Iterator[bytes]):
+    """The payloads of blocks. Threads may share it, and then each payload goes to one of them."""
+
+    def __init__(self, blocks: Iterator[Block]) -> None:
+        self._blocks = blocks
+        self._current: Iterator[bytes] = iter(())
+        self._lock = Lock()
+
+    def __next__(self) -> bytes:
+        for payload in self._current:
+            return payload
+        with self._lock:
+            while (found := next(self._current, None)) is None:
+                self._current = iter(next(self._blocks).payloads())
+            return found

@@ -94,4 +94,4 @@ def _scan_file(
     reader = FileReader(path, inputs, progress=progress)
     value = work(reader)
     stream = reader.stream
-    return FileResult(path, stream.compression, 0, reader.records, stream.stored_size, value)
+    return FileResult(reader.path, stream.compression, 0, reader.records, stream.stored_size, value)

@@ -26,6 +26,9 @@ _SIGNATURES = (
     (rb"\x28\xb5\x2f\xfd", "Zstandard data", "Pipe it in: zstdcat FILE | tfrtool inspect -"),
     (rb"\xff\xd8\xff", "a JPEG image", _IMAGES),
     (rb"\x89PNG", "a PNG image", _IMAGES),
+    (rb"(?s)GIF8[79]a|RIFF....WEBP|II\*\0[^\0]|MM\0\*", "an image", _IMAGES),
+    (rb"ARROW1|FEA1", "an Arrow file", "Check the path."),
+    (rb"SQLite format 3", "an SQLite database", "Check the path."),
     (rb"PAR1", "a Parquet file", _CONVERT),
     (rb"\x93NUMPY", "a NumPy array", _CONVERT),
     (rb"\x89HDF", "an HDF5 file", "Check the path."),
@@ -37,6 +40,13 @@ class FileType(NamedTuple):
     name: str
     hint: str  # what to do about it
     is_stand_in: bool = False  # text that a tool saved in place of the real file
+
+    @property
+    def is_text(self) -> bool:
+        return self.is_stand_in or self == _TEXT
+
+
+_TEXT = FileType("text", "`tfrtool create` makes records from CSV, JSON or a label list.")
 
 
 def looks_like_text(head: bytes) -> bool:
@@ -52,5 +62,5 @@ def identify(head: bytes) -> FileType | None:
         if re.match(signature, head):
             return FileType(name, hint, (signature, name, hint) in _STAND_INS)
     if len(head) >= 3 and looks_like_text(head[:1024]):
-        return FileType("text", "`tfrtool create` makes records from CSV, JSON or a label list.")
+        return _TEXT
     return None

@@ -7,7 +7,7 @@ from itertools import chain
 
 from tfrtool import storage
 from tfrtool.kernel.types import HEADER_SIZE
-from tfrtool.parallel import Progress, read_ahead
+from tfrtool.parallel import Progress, read_ahead, unless_forked
 from tfrtool.records.compression import (
     WINDOW_SIZE,
     BrokenStream,
@@ -43,7 +43,8 @@ class ByteStream:
         if offset and self._detect(storage.read_bytes(self.path, HEADER_SIZE)) == "none":
             yield from self._stored(offset)
             return
-        with closing(self._stored(0)) as stored:
+        stored = self._stored(0)
+        with unless_forked(stored.close):
             head = b""
             while len(head) < HEADER_SIZE and (chunk := next(stored, b"")):
                 head += chunk

@@ -1,23 +1,27 @@
 """The one writer: payloads to a file, a shard set or a stream."""
 
+import os
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from itertools import islice
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby, islice
+from threading import RLock
+from typing import Any, NamedTuple, Self
 
 from tfrtool import kernel, storage
-from tfrtool.errors import StructureError, UsageError, warn
+from tfrtool.errors import StorageError, StructureError, UsageError, warn
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.records.compression import Deflater, choose_compression
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.output import Output, refuse_terminal
+from tfrtool.records.output import Output
 from tfrtool.records.reader import read_records
+from tfrtool.records.replacing import refuse_other_format, refuse_terminal
 from tfrtool.records.shards import overflows, shard_range
 from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.storage import PathArg
 
 _SPOOL = "spool"
+_FRAME_APART_FROM = 16 << 20
 
 
 class WrittenFile(NamedTuple):
@@ -32,9 +36,9 @@ class PartWriter:
     def __init__(self, output: Output, part: int | str, compression: str) -> None:
         self.records = 0
         self.framed_size = 0
-        self._path = output.path
+        self._path = "standard output" if output.path == storage.STANDARD_STREAM else output.path
         self._stack = ExitStack()
-        stream = self._stack.enter_context(output.open(part))
+        self._stream = stream = self._stack.enter_context(output.open(part))
         self._deflater = None if compression == "none" else Deflater(stream, compression)
         self._write = (self._deflater or stream).write
         self._pending: list[bytes] = []
@@ -55,10 +59,13 @@ class PartWriter:
             self._flush()
 
     def _flush(self) -> None:
-        frames, self._pending = kernel.frame(self._pending), []
+        payloads, self._pending = self._pending, []
+        is_large = self.framed_size - self._flushed_size > _FRAME_APART_FROM
         self._flushed_size = self.framed_size
         with storage.reporting("write", self._path):
-            self._write(frames)
+            for piece in _frame_pieces(payloads) if is_large else [kernel.frame(payloads)]:
+                self._write(piece)
+            self._stream.flush()  # or a forked child would write the buffer again as it exits
 
     def close(self) -> None:
         with self._stack:
@@ -78,16 +85,29 @@ class PartWriter:
         self.abandon() if error_type else self.close()
 
 
+def _frame_pieces(payloads: list[bytes]) -> Iterator[bytes]:
+    """The same bytes as `kernel.frame`, without copying a large payload."""
+    for is_large, group in groupby(payloads, lambda payload: len(payload) > CHUNK_SIZE):
+        alike = list(group)
+        if not is_large:
+            yield kernel.frame(alike)
+            continue
+        for payload in alike:
+            length = len(payload).to_bytes(8, "little")
+            yield length + kernel.masked_crc(length).to_bytes(4, "little")
+            yield payload
+            yield kernel.masked_crc(payload).to_bytes(4, "little")
+
+
 class _Abandoned(Exception):
     """Makes an open stream's context clean up as it would after a failure."""
 
 
-def commit_parts(output: Output, counts: Sequence[int]) -> list[WrittenFile]:
-    """Commit parts that hold these numbers of records."""
-    paths = output.commit(len(counts))
+def written_files(output: Output, counts: Sequence[int]) -> list[WrittenFile]:
+    """The files of a committed output whose parts hold these numbers of records."""
     return [
-        WrittenFile(path, records, storage.size_of(path))
-        for path, records in zip(paths, counts, strict=True)
+        WrittenFile(path, records, output.stored_size(path))
+        for path, records in zip(output.final_paths(len(counts)), counts, strict=True)
     ]
 
 
@@ -97,7 +117,10 @@ class RecordWriter:
     `name@N` writes N shards that hold the records in order. `shard_size` instead starts a new
     shard before one would pass that many bytes, counted before compression. `compression` is
     `none`, `gzip` or `zlib`; by default a name that ends in `.gz` means gzip. As with `open`, an
-    existing file is replaced, unless `force` is false.
+    existing file is replaced, unless `force` is false or it is plainly another kind of data.
+
+    Threads may share a writer. A forked child cannot write to it, and leaves its file alone. After
+    a write has failed, every call raises and nothing is committed.
     """
 
     def __init__(
@@ -114,7 +137,12 @@ class RecordWriter:
         refuse_terminal(path)
         self.files: list[WrittenFile] = []  # filled by `close`
         self._output = Output(
-            path, force=force, inputs=_inputs, sharded=True if shard_size else None
+            path,
+            force=force,
+            inputs=_inputs,
+            sharded=True if shard_size else None,
+            holds_records=True,
+            replaces_text=not _inputs,  # as `open` does; a command has inputs, and is stricter
         )
         self._compression = choose_compression(self._output.path, compression)
         self._shard_size = shard_size
@@ -126,45 +154,84 @@ class RecordWriter:
             if self._spooling
             else PartWriter(self._output, 0, self._compression)
         )
+        self._lock, self._owner = RLock(), os.getpid()
+        self._failure: BaseException | None = None
         self._open = [self._part]  # lets the finalizer find the current part
-        self._if_forgotten = weakref.finalize(self, _discard_unclosed, self._output, self._open)
+        self._if_forgotten = weakref.finalize(
+            self, _discard_unclosed, self._output, self._open, self._owner
+        )
 
     def write(self, payload: bytes) -> None:
         """Add one record."""
-        if not self._if_forgotten.alive:
-            raise UsageError(f"the writer for {self._output.path} is closed")
-        if not isinstance(payload, bytes):
-            payload = _as_bytes(payload)
-        part = self._part
-        limit = self._shard_size
-        if limit and overflows(part.framed_size, len(payload) + FRAME_OVERHEAD, limit):
-            part.close()
-            self._counts.append(part.records)
-            part = self._part = PartWriter(self._output, len(self._counts), self._compression)
-            self._open[0] = part
-        part.write(payload)
+        self._add(self._write_one, payload if isinstance(payload, bytes) else _as_bytes(payload))
 
     def write_many(self, payloads: Iterable[bytes]) -> None:
         """Add each of the records."""
-        simple = not self._shard_size and self._if_forgotten.alive
-        if simple and isinstance(payloads, list) and set(map(type, payloads)) <= {bytes}:
-            self._part.write_many(payloads)
+        if (
+            not self._shard_size
+            and isinstance(payloads, list)
+            and set(map(type, payloads)) <= {bytes}
+        ):
+            self._add(self._part.write_many, payloads)
         else:
             for payload in payloads:
                 self.write(payload)
 
+    def _add(self, write: Callable[[Any], None], records: bytes | list[bytes]) -> None:
+        if os.getpid() != self._owner:
+            raise UsageError(
+                f"the writer for {self._output.path} belongs to the process that opened it",
+                hint="Give each process a writer and a file of its own.",
+            )
+        with self._lock:
+            if not self._if_forgotten.alive:
+                self._raise_if_failed()
+                raise UsageError(f"the writer for {self._output.path} is closed")
+            try:
+                write(records)
+            except BaseException as error:  # some records may be lost, or half written
+                self._failure = error
+                self.abort()
+                raise
+
+    def _write_one(self, payload: bytes) -> None:
+        limit = self._shard_size
+        if limit and overflows(self._part.framed_size, len(payload) + FRAME_OVERHEAD, limit):
+            self._part.close()
+            self._counts.append(self._part.records)
+            self._part = PartWriter(self._output, len(self._counts), self._compression)
+            self._open[0] = self._part
+        self._part.write(payload)
+
+    def _raise_if_failed(self) -> None:
+        if self._failure:
+            raise StorageError(
+                f"{self._output.path} was not written, because an earlier write failed",
+                hint="Write all its records again, with a new writer.",
+            ) from self._failure
+
     def close(self) -> None:
         """Finish the output and give it its name."""
-        if not self._if_forgotten.detach():
+        if os.getpid() != self._owner:
             return
+        with self._lock:
+            if not self._if_forgotten.detach():
+                self._raise_if_failed()
+                return
+            try:
+                self._commit()
+            except BaseException as error:
+                self._failure = error
+                raise
+
+    def _commit(self) -> None:
         with self._output:
             self._part.close()
-            counts = (
-                self._cut_spool_into_shards()
-                if self._spooling
-                else [*self._counts, self._part.records]
-            )
-            self.files = commit_parts(self._output, list(counts))
+            counts = [*self._counts, self._part.records]
+            if self._spooling:
+                counts = list(self._cut_spool_into_shards())
+            self._output.commit(len(counts))
+            self.files = written_files(self._output, counts)
 
     def _cut_spool_into_shards(self) -> Iterator[int]:
         spool = Inputs((self._output.staged_path(_SPOOL),), max_record_size=2**63)
@@ -180,9 +247,12 @@ class RecordWriter:
 
     def abort(self) -> None:
         """Stop and leave nothing behind. An older output stays as it was."""
-        if self._if_forgotten.detach():
-            self._part.abandon()
-            self._output.discard()
+        if os.getpid() != self._owner:
+            return
+        with self._lock:
+            if self._if_forgotten.detach():
+                self._part.abandon()
+                self._output.discard()
 
     def __enter__(self) -> Self:
         return self
@@ -200,10 +270,31 @@ def _as_bytes(payload: object) -> bytes:
     )
 
 
-def _discard_unclosed(output: Output, parts: list[PartWriter]) -> None:
+def _discard_unclosed(output: Output, parts: list[PartWriter], owner: int) -> None:
+    if os.getpid() != owner:
+        return
     parts[0].abandon()
     output.discard()
     warn(f"{output.path} was not written: its RecordWriter was never closed. Use a `with` block.")
+
+
+@contextmanager
+def command_writer(
+    path: PathArg,
+    compression: str | None,
+    *,
+    force: bool,
+    inputs: Inputs,
+    shard_size: int | None = None,
+) -> Iterator[RecordWriter]:
+    """A writer for a command, which also keeps other runs from its output."""
+    refuse_other_format(path)
+    writer = RecordWriter(
+        path, compression, shard_size=shard_size, force=force, _inputs=inputs.paths
+    )
+    with ExitStack() as claim, writer:
+        claim.enter_context(writer._output.claim())
+        yield writer
 
 
 def write_records(

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
-from tfrtool.records.output import write_file
 from tfrtool.schema.field import Field
 from tfrtool.schema.files import format_schema, parse_schema_json, read_schema_file
 from tfrtool.schema.inline import parse_inline
@@ -100,6 +99,8 @@ class Schema:
 
     def save(self, path: PathArg, *, force: bool = False) -> None:
         """Write a `.toml` file, or JSON under any other name."""
+        from tfrtool.records.output import write_file  # only here, to keep start-up quick
+
         text = format_schema(self.to_dict(), toml=os.fspath(path).lower().endswith(".toml"))
         with write_file(path, force=force) as stream:
             stream.write(text.encode())

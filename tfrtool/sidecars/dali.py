@@ -6,9 +6,10 @@ from functools import partial
 from tfrtool import storage
 from tfrtool.errors import UsageError, warn
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.offsets import INDEX_SUFFIX, write_index
+from tfrtool.records.offsets import write_index
 from tfrtool.records.output import Output
 from tfrtool.records.reader import FileReader
+from tfrtool.records.replacing import INDEX_SUFFIX
 from tfrtool.records.scan import FileResult, scan_files
 from tfrtool.records.scratch import Scratch
 from tfrtool.sidecars.formats import Indexed, IndexOptions

@@ -6,12 +6,14 @@ from contextlib import AbstractContextManager
 from typing import IO, NamedTuple
 
 from tfrtool.errors import StorageError
+from tfrtool.storage.pins import Version
 
 
 class FileInfo(NamedTuple):
     path: str
     is_folder: bool
     size: int | None  # None for a pipe or device, which can be read once and in order only
+    version: Version | None = None  # of a file that has a size
 
 
 class Store(ABC):
@@ -32,11 +34,20 @@ class Store(ABC):
     @abstractmethod
     def stamp(self, path: str, stream: IO[bytes] | None = None) -> str: ...
 
+    def version(self, path: str, stream: IO[bytes]) -> Version:
+        return Version(self.stamp(path, stream))
+
+    def is_stream(self, path: str) -> bool:
+        return False
+
     def identity(self, path: str) -> object:
         return path
 
     def modified(self, path: str) -> float | None:
         return None
+
+    def last_change(self, path: str) -> float | None:
+        return self.modified(path)
 
     def follow_link(self, path: str) -> str:
         return path

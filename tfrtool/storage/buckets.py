@@ -1,6 +1,7 @@
 """Object stores, and anything else that fsspec knows."""
 
 import io
+import os
 import posixpath
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -9,13 +10,13 @@ from typing import IO, Any
 
 from tfrtool.errors import (
     MissingFileError,
-    StorageError,
     TfrtoolError,
     UsageError,
     import_extra,
     install_hint,
 )
 from tfrtool.storage.base import FileInfo, Store
+from tfrtool.storage.pins import Version, changed_error
 from tfrtool.storage.ranges import RangeReader
 
 # S3 allows an object 10,000 parts, so this also limits an output file to 160 GiB.
@@ -60,6 +61,13 @@ def _stamp_of(details: dict[str, Any]) -> str:
     return f"{details['size']}:{next((details[key] for key in keys if details.get(key)), '')}"
 
 
+def _version_of(details: dict[str, Any]) -> Version:
+    """From only the keys that a listing and an open file give in the same form."""
+    keys = ("ETag", "etag", "generation", "mtime")
+    tags = (details[key] for key in keys if isinstance(details.get(key), str | int | float))
+    return Version(f"{details['size']}:{next(tags, '')}")
+
+
 class _ObjectReader(RangeReader):
     def __init__(self, url: str) -> None:
         self._url, self._file = url, None
@@ -67,6 +75,7 @@ class _ObjectReader(RangeReader):
         options = {"cache_type": "none"} if filesystem.async_impl else {}
         self._file = filesystem.open(path, "rb", **options)
         details = getattr(self._file, "details", None) or filesystem.info(path)
+        self.version = _version_of(details)
         super().__init__(details["size"], _stamp_of(details))
 
     def fetch(self, offset: int, count: int) -> bytes:
@@ -78,10 +87,7 @@ class _ObjectReader(RangeReader):
             except OSError as error:
                 if type(error).__name__ != "FileExpired":
                     raise
-                hint = "Run it again."
-                raise StorageError(
-                    f"{self._url} changed while it was being read", hint=hint
-                ) from None
+                raise changed_error(self._url) from None
 
     def close(self) -> None:
         if self._file is not None:
@@ -137,6 +143,10 @@ class BucketStore(Store):
             filesystem, inner = _locate(path)
             return _stamp_of(filesystem.info(inner))
 
+    def version(self, path: str, stream: Any) -> Version:
+        version: Version = stream.raw.version
+        return version
+
     def identity(self, path: str) -> object:
         filesystem, inner = _locate(path)
         return type(filesystem), inner
@@ -189,6 +199,7 @@ class BucketStore(Store):
         options = {"autocommit": False, "block_size": _UPLOAD_PART} if filesystem.async_impl else {}
         with _as_os_errors():
             file = filesystem.open(inner, "wb", **options)
+        owner = os.getpid()
         try:
             yield _ObjectWriter(file)
             with _as_os_errors():
@@ -196,6 +207,9 @@ class BucketStore(Store):
                 if filesystem.async_impl:
                     file.commit()
         except BaseException as error:
+            if os.getpid() != owner:  # a forked child is exiting, and the upload is its parent's
+                file.closed = True
+                raise
             with suppress(Exception):  # the error that led here matters more
                 _abort(file) if filesystem.async_impl else file.close()
             if type(error) is FileNotFoundError and filesystem.async_impl:
@@ -232,5 +246,6 @@ def _abort(file: Any) -> None:
 
 
 def _file_info(path: str, details: dict[str, Any]) -> FileInfo:
-    is_folder = details["type"] == "directory"
-    return FileInfo(path, is_folder, None if is_folder else details["size"])
+    if details["type"] == "directory":
+        return FileInfo(path, True, None)
+    return FileInfo(path, False, details["size"], _version_of(details))

@@ -14,6 +14,7 @@ from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe
 from tfrtool.storage.base import FileInfo as FileInfo
 from tfrtool.storage.base import Store
 from tfrtool.storage.local import LocalStore
+from tfrtool.storage.pins import PinnedPath, changed_error, pinned, pinned_like
 from tfrtool.text import conceal
 
 PathArg: TypeAlias = str | os.PathLike[str]
@@ -109,6 +110,25 @@ def size_of(path: str) -> int | None:
     return found.size if found else None
 
 
+def pin(path: str) -> str:
+    """Tie a path to the file that it means now. Reading another version is then an error."""
+    found = info(path)
+    return pinned(path, found and found.version)
+
+
+def is_stream(path: str) -> bool:
+    """Whether an output can only be written in place: a pipe, a device or an open descriptor."""
+    with reporting("write", path):
+        return path == STANDARD_STREAM or _store(path).is_stream(path)
+
+
+def changed_before(path: str, other: str) -> bool:
+    """Whether `path` is known not to have been written, moved or copied since `other` was."""
+    with reporting("read", path):
+        own, its = (_store(each).last_change(each) for each in (path, other))
+    return own is not None and its is not None and own < its
+
+
 def is_newer(path: str, other: str) -> bool:
     """Whether `path` changed after `other` did, by more than copying both would explain."""
     with reporting("read", path):
@@ -132,13 +152,14 @@ def follow_link(path: str) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return posixpath.join(folder, name) if is_url(folder) else os.path.join(folder, name)
+    return pinned_like(folder, (posixpath if is_url(folder) else os.path).join(folder, name))
 
 
 def split(path: str) -> tuple[str, str]:
     """The folder and the name."""
     if not is_url(path):
-        return os.path.split(path)
+        folder, name = os.path.split(path)
+        return pinned_like(path, folder), name
     folder, _, name = path.rpartition("/")
     return (f"{folder}/" if folder.endswith("/") else folder), name
 
@@ -189,16 +210,27 @@ def open_read(path: str, offset: int = 0) -> Iterator[IO[bytes]]:
     with reporting("read", path):
         stream = _store(path).open_read(path)
     with stream:
+        check_version(path, stream)
         if offset:
             with reporting("read", path):
                 stream.seek(offset)
         yield stream
+        check_version(path, stream)
+
+
+def check_version(path: str, stream: IO[bytes]) -> None:
+    """Refuse an open file that is not the version which `path` is pinned to."""
+    version = path.version if isinstance(path, PinnedPath) else None
+    if version and not stream.closed and not version.is_still(_store(path).version(path, stream)):
+        raise changed_error(path)
 
 
 def read_chunks(path: str, chunk_size: int, offset: int = 0) -> Generator[bytes, None, None]:
     """The file's bytes from `offset`, in pieces of at most `chunk_size`."""
     with open_read(path, offset) as stream, reporting("read", path):
-        yield from _store(path).chunks(stream, chunk_size)
+        for chunk in _store(path).chunks(stream, chunk_size):
+            check_version(path, stream)  # so that bytes of another version are never handed on
+            yield chunk
 
 
 def read_bytes(path: str, size: int = -1, offset: int = 0) -> bytes:

@@ -18,6 +18,7 @@ from urllib.request import Request, urlopen
 
 from tfrtool.errors import StorageError
 from tfrtool.storage.base import FileInfo, Store
+from tfrtool.storage.pins import Version, changed_error
 from tfrtool.storage.ranges import RangeReader, with_retries
 
 _TIMEOUT_SECONDS = 60
@@ -108,7 +109,7 @@ class _WebReader(RangeReader):
         self._response = _get(self._url, offset)
         self._at, _, stamp = _describe(self._response)
         if stamp != self.stamp or self._at > offset:
-            raise StorageError(f"{self._url} changed while it was being read", hint="Run it again.")
+            raise changed_error(self._url)
 
     def _receive(self, count: int) -> bytes:
         response: Any = self._response
@@ -140,9 +141,10 @@ class _WebReader(RangeReader):
 
 class WebStore(Store):
     def info(self, path: str) -> FileInfo | None:
-        with suppress(FileNotFoundError):
-            # A folder's address would only give a page about it.
-            return None if path.endswith("/") else FileInfo(path, False, _look_up(path)[0])
+        if not path.endswith("/"):  # a folder's address would only give a page about it
+            with suppress(FileNotFoundError):
+                size, stamp = _look_up(path)
+                return FileInfo(path, False, size, Version(stamp))
         return None
 
     def open_read(self, path: str) -> IO[bytes]:

@@ -38,8 +38,8 @@ def index(
         raise UsageError("--schema and --classes apply to TFDS", hint="Add --format tfds.")
     # A sidecar of a damaged file would vouch for it, so damage is never skipped.
     inputs = resolve_inputs(
-        files, several_sets=True, on_damage="raise", max_record_size=max_record_size
+        files, several_sets=True, once_each=True, on_damage="raise", max_record_size=max_record_size
     )
     output, classes = (None if path is None else os.fspath(path) for path in (output, classes))
     options = IndexOptions(output, schema, classes, force, jobs, executor, progress)
-    return write_sidecars(format, inputs.only(dict.fromkeys(inputs.paths)), options)
+    return write_sidecars(format, inputs.only(inputs.paths), options)

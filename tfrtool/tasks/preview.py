@@ -10,7 +10,8 @@ from tfrtool.gallery.reader import PreviewReader
 from tfrtool.gallery.render import Preview, PreviewOptions, render, warn_of_problems
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.output import Output, refuse_terminal, write_file
+from tfrtool.records.output import Output, write_file
+from tfrtool.records.replacing import refuse_terminal
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg

@@ -17,7 +17,7 @@ from tfrtool.packing.splits import SplitArg
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import Loss, lost_bytes
-from tfrtool.records.output import refuse_other_format
+from tfrtool.records.replacing import refuse_other_format
 from tfrtool.records.writer import WrittenFile
 from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names

@@ -8,9 +8,8 @@ from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.losses import Loss, LossKind, lost_bytes
-from tfrtool.records.output import refuse_other_format
 from tfrtool.records.reader import FileReader
-from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.records.writer import WrittenFile, command_writer
 from tfrtool.storage import PathArg
 from tfrtool.text import listed
 
@@ -55,7 +54,6 @@ def repair(
     Intact frames that may not be records, such as those inside a damaged record's payload, are
     left out and counted, unless `keep_doubtful` is set. `file` is never changed.
     """
-    refuse_other_format(output)
     inputs = resolve_inputs(
         file, several_sets=True, allow_gaps=True, on_damage="skip", max_record_size=max_record_size
     )
@@ -69,7 +67,7 @@ def repair(
     reader = FileReader(inputs.paths[0], inputs, progress=progress)
     reader.warns, reader.keeps_doubtful = False, keep_doubtful
     with (
-        RecordWriter(output, compression, force=force, _inputs=inputs.paths) as writer,
+        command_writer(output, compression, force=force, inputs=inputs) as writer,
         closing(reader.blocks()) as blocks,
     ):
         for block in blocks:

@@ -20,7 +20,7 @@ from tfrtool.formats.writer import Screen
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.writer import RecordWriter, WrittenFile
+from tfrtool.records.writer import WrittenFile, command_writer
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.selection.batches import ArrayBatch
 from tfrtool.selection.names import Names
@@ -95,8 +95,8 @@ def slice_records(
             rows = selection.read_arrays(arrays, array_path, counts)
             batches = _as_examples(rows)
         if target is None:
-            with RecordWriter(
-                path, compression, shard_size=shard_size, force=force, _inputs=inputs.paths
+            with command_writer(
+                path, compression, shard_size=shard_size, force=force, inputs=inputs
             ) as writer:
                 for batch in batches:
                     writer.write_many(batch.items)

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.output import Output
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.storage import PathArg
 from tfrtool.summary.result import Summary
@@ -47,6 +46,8 @@ def summarize(
         files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
     )
     if write_schema is not None:  # a refusal should come before the work
+        from tfrtool.records.output import Output
+
         Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
     options = SummaryOptions(
         head, limit, pixels, load_schema(schema), label, jobs=worker_count(jobs)

@@ -40,7 +40,7 @@ class TextFile:
         judge: Callable[[list[str]], int] | None = None,
         once: bool = False,
     ) -> None:
-        self.path = path
+        self.path = storage.pin(path)
         self._kept: list[bytes] | Iterator[bytes] | None = None
         if storage.size_of(path) is None:
             chunks = self._chunks()

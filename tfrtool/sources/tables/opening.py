@@ -26,6 +26,7 @@ def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | No
     text. Whatever was assumed is said in a TfrtoolWarning, here or as the batches are read.
     """
     pins = load_schema(schema) or Schema({})
+    path = storage.pin(path)  # a table is read in several passes
     format = _detect_format(path)
     if format not in _BINARY:
         return _open_text(path, format, pins, encoding)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
 from tfrtool.errors import StorageError, warn
 from tfrtool.images.resize import RESIZER_VERSION
+from tfrtool.records import claims, commits
 from tfrtool.records.output import Output, write_file
 from tfrtool.text import counted, listed
 
@@ -68,13 +69,35 @@ def _stored_flags(maker: RecordMaker, destination: Destination) -> dict[str, str
     return {name: str(value) for name, value in flags.items()}
 
 
+def _output_id(destination: Destination) -> str:
+    return _digest(f"{storage.split(destination.path)[1]} {destination.part}", 8)
+
+
+def _journal_path(destination: Destination) -> str:
+    folder, name = storage.split(destination.beside("resume"))
+    return storage.join(folder, f".{name[-50:]}.{_output_id(destination)}.json")
+
+
+def claim_journal(destination: Destination) -> AbstractContextManager[None]:
+    """Keep away other builds of this output, which would remove this one's hidden files."""
+    return claims.claim(*storage.split(_journal_path(destination)), destination.path)
+
+
+def undo_interrupted_commit(destination: Destination) -> None:
+    """Make a build that stopped between its renames an unfinished one again, so it can resume."""
+    journal = _journal_path(destination)
+    note = commits.note_path(destination.path, destination.own_shards())
+    if storage.exists(journal) and storage.exists(note):
+        with claim_journal(destination):
+            if not storage.changed_before(note, journal):  # else it is an earlier build's
+                commits.undo(note)
+
+
 class Journal:
     def __init__(self, destination: Destination, inputs: str, maker: RecordMaker) -> None:
         """`inputs` is a digest of the images' names and labels."""
         self._destination = destination
-        folder, name = storage.split(destination.beside("resume"))
-        output_id = _digest(f"{storage.split(destination.path)[1]} {destination.part}", 8)
-        self.path = storage.join(folder, f".{name[-50:]}.{output_id}.json")
+        self.path = _journal_path(destination)
         self._state: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "inputs": inputs,
@@ -82,7 +105,7 @@ class Journal:
             "libraries": _library_versions(),
         }
         # The token is part of each hidden file's name, so different builds never share one.
-        self._state["token"] = _digest(output_id + json.dumps(self._state), 12)
+        self._state["token"] = _digest(_output_id(destination) + json.dumps(self._state), 12)
 
     def token(self, split: str | None) -> str:
         return _token(self._state, split)
@@ -113,7 +136,7 @@ class Journal:
         except BaseException as error:
             finished = len(build.all_receipts())
             may_resume = self._destination.resume or not isinstance(error, Exception)
-            keep = build.resuming or (may_resume and finished > 0)
+            keep = (build.resuming or (may_resume and finished > 0)) and not build.is_committed()
             if keep and finished:
                 kept = counted(finished, "finished shard")
                 warn(f"kept {kept}. Add --resume to go on from there.")

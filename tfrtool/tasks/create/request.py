@@ -12,8 +12,9 @@ from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.decode import MAX_PIXELS
 from tfrtool.images.formats import image_format
 from tfrtool.images.recipe import Colour, Recipe, SizeArg, parse_colour, parse_image_size
-from tfrtool.packing.splits import PLACEHOLDER, SplitArg
+from tfrtool.packing.splits import SplitArg
 from tfrtool.records.sniff import looks_like_text
+from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.textio.text_file import is_workbook

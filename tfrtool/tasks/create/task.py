@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 
 from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
@@ -15,13 +16,14 @@ from tfrtool.images.recipe import Colour, SizeArg
 from tfrtool.packing.splits import SplitArg, check_template, parse_split
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import choose_compression
+from tfrtool.records.output import claiming
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sizes import parse_size
 from tfrtool.sources.images.kinds import list_images
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import Listing
 from tfrtool.storage import PathArg
-from tfrtool.tasks.create.journal import Journal
+from tfrtool.tasks.create.journal import Journal, claim_journal, undo_interrupted_commit
 from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
 
 
@@ -132,6 +134,8 @@ def create(
         image_key=image_key,
         label_key=label_key,
     )
+    if resume and not dry_run:  # first, or its renamed shards would be refused as existing
+        undo_interrupted_commit(destination)
     request = settle(
         source, labels, flags, destination, encoding, schema, split, stratify, split_by
     )
@@ -164,10 +168,14 @@ def _build(
 ) -> Created:
     journal = Journal(to, listing.digest(), maker)
     outputs = {split: to.output(split, journal.token(split)) for split in plan}
-    is_stream = any(output.is_stream for output in outputs.values())
-    resuming = not is_stream and journal.begin(list(plan))
-    build = Build(plan, maker, to, outputs, resuming)
-    with journal.clearing_up(build):
+    with ExitStack() as stack:
+        resuming = False
+        if not any(output.is_stream for output in outputs.values()):
+            stack.enter_context(claiming(outputs.values()))
+            stack.enter_context(claim_journal(to))
+            resuming = journal.begin(list(plan))
+        build = Build(plan, maker, to, outputs, resuming)
+        stack.enter_context(journal.clearing_up(build))
         build.write_shards(listing.origin)
         class_file.write()
         files = build.commit()
