@@ -2,13 +2,14 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
-from typing import Generic, TypeAlias, TypeVar
+from types import MappingProxyType
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from tfrtool.errors import StorageError, UsageError, held_warnings, warn
 
@@ -20,6 +21,11 @@ Progress: TypeAlias = Callable[[int, int | None], None]
 
 # Where relative paths start. Empty means the process's own folder.
 working_folder = ContextVar("working_folder", default="")
+
+# What fsspec is told about remote stores. The values can be secrets.
+storage_options: ContextVar[Mapping[str, Any]] = ContextVar(
+    "storage_options", default=MappingProxyType({})
+)
 
 # An executor does not say how many workers it has; this keeps a large cluster fed.
 _TASKS_IN_FLIGHT = 1024
@@ -86,15 +92,17 @@ def run_in_order(
 
 
 class _RemoteTask(Generic[T, R]):
-    """A task for another process. It runs in our working folder, and returns its warnings."""
+    """A task for another process. It has our folder and options, and returns its warnings."""
 
     def __init__(self, folder: str, function: Callable[[T], R], item: T) -> None:
         self._folder, self._function, self._item = folder, function, item
+        self._options = dict(storage_options.get())
 
     def __call__(self) -> tuple[R, list[str]]:
         messages: list[str] = []
         context = copy_context()
         context.run(working_folder.set, self._folder)
+        context.run(storage_options.set, self._options)
         context.run(held_warnings.set, messages)
         return context.run(self._function, self._item), messages
 
