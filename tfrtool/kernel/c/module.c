@@ -2,10 +2,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "cpu.h"
 #include "crc32c.h"
 #include "encode.h"
 #include "frames.h"
 #include "parse.h"
+#include "scale.h"
 
 /* Below this many bytes, taking the GIL back would cost more than the work. */
 #define RELEASE_GIL_FROM 16384
@@ -470,18 +472,6 @@ static PyObject *py_swap_forward(PyObject *module, PyObject *args) {
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Two roundings, as in NumPy and TensorFlow: setup.py keeps the compiler from fusing them. */
-static void scale(const uint8_t *restrict values, size_t count, const float *restrict scales,
-                  const float *restrict offsets, size_t period, float *restrict out) {
-    for (size_t start = 0; start < count; start += period) {
-        size_t size = count - start < period ? count - start : period;
-        for (size_t i = 0; i < size; i++) {
-            float scaled = values[start + i] * scales[i];
-            out[start + i] = scaled + offsets[i];
-        }
-    }
-}
-
 static bool holds_floats(const Py_buffer *view) {
     return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
 }
@@ -523,7 +513,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tfrtool.kerne
 
 PyMODINIT_FUNC PyInit__native(void) {
     const char *choice = getenv("TFRTOOL_KERNEL");
-    const char *crc = crc32c_init(!choice || strcmp(choice, "portable") != 0);
+    bool allow_hardware = !choice || strcmp(choice, "portable") != 0;
+    cpu_init(allow_hardware);
+    const char *crc = crc32c_init(allow_hardware);
     if (!(memory_type = PyType_FromSpec(&memory_spec))) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddStringConstant(module, "CRC", crc) < 0) Py_CLEAR(module);

@@ -1,0 +1,12 @@
+/* Pixels to floats. */
+#ifndef TFRTOOL_SCALE_H
+#define TFRTOOL_SCALE_H
+
+#include "bytes.h"
+
+/* Sets out[i] to values[i] * scales[i % period] + offsets[i % period]. It is quickest when the
+   period is a multiple of 16. */
+void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
+           size_t period, float *out);
+
+#endif
