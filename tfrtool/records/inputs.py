@@ -3,7 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -19,6 +20,9 @@ from tfrtool.text import counted, listed, suggestion
 
 MAX_RECORD_SIZE = 2**31
 ON_DAMAGE = ("raise", "skip")
+
+# Names that were resolved earlier, by `Dataset.list_files`, each with its pinned path.
+listed_files: ContextVar[Mapping[str, str]] = ContextVar("listed_files")
 
 
 @dataclass(frozen=True)
@@ -84,9 +88,9 @@ def as_names(files: PathArg | bytes | Iterable[PathArg]) -> list[str]:
     """One name or several, as a list of strings. NumPy's bytes and arrays are taken too."""
     if getattr(files, "ndim", None) == 0:
         files = files.item()  # type: ignore[union-attr]
-    if isinstance(files, str | bytes | os.PathLike):
-        return [str(os.fsdecode(files))]
-    return [str(os.fsdecode(name)) for name in files]
+    given = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    known = listed_files.get({})
+    return [known.get(name, str(name)) for name in map(os.fsdecode, given)]
 
 
 def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:

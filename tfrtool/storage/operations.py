@@ -112,6 +112,8 @@ def size_of(path: str) -> int | None:
 
 def pin(path: str) -> str:
     """Tie a path to the file that it means now. Reading another version is then an error."""
+    if isinstance(path, PinnedPath) and path.version:
+        return path
     found = info(path)
     return pinned(path, found and found.version)
 
