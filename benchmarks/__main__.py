@@ -20,6 +20,7 @@ class Job(NamedTuple):
 _SCRIPTS = ("tutorial script", "script on a pool", "JPEG decoding alone")
 _READERS = ("tuned tf.data", "tutorial tf.data", "tfrecord package", "plain read")
 _BY_RECORD = "tfrtool, record by record"
+_FROM_TEXT = ("tfrtool create, from text", ("pandas and a loop",), 0)
 
 JOBS = {
     "create": Job("`create`: 2,000 JPEGs of 500x375", "tfrtool create", _SCRIPTS, 1e-3),
@@ -47,6 +48,8 @@ JOBS = {
     ),
     "statistics": Job("`inspect`, 40 features", "tfrtool inspect", ("tuned tf.data",)),
     "write": Job("Writing 40 features from arrays", "encode_examples", ("tf.train.Example loop",)),
+    "create_csv": Job("`create`: a CSV of the 40 features", *_FROM_TEXT),
+    "create_jsonl": Job("`create`: the same as JSON Lines", *_FROM_TEXT),
     "jsonl": Job("`parse --format jsonl`, 40 features", "tfrtool parse", ("MessageToJson loop",)),
 }
 REPORTS = {"growth": growth.report, "scale": scale.report}

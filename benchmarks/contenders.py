@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import tfrtool
+from benchmarks import tables
 from benchmarks.data import FLOATS, FOLDER, INTS, TOKENS, WORDS, path_of, table_columns
 from tfrtool.parallel import worker_count
 
@@ -336,6 +337,7 @@ CONTENDERS = {
     "tf.train.Example loop": example_loop,
     "tfrtool parse": jsonl_command,
     "MessageToJson loop": message_to_json,
+    **tables.CONTENDERS,
 }
 
 
