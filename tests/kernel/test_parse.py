@@ -125,7 +125,11 @@ def mutated(draw):
 @settings(max_examples=300)
 @given(examples)
 def test_odd_encodings_read_as_protobuf_reads_them(payload):
-    assert decoded(kernel, payload)[1] == by_protobuf(payload)
+    verdict, features, _ = decoded(kernel, payload)
+    if verdict == Verdict.FOREIGN:
+        assert all(kind == Kind.NONE for kind, _ in by_protobuf(payload).values())
+    else:
+        assert features == by_protobuf(payload)
 
 
 @settings(max_examples=400)
@@ -154,6 +158,9 @@ KEY = field(1, b"a")
         (field(1, field(2, ints(1)), KEY), {"a": (3, [1])}),
         (field(1, KEY), {"a": (0, [])}),
         (field(1, field(2, ints(1))), {"": (3, [1])}),
+        (entry("", b""), {"": (0, [])}),
+        (entry("", ints()), {"": (3, [])}),
+        (entry("a", UNKNOWN), {"a": (0, [])}),
         (field(1, KEY, field(2, ints(1)), field(2, ints(2))), {"a": (3, [1, 2])}),
         (field(1, KEY, UNKNOWN, field(2, ints(1))), {"a": (3, [1])}),
         (UNKNOWN + entry("a", UNKNOWN + strings(b"x\0")), {"a": (1, [b"x\0"])}),
@@ -180,6 +187,27 @@ def test_each_odd_encoding(entries, expected):
 )
 def test_verdicts_hold_for_features_that_nobody_asked_for(payload, verdict):
     assert kernel.parse([payload], [b"other"], [])[0] == bytes([verdict])
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        bytes.fromhex("0a 06 0a 04 08 01 10 02"),
+        bytes.fromhex("12 06 0a 04 08 01 10 02"),
+        field(1, field(1, KEY, b"\x10\x02")),
+        field(1, field(1, field(2, b"\x08\x01"))),
+        field(1, field(1, b"\x08\x01")) + field(2, b"\xff"),
+    ],
+    ids=range(5),
+)
+def test_another_message_that_nests_like_an_example_has_no_features(foreign):
+    assert decoded(kernel, foreign) == (Verdict.FOREIGN, {}, {})
+    verdicts, features, lists = kernel.parse([foreign, example({"n": ints(1)})], None, None)
+    assert (list(verdicts), list(features), lists) == (
+        [Verdict.FOREIGN, Verdict.EXAMPLE],
+        ["n"],
+        {},
+    )
 
 
 def test_many_distinct_names_each_get_a_column():

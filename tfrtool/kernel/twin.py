@@ -4,7 +4,7 @@ import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, MutableSequence, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import google_crc32c
@@ -95,6 +95,13 @@ def frame(payloads: Sequence[bytes], /) -> bytes:
     return b"".join(parts)
 
 
+def _is_stray(entry: Any) -> bool:
+    """Whether a map's entry has unknown fields in place of values, as another message's would."""
+    if entry.value.ListFields():
+        return False
+    return bool(len(UnknownFieldSet(entry)) or (not entry.key and entry.value.ByteSize()))
+
+
 def _read_message(payload: bytes) -> tuple[Verdict, Any, Any]:
     """The verdict, with the entries of the features and of the feature lists."""
     try:
@@ -104,11 +111,15 @@ def _read_message(payload: bytes) -> tuple[Verdict, Any, Any]:
             entries = messages.Example.FromString(payload).features.feature
         except _PARSE_ERRORS:
             return Verdict.MALFORMED, (), ()
-        return Verdict.BAD_LISTS if entries else Verdict.FOREIGN, entries, ()
+        if all(map(_is_stray, entries)):
+            return Verdict.FOREIGN, (), ()
+        return Verdict.BAD_LISTS, entries, ()
 
     entries, list_entries = message.context.feature, message.feature_lists.feature_list
     parts = (message, message.context, message.feature_lists)
-    if not entries and not list_entries and any(len(UnknownFieldSet(part)) for part in parts):
+    if all(map(_is_stray, chain(entries, list_entries))) and (
+        entries or list_entries or any(len(UnknownFieldSet(part)) for part in parts)
+    ):
         return Verdict.FOREIGN, (), ()
     verdict = Verdict.SEQUENCE if message.HasField("feature_lists") else Verdict.EXAMPLE
     return verdict, entries, list_entries

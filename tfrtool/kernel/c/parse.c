@@ -182,7 +182,7 @@ HOT Status find_key(Span entry, Span *key) {
     return OK;
 }
 
-static Status parse_entry(Table *table, Span entry, int32_t row, bool is_list) {
+static Status parse_entry(Table *table, Span entry, int32_t row, bool is_list, Seen *seen) {
     Span key;
     Column *column;
     TRY(find_key(entry, &key));
@@ -193,12 +193,20 @@ static Status parse_entry(Table *table, Span entry, int32_t row, bool is_list) {
     Cell *cell = is_list ? NULL : add_cell(column, (Cell){row, KIND_NONE, 0});
     REQUIRE(is_list || cell, NO_MEMORY);
     Steps steps = {row, 0};
+    bool is_odd = false;
     for (Field field; entry.at < entry.end;) {
         REQUIRE(read_field(&entry, DEPTH_ENTRY, &field), MALFORMED);
-        if (field.tag != TAG(2, WIRE_BYTES)) continue;
+        if (field.tag != TAG(2, WIRE_BYTES)) {
+            is_odd |= field.tag != TAG(1, WIRE_BYTES);
+            continue;
+        }
+        is_odd |= key.at == key.end && field.body.at != field.body.end;
         TRY(is_list ? parse_feature_list(column, field.body, &steps)
                     : parse_feature(column, field.body, DEPTH_VALUE, cell));
     }
+    /* An entry with unknown fields in place of values is no sign of an Example. */
+    if (is_odd && (is_list ? !steps.steps : cell->kind == KIND_NONE)) seen->unknown_field = true;
+    else seen->entry = true;
     REQUIRE(!is_list || vec_append(&column->steps, &steps, sizeof steps), NO_MEMORY);
     /* An unwanted feature is parsed all the same, because a malformed one spoils the record. */
     if (!column->wanted) column_drop_row(column, row);
@@ -263,14 +271,19 @@ HOT Status parse_maps(Table *table, Span payload, int32_t row, bool is_list, See
             if (map.body.at == map.body.end) break;
             REQUIRE(read_field(&map.body, DEPTH_MAP, &entry), MALFORMED);
             if (entry.tag == TAG(1, WIRE_BYTES)) {
-                seen->entry = true;
-                TRY(parse_entry(table, entry.body, row, is_list));
+                TRY(parse_entry(table, entry.body, row, is_list, seen));
             } else {
                 seen->unknown_field = true;
             }
         }
     }
     return OK;
+}
+
+static Verdict drop_as_foreign(int32_t row, Table *features, Table *lists) {
+    table_drop_row(features, row);
+    table_drop_row(lists, row);
+    return VERDICT_FOREIGN;
 }
 
 Verdict parse_payload(Span payload, int32_t row, Table *features, Table *lists) {
@@ -286,9 +299,10 @@ Verdict parse_payload(Span payload, int32_t row, Table *features, Table *lists) 
     if (status != OK) {
         table_drop_row(lists, row);
         if (status == NO_MEMORY) return VERDICT_NO_MEMORY;
-        return in_features.entry ? VERDICT_BAD_LISTS : VERDICT_FOREIGN;
+        return in_features.entry ? VERDICT_BAD_LISTS : drop_as_foreign(row, features, lists);
     }
     bool empty = !in_features.entry && !in_lists.entry;
-    if (empty && (in_features.unknown_field || in_lists.unknown_field)) return VERDICT_FOREIGN;
+    if (empty && (in_features.unknown_field || in_lists.unknown_field))
+        return drop_as_foreign(row, features, lists);
     return in_lists.map ? VERDICT_SEQUENCE : VERDICT_EXAMPLE;
 }
