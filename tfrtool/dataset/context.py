@@ -3,12 +3,13 @@
 A pass is one trip through a shuffle's input. Its order follows from the seeds and its number.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from threading import Event
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
+from tfrtool.errors import warn
 
 
 class Seeding:
@@ -31,6 +32,17 @@ class InnerSeeding(Seeding):
         super().__init__(None, global_seeds())
 
 
+def warn_if_unseeded(seedings: list[Seeding]) -> bool:
+    """Warn if any of these shuffles, which come before a `shard`, differs between processes."""
+    if unseeded := any(not (each.given or isinstance(each, InnerSeeding)) for each in seedings):
+        warn(
+            "a shuffle with no seed comes before shard, so each process divides another order, "
+            "and records are lost and repeated. Give shuffle or list_files the same seed in every "
+            "process, or shard first."
+        )
+    return unseeded
+
+
 class Cancelled(BaseException):
     """Unwinds a background thread whose iterator was closed."""
 
@@ -43,6 +55,7 @@ class IteratorContext:
     seeds: WeakKeyDictionary[Seeding, Seeds] = field(default_factory=WeakKeyDictionary)  # overrides
     passes: WeakKeyDictionary[Seeding, int] = field(default_factory=WeakKeyDictionary)  # the next
     cancelled: Event = field(default_factory=Event)
+    sharded: WeakSet[Seeding] = field(default_factory=WeakSet)  # those that come before a `shard`
 
     def seeds_of(self, seeding: Seeding) -> Seeds:
         return self.seeds.get(seeding) or seeding.given or self.default_seeds or seeding.seeds
@@ -61,7 +74,7 @@ class IteratorContext:
 
     def with_own_passes(self) -> "IteratorContext":
         """A copy that counts passes from 0 by itself, so that using it does not advance ours."""
-        return IteratorContext(0, self.default_seeds, self.seeds, cancelled=self.cancelled)
+        return replace(self, first_pass=0, passes=WeakKeyDictionary())
 
     def check_cancelled(self) -> None:
         if self.cancelled.is_set():

@@ -11,7 +11,8 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from tfrtool.dataset.context import IteratorContext, Seeding
+from tfrtool import storage
+from tfrtool.dataset.context import IteratorContext, Seeding, warn_if_unseeded
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.placeholder import Unbound, placeholder_names
 from tfrtool.dataset.random import base_seeds
@@ -159,9 +160,13 @@ class Dataset:
         shuffle: bool | None = None,
         seed: int | None = None,
     ) -> "Dataset":
-        """The paths that match, as bytes. As in TensorFlow, they are shuffled by default."""
+        """The paths that match, as bytes. As in TensorFlow, they are shuffled by default.
+
+        A reader that `interleave` or `flat_map` makes of a path gets the file as it is now.
+        """
         paths = sorted(path for name in as_names(file_pattern) for path in match_files(name))
-        dataset = Dataset.from_tensor_slices([os.fsencode(path) for path in paths])
+        names = read_only(to_element([os.fsencode(path) for path in paths]))
+        dataset = Dataset(Slices(names, tuple(map(storage.pin, paths))))
         return dataset if shuffle is False else dataset.shuffle(max(len(paths), 1), seed)
 
     # Transformations
@@ -304,6 +309,8 @@ class Dataset:
         first = integer_argument("index", index, 0)
         if first >= shards:
             raise UsageError(f"index must be below num_shards, which is {shards}, not {first}")
+        if shards > 1:
+            warn_if_unseeded(self._step.seedings())
         return Dataset(Stride(self._step, first, shards))
 
     @deferrable
@@ -323,7 +330,8 @@ class Dataset:
     @deferrable
     def cache(self, filename: PathArg = "") -> "Dataset":
         """Keep the first complete pass, in memory or in the named file, and replay it."""
-        return Dataset(Cache(self._step, os.fsdecode(filename) or None))
+        path = os.fsdecode(filename)
+        return Dataset(Cache(self._step, storage.pinned(path) if path else None))
 
     @deferrable
     def prefetch(self, buffer_size: int) -> "Dataset":

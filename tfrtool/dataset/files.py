@@ -86,9 +86,8 @@ def _unframed(
     paths = tuple(storage.pin(path) for name in as_names(files) for path in match_files(name))
     if compression is not None:
         compression = choose_compression("", compression)
-    sizes = {
-        name: integer_argument(name, size, name == "record_bytes") for name, size in sizes.items()
-    }
+    for name, size in sizes.items():
+        sizes[name] = integer_argument(name, size, 1 if name == "record_bytes" else 0)
     return Dataset(files_in_turn(source_class(Inputs(paths), compression, **sizes), _cycle(reads)))
 
 

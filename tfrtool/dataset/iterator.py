@@ -1,5 +1,6 @@
 """The Iterator, which serves as a Python iterator and as each of TensorFlow 1's four kinds."""
 
+import os
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from tfrtool.errors import FailedPreconditionError, OutOfRangeError, StateError,
 
 _handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictionary()
 _handle_numbers = count()
+_iterators: "weakref.WeakSet[Iterator]" = weakref.WeakSet()
 
 
 class _OpenPipeline:
@@ -60,6 +62,14 @@ class _OpenPipeline:
             self._last_state = states.save_pipeline(self.step, self._context, self._cursor)
             self._release()
 
+    def abandon(self) -> None:
+        """Never touch the cursor again: a fork caught another thread in the middle of using it."""
+        self._release.detach()
+        self._failure = UsageError(
+            "another thread was using this iterator at a fork, so it cannot go on in the child",
+            hint="Make the iterator in the process that uses it.",
+        )
+
 
 def _release(context: IteratorContext, cursor: Cursor) -> None:
     context.cancelled.set()
@@ -76,6 +86,7 @@ class Iterator:
         self._feedable = False
         self._handle = ""
         self._lock = RLock()
+        _iterators.add(self)
 
     @classmethod
     def _over(cls, step: Step, context: IteratorContext | None) -> Self:
@@ -191,6 +202,21 @@ class Iterator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _free_locks() -> None:
+    """In a forked child, replace the locks that the parent's other threads held."""
+    for iterator in _iterators:
+        if iterator._lock.acquire(blocking=False):
+            iterator._lock.release()
+            continue
+        iterator._lock = RLock()
+        if iterator._pipeline:
+            iterator._pipeline.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_locks)
 
 
 class _Handle(str):

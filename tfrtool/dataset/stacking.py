@@ -10,7 +10,7 @@ import numpy as np
 from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
 from tfrtool.errors import DataError, DataLossError, StructureError
 from tfrtool.example.arrays import Array, dtype_name, filled, object_array, shape_text, zero_of
-from tfrtool.example.ragged import Ragged, VarLenArray
+from tfrtool.example.ragged import CutArray, Ragged, VarLenArray
 
 
 class UnequalShapes(DataError):
@@ -49,7 +49,9 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
         return object_array(values)
     if len(types) == 1 and isinstance(values[0], np.generic):
         return np.fromiter(values, values[0].dtype, len(values))
-    ragged = types <= {VarLenArray} or types == {Ragged}
+    ragged = types <= {VarLenArray, CutArray} or types == {Ragged}
+    if ragged and CutArray in types:  # a row that was shorter than the cut still needs a Ragged
+        ragged = len(set(map(len, values))) > 1
     first = _dtype_and_shape(values[0], ragged)
     for row, value in enumerate(values):
         if (own := _dtype_and_shape(value, ragged)) != first:

@@ -14,7 +14,31 @@ class VarLenArray(np.ndarray[Any, Any]):
     """One record's variable-length values: an array that `batch` gathers into a Ragged."""
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if array.ndim == 0 else array.view(VarLenArray)
+        if array.ndim == 0:
+            return array[()]
+        # NumPy does not say which axis it reduced, so a new length is the sign of `sum(axis=0)`.
+        elementwise = context is not None and context[0].signature is None
+        return array.view(type(self) if elementwise or len(array) == len(self) else CutArray)
+
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        if not isinstance(part, VarLenArray):
+            return part
+        first = index[0] if isinstance(index, tuple) and index else index
+        if first is Ellipsis and isinstance(index, tuple):
+            indexes_every_axis = sum(each is not None for each in index[1:]) == self.ndim
+            first = index[1] if indexes_every_axis else first
+        if isinstance(first, int | np.integer):
+            return np.asarray(part)
+        return part.view(CutArray) if _limits_length(first) else part
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(np.asarray(self))
+
+    def take(self, indices: Any, axis: Any = None, *rest: Any, **options: Any) -> Any:
+        part = super().take(indices, axis, *rest, **options)
+        is_cut = isinstance(part, VarLenArray) and not axis and _limits_length(indices)
+        return part.view(CutArray) if is_cut else part
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         """Return a plain array: the caller has fixed its shape, so `batch` should stack it."""
@@ -22,6 +46,22 @@ class VarLenArray(np.ndarray[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+class CutArray(VarLenArray):
+    """Values whose number a function chose, as `[:2]` does. `batch` stacks them if it can."""
+
+
+def _limits_length(index: Any) -> bool:
+    """Whether an index of the first axis picks the same number of rows from any long array."""
+    if isinstance(index, slice):
+        forward = (index.step or 1) > 0
+        starts_at_front = forward if index.start is None else index.start >= 0
+        stops_at_front = not forward if index.stop is None else index.stop >= 0
+        return bool(starts_at_front == stops_at_front)
+    if index is Ellipsis or type(index) is VarLenArray:
+        return False
+    return bool(np.asarray(index).dtype != bool)
 
 
 class Ragged:

@@ -1,6 +1,7 @@
 """cache: keeping the first complete pass, in memory or in a file, and replaying it."""
 
 import json
+import os
 from collections import namedtuple
 from collections.abc import Sequence
 from dataclasses import field
@@ -22,11 +23,12 @@ from tfrtool.errors import DataError
 from tfrtool.example.arrays import object_array
 from tfrtool.example.decoding import decode_example
 from tfrtool.example.encoding import encode_example
-from tfrtool.example.ragged import Ragged, VarLenArray
+from tfrtool.example.ragged import CutArray, Ragged, VarLenArray
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.writer import RecordWriter
 
 _FORMAT_KEY = "tfrtool_cache_v1"
+_ARRAY_FORMS = {"varlen": VarLenArray, "cut": CutArray}
 
 
 class Cache(Transformation):
@@ -65,6 +67,7 @@ class _CacheCursor(InputCursor):
         self._unfilled, self._seeds, self._index = unfilled, seeds, 0
         self._kept: list[Item] = []
         self._writer: RecordWriter | None = None
+        self._owner = 0  # the process that writes the file; a forked child only passes items on
 
     def take(self, count: int) -> Sequence[Item]:
         items = self.input.take(count)
@@ -80,8 +83,9 @@ class _CacheCursor(InputCursor):
             self._kept += _with_own_dicts(items)
             if not items:
                 self._unfilled.kept[self._seeds] = self._kept
-        else:
+        elif self._writer is None or self._owner == os.getpid():
             self._writer = self._writer or RecordWriter(self._unfilled.path, "none")
+            self._owner = os.getpid()
             self._writer.write_many([_pack(value) for value, _, _ in items])
             if not items:
                 self._writer.close()
@@ -113,7 +117,7 @@ def _pack(element: Any) -> bytes:
         if isinstance(part, bytes):
             buffers.append(part)
             return ["bytes", None, []]
-        form = "varlen" if isinstance(part, VarLenArray) else "array"
+        form = next((name for name, kind in _ARRAY_FORMS.items() if type(part) is kind), "array")
         if part.dtype == object:
             return [form, ["O", part.shape], [structure(each) for each in part.flat]]
         buffers.append(part.tobytes())
@@ -146,6 +150,6 @@ def _unpack_item(item: Item) -> Item:
         dtype, shape = details
         flat = object_array(parts) if dtype == "O" else np.frombuffer(next(buffers), dtype)
         array = flat.reshape(shape)
-        return array.view(VarLenArray) if form == "varlen" else array[()]
+        return array.view(_ARRAY_FORMS[form]) if form in _ARRAY_FORMS else array[()]
 
     return build(*json.loads(features[_FORMAT_KEY][0])), None, 0

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
+from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding, warn_if_unseeded
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
@@ -25,10 +25,12 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.mapping import failure_at
-from tfrtool.dataset.steps.memory import Range
+from tfrtool.dataset.steps.memory import Range, Slices
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.structure import call_with, common_spec
-from tfrtool.errors import StateError, StructureError
+from tfrtool.errors import StateError, StructureError, UsageError
+from tfrtool.records.inputs import listed_files
+from tfrtool.storage.pins import folder_of
 
 
 class Interleave(Transformation):
@@ -49,8 +51,23 @@ class Interleave(Transformation):
                 cursor.resume(state)
         return cursor
 
+    @cached_property
+    def _listed_files(self) -> dict[str, str]:
+        """The paths that a `list_files` before this step pinned, by name."""
+        found: dict[str, str] = {}
+        for step in self.upstream():
+            for path in step.listed if isinstance(step, Slices) else ():
+                if folder_of(found.setdefault(str(path), path)) != folder_of(path):
+                    hint = "Give list_files absolute patterns."
+                    raise UsageError(f"{path} was listed from two working folders", hint=hint)
+        return found
+
     def inner_step(self, element: Any) -> Step:
-        result = call_with(self.function, element)
+        token = listed_files.set(self._listed_files)
+        try:
+            result = call_with(self.function, element)
+        finally:
+            listed_files.reset(token)
         step = getattr(result, "_step", result)
         if not isinstance(step, Step):
             raise StructureError(f"the function must return a Dataset, not {type(result).__name__}")
@@ -154,9 +171,19 @@ class _InterleaveCursor(InputCursor):
             seeds = self._context.seeds_of(self._step.seeding)
             path = self._pass, self._opened, number
             self._context.seeds[seeding] = reduce(pass_seeds, path, seeds)
+        self._check_seeds(step)
         self._opened += 1
         slot = self._slots[self._turn] = _Slot(source, step, step.open(self._context, None))
         return slot
+
+    def _check_seeds(self, inner: Step) -> None:
+        """Warn of the function's unseeded shuffles, which a later `shard` could not see."""
+        sharded = self._context.sharded
+        if self._step.seeding in sharded:
+            if warn_if_unseeded(inner.seedings()):
+                sharded.discard(self._step.seeding)  # once is enough
+            else:
+                sharded.update(inner.seedings())
 
     def state(self) -> State:
         if self._state_at_failure:

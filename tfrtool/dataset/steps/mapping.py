@@ -1,6 +1,7 @@
 """map and parse, which compute one element from each element, on threads if asked."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +17,7 @@ from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transform
 from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.structure import TensorSpec, call_with, digest, leaves, map_leaves, to_element
 from tfrtool.errors import NOWHERE, DataError, ParseError, StructureError
-from tfrtool.parallel import worker_count
+from tfrtool.parallel import refuse_after_fork, worker_count
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 
@@ -102,6 +103,7 @@ class _ParallelCursor(InputCursor):
         self._work, self._threads, self._group_size = work, threads, group_size
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
         self._pending: deque[tuple[State, Future[Outcome]]] = deque()  # with the state before each
+        self._owner = 0  # the process that started the threads
         self._input_ended = False
         self._used = 0  # results already returned from the first pending group
 
@@ -123,6 +125,8 @@ class _ParallelCursor(InputCursor):
         return results, error or input_error
 
     def take(self, count: int) -> Sequence[Item]:
+        self._owner = self._owner or os.getpid()
+        refuse_after_fork(self._owner)
         while True:
             self._submit(count)
             if not self._pending:
@@ -144,7 +148,8 @@ class _ParallelCursor(InputCursor):
         return {"input": self._pending[0][0], "skip": self._used}
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        if os.getpid() == self._owner:  # in a forked child, the pool's locks may be held for ever
+            self._pool.shutdown(cancel_futures=True)
         self._pending.clear()
         super().close()
 

@@ -1,8 +1,9 @@
 """Sources in memory: ranges, arrays and generators."""
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
@@ -11,9 +12,17 @@ import numpy as np
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
-from tfrtool.dataset.step import Cursor, State, Step
-from tfrtool.dataset.structure import TensorSpec, admits, digest, map_leaves, spec_of, to_tensor
-from tfrtool.errors import StructureError
+from tfrtool.dataset.step import Cursor, State, Step, closed_on_error
+from tfrtool.dataset.structure import (
+    TensorSpec,
+    admits,
+    digest,
+    leaves,
+    map_leaves,
+    spec_of,
+    to_tensor,
+)
+from tfrtool.errors import StateError, StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
 
 
@@ -88,6 +97,7 @@ class Tensors(IndexedSource):
 
 class Slices(Tensors):
     saved_name = "Slices"
+    listed: tuple[str, ...] = field(default=(), compare=False)  # from `list_files`: pinned paths
 
     def elements(self, start: int, stop: int) -> Iterable[Any]:
         return rows_of(self.value, start, stop)
@@ -108,7 +118,9 @@ class Generated(Step):
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         cursor = _GeneratorCursor(self, context)
-        cursor.skip(state["index"] if state else 0)
+        if state:
+            with closed_on_error(cursor):
+                cursor.resume(state)
         return cursor
 
     def spec(self, probe: bool) -> Any:
@@ -141,23 +153,60 @@ class Generated(Step):
 
 
 class _GeneratorCursor(Cursor):
+    """Keeps a checksum of what was yielded, to tell whether a resume gets the same again."""
+
     def __init__(self, step: Generated, context: IteratorContext) -> None:
-        self._context, self._index = context, 0
+        self._context, self._index, self._checksum = context, 0, 0
+        # The highest index reached, and its checksum. All states of this pass share the list, as a
+        # later step may save an early one and replay from there, as `shuffle` does.
+        self._furthest = [0, 0]
         self._elements = self._generate(step)
 
     def _generate(self, step: Generated) -> Any:
         for value in step.generator(*step.args):
-            yield map_leaves(step.conform, step.signature, value)
+            element = map_leaves(step.conform, step.signature, value)
+            self._index, self._checksum = self._index + 1, _checksum(element, self._checksum)
+            if self._index > self._furthest[0]:
+                self._furthest[:] = self._index, self._checksum
+            elif self._index == self._furthest[0] and self._checksum != self._furthest[1]:
+                raise _different_elements()
+            yield element
+        if self._index < self._furthest[0]:
+            raise _different_elements()
+
+    def resume(self, state: State) -> None:
+        """Skip to a saved state. One from an older tfrtool has only the index."""
+        self._furthest[:] = state.get("furthest", self._furthest)
+        self.skip(state["index"])
+        if (self._index, self._checksum) != (state["index"], state.get("checksum", self._checksum)):
+            raise _different_elements()
 
     def take(self, count: int) -> Sequence[Item]:
         self._context.check_cancelled()
         for element in self._elements:  # one at a time, so that an error loses none
-            self._index += 1
             return [(element, None, 0)]
         return []
 
     def state(self) -> State:
-        return {"index": self._index}
+        return {"index": self._index, "checksum": self._checksum, "furthest": self._furthest}
 
     def close(self) -> None:
         self._elements.close()
+
+
+def _checksum(element: Any, so_far: int) -> int:
+    for leaf in leaves(element):
+        if isinstance(leaf, bytes):
+            so_far = zlib.crc32(leaf, so_far ^ len(leaf))
+        elif leaf.dtype == BYTES:
+            so_far = _checksum(tuple(leaf.flat), so_far)
+        else:
+            so_far = zlib.crc32(leaf.tobytes(), so_far ^ leaf.size)
+    return so_far
+
+
+def _different_elements() -> StateError:
+    return StateError(
+        "the generator does not yield what it did when the state was saved",
+        hint="Make it yield the same on every call, and shuffle after from_generator.",
+    )

@@ -1,5 +1,6 @@
 """prefetch: reading the input ahead, on a thread."""
 
+import os
 import threading
 from collections.abc import Sequence
 from queue import SimpleQueue
@@ -7,6 +8,7 @@ from queue import SimpleQueue
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import AUTOTUNE, Cursor, State, Transformation
+from tfrtool.parallel import refuse_after_fork
 
 _AUTOTUNED_DEPTH = 2
 # Unparsed records are too cheap to pass between threads one by one, so they go in groups.
@@ -34,6 +36,7 @@ class _PrefetchCursor(Cursor):
         self._room = threading.Semaphore(depth)
         self._closing = False
         self._thread: threading.Thread | None = None
+        self._owner = 0  # the process that started the thread
         self._items: Sequence[Item] = []
         self._used = 0
         self._before = self._after = input.state()  # the input's states around `_items`
@@ -55,7 +58,9 @@ class _PrefetchCursor(Cursor):
         if self._used == len(self._items) and not self._ended:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._produce, name="tfrtool", daemon=True)
+                self._owner = os.getpid()
                 self._thread.start()
+            refuse_after_fork(self._owner)
             ready = self._ready.get()
             if isinstance(ready, BaseException):
                 self._ready.put(ready)  # so that every later call raises it too
@@ -73,6 +78,8 @@ class _PrefetchCursor(Cursor):
         return {"input": self._before, "skip": self._used}
 
     def close(self) -> None:
+        if self._thread and os.getpid() != self._owner:  # the input is the parent's thread's
+            return
         self._closing = True
         self._room.release()
         if self._thread is None:

@@ -70,6 +70,8 @@ class Stride(Transformation):
     stride: int
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        if self.stride > 1 and not context.default_seeds:
+            context.sharded.update(self.seedings())
         return _StrideCursor(self, context, state)
 
     def lazily(self) -> Transformation:
