@@ -195,13 +195,15 @@ class _GeneratorCursor(Cursor):
 
 
 def _checksum(element: Any, so_far: int) -> int:
-    for leaf in leaves(element):
-        if isinstance(leaf, bytes):
-            so_far = zlib.crc32(leaf, so_far ^ len(leaf))
-        elif leaf.dtype == BYTES:
-            so_far = _checksum(tuple(leaf.flat), so_far)
-        else:
-            so_far = zlib.crc32(leaf.tobytes(), so_far ^ leaf.size)
+    """Extend a CRC with an element. Sizes go in too, so that moving a boundary changes it."""
+    if isinstance(element, np.generic):
+        return zlib.crc32(element, so_far)  # type: ignore[arg-type]
+    if isinstance(element, bytes):
+        return zlib.crc32(element, so_far ^ len(element))
+    if isinstance(element, np.ndarray) and element.dtype != BYTES:
+        return zlib.crc32(np.ascontiguousarray(element).data, so_far ^ element.size)
+    for part in element.flat if isinstance(element, np.ndarray) else leaves(element):
+        so_far = _checksum(part, so_far)
     return so_far
 
 
