@@ -1,4 +1,5 @@
 /* A libFuzzer target for the kernel. The first byte of an input picks what the rest is fed to. */
+#include "cpu.h"
 #include "crc32c.h"
 #include "encode.h"
 #include "frames.h"
@@ -146,7 +147,9 @@ static void fuzz_encode(Span input) {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *choice = getenv("TFRTOOL_KERNEL");
-    crc32c_init(!choice || strcmp(choice, "portable") != 0);
+    bool allow_hardware = !choice || strcmp(choice, "portable") != 0;
+    cpu_init(allow_hardware);
+    crc32c_init(allow_hardware);
     return 0;
 }
 

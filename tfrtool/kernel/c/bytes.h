@@ -44,11 +44,17 @@ COLD bool vec_grow(Vec *vec, size_t extra) {
     return true;
 }
 
-/* Adds `size` uninitialised bytes and returns them, or NULL when memory has run out. */
-HOT void *vec_extend(Vec *vec, size_t size) {
+/* Makes room for `size` more bytes and returns it, or NULL when memory has run out. */
+HOT void *vec_room(Vec *vec, size_t size) {
     if ((size > vec->capacity - vec->size || !vec->data) && !vec_grow(vec, size)) return NULL;
-    vec->size += size;
-    return vec->data + vec->size - size;
+    return vec->data + vec->size;
+}
+
+/* The same, and counts those uninitialised bytes as added. */
+HOT void *vec_extend(Vec *vec, size_t size) {
+    void *room = vec_room(vec, size);
+    if (room) vec->size += size;
+    return room;
 }
 
 HOT bool vec_append(Vec *vec, const void *bytes, size_t size) {
@@ -64,6 +70,20 @@ static inline void vec_free(Vec *vec) {
     *vec = (Vec){0};
 }
 
+/* Compilers do not always merge single bytes into one load, so memcpy is used where it can be. */
+#if defined(_WIN32) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+HOT uint32_t load_le32(const uint8_t *at) {
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+
+HOT uint64_t load_le64(const uint8_t *at) {
+    uint64_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+}
+#else
 HOT uint32_t load_le32(const uint8_t *at) {
     return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
@@ -71,6 +91,7 @@ HOT uint32_t load_le32(const uint8_t *at) {
 HOT uint64_t load_le64(const uint8_t *at) {
     return load_le32(at) | (uint64_t)load_le32(at + 4) << 32;
 }
+#endif
 
 HOT void store_le(uint8_t *at, uint64_t value, int size) {
     for (int i = 0; i < size; i++) at[i] = (uint8_t)(value >> 8 * i);

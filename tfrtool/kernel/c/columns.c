@@ -1,5 +1,7 @@
 #include "columns.h"
 
+#include "varints.h"
+
 static Column **find_slot(Column **slots, size_t slot_count, Span name) {
     uint64_t hash = 0xCBF29CE484222325u; /* FNV-1a */
     for (const uint8_t *at = name.at; at < name.end; at++) hash = (hash ^ *at) * 0x100000001B3u;
@@ -48,7 +50,7 @@ void table_reserve(Table *table, size_t times) {
         Vec *filled[] = {&column->cells, &column->ints, &column->floats, &column->strings};
         for (size_t k = 0; k < sizeof filled / sizeof *filled; k++)
             if (filled[k]->size && times > 1 && times < SIZE_MAX / filled[k]->size)
-                vec_grow(filled[k], filled[k]->size * (times - 1));
+                vec_room(filled[k], filled[k]->size * (times - 1) + SPARE_VALUES * sizeof(int64_t));
     }
 }
 

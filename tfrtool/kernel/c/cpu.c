@@ -1,5 +1,7 @@
 #include "cpu.h"
 
+#include "varints.h"
+
 Cpu cpu;
 
 #if defined(AVX2) && defined(__GNUC__)
@@ -26,4 +28,7 @@ static Cpu detect(void) { return (Cpu){.vectors = true}; }
 static Cpu detect(void) { return (Cpu){0}; }
 #endif
 
-void cpu_init(bool allow_hardware) { cpu = allow_hardware ? detect() : (Cpu){0}; }
+void cpu_init(bool allow_hardware) {
+    cpu = allow_hardware ? detect() : (Cpu){0};
+    if (cpu.vectors) varints_init();
+}

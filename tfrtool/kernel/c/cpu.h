@@ -8,7 +8,7 @@
    instructions, and such a function may run only if `cpu.vectors` is set. */
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 #elif defined(_M_X64) && !defined(_M_ARM64EC) && !defined(__clang__)
 #include <intrin.h>
 #define AVX2
@@ -18,7 +18,7 @@
 #endif
 
 typedef struct {
-    bool vectors; /* AVX2 with BMI2, or NEON */
+    bool vectors; /* NEON, or AVX2 with BMI2 and the bit counts that came before it */
 } Cpu;
 
 extern Cpu cpu;

@@ -1,8 +1,6 @@
 #include "parse.h"
 
-#include "wire.h"
-
-typedef enum { OK, MALFORMED, NO_MEMORY } Status;
+#include "varints.h"
 
 /* How deep each message lies. Feature lists put one more message above their Features. */
 enum { DEPTH_EXAMPLE, DEPTH_MAP, DEPTH_ENTRY, DEPTH_VALUE };
@@ -12,81 +10,20 @@ typedef struct {
     bool map, entry, unknown_field;
 } Seen;
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        Status status_ = (call);                                                                   \
-        if (status_ != OK) return status_;                                                         \
-    } while (0)
-
-#define REQUIRE(condition, failure)                                                                \
-    do {                                                                                           \
-        if (!(condition)) return failure;                                                          \
-    } while (0)
-
-HOT int lowest_bit(uint64_t bits) {
-#if defined(__GNUC__)
-    return __builtin_ctzll(bits);
-#else
-    int index = 0;
-    while (!(bits >> index & 1)) index++;
-    return index;
-#endif
-}
-
 /* Bit i is set when byte i of the word ends a varint. */
 HOT uint64_t last_byte_flags(uint64_t word) {
     return (~word & 0x8080808080808080u) * 0x0002040810204081u >> 56;
 }
 
-/* A varint of 1 to 8 bytes, decoded with no branch on its size, which real data makes unguessable.
-   Eight bytes must be readable. */
 HOT uint64_t short_varint(const uint8_t *at, size_t size) {
-    uint64_t word = load_le64(at) & 0x7F7F7F7F7F7F7F7Fu >> (64 - 8 * size);
-    word = (word & 0x007F007F007F007Fu) | (word & 0x7F007F007F007F00u) >> 1;
-    word = (word & 0x00003FFF00003FFFu) | (word & 0x3FFF00003FFF0000u) >> 2;
-    return (word & 0x000000000FFFFFFFu) | (word & 0x0FFFFFFF00000000u) >> 4;
+    return join_septets(load_le64(at) & UINT64_MAX >> (64 - 8 * size));
 }
 
-/* The same for 1 to 4 bytes, which token ids and pixel values take. */
-HOT uint64_t tiny_varint(const uint8_t *at, size_t size) {
-    static const uint32_t masks[] = {0, 0x7F, 0x7F7F, 0x7F7F7F, 0x7F7F7F7F};
-    uint32_t word = load_le32(at) & masks[size];
-    word -= (word & 0x7F007F00u) >> 1;
-    return (word & 0xFFFF) | word >> 16 << 14;
-}
-
-HOT size_t count_varints(Span run) {
-    const uint64_t ones = 0x0101010101010101u;
-    size_t count = 0;
-    for (; span_size(run) >= 8; run.at += 8) count += (~load_le64(run.at) >> 7 & ones) * ones >> 56;
-    while (run.at < run.end) count += *run.at++ < 0x80;
-    return count;
-}
-
-static Status append_varints(Vec *ints, Span run, int32_t *length) {
-    size_t count = count_varints(run);
-    uint64_t *out = vec_extend(ints, count * sizeof *out);
-    REQUIRE(out, NO_MEMORY);
-    *length += (int32_t)count;
-
-    /* Finding all the ends in 64 bytes first lets the CPU decode several varints at once. */
-    while (span_size(run) >= 64 + 8) {
-        const uint8_t *window = run.at;
-        uint64_t ends = 0;
-        for (int i = 0; i < 64; i += 8) ends |= last_byte_flags(load_le64(window + i)) << i;
-        REQUIRE(ends, MALFORMED);
-        for (; ends; ends &= ends - 1) {
-            const uint8_t *next = window + lowest_bit(ends) + 1;
-            if (next - run.at <= 4) *out = tiny_varint(run.at, (size_t)(next - run.at));
-            else if (next - run.at <= 8) *out = short_varint(run.at, (size_t)(next - run.at));
-            else REQUIRE(read_varint(&(Span){run.at, next}, MAX_VARINT_SIZE, out), MALFORMED);
-            out++;
-            run.at = next;
-        }
-    }
-    for (uint64_t value; run.at < run.end; *out++ = value)
-        REQUIRE(read_varint(&run, MAX_VARINT_SIZE, &value), MALFORMED);
-    return OK;
+HOT Status column_append_ints(Column *column, Span run, Cell *cell) {
+    size_t before = VEC_COUNT(column->ints, int64_t);
+    Status status = append_varints(&column->ints, run);
+    cell->length += (int32_t)(VEC_COUNT(column->ints, int64_t) - before);
+    return status;
 }
 
 HOT Status append_floats(Vec *floats, Span run, int32_t *length) {
@@ -103,7 +40,7 @@ HOT Status parse_values(Column *column, Span list, int depth, Cell *cell) {
         REQUIRE(read_field(&list, depth, &field), MALFORMED);
         bool packed = field.tag == TAG(1, WIRE_BYTES);
         if (cell->kind == KIND_INT64 && (packed || field.tag == TAG(1, WIRE_VARINT))) {
-            TRY(append_varints(&column->ints, field.body, &cell->length));
+            TRY(column_append_ints(column, field.body, cell));
         } else if (cell->kind == KIND_FLOAT && (packed || field.tag == TAG(1, WIRE_FIXED32))) {
             TRY(append_floats(&column->floats, field.body, &cell->length));
         } else if (cell->kind == KIND_BYTES && packed) {

@@ -8,6 +8,20 @@ enum { WIRE_VARINT, WIRE_FIXED64, WIRE_BYTES, WIRE_GROUP_START, WIRE_GROUP_END, 
 enum { MAX_VARINT_SIZE = 10, MAX_TAG_SIZE = 5, MAX_DEPTH = 100 };
 
 #define TAG(number, wire_type) ((uint32_t)(number) << 3 | (wire_type))
+#define TOP_BITS UINT64_C(0x8080808080808080) /* in a varint, each says that another byte follows */
+
+typedef enum { OK, MALFORMED, NO_MEMORY } Status;
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        Status status_ = (call);                                                                   \
+        if (status_ != OK) return status_;                                                         \
+    } while (0)
+
+#define REQUIRE(condition, failure)                                                                \
+    do {                                                                                           \
+        if (!(condition)) return failure;                                                          \
+    } while (0)
 
 typedef struct {
     uint32_t tag;
@@ -71,13 +85,17 @@ static bool read_any_field(Span *input, int depth, Field *field) {
 
 /* Reads the next field of a message that is nested `depth` messages deep. */
 HOT bool read_field(Span *input, int depth, Field *field) {
-    /* Nearly every field of an Example has a one-byte tag and a one-byte length. */
-    if (span_size(*input) >= 2) {
-        uint8_t tag = input->at[0], size = input->at[1];
-        if ((tag & 0x87) == WIRE_BYTES && tag >= 8 && size < 0x80) {
-            field->tag = tag;
+    /* Nearly every field of an Example has a one-byte tag and a length of one byte or two. */
+    if (span_size(*input) >= 2 && (input->at[0] & 0x87) == WIRE_BYTES && input->at[0] >= 8) {
+        const uint8_t *at = input->at;
+        field->tag = at[0];
+        if (at[1] < 0x80) {
             input->at += 2;
-            return read_span(input, size, &field->body);
+            return read_span(input, at[1], &field->body);
+        }
+        if (span_size(*input) >= 3 && at[2] < 0x80) {
+            input->at += 3;
+            return read_span(input, (at[1] & 0x7Fu) | (uint32_t)at[2] << 7, &field->body);
         }
     }
     /* Working on copies lets the caller's span and field stay in registers. */
