@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from benchmarks import growth, scale
+from benchmarks import growth, scale, spellings, threads
 
 
 class Job(NamedTuple):
@@ -52,7 +52,12 @@ JOBS = {
     "create_jsonl": Job("`create`: the same as JSON Lines", *_FROM_TEXT),
     "jsonl": Job("`parse --format jsonl`, 40 features", "tfrtool parse", ("MessageToJson loop",)),
 }
-REPORTS = {"growth": growth.report, "scale": scale.report}
+REPORTS = {
+    "spellings": spellings.report,
+    "threads": threads.report,
+    "growth": growth.report,
+    "scale": scale.report,
+}
 
 
 def measure(job, contender):

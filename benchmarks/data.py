@@ -65,6 +65,10 @@ def _write_table(path, rows, compression=None):
     tfrtool.write_records(path, tfrtool.encode_examples(table_columns(rows)), compression)
 
 
+def _write_table_shards(folder):
+    tfrtool.write_records(folder / "table@8", tfrtool.read_records(path_of("table")))
+
+
 def _write_tokens(path):
     tokens = np.random.default_rng(0).integers(0, 50_000, (200_000, TOKENS))
     tfrtool.write_records(path, tfrtool.encode_examples({"tokens": tokens}))
@@ -102,6 +106,7 @@ _MAKERS = {
     "jpeg": lambda path: _write_images(path, 4000, "image", Path.read_bytes),
     "table": lambda path: _write_table(path, 1_000_000),
     "table_gzip": lambda path: _write_table(path, 1_000_000, "gzip"),
+    "table_shards": _write_table_shards,
     "table_tenth": lambda path: _write_table(path, 100_000),
     "table_small": lambda path: _write_table(path, 20_000),
     "table_tiny": lambda path: _write_table(path, 100),
