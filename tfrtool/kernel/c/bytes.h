@@ -10,9 +10,13 @@
 #if defined(__GNUC__)
 #define HOT static inline __attribute__((always_inline))
 #define COLD static __attribute__((noinline, cold, unused))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define HOT static inline
 #define COLD static
+#define UNLIKELY(condition) (condition)
+#define PREFETCH(address) ((void)(address))
 #endif
 
 /* Borrowed bytes. Readers consume a span by moving `at` towards `end`. */
