@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tfrtool import storage
-from tfrtool.checks.findings import Findings
+from tfrtool.checks.findings import FindingKey, Findings
 from tfrtool.checks.folders import check_folders
 from tfrtool.checks.manifest import ManifestEntry, manifest_differences
 from tfrtool.checks.one_file import FileChecks, FileFindings
-from tfrtool.checks.report import Problem
+from tfrtool.checks.report import Occurrence, Problem
 from tfrtool.checks.unique import report_duplicates
 from tfrtool.checks.verdicts import judge_dataset, judge_payloads
 from tfrtool.errors import Place
@@ -16,6 +16,7 @@ from tfrtool.example.arrays import Array
 from tfrtool.records import shards
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.scan import FileResult, InputFile
+from tfrtool.stats.class_names import ClassNames
 from tfrtool.text import counted
 
 
@@ -60,7 +61,9 @@ def combine_files(
     set_of = {path: name for name, paths in inputs.sets for path in paths}
     datasets: dict[str | None, _Dataset] = defaultdict(lambda: _Dataset(checks))
     findings, checked, entries, first = Findings(checks.max_places), [], [], 0
+    class_names = ClassNames()  # of all the sets, since train and test must agree
     for result in results:
+        class_names.merge(result.value.class_names, first)
         findings.merge(result.value.of_framing, first)
         datasets[set_of.get(result.path)].add(result, first)
         first += result.value.numbered
@@ -69,6 +72,7 @@ def combine_files(
         entries.append(ManifestEntry(result.path, result.records, size, result.value.sha256))
     for dataset in datasets.values():
         findings.merge(dataset.judge())
+    _report_class_names(findings, class_names)
     for path in inputs.missing:
         findings.add_one("missing_shard", "no such file", Place(path))
     for path, reason in () if manifest is None else manifest_differences(manifest, entries):
@@ -80,3 +84,9 @@ def combine_files(
     elif expected is None and not total and not findings.counts:
         findings.add_one("empty", "every file is empty")
     return checked, findings.problems()
+
+
+def _report_class_names(findings: Findings, class_names: ClassNames) -> None:
+    for (feature, value), first, second in class_names.conflicts():
+        message = f"{value} is {second.quoted} here, but {first.quoted} in {first.place}"
+        findings.add(FindingKey("class_names", feature), 1, [Occurrence(message, second.place)])

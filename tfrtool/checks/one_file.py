@@ -19,6 +19,7 @@ from tfrtool.records.losses import LossKind
 from tfrtool.records.reader import FileReader
 from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.schema.schema import Schema
+from tfrtool.stats.class_names import ClassNames, class_name_features
 from tfrtool.text import counted
 
 
@@ -28,6 +29,7 @@ class FileFindings(NamedTuple):
     numbered: int  # intact records, plus damaged stretches that are known to be one record
     fingerprints: dict[str, Array]
     sha256: str
+    class_names: ClassNames
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class FileChecks:
         framing, found = Findings(self.max_places), Findings(self.max_places)
         rules = rules_of(self.schema) if self.schema else []
         unique = {rule: [np.zeros((0, 4), np.int64)] for rule in rules if rule.field.unique}
-        digest, lost = hashlib.sha256(), 0
+        digest, lost, names = hashlib.sha256(), 0, ClassNames()
         reader.warns = False  # its losses become findings
         reader.stream.observer = digest.update if self.digests else None
         try:
@@ -54,6 +56,7 @@ class FileChecks:
                 number = stored.first + lost
                 block = CheckedBlock(replace(stored, first=number, first_in_file=number), found)
                 self._check_block(block, rules)
+                names.add(block.columns, class_name_features(block.columns), block.stored.place)
                 for rule, parts in unique.items():
                     parts.append(fingerprints(block, rule))
         except DataLossError as error:  # an oversized record; other damage is skipped
@@ -64,7 +67,9 @@ class FileChecks:
             for chunk in storage.read_chunks(reader.path, CHUNK_SIZE):
                 digest.update(chunk)
         joined = {rule.name: np.concatenate(parts) for rule, parts in unique.items()}
-        return FileFindings(framing, found, reader.records + lost, joined, digest.hexdigest())
+        return FileFindings(
+            framing, found, reader.records + lost, joined, digest.hexdigest(), names
+        )
 
     def _check_block(self, block: CheckedBlock, rules: list[FieldRule]) -> None:
         fields = self.schema.features if self.schema else {}

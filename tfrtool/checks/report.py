@@ -34,6 +34,11 @@ CHECKS = {
     "record_count": Check("wrong number of records", unit=""),
     "not_example": Check("not an Example"),
     "mixed_kinds": Check("stored as different kinds"),
+    "class_names": Check(
+        "label with two names",
+        "Build the sets from one list of classes, or renumber one with `tfrtool repack --relabel`.",
+        "label",
+    ),
     "pixel_size": Check("raw pixels of the wrong size"),
     "box_lists": Check("box lists of different lengths"),
     "box_range": Check("box outside 0..1", "Corners are fractions of the width and height."),

@@ -16,9 +16,9 @@ PACKED_CORNERS = ("ymin", "xmin", "ymax", "xmax")  # TFDS's order, where one lis
 # The Object Detection API's names. Each of its lists has one value per box, or is empty.
 CORNER_LISTS = tuple(f"image/object/bbox/{corner}" for corner in CORNERS)
 BOX_LABEL, BOX_TEXT = "image/object/class/label", "image/object/class/text"
-_LABELS = (BOX_LABEL, "image/object/bbox/label")
+BOX_LABELS = (BOX_LABEL, "image/object/bbox/label")
 _DETAILS = "difficult truncated occluded view is_crowd group_of area weight mask"
-PER_BOX_LISTS = (*_LABELS, BOX_TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
+PER_BOX_LISTS = (*BOX_LABELS, BOX_TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
 _TFDS_BOXES = "objects/bbox"
 
 
@@ -70,7 +70,7 @@ class BoxFeatures:
 def find_boxes(names: Collection[str]) -> Iterator[BoxFeatures]:
     """Each group of features that is named like boxes, the likeliest first."""
     if any(name in names for name in CORNER_LISTS):
-        yield BoxFeatures(CORNER_LISTS, best_name(_LABELS, names), best_name([BOX_TEXT], names))
+        yield BoxFeatures(CORNER_LISTS, best_name(BOX_LABELS, names), best_name([BOX_TEXT], names))
     for name in dict.fromkeys(matching_names([_TFDS_BOXES, "(.*/)?bbox(es)?"], names)):
         group = re.escape(name[: name.rfind("/") + 1])
         yield BoxFeatures((name,), best_name([f"{group}label", f"{group}(type|category)"], names))

@@ -33,6 +33,7 @@ class ImageFeature:
     planar: bool = False  # channel after channel, though `shape` still has the channels last
     guessed: bool = False  # the shape is not stored, and was guessed from the size
     levels: tuple[float, float] | None = None  # the values of black and white, unless uint8
+    doubt: str = ""  # for raw: a warning, if the values leave the dtype open
 
     def count(self, record: Record) -> int:
         """How many pictures a record has. If all its values are empty, it has none."""
@@ -57,7 +58,7 @@ class ImageFeature:
             return decode_image(self.data(record, index))
         if self.storage == "tensor":
             return _channels_last(parse_tensor(self.data(record, index)))
-        shape = [self._size(record, size) for size in self.shape]
+        shape = self.stored_shape(record)
         if self.storage == "numbers":
             values = self._values(record)
         else:
@@ -70,6 +71,9 @@ class ImageFeature:
         if self.planar:
             return values.reshape(channels, *shape[:2]).transpose(1, 2, 0)
         return values.reshape(*shape[:2], channels)
+
+    def stored_shape(self, record: Record) -> list[int]:
+        return [self._size(record, size) for size in self.shape]
 
     def picture(self, record: Record, index: int = 0) -> "Image":
         """In Pillow's mode L, LA, RGB or RGBA. EXIF orientation is ignored, as in TensorFlow."""

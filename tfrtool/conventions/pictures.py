@@ -1,6 +1,8 @@
 """Which features are pictures, which is the main one, and which state its size and format."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +12,12 @@ import numpy as np
 from tfrtool.conventions.contents import as_tensor
 from tfrtool.conventions.features import Record
 from tfrtool.conventions.image_feature import ImageFeature, from_base64, guess_levels
-from tfrtool.conventions.raw_pixels import guess_square_shape
+from tfrtool.conventions.raw_pixels import (
+    choose_dtype,
+    guess_square_shape,
+    likely_dtypes,
+    possible_dtypes,
+)
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array
 from tfrtool.images.formats import image_format
@@ -117,6 +124,8 @@ def _confirmed(image: ImageFeature, records: Sequence[Record]) -> ImageFeature |
     """The candidate with its channel order and levels set, or None if it gives no pictures."""
     if image.storage == "encoded":
         return image
+    if image.storage == "raw" and image.dtype is None:
+        image = _with_dtype(image, records)
     pictures = _readable(image, records)
     if 2 * len(pictures) < len(records):
         return None
@@ -130,6 +139,24 @@ def _confirmed(image: ImageFeature, records: Sequence[Record]) -> ImageFeature |
         if not _is_named_as_picture(image.name) and not (has_shades and roughness < 0.7):
             return None
     return _with_levels(image, pictures)
+
+
+def _with_dtype(image: ImageFeature, records: Sequence[Record]) -> ImageFeature:
+    """Settle the dtype by the values, if all pictures have the same bytes per element."""
+    element_sizes, votes = set(), Counter[str]()
+    for record in records:
+        with suppress(DataError):
+            data, shape = image.data(record), image.stored_shape(record)
+            if likely := likely_dtypes(data, shape):
+                element_sizes.add(len(data) // math.prod(shape))
+                votes.update(likely)
+    if len(element_sizes) != 1:
+        return image
+    fit = len(image.shape), element_sizes.pop()
+    choice = choose_dtype(*fit, votes)
+    is_usual = choice.dtype == possible_dtypes(*fit)[0]  # then each value's size still decides
+    doubt = choice.doubt(image.name) if choice.rivals else ""
+    return replace(image, dtype=None if is_usual else choice.dtype, doubt=doubt)
 
 
 def _with_levels(image: ImageFeature, pictures: Sequence[Array]) -> ImageFeature:

@@ -1,9 +1,9 @@
 """Which features hold a dataset's labels, captions and file names, beside pictures and boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from tfrtool.conventions.boxes import BoxFeatures, find_boxes
+from tfrtool.conventions.boxes import BOX_LABELS, BOX_TEXT, BoxFeatures, find_boxes
 from tfrtool.conventions.features import Record, best_name
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.pictures import find_images, images_of_schema
@@ -71,6 +71,15 @@ def find_roles(records: Sequence[Record], schema: Schema | None = None) -> Featu
 def find_label(names: Iterable[str]) -> str | None:
     """The name that most likely is a record's class."""
     return best_name(_LABELS, names)
+
+
+def find_class_names(names: Collection[str], text_names: Collection[str]) -> dict[str, str]:
+    """Map the record's label feature, and its boxes', to the text feature that names the class."""
+    pairs = (
+        (find_label(names), best_name(_CLASS_NAMES, text_names)),
+        (best_name(BOX_LABELS, names), best_name([BOX_TEXT], text_names)),
+    )
+    return {label: text for label, text in pairs if label and text}
 
 
 def find_filename(text_names: Iterable[str]) -> str | None:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tfrtool.conventions.roles import find_class_names
 from tfrtool.editing.relabel import Relabelling
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.arrays import Array
-from tfrtool.example.columns import example_columns
+from tfrtool.example.columns import Columns, example_columns, parse_columns
 from tfrtool.example.hashing import SeenHashes, hash_records
 from tfrtool.example.rewriting import rewrite
+from tfrtool.kernel.types import Kind
 from tfrtool.packing.routing import Router
 from tfrtool.packing.sinks import Sink
 from tfrtool.parallel import Progress
@@ -24,7 +26,10 @@ from tfrtool.selection.keys import hash_keys
 from tfrtool.selection.names import NameWatcher
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
+from tfrtool.stats.class_names import ClassNames, class_name_features
 from tfrtool.stats.inference import SAMPLE_RECORDS
+
+_PROBED_RECORDS = 4  # per batch, to see whether its records name their classes
 
 
 @dataclass
@@ -38,8 +43,12 @@ class EditReport:
     # For each relabelled feature, how often each pair of its mapping matched.
     matches: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     lost: list[Loss] = field(default_factory=list)
+    class_names: ClassNames = field(default_factory=ClassNames)  # of the records as written
+    stale_names: dict[str, str] = field(default_factory=dict)  # dropped, by relabelled feature
 
     def merge(self, other: "EditReport") -> None:
+        self.class_names.merge(other.class_names, self.read)
+        self.stale_names |= other.stale_names
         self.read += other.read
         self.edited += other.edited
         self.dropped += other.dropped
@@ -76,9 +85,10 @@ class FileFeed:
     edits: Edits
     inputs: Inputs
     first_file: int
+    compares_names: bool  # whether to note the name of each label
 
     def __call__(self, sink: Sink, progress: Progress | None) -> EditReport:
-        editor = _Editor(self.edits, warns=self.first_file == 0)
+        editor = _Editor(self.edits, warns=self.first_file == 0, compares_names=self.compares_names)
         report = editor.report
         with collecting_losses(report.lost), closing(self._batches(editor, progress)) as batches:
             for stream, batch in batches:
@@ -105,7 +115,8 @@ class FileFeed:
 class _Editor:
     """The state of one pass over a feed's records."""
 
-    def __init__(self, edits: Edits, *, warns: bool) -> None:
+    def __init__(self, edits: Edits, *, warns: bool, compares_names: bool) -> None:
+        self._compares_names, self._name_features = compares_names, dict[str, str]()
         self._edits, self._router = edits, edits.new_router()
         self._hashes = SeenHashes()
         self._names, self._warns, self._watched = edits.name_watcher(), warns, 0
@@ -128,7 +139,17 @@ class _Editor:
             payloads = [payloads[row] for row in rows.tolist()]
         self.report.edited += int(edited.sum())
         if payloads:
+            if self._compares_names:
+                self._note_class_names(payloads, batch)
             sink.add(payloads, self._router.route(batch), stream)
+
+    def _note_class_names(self, payloads: list[bytes], batch: ExampleBatch) -> None:
+        """Parse the labels and their names, once a few records have shown that there are any."""
+        probed = payloads[:: -(-len(payloads) // _PROBED_RECORDS)]
+        self._name_features |= class_name_features(parse_columns(probed))
+        if pairs := self._name_features:
+            columns = parse_columns(payloads, [*pairs, *pairs.values()], ())
+            self.report.class_names.add(columns, pairs, batch.place)
 
     def _watch_names(self, batch: ExampleBatch) -> None:
         """Only warn of a missing name here, since another feed's records may have it."""
@@ -154,9 +175,10 @@ class _Editor:
     def _reshaped(self, batch: ExampleBatch) -> tuple[list[bytes], Array]:
         """Return the payloads after keep, drop and rename, and a mask of those that changed."""
         selection, renames = self._edits.by_content, self._edits.renames
-        if not (selection.edits or renames):
+        if not (selection.edits or renames or self._edits.relabellings):
             return batch.items, np.zeros(len(batch), bool)
         columns, edited = batch.kept_columns(selection.keeps)
+        self._drop_stale_names(columns, edited)
         parts = []
         for stored in (columns.features, columns.feature_lists):
             old_names = defaultdict(list)
@@ -170,6 +192,20 @@ class _Editor:
             parts.append({new_name: stored[name] for new_name, (name,) in old_names.items()})
         renamed = columns._replace(features=parts[0], feature_lists=parts[1])
         return rewrite(batch.items, renamed, edited), edited
+
+    def _drop_stale_names(self, columns: Columns, edited: Array) -> None:
+        """Drop the class names of relabelled features, unless a flag says what becomes of them.
+
+        They cannot follow, since a mapping does not say if it renumbers classes or corrects them.
+        """
+        relabelled = [each.feature for each in self._edits.relabellings]
+        kept = [name for name in relabelled if self._edits.by_content.keeps(name)]
+        features = columns.features
+        texts = [name for name in features if Kind.BYTES in features[name].stored_kinds]
+        for label, text in find_class_names([*features, *kept], texts).items():
+            if label in kept and text not in (*relabelled, *self._edits.renames):
+                edited[features.pop(text).rows] = True
+                self.report.stale_names[label] = text
 
     def _reshaped_in_halves(
         self, batch: ExampleBatch, old_names: list[str], new_name: str

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrtool.errors import warn
 from tfrtool.example.arrays import BYTES, Array, bounds_of
-from tfrtool.example.columns import Columns
+from tfrtool.example.columns import NO_COLUMN, Columns
 from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, SurveyedColumn
 from tfrtool.formats.jsonl import Texts, cell_texts, grouped, lines, list_texts, value_texts
 from tfrtool.formats.writer import WriteJob
@@ -61,6 +61,8 @@ class _CsvText:
 
     def _stored_cells(self, surveyed: SurveyedColumn, columns: Columns) -> Texts:
         column, row_count = surveyed.within(columns), columns.row_count
+        if column is NO_COLUMN:
+            return [b""] * row_count
         rows = column.rows
         if surveyed.is_scalar_or_unset:
             texts = cell_texts(column, lambda _, values, __: self._scalars(values), b"")

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _MOST_ROWS = 8192
 _MOST_VALUES = 1 << 19
+_MOST_CELLS = 1 << 21  # a row costs a cell in every column, even in those that it lacks
 _UNSIZED_IMAGE = 1 << 17  # the values assumed for a picture of unknown size
 
 
@@ -46,20 +47,22 @@ def side_by_side(features: dict[str, T], lists: dict[str, T]) -> dict[str, T]:
     return joined
 
 
-def stored_frames(batches: Iterable[RecordBatch]) -> Iterator[StoredFrame]:
-    return _frames(
-        batches, _MOST_ROWS, lambda part: StoredFrame(part.numbers, example_columns(part))
-    )
+def stored_frames(batches: Iterable[RecordBatch], width: int) -> Iterator[StoredFrame]:
+    """Parse the records as stored. `width` is the output's number of columns, or 0 if unknown."""
+    size = _most_rows(width)
+    return _frames(batches, size, lambda part: StoredFrame(part.numbers, example_columns(part)))
 
 
 def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[ParsedFrame]:
     """Parse the records. If there are none, one empty frame still gives names and types."""
     # Decoding and defaults can make a batch far larger than its records.
+    fields = [*schema.features.values(), *schema.feature_lists.values()]
     values = sum(
         _UNSIZED_IMAGE if each.decode == "image" and None in (each.shape or ()) else each.step_size
-        for each in (*schema.features.values(), *schema.feature_lists.values())
+        for each in fields
+        if each.decode or each.shape != (None,) or each.default is not None
     )
-    size = min(_MOST_ROWS, _MOST_VALUES // max(values, 1) or 1)
+    size = min(_most_rows(len(fields)), _MOST_VALUES // max(values, 1) or 1)
 
     def parse(part: RecordBatch) -> ParsedFrame:
         return ParsedFrame(part.numbers, *parse_parts(schema, part.items, part.place))
@@ -69,6 +72,10 @@ def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[Pa
         yield frame
     if frame is None:
         yield ParsedFrame(np.zeros(0, np.int64), *parse_parts(schema, [], place_in_batch))
+
+
+def _most_rows(width: int) -> int:
+    return min(_MOST_ROWS, _MOST_CELLS // max(width, 1) or 1)
 
 
 def _frames(

@@ -111,6 +111,8 @@ def _find_picture_roles(
     if image.guessed:
         shape = shape_text(image.shape)
         warn(f"took {image.name} for pictures of the shape {shape}. If not, pass --schema.")
+    if image.doubt:
+        warn(image.doubt)
     if others := [other.name for other in roles.images[1:]]:
         warn(f"wrote {image.name}, and not {listed(others)}. --schema chooses the feature.")
     return roles, stream

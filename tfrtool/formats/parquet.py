@@ -1,6 +1,7 @@
 """Parquet, a row group at a time. Only this module needs pyarrow."""
 
 import io
+import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
@@ -16,6 +17,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, SurveyedColumn
 from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind
+from tfrtool.sources.tables.parquet import FEATURE_LISTS_KEY
 
 _ROW_GROUP_BYTES = 4 << 20  # writing a group takes several times its size
 
@@ -32,7 +34,8 @@ def _parsed_tables(frames: Iterable[ParsedFrame], binary: set[str]) -> Iterator[
     for frame in frames:
         is_text = {name: name.removeprefix("feature_lists/") not in binary for name in frame.flat()}
         try:
-            yield pa.table({n: _arrow(values, is_text[n]) for n, values in frame.flat().items()})
+            arrays = {name: _arrow(values, is_text[name]) for name, values in frame.flat().items()}
+            yield _table(arrays, frame.feature_lists)
         except pa.ArrowException:
             raise _types_differ() from None
 
@@ -49,7 +52,13 @@ def _stored_tables(frames: Iterable[StoredFrame], survey: ColumnSurvey) -> Itera
             heading: _stored_arrow(each, columns, is_text=each.name not in survey.binary)
             for heading, each in surveyed.items()
         }
-        yield pa.table(arrays)
+        yield _table(arrays, survey.census.feature_lists)
+
+
+def _table(arrays: dict[str, Any], list_names: Iterable[str]) -> Any:
+    """The metadata names the feature lists, so that `create` makes SequenceExamples again."""
+    names = list(list_names)
+    return pa.table(arrays, metadata={FEATURE_LISTS_KEY: json.dumps(names)} if names else None)
 
 
 def _stored_arrow(surveyed: SurveyedColumn, columns: Columns, is_text: bool) -> Any:

@@ -13,6 +13,7 @@ class ExportFormat(NamedTuple):
     surveys: Literal["never", "without a schema", "always"] = "never"
     takes_schema: bool = True  # if not, the module has no `write_parsed`
     needs_schema: bool = False  # if so, it has no `write_stored`, and the survey gives a schema
+    marks_lists: bool = True  # whether `create` can tell its feature lists from features
     extra: tuple[str, str, str] | None = None  # the arguments of `import_extra`
 
 
@@ -20,9 +21,15 @@ _ROWS = (
     ExportFormat("table", "table"),
     ExportFormat("jsonl", "jsonl", ("jsonl", "ndjson", "json")),
     ExportFormat("proto-json", "protojson", takes_schema=False),
-    ExportFormat("csv", "csv", ("csv",), surveys="without a schema"),
+    ExportFormat("csv", "csv", ("csv",), surveys="without a schema", marks_lists=False),
     ExportFormat(
-        "npz", "npz", ("npz",), is_binary=True, surveys="without a schema", needs_schema=True
+        "npz",
+        "npz",
+        ("npz",),
+        is_binary=True,
+        surveys="without a schema",
+        needs_schema=True,
+        marks_lists=False,
     ),
     ExportFormat(
         "parquet",

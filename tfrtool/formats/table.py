@@ -11,6 +11,7 @@ from tfrtool.example.arrays import bounds_of
 from tfrtool.example.columns import Column
 from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, side_by_side
 from tfrtool.formats.writer import Screen, WriteJob
+from tfrtool.stats.census import check_width
 from tfrtool.text import counted, printable
 from tfrtool.textio.widths import padded, width_of
 
@@ -35,6 +36,7 @@ def _parsed_rows(frames: Iterable[ParsedFrame]) -> Iterator[Row]:
 
 
 def _stored_rows(frames: Iterable[StoredFrame]) -> Iterator[Row]:
+    names, cells, records = set[str](), 0, 0
     for numbers, columns in frames:
         rows: list[dict[str, str]] = [{} for _ in numbers]
         features = dict(sorted(columns.features.items()))
@@ -42,6 +44,9 @@ def _stored_rows(frames: Iterable[StoredFrame]) -> Iterator[Row]:
         for name, column in side_by_side(features, lists).items():
             for row, text in _stored_cells(column):
                 rows[row][name] = text
+            names.add(name)
+        cells, records = cells + sum(map(len, rows)), records + len(rows)
+        check_width(len(names), cells, records)
         yield from zip(numbers.tolist(), rows, strict=True)
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TypeVar, cast
 
 from tfrtool import storage
-from tfrtool.errors import UsageError, check_choice, import_extra
+from tfrtool.errors import UsageError, check_choice, import_extra, warn
 from tfrtool.example.columns import example_columns
 from tfrtool.formats.frames import (
     ColumnSurvey,
@@ -19,13 +19,16 @@ from tfrtool.formats.frames import (
 )
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
 from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
+from tfrtool.kernel.types import Verdict
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.output import Output
 from tfrtool.records.replacing import refuse_terminal
 from tfrtool.records.spool import Spool
 from tfrtool.schema.schema import Schema, SchemaArg
+from tfrtool.stats.census import Census
 from tfrtool.stats.inference import resolve_schema
 from tfrtool.storage import PathArg
+from tfrtool.text import listed
 
 F = TypeVar("F", ParsedFrame, StoredFrame)
 
@@ -86,18 +89,44 @@ class Target:
         with Spool[RecordBatch]() as spool:
             survey = ColumnSurvey()
             if format.surveys == "always" or (fields is None and format.surveys != "never"):
+                names = None if fields is None else [*fields.features, *fields.feature_lists]
                 for batch in batches:
-                    survey.add(example_columns(batch))
+                    survey.add(example_columns(batch, names))
+                    if fields is None:
+                        survey.census.check_width()
                     if again is None:
                         spool.add(batch)
                 batches = spool.replay() if again is None else again
             if fields is None and format.needs_schema:
                 fields = survey.census.schema() if survey.columns() else Schema({})
             if fields is not None:
-                return self.write_parsed(parsed_frames(batches, fields), survey.binary)
-            with self._open(survey.binary) as job:
-                self._writer.write_stored(job, self._counted(stored_frames(batches)), survey)
-            return self._count
+                self.write_parsed(parsed_frames(batches, fields), survey.binary)
+            else:
+                frames = self._counted(stored_frames(batches, len(survey.columns())))
+                with self._open(survey.binary) as job:
+                    self._writer.write_stored(job, frames, survey)
+        if self.format.extensions and (schema is None or (fields and fields.inferred)):
+            self._warn_of_sequences(fields, survey.census)
+        return self._count
+
+    def _warn_of_sequences(self, fields: Schema | None, census: Census) -> None:
+        """Say so where `create` would not give the same SequenceExamples back."""
+        name, lists = self.format.name, fields.feature_lists if fields else census.feature_lists
+        if lists and not self.format.marks_lists:
+            warn(
+                f"{name} cannot mark {listed(sorted(lists), 5)} as feature lists, so `create` "
+                "needs the schema from `tfrtool inspect --write-schema` to make SequenceExamples "
+                "again. jsonl and parquet mark them."
+            )
+        sequences = census.verdicts[Verdict.SEQUENCE]
+        if sequences and (sequences < census.records or not lists):
+            warn(f"{name} does not say which records are SequenceExamples. jsonl does.")
+        parts = (fields.features, fields.feature_lists) if fields and lists else ()
+        if rare := [key for part in parts for key in part if part[key].required is False]:
+            warn(
+                f"records that lack {listed(rare, 5)} get an empty list there. "
+                "jsonl and parquet without a schema keep the difference."
+            )
 
     def write_parsed(
         self, frames: Iterable[ParsedFrame], binary: Iterable[str], bare_name: str | None = None

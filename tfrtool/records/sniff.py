@@ -4,6 +4,9 @@ import codecs
 import re
 from typing import NamedTuple
 
+from tfrtool.kernel.types import HEADER_SIZE
+from tfrtool.records.compression import starts_with_record
+
 _UNPACK = "Unpack it first."
 _DOWNLOAD = "A download probably saved an error or login page. Fetch the file again."
 _CONVERT = "`tfrtool create` makes records from it."
@@ -48,6 +51,15 @@ class FileType(NamedTuple):
 
 _TEXT = FileType("text", "`tfrtool create` makes records from CSV, JSON or a label list.")
 
+_UNSNAP = "Unpack it first, as with python-snappy's {}."
+_FRAMED_SNAPPY = FileType("framed Snappy data", _UNSNAP.format("stream_decompress"))
+_HADOOP_SNAPPY = FileType("Hadoop's Snappy data", _UNSNAP.format("HadoopStreamDecompressor"))
+_TENSORFLOW_SNAPPY = FileType(
+    "TensorFlow's Snappy data",
+    'Read it with tf.data.TFRecordDataset(FILE, "SNAPPY"), and write it again plain or as gzip.',
+)
+SNAPPY_NAMES = (_FRAMED_SNAPPY.name, _HADOOP_SNAPPY.name, _TENSORFLOW_SNAPPY.name)
+
 
 def looks_like_text(head: bytes) -> bool:
     """Whether a file's first bytes are text, in UTF-16 or an encoding that extends ASCII."""
@@ -61,6 +73,41 @@ def identify(head: bytes) -> FileType | None:
     for signature, name, hint in _SIGNATURES:
         if re.match(signature, head):
             return FileType(name, hint, (signature, name, hint) in _STAND_INS)
+    if found := _snappy_type(head):
+        return found
     if len(head) >= 3 and looks_like_text(head[:1024]):
         return _TEXT
     return None
+
+
+def _snappy_type(head: bytes) -> FileType | None:
+    """Only the framed format has a signature. The others put one or two lengths before a block."""
+    if head.startswith(b"\xff\x06\0\0sNaPpY"):
+        return _FRAMED_SNAPPY
+    for start, found in ((4, _TENSORFLOW_SNAPPY), (8, _HADOOP_SNAPPY)):
+        if starts_with_record(_snappy_start(head[start : start + 100])):
+            return found
+    return None
+
+
+def _snappy_start(block: bytes) -> bytes:
+    """Unpack just enough of a Snappy block to hold a record's header. Other data gives junk."""
+    at = next((index + 1 for index, byte in enumerate(block[:5]) if byte < 0x80), len(block))
+    output = b""
+    while at < len(block) and len(output) < HEADER_SIZE:
+        upper, kind = divmod(block[at], 4)
+        width = (max(0, upper - 59), 1, 2, 4)[kind]
+        number = int.from_bytes(block[at + 1 : at + 1 + width], "little")
+        at += 1 + width
+        if kind == 0:  # literal bytes
+            length = (number if width else upper) + 1
+            output += block[at : at + length]
+            at += length
+            continue
+        length, back = (
+            (upper % 8 + 4, upper // 8 * 256 + number) if kind == 1 else (upper + 1, number)
+        )
+        if not 0 < back <= len(output):
+            break
+        output += (output[-back:] * length)[:length]
+    return output

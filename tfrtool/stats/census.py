@@ -6,13 +6,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfrtool.conventions.pictures import size_features
-from tfrtool.conventions.raw_pixels import dtypes_by_size
-from tfrtool.errors import ParseError
-from tfrtool.example.arrays import Dimension
+from tfrtool.conventions.raw_pixels import (
+    choose_dtype,
+    dtypes_by_size,
+    likely_dtypes,
+    possible_dtypes,
+)
+from tfrtool.errors import ParseError, warn
+from tfrtool.example.arrays import Array, Dimension
 from tfrtool.example.columns import Column, Columns
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
+
+MOST_COLUMNS = 5000
+_JUDGED_PICTURES = 8  # per batch, for the dtype of raw pixels
 
 
 @dataclass
@@ -39,6 +47,7 @@ class FeatureCensus:
     # Records whose one bytes value has the size that their height, width and depth give.
     pixel_records: int = 0
     pixel_item_sizes: set[int] = field(default_factory=set)
+    pixel_votes: Counter[str] = field(default_factory=Counter)  # for each likely dtype
 
     @property
     def stored_kinds(self) -> list[Kind]:
@@ -71,6 +80,19 @@ class FeatureCensus:
         self.steps.add(other.steps.low, other.steps.high)
         self.pixel_records += other.pixel_records
         self.pixel_item_sizes |= other.pixel_item_sizes
+        self.pixel_votes += other.pixel_votes
+
+    def add_pixels(self, column: Column, shapes: Array) -> None:
+        """Count the values that fit their shapes. The column has one value for each shape."""
+        dimensions = shapes.shape[1]
+        item_sizes = column.string_sizes() / shapes.prod(axis=1, dtype=np.float64)
+        rows = np.flatnonzero(np.isin(item_sizes, list(dtypes_by_size(dimensions))))
+        self.pixel_records += len(rows)
+        self.pixel_item_sizes.update(map(int, np.unique(item_sizes[rows])))
+        text, bounds = memoryview(column.raw.text), np.frombuffer(column.raw.text_bounds, np.int64)
+        for row in rows[:: len(rows) // _JUDGED_PICTURES or 1].tolist():
+            value = text[bounds[row] : bounds[row + 1]]
+            self.pixel_votes.update(likely_dtypes(value, shapes[row].tolist()))
 
 
 @dataclass
@@ -114,13 +136,9 @@ class Census:
             return
         for name, values in zip(names, shapes.T, strict=True):
             self.sizes.setdefault(name, Span()).add(int(values.min()), int(values.max()))
-        value_counts = shapes.prod(axis=1, dtype=np.float64)
         for name, column in columns.features.items():
             if column.is_uniform(Kind.BYTES, columns.row_count, 1):
-                item_sizes = column.string_sizes() / value_counts
-                fits = np.isin(item_sizes, list(dtypes_by_size(len(names))))
-                self.features[name].pixel_records += int(fits.sum())
-                self.features[name].pixel_item_sizes.update(map(int, np.unique(item_sizes[fits])))
+                self.features[name].add_pixels(column, shapes)
 
     def merge(self, other: "Census") -> None:
         self.verdicts += other.verdicts
@@ -132,21 +150,29 @@ class Census:
             self.sizes.setdefault(name, Span()).add(span.low, span.high)
 
     def pixel_field(self, name: str) -> Field | None:
-        """How to decode a feature that is raw pixels in every record, by the stored sizes."""
+        """How to decode a feature that is raw pixels in every record. A doubt gives a warning."""
         census, names = self.features[name], size_features(self.sizes)
         if not names or census.pixel_records != self.records or len(census.pixel_item_sizes) != 1:
             return None
         (item_size,) = census.pixel_item_sizes
+        # With no depth stored, guessing both several channels and a wide dtype is too unsure.
+        if not possible_dtypes(len(names), item_size) or (len(names) == 2 and item_size > 4):
+            return None
+        choice = choose_dtype(len(names), item_size, census.pixel_votes)
+        if choice.rivals:
+            warn(choice.doubt(name))
         shape: list[Dimension] = [
             self.sizes[size].low if self.sizes[size].low == self.sizes[size].high else size
             for size in names
         ]
-        dtype = dtypes_by_size(len(names)).get(item_size)
         if len(names) == 2:
-            if dtype != "uint8":  # guessing both the channels and a wider dtype is too unsure
-                return None
-            shape.append(item_size)
-        return Field("bytes", tuple(shape), decode="raw", dtype=dtype) if dtype else None
+            shape.append(item_size // np.dtype(choice.dtype).itemsize)
+        return Field("bytes", tuple(shape), decode="raw", dtype=choice.dtype)
+
+    def check_width(self) -> None:
+        """Refuse records whose features are too many, and too rare, to get a column each."""
+        features = [*self.features.values(), *self.feature_lists.values()]
+        check_width(len(features), sum(each.present for each in features), self.records)
 
     def schema(self) -> Schema:
         """The schema that these records fit. Raises ParseError if a feature changes kind."""
@@ -175,3 +201,13 @@ class Census:
         if everywhere and length and length == census.lengths.high:
             return Field(type_name, () if length == 1 else (length,))
         return Field(type_name, (None,), required=everywhere and not census.kinds[Kind.NONE])
+
+
+def check_width(columns: int, filled_cells: int, records: int) -> None:
+    """Refuse a table with many columns, unless at least half of its cells are filled."""
+    if columns > MOST_COLUMNS and columns * records > 2 * filled_cells:
+        raise ParseError(
+            f"the first {records:,} records have {columns:,} different features, and the limit is "
+            f"{MOST_COLUMNS:,} columns where most cells would be empty",
+            hint="Name the features that you need in a schema, or use --format jsonl without one.",
+        )

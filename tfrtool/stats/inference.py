@@ -40,6 +40,7 @@ def infer_schema(samples: Iterable[tuple[Sequence[bytes], Locate]]) -> Schema:
         if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
             raise not_an_example(locate(row))
         census.add(columns)
+        census.check_width()
     if not census.features and not census.feature_lists:
         return Schema({}, inferred=True)
     return replace(census.schema(), inferred=True)

@@ -107,9 +107,15 @@ def _picture_phrases(image: ImageFeature, shape: tuple[object, ...]) -> list[str
         words += " of several sizes"
     elif shape:
         words += f" {'x'.join(map(str, shape))}"
+    if image.dtype not in (None, "uint8"):
+        words += f" {image.dtype}"
     if image.guessed:
         words += " (a guess)"
-    notes = {"in base64": image.base64, "channels first": image.planar}
+    notes = {
+        "in base64": image.base64,
+        "channels first": image.planar,
+        "dtype in doubt": bool(image.doubt),
+    }
     return [words, *(note for note in notes if notes[note])]
 
 

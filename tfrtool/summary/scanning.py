@@ -11,7 +11,7 @@ from typing import TypeAlias
 from tfrtool import storage
 from tfrtool.conventions.features import read_record
 from tfrtool.conventions.roles import FeatureRoles, find_roles
-from tfrtool.errors import UsageError, check_choice
+from tfrtool.errors import UsageError, check_choice, warn
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import holding_warnings
@@ -98,12 +98,20 @@ def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Bat
         if sum(map(len, taken)) >= options.head:
             break
     head = list(islice(chain.from_iterable(taken), options.head))
-    empty = RecordStats(roles_of(taken[0] if taken else [], options), head=head)
+    empty = RecordStats(_find_roles(taken[0] if taken else [], options), head=head)
     replayed = (taken.pop(0) for _ in range(len(taken)))  # popped, to free each once it is counted
     return empty, chain(replayed, batches)
 
 
 def roles_of(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
+    """The roles by which to show pictures. A dtype that is in doubt gives a warning."""
+    roles = _find_roles(payloads, options)
+    if roles.image and roles.image.doubt:
+        warn(roles.image.doubt)
+    return roles
+
+
+def _find_roles(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
     """Guess the features' roles from the first records. The user's choices override the guess."""
     records = [read_record(payload) for payload in payloads[:_RECORDS_FOR_ROLES]]
     roles = find_roles(records, options.schema)

@@ -18,12 +18,13 @@ from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.replacing import refuse_other_format
+from tfrtool.records.shards import parse_shard
 from tfrtool.records.writer import WrittenFile
 from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg
-from tfrtool.text import listed
+from tfrtool.text import counted, listed
 
 _REASONS = ("range", "where", "sample", "duplicate")
 
@@ -134,8 +135,10 @@ def repack(
         is_sequential = by_number or edits.dedupe is not None or router.share_names
         is_one_task = packer.is_direct or is_sequential or is_piped
         starts = [0] if is_one_task else _group_starts(sizes, worker_count(jobs))
+        # Resharding one file or set brings no labels together, so its records are left unparsed.
+        compares_names = is_piped or bool(edits.relabellings) or _count_sets(inputs) > 1
         feeds = [
-            FileFeed(edits, inputs.only(inputs.paths[start:stop]), start)
+            FileFeed(edits, inputs.only(inputs.paths[start:stop]), start, compares_names)
             for start, stop in pairwise([*starts, len(sizes)])
         ]
         if progress:
@@ -145,6 +148,7 @@ def repack(
             edits.name_watcher().check(report.seen_names)
         written = packer.finish(_writing_progress(progress, inputs))
     _warn_of_unused_pairs(edits, report)
+    _warn_of_class_names(report)
     dropped = {reason: report.dropped[reason] for reason in _REASONS}
     return Repacked(
         report.read,
@@ -176,6 +180,11 @@ def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> di
 def _split_renames(text: str) -> list[str]:
     """`a=b,c=d` is two renames, and `a,b=c` is one."""
     return text.split(",") if text.count("=") > 1 else [text]
+
+
+def _count_sets(inputs: Inputs) -> int:
+    """Count the shard sets, and the files that belong to none."""
+    return len({shard[0].identity if (shard := parse_shard(p)) else p for p in inputs.paths})
 
 
 def _group_starts(sizes: list[int | None], jobs: int) -> list[int]:
@@ -221,3 +230,19 @@ def _warn_of_unused_pairs(edits: Edits, report: EditReport) -> None:
         used = {each.pairs[number].old for number in report.matches[each.feature]}
         if unused := dict.fromkeys(pair.old for pair in each.pairs if pair.old not in used):
             warn(f"--relabel: no record's {each.feature!r} is {listed(map(repr, unused), 5)}")
+
+
+def _warn_of_class_names(report: EditReport) -> None:
+    for label, text in report.stale_names.items():
+        warn(
+            f"--relabel: dropped {text!r}, which named the old values of {label!r}. "
+            f"--relabel {text}=FILE maps it too, and --rename {text}={text} keeps it as it is."
+        )
+    if conflicts := report.class_names.conflicts():
+        (feature, value), first, second = conflicts[0]
+        warn(
+            f"the output has {counted(len(conflicts), 'label')} with two names: "
+            f"{feature!r} {value} is {first.quoted} in {first.place.path}, "
+            f"but {second.quoted} in {second.place.path}. "
+            "Build the sets from one list of classes, or renumber one with --relabel."
+        )

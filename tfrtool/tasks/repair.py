@@ -9,9 +9,10 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.losses import Loss, LossKind, lost_bytes
 from tfrtool.records.reader import FileReader
+from tfrtool.records.sniff import SNAPPY_NAMES
 from tfrtool.records.writer import WrittenFile, command_writer
 from tfrtool.storage import PathArg
-from tfrtool.text import listed
+from tfrtool.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def repair(
     """Copy each record of `file` whose checksums hold to `output`, and say what was lost.
 
     Intact frames that may not be records, such as those inside a damaged record's payload, are
-    left out and counted, unless `keep_doubtful` is set. `file` is never changed.
+    left out and counted, unless `keep_doubtful` is set. `file` is never changed. If all of it is
+    lost, DataLossError is raised and nothing is written.
     """
     inputs = resolve_inputs(
         file, several_sets=True, allow_gaps=True, on_damage="skip", max_record_size=max_record_size
@@ -71,8 +73,21 @@ def repair(
         closing(reader.blocks()) as blocks,
     ):
         for block in blocks:
+            # Snappy leaves some frames as they are, but unpacking the file gives all of them.
+            if reader.losses and reader.losses[0].file_type in SNAPPY_NAMES:
+                raise _nothing_kept(reader.losses)
             writer.write_many(block.payloads())
-        if not reader.records and reader.losses and reader.losses[0].kind is LossKind.FOREIGN:
-            loss = reader.losses[0]
-            raise DataLossError(loss.reason, Place(loss.path), hint=loss.hint)
+        if reader.losses and not reader.records:
+            raise _nothing_kept(reader.losses)
     return Repaired(inputs.paths[0], reader.records, reader.losses, writer.files)
+
+
+def _nothing_kept(losses: list[Loss]) -> DataLossError:
+    first = losses[0]
+    if first.kind is LossKind.FOREIGN:
+        return DataLossError(first.reason, Place(first.path), hint=first.hint)
+    hint = "Check that this is a TFRecord file, or copy it again."
+    if doubtful := sum(loss.doubtful for loss in losses):
+        hint = f"--keep-doubtful keeps {counted(doubtful, 'frame')} that may not be records."
+    reason = f"no record could be saved, so nothing was written ({first.reason})"
+    return DataLossError(reason, Place(first.path), hint=hint)

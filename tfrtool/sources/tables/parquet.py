@@ -1,7 +1,9 @@
 """Parquet to Examples, a batch of rows at a time. Only this module needs pyarrow."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,14 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Locate, Place, TfrtoolError
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.records.sniff import identify
+from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, row_of
 from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
 from tfrtool.sources.tables.table import BadCell, Notices, Table, distinct_names, locating
 from tfrtool.sources.tables.typed_encoder import TypedEncoder, uneven_row
+
+FEATURE_LISTS_KEY = b"tfrtool.feature_lists"  # in the metadata: a JSON list of their names
 
 _BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 4096
@@ -33,7 +38,7 @@ def open_parquet(path: str, schema: Schema) -> Table:
     with _open(path) as file:
         count, fields = file.metadata.num_rows, file.schema_arrow
     names = distinct_names(fields.names, notices)
-    encoder = TypedEncoder(path, schema, names, notices)
+    encoder = TypedEncoder(path, _with_marked_lists(schema, fields, notices), names, notices)
 
     def columns(arrays: list[Any], rows: range) -> Iterator[tuple[str, Cells]]:
         seen, lengths = set(), np.ones(len(rows), np.int64)
@@ -60,6 +65,31 @@ def open_parquet(path: str, schema: Schema) -> Table:
 
     kinds = encoder.kinds(columns([pa.nulls(0, field.type) for field in fields], range(0)))
     return Table(path, "parquet", kinds, count, batches, encoder.list_kinds)
+
+
+def _with_marked_lists(schema: Schema, fields: Any, notices: Notices) -> Schema:
+    """Add the feature lists that the file's metadata names, unless the schema names them."""
+    try:
+        marked = json.loads((fields.metadata or {}).get(FEATURE_LISTS_KEY, "[]"))
+    except (ValueError, RecursionError):
+        marked = None
+    if not isinstance(marked, list) or not all(isinstance(name, str) for name in marked):
+        notices.say("its note of which columns are feature lists is broken, so it is ignored.")
+        return schema
+    columns, lists = dict(zip(fields.names, fields.types, strict=True)), {}
+    for name in marked:
+        heading = f"feature_lists/{name}" if f"feature_lists/{name}" in columns else name
+        if heading in columns and heading not in schema.features:
+            lists[name] = Field(_innermost_kind(columns[heading]), (None,))
+    return replace(schema, feature_lists={**lists, **schema.feature_lists})
+
+
+def _innermost_kind(kind: Any) -> str:
+    while hasattr(kind, "value_type"):
+        kind = kind.value_type
+    if types.is_integer(kind) or types.is_boolean(kind):
+        return "int64"
+    return "float" if types.is_floating(kind) else "bytes"
 
 
 def _batches(path: str) -> Iterator[Any]:
