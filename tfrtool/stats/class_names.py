@@ -94,7 +94,7 @@ def _first_or_different(values: Array, text: Array, starts: Array, sizes: Array)
     values, starts, sizes = values[order], starts[order], sizes[order]
     is_new = np.ones(len(order), bool)
     is_new[1:] = (values[1:] != values[:-1]) | (sizes[1:] != sizes[:-1])
-    for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
+    for size in np.unique(sizes[sizes > 0]).tolist():
         chosen = np.flatnonzero(sizes == size)
         names = sliding_window_view(text, size)[starts[chosen]].view(f"V{size}").ravel()
         is_new[chosen[1:]] |= names[1:] != names[:-1]
