@@ -65,6 +65,10 @@ class MissingFileError(StorageError, FileNotFoundError):
     """A file or shard is not there, or a pattern matches nothing."""
 
 
+class ClusterError(StorageError):
+    """The scheduler or workers were lost. What the tasks had finished is sound."""
+
+
 class Place(NamedTuple):
     """Where something lies. Records count from 0 and lines from 1."""
 

@@ -1,6 +1,7 @@
 """Independent tasks on an executor, with results in order."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -9,9 +10,11 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
 from types import MappingProxyType
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-from tfrtool.errors import StorageError, UsageError, held_warnings, warn
+from tfrtool.errors import ClusterError, UsageError, held_warnings, warn
+from tfrtool.workers.libraries import require_versions, versions_needed_by
+from tfrtool.workers.stopping import until_stopped
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -76,9 +79,13 @@ def run_in_order(
     `items`, arrives after the results before it. However the generator ends, it sets `stop`, which
     long tasks should watch, and waits for those that are running.
     """
+    items = until_stopped(items)
     if executor is not None:
-        tasks = (_RemoteTask(os.getcwd(), function, item) for item in items)
-        with closing(_submit_in_order(executor, tasks, _TASKS_IN_FLIGHT, stop)) as outcomes:
+        versions = versions_needed_by(function)
+        tasks = (_RemoteTask(function, item, versions) for item in items)
+        with closing(
+            _submit_in_order(_job_on(executor), tasks, _TASKS_IN_FLIGHT, stop)
+        ) as outcomes:
             for result, messages in outcomes:
                 for message in messages:
                     warn(message)
@@ -88,17 +95,21 @@ def run_in_order(
     else:
         with ThreadPoolExecutor(threads, thread_name_prefix="tfrtool") as pool:
             calls = (partial(copy_context().run, function, item) for item in items)
-            yield from _submit_in_order(pool, calls, 2 * threads, stop)
+            yield from _submit_in_order(_ExecutorJob(pool), calls, 2 * threads, stop)
 
 
 class _RemoteTask(Generic[T, R]):
     """A task for another process. It has our folder and options, and returns its warnings."""
 
-    def __init__(self, folder: str, function: Callable[[T], R], item: T) -> None:
-        self._folder, self._function, self._item = folder, function, item
+    def __init__(
+        self, function: Callable[[T], R], item: T, versions: Mapping[str, str | None]
+    ) -> None:
+        self._function, self._item, self._versions = function, item, versions
+        self._folder = os.getcwd()
         self._options = dict(storage_options.get())
 
     def __call__(self) -> tuple[R, list[str]]:
+        require_versions(self._versions)
         messages: list[str] = []
         context = copy_context()
         context.run(working_folder.set, self._folder)
@@ -107,8 +118,42 @@ class _RemoteTask(Generic[T, R]):
         return context.run(self._function, self._item), messages
 
 
+class _Job(Protocol):
+    """The tasks of one call of `run_in_order`."""
+
+    def submit(self, task: Callable[[], R]) -> Future[R]: ...
+
+    def result(self, future: Future[R]) -> R: ...
+
+    def abandon(self, pending: Iterable[Future[Any]]) -> None:
+        """Drop the tasks that are queued, and wait for those that are running."""
+
+
+class _ExecutorJob:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def submit(self, task: Callable[[], R]) -> Future[R]:
+        return self._executor.submit(task)
+
+    def result(self, future: Future[R]) -> R:
+        return future.result()
+
+    def abandon(self, pending: Iterable[Future[Any]]) -> None:
+        wait([future for future in pending if not future.cancel()])
+
+
+def _job_on(executor: Executor) -> _Job:
+    dask = sys.modules.get("distributed.cfexecutor")
+    if dask is None or not isinstance(executor, dask.ClientExecutor):
+        return _ExecutorJob(executor)
+    from tfrtool.workers.dask_job import DaskJob
+
+    return DaskJob(executor)
+
+
 def _submit_in_order(
-    executor: Executor, tasks: Iterable[Callable[[], R]], window: int, stop: Event | None
+    job: _Job, tasks: Iterable[Callable[[], R]], window: int, stop: Event | None
 ) -> Generator[R, None, None]:
     pending: deque[Future[R]] = deque()
     source, failure = iter(tasks), None
@@ -121,22 +166,22 @@ def _submit_in_order(
             except Exception as error:
                 failure = error
                 break
-            pending.append(executor.submit(task))
+            pending.append(job.submit(task))
             while pending and (len(pending) >= window or pending[0].done()):
-                yield pending[0].result()
+                yield job.result(pending[0])
                 pending.popleft()
         while pending:
-            yield pending[0].result()
+            yield job.result(pending[0])
             pending.popleft()
     except BrokenExecutor as error:
-        raise StorageError(
+        raise ClusterError(
             "a worker died before it finished", hint="It may have run out of memory."
         ) from error
     finally:
         if stop:
             stop.set()
         # A task left running could write a file after its owner has cleaned up.
-        wait([future for future in pending if not future.cancel()])
+        job.abandon(pending)
     if failure:
         raise failure
 

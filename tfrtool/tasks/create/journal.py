@@ -6,39 +6,21 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-import numpy as np
-import PIL
-from google import protobuf
-from PIL import features
-from zlib_ng import zlib_ng
-
-from tfrtool import __version__, storage
+from tfrtool import storage
 from tfrtool.building.build import Build, cannot_resume
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
-from tfrtool.errors import StorageError, warn
-from tfrtool.images.resize import RESIZER_VERSION
+from tfrtool.errors import ClusterError, StorageError, warn
 from tfrtool.records import claims, commits
 from tfrtool.records.output import Output, write_file
 from tfrtool.text import counted, listed
+from tfrtool.workers.libraries import library_versions as _library_versions
 
 FORMAT_VERSION = 1
 
 
 def _digest(text: str, length: int) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:length]
-
-
-def _library_versions() -> dict[str, Any]:
-    return {
-        "tfrtool": __version__,
-        "numpy": np.__version__,
-        "pillow": PIL.__version__,
-        "libjpeg": features.version_codec("jpg"),
-        "pic-scale": RESIZER_VERSION,
-        "protobuf": protobuf.__version__,
-        "zlib-ng": zlib_ng.ZLIBNG_VERSION,
-    }
 
 
 def _stored_flags(maker: RecordMaker, destination: Destination) -> dict[str, str]:
@@ -134,9 +116,12 @@ class Journal:
         try:
             yield
         except BaseException as error:
-            finished = len(build.all_receipts())
+            finished = self._finished_shards(build)
             may_resume = self._destination.resume or not isinstance(error, Exception)
-            keep = (build.resuming or (may_resume and finished > 0)) and not build.is_committed()
+            # Workers that we cannot reach may finish more shards. The journal accounts for those.
+            has_lost_workers = isinstance(error, ClusterError)
+            keep = build.resuming or has_lost_workers or (may_resume and finished > 0)
+            keep = keep and not build.is_committed()
             if keep and finished:
                 kept = counted(finished, "finished shard")
                 warn(f"kept {kept}. Add --resume to go on from there.")
@@ -147,6 +132,14 @@ class Journal:
                     output.discard()
                 with suppress(StorageError):  # the error that led here matters more
                     storage.remove(self.path)
+
+    def _finished_shards(self, build: Build) -> int:
+        """An executor's shards are counted in storage, since not every receipt has reached us."""
+        received, stored = len(build.all_receipts()), 0
+        if self._destination.executor:
+            with suppress(StorageError):  # the error that led here matters more
+                stored = sum(map(_stored_receipts, build.outputs.values()))
+        return max(received, stored)
 
     def _read(self) -> dict[str, Any] | None:
         if not storage.exists(self.path):
@@ -166,6 +159,11 @@ class Journal:
                 raise cannot_resume(f"the {part} changed ({listed(changes, 3)})")
         if earlier.get("inputs") != self._state["inputs"]:
             raise cannot_resume("the labels, or which images there are, changed")
+
+
+def _stored_receipts(output: Output) -> int:
+    start, _, end = output.staged_path("*.done").rpartition("*")
+    return sum(path.endswith(end) for path in storage.starting_with(*storage.split(start)))
 
 
 def _token(state: dict[str, Any], split: str | None) -> str:
