@@ -58,7 +58,8 @@ class DaskJob:
 
     def result(self, future: Future[R]) -> R:
         while not wait([future], _POLL_SECONDS).done:
-            self._check_cluster()
+            if (workers := self._poll_scheduler()) is not None:
+                self._check_workers(workers)
         return future.result()
 
     def abandon(self, pending: Iterable[Future[Any]]) -> None:
@@ -80,7 +81,7 @@ class DaskJob:
             while not wait([answer], _POLL_SECONDS).done:
                 if time.monotonic() > limit:
                     return False
-                self._check_cluster()
+                self._poll_scheduler()
                 self._tell_if_slow(started)
             if not answer.result():
                 return True
@@ -131,22 +132,21 @@ class DaskJob:
         self._require_connection()
         return asyncio.run_coroutine_threadsafe(run(), self._client.loop.asyncio_loop)
 
-    def _check_cluster(self) -> None:
-        """Called once per poll. Raise if the scheduler or all workers are gone for good."""
+    def _poll_scheduler(self) -> int | None:
+        """Raise if the scheduler is lost. Return its number of workers, if it has just answered."""
         self._require_connection()
-        if self._ping is None or self._ping.done():
-            if self._ping is not None:
-                if error := self._ping.exception():
-                    raise self._lost("went away") from error
-                self._check_workers(len(self._ping.result()))
+        if (last := self._ping) is None or last.done():
+            if last and (error := last.exception()):
+                raise self._lost("went away") from error
             self._ping, self._silent = self._start(self._client.nthreads), 0.0
-            return
+            return len(last.result()) if last else None
         self._silent += _POLL_SECONDS
         patience = counted(round(_SILENCE_SECONDS), "second")
         if self._silent >= _SILENCE_SECONDS:
             raise self._lost(f"has not answered for {patience}")
         if self._silent >= _NOTICE_SECONDS:
             self._tell(f"waiting for the scheduler at {self._address}, for up to {patience}.")
+        return None
 
     def _check_workers(self, count: int) -> None:
         self._without_workers = 0.0 if count else self._without_workers + _POLL_SECONDS
