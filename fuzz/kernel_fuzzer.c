@@ -7,7 +7,7 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
 
-enum { MAX_ROWS = 16, MAX_COLUMNS = 3 };
+enum { MAX_ROWS = 80, MAX_COLUMNS = 3 };
 
 /* A copy with nothing readable after it, so that the sanitizer sees a read past its end. */
 static Span isolate(const uint8_t *data, size_t size) {

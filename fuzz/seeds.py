@@ -30,6 +30,7 @@ PAYLOADS = [
     field(1, field(1, field(2, ints(1)), field(1, b"a"))),  # the value before the key
     field(1, entry("a", ints(1))) + b"\x1b\x08\x01\x1c\x21" + bytes(8),  # a group, a fixed64
     sequence_example({"a": ints(1)}, {"a": [floats(1, 2), b"", strings(b"s")], "b": []}),
+    *(example({"a": ints(*(2 ** (n % bits) for n in range(70)))}) for bits in (28, 56, 63)),
     b"\x1b" * 120 + b"\x1c" * 120,
 ]
 
@@ -49,6 +50,9 @@ def seeds():
         yield target, pieces(*PAYLOADS)
         for payload in PAYLOADS:
             yield target, pieces(payload, payload)
+        for value in (ints(300), ints(-1), ints(1, 2), floats(1), strings(b"x")):
+            row = example({"a": value, "image/object/class/label": value})
+            yield target, pieces(*[row] * 35)  # more than a column leaves pending
     text = b"\x01" + pieces(int64s(2, -1, 0), b"abc", int64s(0, 1, 3))
     reals = b"\x02" + pieces(int64s(1, 1, 0), struct.pack("<2f", 1, 2), b"")
     whole = b"\x03" + pieces(int64s(0, 2, 1), int64s(-1, 300, 2**62), b"")

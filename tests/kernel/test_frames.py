@@ -31,7 +31,9 @@ def test_frames_match_the_published_bytes():
     assert kernel.frame([b"hello", b""]) == bytes.fromhex(hello + empty)
 
 
-@pytest.mark.parametrize("size", [*range(20), 767, 768, 769, 1536, 5003])
+@pytest.mark.parametrize(
+    "size", [*range(20), 191, 192, 193, 767, 768, 769, 1536, 5003, 6143, 6144, 6145, 13_261]
+)
 def test_checksum_at_each_size_and_alignment(size):
     data = bytes(i * i % 251 for i in range(size + 3))
     for start in range(3):

@@ -36,6 +36,11 @@ typedef struct {
 
 HOT size_t span_size(Span span) { return (size_t)(span.end - span.at); }
 
+/* Asks the CPU to start loading the span into its cache, or the first `most` bytes of it. */
+HOT void prefetch(Span span, size_t most) {
+    for (size_t i = 0; i < span_size(span) && i < most; i += 64) PREFETCH(span.at + i);
+}
+
 COLD bool vec_grow(Vec *vec, size_t extra) {
     if (extra > SIZE_MAX / 4 - vec->size) return false;
     /* Small vectors grow in strides, because a batch has hundreds of them. */

@@ -86,6 +86,8 @@ HOT bool copy_scalar(Span bytes, Kind kind, void *out) {
 
 HOT Span bytes_of_pending(Pending cell) { return (Span){cell.value, cell.value + cell.value[-1]}; }
 
+HOT Span unused_room(const Vec *vec) { return (Span){vec->data + vec->size, vec->data + vec->capacity}; }
+
 /* `kind` and `width` are constants, so each kind gets a tight loop of its own. */
 HOT bool settle(Column *column, Kind kind, Vec *values, size_t width) {
     const Pending *next = VEC_ITEMS(column->pending, Pending);
@@ -111,6 +113,9 @@ HOT bool settle(Column *column, Kind kind, Vec *values, size_t width) {
         cells += done;
         left -= done;
     }
+    /* A table has more columns than the CPU can follow by itself. */
+    prefetch(unused_room(&column->cells), MAX_PENDING * sizeof *cells);
+    prefetch(unused_room(values), MAX_PENDING * width);
     column->pending.size = 0;
     return true;
 }

@@ -59,31 +59,53 @@ static uint32_t update_portable(uint32_t crc, const uint8_t *data, size_t size) 
 static uint32_t (*update)(uint32_t, const uint8_t *, size_t) = update_portable;
 
 #ifdef HARDWARE
-/* The instruction takes three cycles but can start every cycle, so three lanes run side by side. */
-#define LANE 256
+/* The instruction takes three cycles but can start every cycle, so three lanes run side by side.
+   Joining their checksums takes time too, so the longest lanes that fit go first. */
+enum { LONG_LANE = 2048, MIDDLE_LANE = 256, SHORT_LANE = 64 };
 
-/* lane_shift[k][b] is what byte k of a checksum becomes after LANE zero bytes. */
-static uint32_t lane_shift[4][256];
+/* [k][b] is what byte k of a checksum becomes after one lane of zero bytes. */
+typedef uint32_t LaneShift[4][256];
+static LaneShift long_shift, middle_shift, short_shift;
 
-HOT uint32_t shift_by_lane(uint64_t crc) {
-    return lane_shift[0][crc & 0xFF] ^ lane_shift[1][crc >> 8 & 0xFF] ^
-           lane_shift[2][crc >> 16 & 0xFF] ^ lane_shift[3][crc >> 24 & 0xFF];
+HOT uint32_t shift_by_lane(uint64_t crc, LaneShift shift) {
+    return shift[0][crc & 0xFF] ^ shift[1][crc >> 8 & 0xFF] ^ shift[2][crc >> 16 & 0xFF] ^
+           shift[3][crc >> 24 & 0xFF];
+}
+
+/* Takes three lanes off the front of `rest` for as long as it has them. */
+HARDWARE_TARGET HOT uint64_t update_lanes(uint64_t crc, Span *rest, size_t lane, LaneShift shift) {
+    for (; span_size(*rest) >= 3 * lane; rest->at += 3 * lane) {
+        uint64_t second = 0, third = 0;
+        for (size_t i = 0; i < lane; i += 8) {
+            crc = STEP_WORD(crc, load_le64(rest->at + i));
+            second = STEP_WORD(second, load_le64(rest->at + lane + i));
+            third = STEP_WORD(third, load_le64(rest->at + 2 * lane + i));
+        }
+        crc = shift_by_lane(shift_by_lane(crc, shift) ^ second, shift) ^ third;
+    }
+    return crc;
 }
 
 HARDWARE_TARGET static uint32_t update_hardware(uint32_t start, const uint8_t *data, size_t size) {
+    Span rest = {data, data + size};
     uint64_t crc = start;
-    for (; size >= 3 * LANE; data += 3 * LANE, size -= 3 * LANE) {
-        uint64_t second = 0, third = 0;
-        for (int i = 0; i < LANE; i += 8) {
-            crc = STEP_WORD(crc, load_le64(data + i));
-            second = STEP_WORD(second, load_le64(data + LANE + i));
-            third = STEP_WORD(third, load_le64(data + 2 * LANE + i));
-        }
-        crc = shift_by_lane(shift_by_lane(crc) ^ second) ^ third;
+    if (size >= 3 * SHORT_LANE) {
+        crc = update_lanes(crc, &rest, LONG_LANE, long_shift);
+        crc = update_lanes(crc, &rest, MIDDLE_LANE, middle_shift);
+        crc = update_lanes(crc, &rest, SHORT_LANE, short_shift);
     }
-    for (; size >= 8; data += 8, size -= 8) crc = STEP_WORD(crc, load_le64(data));
-    while (size--) crc = STEP_BYTE((uint32_t)crc, *data++);
+    for (; span_size(rest) >= 8; rest.at += 8) crc = STEP_WORD(crc, load_le64(rest.at));
+    while (rest.at < rest.end) crc = STEP_BYTE((uint32_t)crc, *rest.at++);
     return (uint32_t)crc;
+}
+
+HARDWARE_TARGET static void fill_shift(LaneShift shift, size_t lane) {
+    for (int k = 0; k < 4; k++)
+        for (uint32_t byte = 0; byte < 256; byte++) {
+            uint64_t crc = byte << 8 * k;
+            for (size_t i = 0; i < lane; i += 8) crc = STEP_WORD(crc, 0);
+            shift[k][byte] = (uint32_t)crc;
+        }
 }
 #endif
 
@@ -97,10 +119,9 @@ const char *crc32c_init(bool allow_hardware) {
     }
 #ifdef HARDWARE
     if (allow_hardware && has_hardware()) {
-        static const uint8_t zeros[LANE] = {0};
-        for (int k = 0; k < 4; k++)
-            for (uint32_t byte = 0; byte < 256; byte++)
-                lane_shift[k][byte] = update_hardware(byte << 8 * k, zeros, LANE);
+        fill_shift(long_shift, LONG_LANE);
+        fill_shift(middle_shift, MIDDLE_LANE);
+        fill_shift(short_shift, SHORT_LANE);
         update = update_hardware;
         return HARDWARE;
     }

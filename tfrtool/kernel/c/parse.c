@@ -149,9 +149,7 @@ static Verdict drop_as_foreign(int32_t row, Table *features, Table *lists) {
 Verdict parse_payload(Span payload, int32_t row, Table *features, Table *lists) {
     if (span_size(payload) > INT32_MAX) return VERDICT_MALFORMED; /* protobuf's own limit */
 
-    /* Each entry says where the next begins, so cache misses would otherwise come one by one. */
-    for (size_t i = 64; i < span_size(payload) && i < 1024; i += 64) PREFETCH(payload.at + i);
-
+    prefetch_payload(payload);
     Seen in_features = {0}, in_lists = {0};
     Status status = parse_maps(features, payload, row, false, &in_features);
     if (status != OK) {

@@ -14,6 +14,10 @@ typedef enum {
     VERDICT_MALFORMED
 } Verdict;
 
+/* Each entry says where the next begins, so without this, cache misses would come one by one. It
+   gains most when called for the payload after the one that is about to be parsed. */
+HOT void prefetch_payload(Span payload) { prefetch(payload, 1024); }
+
 /* Adds one payload as row `row`. The tables borrow from it until column_finish. */
 Verdict parse_payload(Span payload, int32_t row, Table *features, Table *lists);
 

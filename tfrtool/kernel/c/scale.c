@@ -4,23 +4,34 @@
 
 #include "cpu.h"
 
+/* An output of this many values, 4 MiB, would not stay in the cache. */
+#define STREAM_FROM (1 << 20)
+
 /* `scale_vectors` does as many whole vectors as fit in `size` values, and returns how many values
-   that was. */
+   that was. With `stream`, it may write past the cache, which spares reading the old contents. */
 #if defined(AVX2)
 AVX2 static size_t scale_vectors(const uint8_t *values, size_t size, const float *scales,
-                                 const float *offsets, float *out) {
+                                 const float *offsets, float *out, bool stream) {
     size_t i = 0;
     for (; i + 8 <= size; i += 8) {
         __m256i whole = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(values + i)));
         __m256 scaled = _mm256_mul_ps(_mm256_cvtepi32_ps(whole), _mm256_loadu_ps(scales + i));
-        _mm256_storeu_ps(out + i, _mm256_add_ps(scaled, _mm256_loadu_ps(offsets + i)));
+        __m256 result = _mm256_add_ps(scaled, _mm256_loadu_ps(offsets + i));
+        if (stream) {
+            /* Such stores must be aligned, and malloc aligns to only half a vector. */
+            _mm_stream_ps(out + i, _mm256_castps256_ps128(result));
+            _mm_stream_ps(out + i + 4, _mm256_extractf128_ps(result, 1));
+        } else {
+            _mm256_storeu_ps(out + i, result);
+        }
     }
     return i;
 }
 
 #elif defined(NEON)
 static size_t scale_vectors(const uint8_t *values, size_t size, const float *scales,
-                            const float *offsets, float *out) {
+                            const float *offsets, float *out, bool stream) {
+    (void)stream; /* ARM cores notice a stream of stores by themselves */
     size_t i = 0;
     for (; i + 8 <= size; i += 8) {
         uint16x8_t whole = vmovl_u8(vld1_u8(values + i));
@@ -35,12 +46,12 @@ static size_t scale_vectors(const uint8_t *values, size_t size, const float *sca
 }
 
 #else
-#define scale_vectors(...) 0
+#define scale_vectors(...) ((void)stream, 0)
 #endif
 
 static void scale_period(const uint8_t *restrict values, size_t size, const float *restrict scales,
-                         const float *restrict offsets, float *restrict out) {
-    size_t i = cpu.vectors ? scale_vectors(values, size, scales, offsets, out) : 0;
+                         const float *restrict offsets, float *restrict out, bool stream) {
+    size_t i = cpu.vectors ? scale_vectors(values, size, scales, offsets, out, stream) : 0;
     for (; i < size; i++) {
         float scaled = values[i] * scales[i];
         out[i] = scaled + offsets[i];
@@ -49,8 +60,12 @@ static void scale_period(const uint8_t *restrict values, size_t size, const floa
 
 void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
            size_t period, float *out) {
+    bool stream = count >= STREAM_FROM && period % 8 == 0 && (uintptr_t)out % 16 == 0;
     for (size_t start = 0; start < count; start += period) {
         size_t size = count - start < period ? count - start : period;
-        scale_period(values + start, size, scales, offsets, out + start);
+        scale_period(values + start, size, scales, offsets, out + start, stream);
     }
+#if defined(AVX2)
+    if (stream && cpu.vectors) _mm_sfence(); /* so that other threads see the streamed stores */
+#endif
 }

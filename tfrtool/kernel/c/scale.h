@@ -5,7 +5,7 @@
 #include "bytes.h"
 
 /* Sets out[i] to values[i] * scales[i % period] + offsets[i % period]. It is quickest when the
-   period is a multiple of 16. */
+   period is a multiple of 8. */
 void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
            size_t period, float *out);
 

@@ -64,11 +64,19 @@ HOT uint64_t first_varint(uint64_t word) {
     return word & ~TOP_BITS & (ends - 1);
 }
 
+/* Rounds of eight give the CPU fewer branches to guess, and let the compiler use vectors. The last
+   round fills up with the window's last byte, and stores spare values. */
 static inline void decode_small_portable(const uint8_t *window, uint64_t starts, uint64_t *out) {
-    for (; starts; starts &= starts - 1) {
-        uint32_t word = (uint32_t)first_varint(load_le32(window + lowest_bit(starts)));
-        word -= (word & 0x7F007F00u) >> 1;
-        *out++ = (word & 0xFFFF) | word >> 16 << 14;
+    for (; starts; out += 8) {
+        uint32_t words[8];
+        for (int i = 0; i < 8; i++, starts &= starts - 1)
+            words[i] = load_le32(window + lowest_bit(starts | (uint64_t)1 << 63));
+        for (int i = 0; i < 8; i++) {
+            uint32_t ends = ~words[i] & 0x80808080u;
+            uint32_t word = words[i] & 0x7F7F7F7Fu & (ends - 1); /* as in first_varint */
+            word -= (word & 0x7F007F00u) >> 1;
+            out[i] = (word & 0xFFFF) | word >> 16 << 14;
+        }
     }
 }
 

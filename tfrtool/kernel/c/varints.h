@@ -4,7 +4,7 @@
 
 #include "wire.h"
 
-/* Vector stores overshoot, so `ints` is given room for this many values more than it gets. */
+/* Values are stored eight at once, so `ints` is given room for this many more than it gets. */
 enum { SPARE_VALUES = 8 };
 
 /* Fills the tables of the vector code. cpu_init calls it. */
