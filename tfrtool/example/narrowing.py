@@ -37,6 +37,8 @@ def first_rounded(values: Array, among: Array | bool = True) -> int | None:
     suspects = np.flatnonzero(among & np.isfinite(narrow) & (values != narrow))
     for part in (suspects[:16], suspects[16:]):  # the first few usually settle it
         printed = orjson.dumps(narrow[part], option=orjson.OPT_SERIALIZE_NUMPY)
+        if printed == orjson.dumps(values[part], option=orjson.OPT_SERIALIZE_NUMPY):
+            continue
         rounded = part[np.array(orjson.loads(printed), np.float64) != values[part]]
         if len(rounded):
             return int(rounded[0])

@@ -67,7 +67,8 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Each line without its ending, which may be LF, CRLF or CR."""
-        return chain.from_iterable(line_blocks(self.path, self.pieces(), MAX_LIST_LINE))
+        runs = _line_runs(self.path, self.pieces(), MAX_LIST_LINE)
+        return chain.from_iterable(run.split("\n")[:-1] for run in runs)
 
     def read(self) -> str:
         """The whole text, with LF line endings."""
@@ -116,23 +117,52 @@ class TextFile:
             raise DataError(f"this is {found.name}", Place(self.path), hint=found.hint)
 
 
-def line_blocks(path: str, pieces: Iterable[str], limit: int) -> Iterator[list[str]]:
-    """Lines without their endings, a few at a time. One longer than `limit` is refused."""
+class LineReader:
+    """Hands out lines with their endings, one at a time or many as one text."""
+
+    def __init__(self, path: str, pieces: Iterable[str], limit: int) -> None:
+        self._runs = _line_runs(path, pieces, limit)
+        self._text, self._at = "", 0
+        self.line = 1  # the number of the next line
+        self.offset = 0  # the number of characters before it
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self.peek(1):
+            self.skip(len(line), 1)
+            yield line
+
+    def peek(self, size: int) -> str:
+        """The fewest next lines that have `size` characters, or else all that are left."""
+        if (left := len(self._text) - self._at) < size:
+            runs = [self._text[self._at :]]
+            while left < size and (run := next(self._runs, None)):
+                runs.append(run)
+                left += len(run)
+            self._text, self._at = "".join(runs), 0
+        return self._text[self._at : self._text.find("\n", self._at + size - 1) + 1 or None]
+
+    def skip(self, size: int, line_count: int) -> None:
+        self._at += size
+        self.offset += size
+        self.line += line_count
+
+
+def _line_runs(path: str, pieces: Iterable[str], limit: int) -> Iterator[str]:
+    """The text in runs of whole lines, each with its ending. One over `limit` is refused."""
     unfinished: list[str] = []
     number, length = 1, 0
     for piece in pieces:
-        *lines, rest = piece.split("\n")
-        if length + len(lines[0] if lines else rest) > limit:
+        end = piece.rfind("\n") + 1
+        if length + (piece.index("\n") if end else len(piece)) > limit:
             reason = f"the line is longer than {limit:,} characters"
             raise DataError(reason, Place(path, line=number), hint="Give each row a line.")
-        if lines:
-            lines[0], unfinished, length = "".join([*unfinished, lines[0]]), [], 0
-            number += len(lines)
-            yield lines
-        unfinished.append(rest)
-        length += len(rest)
+        if end:
+            yield "".join([*unfinished, piece[:end]])
+            number, unfinished, length = number + piece.count("\n"), [], 0
+        unfinished.append(piece[end:])
+        length += len(piece) - end
     if last := "".join(unfinished).rstrip("\x1a"):  # DOS ends a file with Ctrl-Z
-        yield [last]
+        yield f"{last}\n"
 
 
 def is_workbook(head: bytes) -> bool:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ColumnStore
+from tfrtool.sources.tables.csv_grid import csv_columns
 from tfrtool.sources.tables.csv_layout import CsvLayout, find_layout
 from tfrtool.sources.tables.json_encoder import FeatureLists
 from tfrtool.sources.tables.table import (
@@ -24,6 +26,7 @@ from tfrtool.sources.tables.table import (
 )
 from tfrtool.sources.tables.text_column import TextColumn, parse_json_cells
 from tfrtool.text import counted
+from tfrtool.textio.text_file import LineReader
 
 _TOTAL = re.compile(r"(grand )?totals?:?|summe?|gesamt|合计|总计|合計|итого", re.IGNORECASE)
 _QUOTING = 'Put the cell in quotes, and write a quote inside it as "".'
@@ -34,7 +37,7 @@ class _QuoteError(DataError):
 
 
 class _Block(NamedTuple):
-    columns: dict[str, tuple[str, ...]]
+    columns: Mapping[str, Sequence[str]]
     path: str
     lines: list[int]
     size: int
@@ -106,39 +109,40 @@ def _warn_of_totals(last: _Block, notices: Notices) -> None:
 
 
 def _blocks(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[_Block]:
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    size = 0
-
-    def block() -> _Block:
-        columns = dict(zip(layout.names, zip(*rows, strict=True), strict=True))
-        return _Block(columns, text.path, lines, size)
-
-    for line, row in _rows(text, layout, notices):
-        rows.append(row)
-        lines.append(line)
-        size += len("".join(row)) + 2 * len(row)
-        if size >= BLOCK_SIZE:
-            yield block()
-            rows, lines, size = [], [], 0
-    if rows:
-        yield block()
+    """A block of ordinary rows is split all at once, and any other by the csv module."""
+    reader = text.lines()
+    deque(islice(reader, layout.skipped_lines), 0)
+    while ahead := reader.peek(BLOCK_SIZE):
+        columns: Iterable[Sequence[str]]
+        if found := csv_columns(ahead, layout):
+            columns, ends = found
+            lines = [reader.line, *(reader.line + ends[:-1]).tolist()]
+            reader.skip(len(ahead), int(ends[-1]))
+        else:
+            rows = dict(_rows(text.path, reader, len(ahead), layout, notices))
+            columns, lines = zip(*rows.values(), strict=True), list(rows)
+        if lines:
+            named = dict(zip(layout.names, columns, strict=True))
+            yield _Block(named, text.path, lines, len(ahead))
 
 
-def _rows(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[tuple[int, list[str]]]:
-    """Each row of data, with the line on which it starts."""
-    reader = layout.dialect.reader(islice(text.lines(), layout.skipped_lines, None))
-    width, line = len(layout.names), layout.skipped_lines + 1
+def _rows(
+    path: str, reader: LineReader, size: int, layout: CsvLayout, notices: Notices
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data that starts in the next `size` characters, with its first line."""
+    width, line, stop = len(layout.names), reader.line, reader.offset + size
     try:
-        for row in reader:
+        for row in layout.dialect.reader(reader):
             is_plain = len(row) == width and row[0].strip() and row != layout.header
-            if is_plain or _is_data(row, Place(text.path, line=line), layout, notices):
+            if is_plain or _is_data(row, Place(path, line=line), layout, notices):
                 yield line, row[:width]
-            line = layout.skipped_lines + reader.line_num + 1
+            if reader.offset >= stop:
+                return
+            line = reader.line
     except csv.Error as error:
         is_open = "end of data" in str(error) or "limit" in str(error)
         reason = "a quote is never closed" if is_open else "text follows a closing quote"
-        raise _QuoteError(reason, Place(text.path, line=line), hint=_QUOTING) from None
+        raise _QuoteError(reason, Place(path, line=line), hint=_QUOTING) from None
 
 
 def _is_data(row: list[str], place: Place, layout: CsvLayout, notices: Notices) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from types import NoneType
@@ -15,6 +15,7 @@ from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import KINDS
 from tfrtool.sources.tables.column_store import ABSENT, ColumnStore, pin_hint, row_of
+from tfrtool.sources.tables.json_grid import JsonNumbers
 from tfrtool.sources.tables.json_scanner import TOO_DEEP
 from tfrtool.sources.tables.table import BadCell, locating, shown
 
@@ -47,7 +48,7 @@ class Flat:
     """A column's values end to end. Cells that are null or tagged are set apart, by row."""
 
     lengths: Array
-    items: list[Any]
+    items: Any  # a list, or JsonNumbers
     types: set[type]
     apart: dict[int, Tagged] = field(default_factory=dict)
     has_scalars: bool = False
@@ -62,11 +63,12 @@ class Flat:
 
 
 def flat_columns(
-    name: str, cells: list[Any], store: ColumnStore, locate: Locate, depth: int = 0
+    name: str, cells: Sequence[Any], store: ColumnStore, locate: Locate, depth: int = 0
 ) -> Iterator[tuple[str, Flat]]:
     """The column, and one for each key of the objects in it."""
     with locating(name, locate):
-        _check_depth(depth, next((row for row, cell in enumerate(cells) if cell is not GAP), 0))
+        if depth:
+            _check_depth(depth, next((row for row, cell in enumerate(cells) if cell is not GAP), 0))
         if not name.isascii():
             encoded(name, 0)
         flat, inner = _flatten_quickly(cells), dict[str, list[Any]]()
@@ -80,9 +82,9 @@ def flat_columns(
         yield from flat_columns(f"{name}/{key}", column, store, locate, depth + 1)
 
 
-def _flatten_quickly(cells: list[Any]) -> Flat | None:
+def _flatten_quickly(cells: Sequence[Any]) -> Flat | None:
     """The usual cases, without a loop in Python: a scalar or a flat list in every row."""
-    types = set(map(type, cells))
+    types = cells.types if isinstance(cells, JsonNumbers) else set(map(type, cells))
     if types <= _SCALARS:
         return Flat(np.ones(len(cells), np.int64), cells, types, has_scalars=True)
     if types == {list}:
@@ -97,7 +99,7 @@ class _Flattener:
         self._name, self._store = name, store
         self._is_nested = False
 
-    def flatten(self, cells: list[Any]) -> tuple[Flat, dict[str, list[Any]]]:
+    def flatten(self, cells: Sequence[Any]) -> tuple[Flat, dict[str, list[Any]]]:
         flat = Flat(np.full(len(cells), ABSENT), [], set())
         inner: dict[str, list[Any]] = {}
         for row, cell in enumerate(cells):

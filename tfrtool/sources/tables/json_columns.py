@@ -1,6 +1,6 @@
 """Columns of JSON values: inferring their kinds, and storing them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,6 +14,7 @@ from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
+from tfrtool.sources.tables.json_grid import JsonNumbers
 from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
@@ -74,12 +75,14 @@ class JsonColumns:
     def kinds(self) -> dict[str, Kind]:
         return {name: self.store.kind(name, seen.kind) for name, seen in self._seen.items()}
 
-    def survey(self, columns: Mapping[str, list[Any]], locate: Locate) -> None:
+    def survey(self, columns: Mapping[str, Sequence[Any]], locate: Locate) -> None:
         for name, flat in self._flats(columns, locate):
             self._observe(name, flat, locate)
             self._is_parse_output = self._is_parse_output and _looks_like_parse_output(flat)
 
-    def convert(self, columns: Mapping[str, list[Any]], locate: Locate) -> dict[str, StoredCells]:
+    def convert(
+        self, columns: Mapping[str, Sequence[Any]], locate: Locate
+    ) -> dict[str, StoredCells]:
         stored = {}
         for name, flat in self._flats(columns, locate):
             if name not in self._seen or not self._seen[name].kinds:
@@ -88,7 +91,9 @@ class JsonColumns:
                 stored[name] = self._convert(name, flat, locate)
         return stored
 
-    def _flats(self, columns: Mapping[str, list[Any]], at: Locate) -> Iterator[tuple[str, Flat]]:
+    def _flats(
+        self, columns: Mapping[str, Sequence[Any]], at: Locate
+    ) -> Iterator[tuple[str, Flat]]:
         names = set()
         for outer, cells in columns.items():
             for name, flat in flat_columns(outer, cells, self.store, at):
@@ -212,6 +217,8 @@ def _texts(flat: Flat) -> list[bytes]:
 
 
 def _numbers(name: str, flat: Flat) -> Array:
+    if isinstance(flat.items, JsonNumbers):
+        return flat.items.column.numbers()
     if flat.types <= _storable_types(Kind.FLOAT):
         return number_array(flat.items, flat.types)
     return number_array([_number(name, flat, index) for index in range(len(flat.items))])

@@ -1,6 +1,6 @@
 """Rows that are objects, as JSON gives them, to Examples and SequenceExamples."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -14,7 +14,9 @@ from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.json_cells import GAP
 from tfrtool.sources.tables.json_columns import JsonColumns
-from tfrtool.sources.tables.json_rows import Row, read_rows
+from tfrtool.sources.tables.json_grid import json_columns
+from tfrtool.sources.tables.json_rows import read_rows
+from tfrtool.sources.tables.json_scanner import JsonScanner
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
 from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TableText, TwoPasses
 
@@ -44,7 +46,13 @@ class RowBlock:
         self.places.append(place)
         self.size += size
 
-    def columns(self) -> dict[str, list[Any]]:
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def locate(self, row: int) -> Place:
+        return self.places[row]
+
+    def columns(self) -> Mapping[str, Sequence[Any]]:
         names = dict.fromkeys(chain.from_iterable(self.rows))
         return {name: [row.get(name, GAP) for row in self.rows] for name in names}
 
@@ -63,27 +71,56 @@ class RowBlock:
             yield name, cells, rows, [self.places[row] for row in rows].__getitem__
 
 
-def _blocks_of(rows: Iterable[Row]) -> Iterator[RowBlock]:
-    block = RowBlock()
-    for row in rows:
+class _GridBlock(RowBlock):
+    """Lines that were read as columns. They have no feature lists."""
+
+    def __init__(
+        self, columns: Mapping[str, Sequence[Any]], path: str, lines: range, size: int
+    ) -> None:
+        super().__init__(size=size)
+        self._columns, self._path, self._lines = columns, path, lines
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def locate(self, row: int) -> Place:
+        return Place(self._path, line=self._lines[row])
+
+    def columns(self) -> Mapping[str, Sequence[Any]]:
+        return self._columns
+
+
+def _blocks(text: TableText, is_document: bool, notices: Notices) -> Iterator[RowBlock]:
+    scanner, block = JsonScanner(text.path, text.pieces()), RowBlock()
+    for row in read_rows(text, scanner, is_document, notices):
         block.add(*row)
-        if block.size >= BLOCK_SIZE or len(block.rows) >= _MAX_ROWS:
+        if block.size >= BLOCK_SIZE or len(block) >= _MAX_ROWS:
             yield block
+            if len(block) > 1:  # after its first row, `read_rows` is holding the second
+                yield from _grid_blocks(text.path, scanner)
             block = RowBlock()
-    if block.rows:
+    if block:
         yield block
+
+
+def _grid_blocks(path: str, scanner: JsonScanner) -> Iterator[RowBlock]:
+    """The blocks that `_blocks` would make next, for as long as they can be read as columns."""
+    while columns := json_columns(lines := scanner.peek_lines(BLOCK_SIZE, _MAX_ROWS)):
+        count = len(next(iter(columns.values())))
+        first = scanner.skip_lines(len(lines), count)
+        yield _GridBlock(columns, path, range(first, first + count), len(lines) - count)
 
 
 def open_json(text: TableText, schema: Schema, format: str) -> Table:
     """Infer the kinds in one pass over the rows, and return a table that encodes them."""
     notices, is_document = Notices(text.path), format == "json"
-    passes = TwoPasses(lambda: _blocks_of(read_rows(text, is_document, notices)), text.is_stream)
+    passes = TwoPasses(lambda: _blocks(text, is_document, notices), text.is_stream)
     store = ColumnStore(schema.features, notices, is_text=True)
     features, lists = JsonColumns(store, may_be_parse_output=True), FeatureLists(schema, notices)
     count = 0
     for block in passes.first():
-        count += len(block.rows)
-        features.survey(block.columns(), block.places.__getitem__)
+        count += len(block)
+        features.survey(block.columns(), block.locate)
         lists.survey(block)
     for part in (features, lists.steps) if count else ():
         part.store.check_names(part.kinds, is_complete=not text.is_stream)
@@ -94,8 +131,8 @@ def open_json(text: TableText, schema: Schema, format: str) -> Table:
 
 
 def _encode(columns: JsonColumns, lists: "FeatureLists", block: RowBlock) -> list[bytes]:
-    count = len(block.rows)
-    stored = columns.convert(block.columns(), block.places.__getitem__)
+    count = len(block)
+    stored = columns.convert(block.columns(), block.locate)
     defaults = columns.store.defaults(stored, count)
     payloads = encode_columns([each.column for each in stored.values()] + defaults, count)
     # The kernel writes one kind per column, and no feature lists. The rest is added by row.

@@ -14,9 +14,11 @@ Row = tuple[dict[str, Any], Place, int]  # the object, its place, and its size i
 _UNNAMED = "value"  # the feature for rows that have no names
 
 
-def read_rows(text: TableText, is_document: bool, notices: Notices) -> Iterator[Row]:
+def read_rows(
+    text: TableText, scanner: JsonScanner, is_document: bool, notices: Notices
+) -> Iterator[Row]:
     """With `is_document`, a lone object may hold the rows, rather than be one."""
-    items = JsonScanner(text.path, text.pieces()).items()
+    items = scanner.items()
     start = list(islice(items, 2))
     if is_document and not start and not text.head.strip():
         raise DataError("it is empty", Place(text.path), hint="Save or copy it again.")

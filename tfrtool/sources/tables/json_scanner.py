@@ -51,6 +51,10 @@ def _int(text: str) -> int:
 _EXACT_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_int=_int)
 
 
+def has_long_number(data: bytes) -> bool:
+    return _LONG_NUMBER in data.translate(_DIGITS_TO_ZEROS)
+
+
 def loads(text: str) -> Any:
     """Parse one value, with orjson where that is exact. Raises ValueError or RecursionError."""
     try:
@@ -60,7 +64,7 @@ def loads(text: str) -> Any:
         return _EXACT_DECODER.decode(text)
     # Every key ends in `":`, so as many of those as keys means that none was repeated.
     has_unique_keys = data.count(b'":') == (len(value) if type(value) is dict else 0)
-    if has_unique_keys and _LONG_NUMBER not in data.translate(_DIGITS_TO_ZEROS):
+    if has_unique_keys and not has_long_number(data):
         return value
     return _EXACT_DECODER.decode(text)
 
@@ -72,6 +76,7 @@ class JsonScanner:
         self._path, self._pieces = path, iter(pieces)
         self._text, self._at = "", 0
         self._line = 1
+        self._is_between_lines = False
 
     def items(self) -> Iterator[Item]:
         if self._peek() == "[":
@@ -82,18 +87,38 @@ class JsonScanner:
             if self._line == line and self._text.startswith("\n", self._at):
                 yield from self._line_items()
 
+    def peek_lines(self, size: int, count: int) -> str:
+        """The next `count` lines, or as few as have `size` characters without their endings.
+
+        It is empty unless values now come one per line, and those lines are all within reach.
+        """
+        length = found = 0
+        while self._is_between_lines and found < count and length - found < size:
+            if (end := self._text.find("\n", self._at + length)) >= 0:
+                length, found = end + 1 - self._at, found + 1
+            elif len(self._text) - self._at > 2 * size or not self._extend():
+                return ""
+        return self._text[self._at : self._at + length]
+
+    def skip_lines(self, size: int, count: int) -> int:
+        """Pass over `count` lines of `size` characters in all, and return the first's number."""
+        self._at += size
+        self._line += count
+        return self._line - count
+
     def _line_items(self) -> Iterator[Item]:
         """Read one value per line, which is fast, until a line is not a whole value."""
-        while lines := self._whole_lines():
-            for index, line in enumerate(lines):
-                if line and not line.isspace():
-                    try:
-                        value = loads(line)
-                    except (ValueError, RecursionError):
-                        self._skip_lines(lines[:index])
-                        return
-                    yield Item(value, self._line + index, len(line))
-            self._skip_lines(lines)
+        self._is_between_lines = True
+        while (line := self._next_line()) is not None:
+            if not line or line.isspace():
+                self.skip_lines(len(line) + 1, 1)
+                continue
+            try:
+                value = loads(line)
+            except (ValueError, RecursionError):
+                break
+            yield Item(value, self.skip_lines(len(line) + 1, 1), len(line))
+        self._is_between_lines = False
 
     def _peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""
@@ -103,15 +128,11 @@ class JsonScanner:
             if self._at < len(self._text) or not self._extend():
                 return self._text[self._at : self._at + 1]
 
-    def _whole_lines(self) -> list[str]:
-        while (end := self._text.rfind("\n", self._at)) < 0:
+    def _next_line(self) -> str | None:
+        while (end := self._text.find("\n", self._at)) < 0:
             if not self._extend():
-                return []
-        return self._text[self._at : end].split("\n")
-
-    def _skip_lines(self, lines: list[str]) -> None:
-        self._at += sum(map(len, lines)) + len(lines)
-        self._line += len(lines)
+                return None
+        return self._text[self._at : end]
 
     def _item(self, is_listed: bool = False) -> Item:
         while True:

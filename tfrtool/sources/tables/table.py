@@ -10,9 +10,10 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Locate, Place, warn
 from tfrtool.kernel.types import Kind
 from tfrtool.text import listed, printable, shorten
-from tfrtool.textio.text_file import TextFile, line_blocks
+from tfrtool.textio.text_file import LineReader, TextFile
 
-BLOCK_SIZE = 1 << 19  # characters of text that are converted together
+BLOCK_SIZE = 1 << 20  # characters of text that are converted together
+MIN_GRID_ROWS = 16  # a block with fewer rows is quicker to read row by row
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
 MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 _HEAD_LENGTH = 1 << 18
@@ -92,10 +93,8 @@ class TableText:
     def pieces(self) -> Iterator[str]:
         return self._file.pieces() if self._rest is None else chain([self.head], self._rest)
 
-    def lines(self) -> Iterator[str]:
-        """Each line with its ending, which a quoted cell may hold."""
-        blocks = line_blocks(self.path, self.pieces(), MAX_LINE_LENGTH)
-        return chain.from_iterable([line + "\n" for line in block] for block in blocks)
+    def lines(self) -> LineReader:
+        return LineReader(self.path, self.pieces(), MAX_LINE_LENGTH)
 
 
 class _HasSize(Protocol):

@@ -17,6 +17,7 @@ from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.json_scanner import loads
 from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 from tfrtool.textio import cells as rule
+from tfrtool.textio.cell_grid import GridColumn
 from tfrtool.textio.cells import NA_WORDS, CellSpelling, is_number
 
 _IDS = "values in {} are stored as text, since a number would lose a leading 0 or +."
@@ -55,7 +56,7 @@ class TextColumn:
         self.kind = Kind.BYTES
 
     def survey(self, cells: Sequence[str], locate: Locate) -> None:
-        if not self._fitting:
+        if not self._fitting or self._tells_nothing_new(cells):
             return
         values = [cell for cell in dict.fromkeys(map(str.strip, cells)) if _is_value(cell)]
         if not values:
@@ -128,10 +129,22 @@ class TextColumn:
                 if (row := next(mixed, None)) is not None:
                     raise BadCell(row, "its lists hold text in some rows only", self._text_hint)
                 return [each.column for each in stored]
-            found = self._numbers(cells) if self.spelling else self._texts(cells)
+            found = self._ordinary(cells) if isinstance(cells, GridColumn) else None
+            found = found or (self._numbers(cells) if self.spelling else self._texts(cells))
             if self.kind:
                 self._store.note_missing(self.name, found.lengths, locate)
             return [self._store.column(self.name, found, self.kind or Kind.BYTES, locate)]
+
+    def _tells_nothing_new(self, cells: Sequence[str]) -> bool:
+        """Whether the cells are ordinary numbers that fit every spelling still in question."""
+        if not self._first_value or self._fitting[0] not in rule.NUMBERS:
+            return False
+        if not isinstance(cells, GridColumn) or not (forms := cells.number_forms):
+            return False
+        if not forms.has_floats or self._fitting == [rule.FLOAT]:
+            return True
+        is_settled = self._fitting == [rule.FLOAT, rule.GROUPED] and self._has_fraction
+        return is_settled and bool(self._first_marked) and not forms.has_exponents
 
     def _survey_lists(self, cells: Sequence[str], locate: Locate) -> None:
         try:
@@ -169,6 +182,19 @@ class TextColumn:
         is_whole = self.spelling is rule.GROUPED and not self._has_fraction
         is_whole |= self.spelling in (rule.INTEGER, rule.BOOLEAN)
         return Kind.INT64 if is_whole else Kind.FLOAT
+
+    def _ordinary(self, cells: GridColumn) -> Cells | None:
+        """What `_texts` or `_numbers` would give, if nothing needs a closer look."""
+        lengths = np.where(cells.sizes, 1, ABSENT)
+        if self.spelling is None:
+            if cells.any_starts_with(b"{'") or b"\n" in b"".join(texts := cells.texts()):
+                return None
+            return Cells(lengths, list(filter(None, texts)))
+        if self.spelling not in (rule.INTEGER, rule.FLOAT) or not (forms := cells.number_forms):
+            return None
+        if self.kind == Kind.FLOAT or self._store.wants_floats(self.name):
+            return Cells(lengths, cells.numbers().astype(np.float64, copy=False))
+        return None if forms.has_floats else Cells(lengths, cells.numbers())
 
     def _texts(self, cells: Sequence[str]) -> Cells:
         lengths, texts = _present(cells, list(map(bool, cells)))
