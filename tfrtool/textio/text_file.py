@@ -127,7 +127,8 @@ class LineReader:
         self.offset = 0  # the number of characters before it
 
     def __iter__(self) -> Iterator[str]:
-        while line := self.peek(1):
+        while self._at < len(self._text) or self.peek(1):
+            line = self._text[self._at : self._text.index("\n", self._at) + 1]
             self.skip(len(line), 1)
             yield line
 

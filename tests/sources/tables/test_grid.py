@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tfrtool.errors import TfrtoolError
-from tfrtool.sources.tables import csv_grid, delimited, json_encoder, json_grid, table
+from tfrtool.sources.tables import delimited, json_encoder, table
 from tfrtool.sources.tables.text_column import TextColumn
 from tfrtool.textio import cells as rule
 from tfrtool.textio.cell_grid import CellGrid, PaddedText
@@ -91,8 +91,7 @@ def blocks_of(size, min_grid_rows):
         patch.setattr(table, "STREAM_SAMPLE_SIZE", 3 * size)
         for module in (delimited, json_encoder):
             patch.setattr(module, "BLOCK_SIZE", size)
-        for module in (csv_grid, json_grid):
-            patch.setattr(module, "MIN_GRID_ROWS", min_grid_rows)
+        patch.setattr(table, "_MIN_GRID_ROWS", min_grid_rows)
         yield
 
 
@@ -148,7 +147,7 @@ def test_decimals_of_every_length_round_as_float_does():
 
 
 def ordinary_rows():
-    return [{"id": 7 * i - 50, "score": i + 0.25, "name": f"a, {i}"} for i in range(300)]
+    return [{"id": 7 * i - 50, "score": i + 0.25, "name": f'a, "{i}"'} for i in range(300)]
 
 
 def test_an_ordinary_csv_is_never_read_by_row_or_converted_by_cell(read, workdir, monkeypatch):
@@ -157,7 +156,7 @@ def test_an_ordinary_csv_is_never_read_by_row_or_converted_by_cell(read, workdir
     monkeypatch.delattr(delimited, "_rows")
     monkeypatch.delattr(TextColumn, "_numbers")
     monkeypatch.delattr(TextColumn, "_texts")
-    with blocks_of(2000, table.MIN_GRID_ROWS):
+    with blocks_of(2000, table._MIN_GRID_ROWS):
         found = read("t.csv")
     assert found.rows == [
         {"id": [row["id"]], "score": [row["score"]], "name": [row["name"].encode()]}

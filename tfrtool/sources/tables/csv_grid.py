@@ -6,9 +6,10 @@ import numpy as np
 
 from tfrtool.example.arrays import Array
 from tfrtool.sources.tables.csv_layout import CsvLayout
-from tfrtool.sources.tables.table import MIN_GRID_ROWS
+from tfrtool.sources.tables.table import is_worth_a_grid
 from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
 
+_DELIMITERS = frozenset(b",\t;|")  # none can be part of a number
 _NEWLINE, _QUOTE = b'\n"'
 
 
@@ -18,7 +19,7 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
     None unless every row is data of the table's width, and is quoted as the standard says.
     """
     delimiter, width = ord(layout.dialect.delimiter), len(layout.names)
-    if layout.dialect.is_padded or delimiter in (_QUOTE, *b"-") or delimiter > 127:
+    if layout.dialect.is_padded or delimiter not in _DELIMITERS or not is_worth_a_grid(lines):
         return None
     text = PaddedText(lines)
     ends = np.flatnonzero((text.bytes == delimiter) | (text.bytes == _NEWLINE))
@@ -30,7 +31,7 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
             return None
         ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
     row_ends = ends[text.bytes.take(ends) == _NEWLINE] if is_quoted else breaks
-    if len(row_ends) < MIN_GRID_ROWS or not np.array_equal(row_ends, ends[width - 1 :: width]):
+    if not np.array_equal(row_ends, ends[width - 1 :: width]):
         return None
     stops = ends.reshape(-1, width).T.copy()
     starts = np.empty_like(stops)
@@ -48,9 +49,9 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
 
 def _are_paired(text: PaddedText, quotes: Array, delimiter: int) -> bool:
     """Whether each quote opens a cell, closes one, or is doubled inside one."""
-    neighbours = text.bytes.take(np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1]))
-    is_edge = np.isin(neighbours, [delimiter, _NEWLINE, _QUOTE, 0])  # 0 is the margin
-    return len(quotes) % 2 == 0 and bool(is_edge.all())
+    neighbours = text.bytes.take(np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])).tobytes()
+    edges = bytes([delimiter, _NEWLINE, _QUOTE, 0])  # 0 is the margin
+    return len(quotes) % 2 == 0 and not neighbours.translate(None, edges)
 
 
 def _has_blank_row(columns: list[GridColumn]) -> bool:

@@ -29,6 +29,8 @@ from tfrtool.text import counted
 from tfrtool.textio.text_file import LineReader
 
 _TOTAL = re.compile(r"(grand )?totals?:?|summe?|gesamt|合计|总计|合計|итого", re.IGNORECASE)
+_REST_OF_ROW = re.compile(r'[^"]*+"(?:[^"\n]++|"[^"]*+")*+\n')
+_SIZE_PER_COLUMN = 1 << 17  # of a block, since a narrow table's many rows each take memory
 _QUOTING = 'Put the cell in quotes, and write a quote inside it as "".'
 
 
@@ -112,7 +114,7 @@ def _blocks(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[_B
     """A block of ordinary rows is split all at once, and any other by the csv module."""
     reader = text.lines()
     deque(islice(reader, layout.skipped_lines), 0)
-    while ahead := reader.peek(BLOCK_SIZE):
+    while ahead := _next_lines(reader, min(BLOCK_SIZE, _SIZE_PER_COLUMN * len(layout.names))):
         columns: Iterable[Sequence[str]]
         if found := csv_columns(ahead, layout):
             columns, ends = found
@@ -124,6 +126,15 @@ def _blocks(text: TableText, layout: CsvLayout, notices: Notices) -> Iterator[_B
         if lines:
             named = dict(zip(layout.names, columns, strict=True))
             yield _Block(named, text.path, lines, len(ahead))
+
+
+def _next_lines(reader: LineReader, size: int) -> str:
+    """About `size` characters of lines. If they seem to end inside quotes, also the row's rest."""
+    lines = reader.peek(size)
+    if '"' in lines and lines.count('"') % 2:
+        rest = _REST_OF_ROW.match(reader.peek(2 * size), len(lines))
+        lines += rest[0] if rest else ""
+    return lines
 
 
 def _rows(

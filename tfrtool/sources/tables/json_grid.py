@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 from tfrtool.sources.tables.json_scanner import has_long_number, loads
-from tfrtool.sources.tables.table import MIN_GRID_ROWS
+from tfrtool.sources.tables.table import is_worth_a_grid
 from tfrtool.textio.cell_grid import CellGrid, GridColumn, NumberForms, PaddedText
 
 _KEY = re.compile(rb'([{,] ?)("(?:[^"\\]|\\.)*+")(: ?)')
@@ -41,6 +41,8 @@ class JsonNumbers(Sequence[Any]):
 
 def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
     """Each key's values, or None if the lines have to be read one by one."""
+    if not is_worth_a_grid(lines):
+        return None
     text = PaddedText(lines)
     keys = _KEY.findall(text.data, text.start, text.data.find(b"\n"))
     if not keys or [key[0][:1] for key in keys] != [b"{", *[b","] * (len(keys) - 1)]:
@@ -61,7 +63,7 @@ def _grid(text: PaddedText, keys: list[tuple[bytes, bytes, bytes]]) -> CellGrid 
     breaks, colons = text.find_all("\n"), text.find_all(":")
     if len(colons) != len(breaks) * len(keys):
         colons = colons[text.bytes.take(colons - 1) == ord('"')]
-    if len(breaks) < MIN_GRID_ROWS or len(colons) != len(breaks) * len(keys):
+    if len(colons) != len(breaks) * len(keys):
         return None
     leads = [b"".join(key) for key in keys]  # what goes before each value
     starts = colons.reshape(-1, len(keys)).T.copy() + [[len(key[2])] for key in keys]

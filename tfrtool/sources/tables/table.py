@@ -13,7 +13,7 @@ from tfrtool.text import listed, printable, shorten
 from tfrtool.textio.text_file import LineReader, TextFile
 
 BLOCK_SIZE = 1 << 20  # characters of text that are converted together
-MIN_GRID_ROWS = 16  # a block with fewer rows is quicker to read row by row
+_MIN_GRID_ROWS = 16
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
 MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 _HEAD_LENGTH = 1 << 18
@@ -127,6 +127,11 @@ class TwoPasses(Generic[Block]):
         if self._stream is None:
             return map(encode, self._read())
         return map(encode, chain((self._kept.pop(0) for _ in range(len(self._kept))), self._stream))
+
+
+def is_worth_a_grid(lines: str) -> bool:
+    """Whether there seem to be enough lines for reading them by column to be quicker."""
+    return 0 < (lines.find("\n") + 1) * _MIN_GRID_ROWS <= len(lines)
 
 
 def shown(value: Any) -> str:
