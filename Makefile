@@ -4,7 +4,7 @@ INTEROP := .venv-interop/bin
 LOWEST := .venv-lowest/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard tfrtool/kernel/c/*)
 
-.PHONY: demo test interop lint sanitize packaging lowest bench fuzz proto clean
+.PHONY: demo test interop lint sanitize packaging lowest bench latency fuzz proto clean
 
 demo: .venv/installed-demo
 	rm -rf build/demo
@@ -43,6 +43,9 @@ lowest:
 	$(LOWEST)/pip freeze --exclude-editable > .venv-lowest/pins.txt
 	$(LOWEST)/uv pip install -q -p .venv-lowest -c .venv-lowest/pins.txt hypothesis 'moto[server]' pytest pytest-xdist
 	$(LOWEST)/pytest -q -n auto
+
+latency: .venv/installed-test
+	$(BIN)/python -m benchmarks latency
 
 bench: .venv-interop/installed
 	$(INTEROP)/python -m benchmarks $(JOBS)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from benchmarks import growth, scale, spellings, threads
+from benchmarks import growth, latency, scale, spellings, threads
 
 
 class Job(NamedTuple):
@@ -56,6 +56,7 @@ REPORTS = {
     "spellings": spellings.report,
     "threads": threads.report,
     "growth": growth.report,
+    "latency": latency.report,
     "scale": scale.report,
 }
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,23 +9,21 @@ import pytest
 import tfrtool
 from tests.support import example, framed, ints, strings
 from tfrtool import MissingFileError, StorageError
-from tfrtool.storage import buckets, ranges
+from tfrtool.storage import buckets, objects, ranges
 
 RECORDS = [example({"n": ints(n)}) for n in range(6)]
 
 
 @pytest.fixture
 def fetches(monkeypatch):
-    """The size of each ranged request that s3fs makes."""
-    import s3fs
+    """The size of each ranged request to S3."""
+    sizes, fetch = [], objects._S3Reader.fetch
 
-    sizes, fetch = [], s3fs.S3File._fetch_range
+    def counting(reader, offset, count):
+        sizes.append(count)
+        return fetch(reader, offset, count)
 
-    def counting(file, start, end):
-        sizes.append(min(end, file.size) - start)
-        return fetch(file, start, end)
-
-    monkeypatch.setattr(s3fs.S3File, "_fetch_range", counting)
+    monkeypatch.setattr(objects._S3Reader, "fetch", counting)
     return sizes
 
 
@@ -34,6 +33,7 @@ def test_shards_round_trip_by_any_name(bucket, name):
     assert list(bucket.contents()) == ["d/t-00000-of-00002.gz", "d/t-00001-of-00002.gz"]
     bucket.put("d/", b"")
     bucket.put("d/_SUCCESS", b"")
+    bucket.put("d/logs_$folder$", b"")
     assert list(tfrtool.read_records(bucket / name)) == RECORDS
 
 
@@ -91,18 +91,16 @@ def test_short_looks_fetch_little_and_a_full_read_uses_large_blocks(bucket, fetc
 
 
 def test_short_and_failed_reads_are_retried_a_bounded_number_of_times(bucket, monkeypatch):
-    import s3fs
-
     bucket.put("f", framed(*RECORDS))
     monkeypatch.setattr(ranges, "_FIRST_PAUSE_SECONDS", 0)
-    fetch, failures = s3fs.S3File._fetch_range, iter([True, False, True, True, False])
+    fetch, failures = objects._S3Reader.fetch, iter([True, False, True, True, False])
 
-    def flaky(file, start, end):
+    def flaky(reader, offset, count):
         if next(failures, True):
             raise ConnectionResetError("reset by peer")
-        return fetch(file, start, start + len(framed(RECORDS[0])))
+        return fetch(reader, offset, len(framed(RECORDS[0])))
 
-    monkeypatch.setattr(s3fs.S3File, "_fetch_range", flaky)
+    monkeypatch.setattr(objects._S3Reader, "fetch", flaky)
     seen = []
     with pytest.raises(StorageError, match=r"reset by peer \(tried 5 times\)"):
         seen.extend(tfrtool.read_records(bucket / "f"))
@@ -127,6 +125,7 @@ def test_missing_bucket_and_missing_credentials(bucket, run, workdir):
     (workdir / "f").write_bytes(framed(*RECORDS))
     assert "there is no bucket gone" in run("slice", "f", "-o", "s3://gone/f", code=3).err
     assert "no such file" in run("inspect", bucket / "gone", code=3).err
+    bucket.put("f", framed(*RECORDS))  # private, as by default
     env = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
     assert "credentials" in run("inspect", bucket / "f", env=env, code=3).err
 
@@ -144,6 +143,58 @@ def test_local_run_imports_neither_extra(workdir, sample_data):
 import sys, tfrtool
 tfrtool.create({str(sample_data / "images")!r}, {str(sample_data / "labels.txt")!r}, "a@2", size=8)
 tfrtool.summarize("a@2"), tfrtool.validate("a@2"), tfrtool.repack("a@2", "b", shuffle=True)
-print(sorted({{"fsspec", "dask", "distributed"}} & sys.modules.keys()))
+print(sorted({{"fsspec", "dask", "distributed", "urllib3"}} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", code], env=os.environ).strip() == b"[]"
+
+
+def test_public_objects_are_read_without_credentials_or_the_right_to_list(bucket, run):
+    for index in range(2):
+        key, data = f"t-0000{index}-of-00002", framed(*RECORDS[3 * index : 3 * index + 3])
+        bucket.client.put_object(Bucket=bucket.name, Key=key, Body=data, ACL="public-read")
+    env = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+    shown = run("slice", bucket / "t@2", "--range", "-2:", "-o", "-", env=env)
+    assert shown.data == framed(*RECORDS[4:])
+
+
+def test_object_that_was_replaced_is_an_error(bucket):
+    bucket.put("f", framed(*RECORDS))
+    records, file = tfrtool.read_records(bucket / "f"), tfrtool.RecordFile(bucket / "f")
+    bucket.put("f", framed(*reversed(RECORDS)))
+    for read in (lambda: next(records), lambda: file[2]):
+        with pytest.raises(StorageError, match="changed while it was being read"):
+            read()
+
+
+def test_upload_parts_are_equal_but_for_the_last(bucket, monkeypatch):
+    import s3fs
+
+    monkeypatch.setattr(buckets, "_UPLOAD_PART", 5 << 20)
+    sizes, call = [], s3fs.S3File._call_s3
+
+    def noting(file, method, *arguments, **request):
+        if method == "upload_part":
+            sizes.append(len(request["Body"]))
+        return call(file, method, *arguments, **request)
+
+    monkeypatch.setattr(s3fs.S3File, "_call_s3", noting)
+    payloads = [bytes((size << 20) - 16) for size in (3, 4, 6)]
+    tfrtool.write_records(bucket / "f", payloads)
+    assert sizes == [5 << 20, 5 << 20, 3 << 20]
+    assert bucket.contents() == {"f": framed(*payloads)}
+
+
+def test_unknown_option_is_wrong_usage(bucket):
+    with pytest.raises(tfrtool.UsageError, match=r"storage option is wrong.*annon"):
+        tfrtool.count_records(bucket / "f", storage_options={"annon": True})
+
+
+@pytest.mark.parametrize("name", ["t@2.tfrecord", "*.tfrecord", ""])
+def test_chained_urls(bucket, workdir, name):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("t-00000-of-00002.tfrecord", framed(*RECORDS[:3]))
+        archive.writestr("t-00001-of-00002.tfrecord", framed(*RECORDS[3:]))
+    bucket.put("a.zip", (workdir / "a.zip").read_bytes())
+    tfrtool.slice_records(f"zip://{name}::a.zip", "out", range="1:")
+    assert (workdir / "out").read_bytes() == framed(*RECORDS[1:])
+    assert tfrtool.RecordFile(f"zip://{name}::{bucket / 'a.zip'}")[4] == RECORDS[4]

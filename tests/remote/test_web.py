@@ -4,7 +4,7 @@ import random
 import pytest
 
 import tfrtool
-from tests.support import framed
+from tests.support import example, framed, ints
 from tfrtool import MissingFileError, StorageError
 from tfrtool.storage import ranges
 
@@ -80,3 +80,76 @@ def test_credentials_never_show(site, url, run):
 
 def test_web_address_cannot_be_written(site, url, run):
     assert "can only be read" in run("slice", url, "-o", f"{site.url}/g", code=3).err
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [{}, {"ETag": 'W/"1"'}, {"Last-Modified": "Fri, 01 Jan 2100 00:00:00 GMT"}],
+    ids=["none", "weak", "not yet a second old"],
+)
+def test_download_is_not_resumed_without_a_strong_validator(site, url, tags):
+    site.tags, seen = lambda _: tags, []
+    assert list(tfrtool.read_records(url)) == PAYLOADS
+    site.cut = lambda start: start + 1000
+    with pytest.raises(StorageError, match="dropped at byte 1,000, and the server gives no proof"):
+        seen.extend(tfrtool.read_records(url))
+    assert seen == PAYLOADS[:10]
+
+
+def test_download_is_resumed_by_an_old_date(site, url):
+    date = "Mon, 01 Jan 2024 00:00:00 GMT"
+    site.tags, site.cut = lambda _: {"Last-Modified": date}, lambda start: start + 3000
+    assert list(tfrtool.read_records(url)) == PAYLOADS
+    assert site.headers[-1]["If-Range"] == date
+
+
+def test_chunked_answer_after_a_range_is_the_same_file_unless_it_is_longer(site, url):
+    site.chunks, site.tags = True, lambda _: {}
+    assert list(tfrtool.read_records(url)) == PAYLOADS
+    records = tfrtool.read_records(url)
+    site.files["/f"] = DATA * 2
+    with pytest.raises(StorageError, match="changed while"):
+        list(records)
+
+
+def test_retry_after_is_heeded(site, url, monkeypatch):
+    answers, pauses = iter([(429, {"Retry-After": "5"}), (503, {"Retry-After": "7"})]), []
+    site.answer = lambda _: next(answers, None)
+    monkeypatch.setattr(ranges, "pause_as_asked", lambda _, seconds: pauses.append(seconds))
+    assert tfrtool.count_records(url) == 50
+    assert pauses == [5, 7]
+
+
+def test_credentials_follow_a_redirect_only_within_the_host(site, other_site, url):
+    targets = {"/near": "/f", "/far": f"{other_site.url}/f", "/round": "/round"}
+    site.answer = lambda path: path in targets and (302, {"Location": targets[path]})
+    other_site.files["/f"] = DATA
+    start, options = site.url.replace("//", "//me:pa55word@"), {"headers": {"X-Key": "open sesame"}}
+    for name in ("near", "far"):
+        assert tfrtool.count_records(f"{start}/{name}", storage_options=options) == 50
+    for server, sent in (
+        (site, ("Basic bWU6cGE1NXdvcmQ=", "open sesame")),
+        (other_site, (None, None)),
+    ):
+        assert {(each["Authorization"], each["X-Key"]) for each in server.headers} == {sent}
+    with pytest.raises(StorageError, match="redirects without end"):
+        tfrtool.count_records(f"{site.url}/round")
+
+
+def test_query_is_no_part_of_the_name_and_refused_probes_are_harmless(site, workdir):
+    site.files.update({"/t-00000-of-00002": DATA, "/t-00001-of-00002": DATA, "/r.csv": b"n\n7\n"})
+    asked = set()
+
+    def refuse_others(path):
+        asked.add(path)
+        return path.removesuffix("?dl=a/b") not in site.files and (403, {})
+
+    site.answer, shards = refuse_others, f"{site.url}/t@2?dl=a/b"
+    assert tfrtool.RecordFile(shards)[57] == PAYLOADS[7]
+    assert "/t-00000-of-00002.idx?dl=a/b" in asked
+    assert [each.records for each in tfrtool.validate(shards).files] == [50, 50]
+    tfrtool.create(f"{site.url}/r.csv?dl=a/b", "rows")
+    assert (workdir / "rows").read_bytes() == framed(example({"n": ints(7)}))
+    del site.files["/t-00001-of-00002"]
+    with pytest.raises(StorageError, match=r"t-00001-of-00002.*403"):
+        tfrtool.count_records(shards)

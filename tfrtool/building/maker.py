@@ -48,11 +48,14 @@ class RecordMaker:
     box_frame: str | None = None
     skip_errors: bool = False
 
-    def make(self, listing: Listing, entry: ListedImage) -> MadeRecord:
-        """Make the record, or with `skip_errors` say why it was skipped."""
+    def make(self, listing: Listing, entry: ListedImage, path: str | None = None) -> MadeRecord:
+        """Make the record, or with `skip_errors` say why it was skipped.
+
+        `path` is the picture's, where that is already being fetched.
+        """
         name, stamp = name_as_text(entry.name), MISSING_STAMP
         try:
-            data, stamp = storage.read_stamped(listing.path(entry))
+            data, stamp = storage.read_stamped(path or listing.path(entry))
             image = prepare(data, self.recipe)
             annotation = listing.note_reader.annotation(entry.note)
             boxes, changes = self._move_boxes(annotation, image)

@@ -4,10 +4,9 @@ import hashlib
 import json
 from array import array
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self
 
 from tfrtool import storage
@@ -16,7 +15,7 @@ from tfrtool.errors import MissingFileError
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.output import Output
-from tfrtool.records.scratch import attempt_name, write_part
+from tfrtool.records.scratch import attempting, write_part
 from tfrtool.records.shards import overflows
 from tfrtool.records.writer import PartWriter
 from tfrtool.sources.images.listing import Listing, Skipped
@@ -72,14 +71,13 @@ class ShardTask:
     jobs: int | None
 
     def write(self, progress: Progress | None = None) -> Receipt:
-        output, attempt = self.output, attempt_name(self.index)
+        output = self.output
         with write_part(output, self.index, self.compression) as writer:
             receipt = self._fill(writer, progress)
         if not output.is_stream:
             receipt.size = storage.size_of(output.staged_path(self.index))
-            with output.open(attempt) as stream:
+            with attempting(output, self._receipt_part) as name, output.open(name) as stream:
                 stream.write(json.dumps(receipt.saved_form()).encode())
-            storage.rename(output.staged_path(attempt), self._receipt_path())
         return receipt
 
     def _fill(self, writer: PartWriter, progress: Progress | None) -> Receipt:
@@ -109,7 +107,8 @@ class ShardTask:
     def saved_receipt(self) -> Receipt | None:
         """The receipt of this shard, if an earlier run finished it."""
         try:
-            receipt = Receipt.restore(json.loads(storage.read_bytes(self._receipt_path())))
+            saved = storage.read_bytes(self.output.staged_path(self._receipt_part))
+            receipt = Receipt.restore(json.loads(saved))
         except (MissingFileError, KeyError, ValueError, TypeError):
             return None
         is_whole = storage.size_of(self.output.staged_path(self.index)) == receipt.size
@@ -117,19 +116,29 @@ class ShardTask:
 
     def images_are_unchanged(self, receipt: Receipt) -> bool:
         stamps = hashlib.sha256()
-        for entry in self.listing.select(slice(receipt.rows)):
-            try:
-                stamp = storage.stamp(self.listing.path(entry))
-            except MissingFileError:
-                stamp = MISSING_STAMP
+        paths = list(map(self.listing.path, self.listing.select(slice(receipt.rows))))
+        for stamp in storage.side_by_side(_stamp, paths):
             stamps.update(f"{stamp}\n".encode())
         return stamps.hexdigest() == receipt.stamps
 
     def _make_records(self) -> Generator[MadeRecord, None, None]:
-        return run_in_order(partial(self.maker.make, self.listing), self.listing, jobs=self.jobs)
+        listing = self.listing
+        paths: Iterator[str] = map(listing.path, listing)
+        if storage.is_far(listing.root):
+            paths = storage.fetching_all(paths)
+        pictures = zip(listing, paths, strict=True)
+        return run_in_order(lambda each: self.maker.make(listing, *each), pictures, jobs=self.jobs)
 
-    def _receipt_path(self) -> str:
-        return self.output.staged_path(f"{self.index}.done")
+    @property
+    def _receipt_part(self) -> str:
+        return f"{self.index}.done"
+
+
+def _stamp(path: str) -> str:
+    try:
+        return storage.stamp(path)
+    except MissingFileError:
+        return MISSING_STAMP
 
 
 def _framed_size(made: MadeRecord) -> int:

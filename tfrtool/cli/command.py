@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import click
 
 from tfrtool.cli import console
+from tfrtool.storage.options import add_options, parse_options
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -45,6 +46,15 @@ def general_options() -> Iterator[Option]:
         yield Option(
             names, group="General", is_flag=True, expose_value=False, callback=remember, help=text
         )
+    yield Option(
+        ["--storage-option"],
+        group="General",
+        metavar="KEY=VALUE",
+        multiple=True,
+        expose_value=False,
+        callback=lambda _, __, given: add_options(parse_options(given)),
+        help="Pass this to fsspec for URLs, such as anon=true. May be repeated.",
+    )
 
 
 class Command(click.Command):

@@ -14,6 +14,7 @@ from tfrtool import __version__
 from tfrtool.cli import console
 from tfrtool.cli.command import general_options
 from tfrtool.errors import TfrtoolError, TfrtoolWarning, check_choice, is_closed_pipe
+from tfrtool.storage.patience import hurry
 
 COMMANDS = (
     "create",
@@ -84,8 +85,9 @@ def main() -> NoReturn:
     console.prepare_streams()
     warnings.showwarning = _show_warning
     warnings.simplefilter("always", TfrtoolWarning)
-    # Leaving by an exception lets the writers remove their hidden files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _stop)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+        signal.signal(signal.SIGINT, _stop)
     try:
         code = _run()
         sys.stdout.flush()
@@ -96,6 +98,12 @@ def main() -> NoReturn:
     except OSError:  # stop Python from reporting the same failure as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    """Leave by an exception, which lets the writers remove their hidden files."""
+    hurry()
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _run() -> int:

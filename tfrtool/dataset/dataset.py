@@ -155,10 +155,13 @@ class Dataset:
 
     @staticmethod
     @deferrable
+    @storage.takes_options
     def list_files(
         file_pattern: PathArg | Iterable[PathArg],
         shuffle: bool | None = None,
         seed: int | None = None,
+        *,
+        storage_options: storage.StorageOptions | None = None,
     ) -> "Dataset":
         """The paths that match, as bytes. As in TensorFlow, they are shuffled by default.
 

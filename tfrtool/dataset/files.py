@@ -30,9 +30,14 @@ class TFRecordDataset(Dataset):
         *,
         on_damage: str | None = None,
         max_record_size: int | str | None = None,
+        storage_options: storage.StorageOptions | None = None,
     ) -> None:
         options = {"on_damage": on_damage, "max_record_size": max_record_size}
-        super().__init__(_records(filenames, compression_type, num_parallel_reads, options)._step)
+        super().__init__(
+            _records(
+                filenames, compression_type, num_parallel_reads, options, storage_options
+            )._step
+        )
 
 
 class TextLineDataset(Dataset):
@@ -44,8 +49,12 @@ class TextLineDataset(Dataset):
         compression_type: str | None = None,
         buffer_size: int | None = None,
         num_parallel_reads: int | None = None,
+        *,
+        storage_options: storage.StorageOptions | None = None,
     ) -> None:
-        super().__init__(_unframed(Lines, filenames, compression_type, num_parallel_reads)._step)
+        super().__init__(
+            _unframed(Lines, filenames, compression_type, num_parallel_reads, storage_options)._step
+        )
 
 
 class FixedLengthRecordDataset(Dataset):
@@ -60,30 +69,47 @@ class FixedLengthRecordDataset(Dataset):
         buffer_size: int | None = None,
         compression_type: str | None = None,
         num_parallel_reads: int | None = None,
+        *,
+        storage_options: storage.StorageOptions | None = None,
     ) -> None:
         header, footer = header_bytes or 0, footer_bytes or 0
         sizes = {"record_bytes": record_bytes, "header_bytes": header, "footer_bytes": footer}
-        dataset = _unframed(FixedLength, filenames, compression_type, num_parallel_reads, **sizes)
+        dataset = _unframed(
+            FixedLength, filenames, compression_type, num_parallel_reads, storage_options, **sizes
+        )
         super().__init__(dataset._step)
 
 
 @deferrable
-def _records(files: Any, compression: str | None, reads: int | None, options: Any) -> Dataset:
+def _records(
+    files: Any, compression: str | None, reads: int | None, options: Any, store: Any
+) -> Dataset:
     choose_compression("", compression)  # a misspelling is still worth reporting
     if isinstance(files, Dataset):
-        return files.interleave(lambda name: _records(name, None, None, options), _cycle(reads))
-    return Dataset(files_in_turn(Records(resolve_inputs(files, **options)), _cycle(reads)))
+        return files.interleave(
+            lambda name: _records(name, None, None, options, store), _cycle(reads)
+        )
+    with storage.using_options(store):
+        inputs = resolve_inputs(files, **options)
+    return Dataset(files_in_turn(Records(inputs), _cycle(reads)))
 
 
 @deferrable
 def _unframed(
-    source_class: Any, files: Any, compression: str | None, reads: int | None, **sizes: int
+    source_class: Any,
+    files: Any,
+    compression: str | None,
+    reads: int | None,
+    store: Any,
+    **sizes: int,
 ) -> Dataset:
     if isinstance(files, Dataset):
         return files.interleave(
-            lambda name: _unframed(source_class, name, compression, None, **sizes), _cycle(reads)
+            lambda name: _unframed(source_class, name, compression, None, store, **sizes),
+            _cycle(reads),
         )
-    paths = tuple(storage.pin(path) for name in as_names(files) for path in match_files(name))
+    with storage.using_options(store):
+        paths = tuple(storage.pin(path) for name in as_names(files) for path in match_files(name))
     if compression is not None:
         compression = choose_compression("", compression)
     for name, size in sizes.items():

@@ -89,5 +89,8 @@ def unfinished_among(paths: Sequence[str]) -> list[UnfinishedCommit]:
 def undo(path: str) -> None:
     """Hide the files of an interrupted commit again, for a resumed build to start from."""
     for staged, final in _read(path):
-        if not storage.exists(staged) and storage.exists(final):
-            storage.rename(final, staged)
+        if storage.exists(final):
+            if not storage.exists(staged):
+                storage.rename(final, staged)
+            elif storage.is_far(final):  # there, a rename can stop between its copy and its removal
+                storage.remove(final)

@@ -4,12 +4,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from tfrtool import storage
-from tfrtool.errors import MissingFileError, UsageError, check_choice, warn
+from tfrtool.errors import MissingFileError, StorageError, UsageError, check_choice, warn
 from tfrtool.records import commits, shards
 from tfrtool.records.commits import UnfinishedCommit
 from tfrtool.records.file_types import is_sidecar
@@ -101,15 +102,15 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
     searched: set[str] = set()
     unfinished: list[UnfinishedCommit] = []
     folders, several = [], False
-    for name in names:
-        if storage.is_folder(name):
+    for name, literal in zip(names, storage.side_by_side(_literal, names), strict=True):
+        if literal and storage.is_folder(literal):
             entries = storage.list_folder(name)
             unfinished += commits.unfinished_among([entry.path for entry in entries])
             found = _record_files_in(name, entries, bool(unfinished))
             folders.append(name)
         else:
-            found = _expand(name)
-        found = [storage.pin(path) for path in found]
+            found = [literal] if literal else _expand(name)
+        found = storage.side_by_side(storage.pin, found)
         groups = group_into_sets(found) if name in folders else {name: found}
         several |= len(groups) > 1
         paths += found
@@ -144,23 +145,37 @@ def _warn_of_repeats(paths: tuple[str, ...]) -> None:
         warn(f"named twice, and so read twice: {listed(repeats, 3)}.")
 
 
+def _is_glob(name: str) -> bool:
+    return bool(re.search(r"[*?\[]", storage.without_tail(name)))
+
+
+def _literal(name: str) -> str | None:
+    """The name, pinned, if a file or folder has it just as it is written."""
+    is_pattern = _is_glob(name) or shards.has_spec_form(name)
+    found = storage.probe(name) if is_pattern else storage.info(name)
+    return storage.pin(name, found) if found else None
+
+
 def _expand(name: str) -> list[str]:
-    if not storage.exists(name) and (spec := shards.parse_spec(name)):
+    """The files that are meant by a name which no file has."""
+    if spec := shards.parse_spec(name):
         present = storage.existing(spec.paths())
         if not present:
             raise MissingFileError(
                 f"no shard of {name} exists", hint=f"The first would be {spec.path(0)}."
             )
         return present
-    found = match_files(name)
+    found = _match_glob(name)
     return [path for path in found if not is_sidecar(path)] or found
 
 
 def match_files(name: str) -> list[str]:
     """The file with this name, or else those that it matches as a glob. No match is an error."""
-    if storage.exists(name):
-        return [name]
-    if re.search(r"[*?\[]", name):
+    return [name] if _literal(name) else _match_glob(name)
+
+
+def _match_glob(name: str) -> list[str]:
+    if _is_glob(name):
         if found := storage.glob(name):
             return found
         raise MissingFileError(f"no file matches {name}", hint="Check the pattern.")
@@ -169,7 +184,9 @@ def match_files(name: str) -> list[str]:
             f"{name}: no such file", hint="If it is an output, put -o before it."
         )
     folder, _ = storage.split(name)
-    beside = storage.list_folder(folder) if storage.is_folder(folder or ".") else []
+    beside: list[FileInfo] = []
+    with suppress(StorageError):  # listing may be forbidden, or impossible
+        beside = storage.list_folder(folder) if storage.is_folder(folder or ".") else []
     nearest = suggestion(name, [entry.path for entry in beside[:1000]])
     raise MissingFileError(f"{name}: no such file", hint=nearest or "Check the path.")
 
@@ -224,10 +241,14 @@ def missing_shards(paths: Iterable[str], searched: Iterable[str] = ()) -> list[s
         if len(present) == 1 and searched.isdisjoint(present.values()):
             continue
         # Some writers count shards from 1.
-        last_exists = shard_set.total in present or storage.exists(shard_set.path(shard_set.total))
-        first = int(last_exists and 0 not in present)
-        absent = (index for index in range(first, first + shard_set.total) if index not in present)
-        missing += [path for path in map(shard_set.path, absent) if not storage.exists(path)]
+        total = shard_set.total
+        first = int(
+            0 not in present and bool(total in present or storage.probe(shard_set.path(total)))
+        )
+        absent = (index for index in range(first, first + total) if index not in present)
+        others = list(map(shard_set.path, absent))
+        exist = storage.side_by_side(storage.exists, others)
+        missing += [path for path, exists in zip(others, exist, strict=True) if not exists]
     return missing
 
 

@@ -73,8 +73,8 @@ def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:
 
 def read_index(path: str) -> "Offsets | None":
     """The offsets in `path`.idx. None when there is none or, with a warning, when it is stale."""
-    index = storage.pinned_like(path, path + INDEX_SUFFIX)
-    if path == storage.STANDARD_STREAM or not storage.size_of(index):
+    index = storage.with_suffix(path, INDEX_SUFFIX)
+    if path == storage.STANDARD_STREAM or not ((found := storage.probe(index)) and found.size):
         return None
     offsets = _parse_index(index)
     if offsets is None or storage.is_newer(path, index) or not _fits(offsets, path, index):

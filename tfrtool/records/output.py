@@ -178,8 +178,8 @@ class Output:
             return
         folder, name = storage.split(self.target)
         with suppress(StorageError):  # the error that led here matters more
-            for path in storage.starting_with(folder, self._staged_prefix(name)):
-                storage.remove(path)
+            hidden = storage.starting_with(folder, self._staged_prefix(name))
+            storage.side_by_side(storage.remove, hidden)
 
     def __enter__(self) -> Self:
         return self
@@ -212,17 +212,23 @@ def commit_together(template: str, counts: Mapping[Output, int]) -> list[str]:
         if is_noted := bool(renames and (sets or len(renames) > 1)):
             note = commits.note_path(storage.pinned(template), next(iter(counts)).share)
             stack.enter_context(commits.noted(note, renames))
-            for output, paths in replaced.items():
-                for path in paths:
-                    storage.remove(path if output.shard_set else output.target)
-        for staged, final in renames:
-            storage.rename(staged, final)
+            old = [p if o.shard_set else o.target for o, paths in replaced.items() for p in paths]
+            storage.side_by_side(storage.remove, old)
+        _rename_all(renames)
         if is_noted:
             commits.forget_superseded(note, lambda path: any(o.replaces(path) for o in counts))
     for output, paths in replaced.items():
         if paths and output.holds_records:
             warn_of_stale_sidecars(paths)
     return [path for paths in replaced.values() for path in paths]
+
+
+def _rename_all(renames: list[Rename]) -> None:
+    """The last is renamed after all others, so that it shows whether the commit is complete."""
+    finals = dict(renames)
+    staged = list(finals)
+    for group in (staged[:-1], staged[-1:]):
+        storage.side_by_side(lambda path: storage.rename(path, finals[path]), group)
 
 
 @contextmanager

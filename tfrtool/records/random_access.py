@@ -12,6 +12,7 @@ from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE, Stop
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.offsets import Offsets, record_offsets, require_seekable
 from tfrtool.records.reader import REPAIR_HINT, read_records
+from tfrtool.storage import StorageOptions, takes_options
 
 
 class RecordFile:
@@ -22,7 +23,14 @@ class RecordFile:
     every read.
     """
 
-    def __init__(self, files: Files, *, max_record_size: int | str | None = None) -> None:
+    @takes_options
+    def __init__(
+        self,
+        files: Files,
+        *,
+        max_record_size: int | str | None = None,
+        storage_options: StorageOptions | None = None,
+    ) -> None:
         self._inputs = resolve_inputs(files, max_record_size=max_record_size)
         if self._inputs.on_damage == "skip":
             raise UsageError(
@@ -62,8 +70,8 @@ class RecordFile:
         found = {}
         for file, group in groupby(sorted(numbers), self._file_of):
             path, offsets, first = self._inputs.paths[file], self._offsets[file], self._firsts[file]
-            # The version is checked last, so that damage is reported with its record.
-            unchecked = storage.pinned_like(path, path)
+            # A local version is checked last, so that damage is reported with its record.
+            unchecked = path if storage.is_url(path) else storage.pinned_like(path, path)
             with storage.open_read(unchecked) as stream, storage.reporting("read", path):
                 for number in group:
                     start, end = offsets[number - first], offsets[number - first + 1]

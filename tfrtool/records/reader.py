@@ -25,6 +25,7 @@ from tfrtool.records.losses import (
 )
 from tfrtool.records.sniff import identify, looks_like_text
 from tfrtool.records.stream import CHUNK_SIZE, ByteStream
+from tfrtool.storage import StorageOptions, takes_options
 from tfrtool.text import format_size
 
 # A frame this long is checked on disk before it is loaded, in case its length is false.
@@ -247,7 +248,7 @@ def _frame_size(data: bytes) -> int:
 def file_readers(inputs: Inputs, progress: Progress | None = None) -> Iterator[FileReader]:
     """A reader for each file in turn. Each numbers its records from where the last one stopped."""
     first = 0
-    for path in inputs.paths:
+    for path in storage.fetching_ahead(inputs.paths):
         yield (reader := FileReader(path, inputs, first, progress))
         first += reader.records
 
@@ -267,8 +268,13 @@ def read_blocks(
                 yield block
 
 
+@takes_options
 def read_records(
-    files: Files, *, on_damage: str | None = None, max_record_size: int | str | None = None
+    files: Files,
+    *,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Iterator[bytes]:
     """Yield the payload of each record in `files`, checking both checksums.
 

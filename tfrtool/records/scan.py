@@ -7,6 +7,7 @@ from functools import partial
 from threading import Event
 from typing import Generic, NamedTuple, TypeVar
 
+from tfrtool import storage
 from tfrtool.errors import DataError
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
@@ -72,9 +73,10 @@ def scan_files(
         progress(0, inputs.total_size())
     task = partial(_scan_file, work, inputs.only(()), None if executor else advance)
     threads = 1 if len(inputs.paths) == 1 else jobs
+    paths = inputs.paths if executor else storage.fetching_ahead(inputs.paths)
     first = 0
     with closing(
-        run_in_order(task, inputs.paths, jobs=threads, executor=executor, stop=cancelled)
+        run_in_order(task, paths, jobs=threads, executor=executor, stop=cancelled)
     ) as results:
         try:
             for result in results:

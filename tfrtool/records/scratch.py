@@ -42,16 +42,26 @@ class Scratch:
 
 
 @contextmanager
-def write_part(output: Output, part: int, compression: str) -> Iterator[PartWriter]:
-    """Write a part under a temporary name, then rename it, so that two attempts cannot clash."""
+def attempting(output: Output, part: int | str) -> Iterator[int | str]:
+    """The name to write a part under, so that two attempts cannot clash and none leaves half of it.
+
+    An object appears whole anyway. A file gets a temporary name, and is renamed after the block.
+    """
+    if output.is_stream or storage.is_far(output.target):
+        yield part
+        return
     attempt = attempt_name(part)
     try:
-        with PartWriter(output, attempt, compression) as writer:
-            yield writer
+        yield attempt
     except BaseException:
-        if not output.is_stream:  # --resume keeps finished parts, but cannot use half of one
-            with suppress(StorageError):
-                storage.remove(output.staged_path(attempt))
+        with suppress(StorageError):
+            storage.remove(output.staged_path(attempt))
         raise
-    if not output.is_stream:
-        storage.rename(output.staged_path(attempt), output.staged_path(part))
+    storage.rename(output.staged_path(attempt), output.staged_path(part))
+
+
+@contextmanager
+def write_part(output: Output, part: int, compression: str) -> Iterator[PartWriter]:
+    """Write a part, in a task that may be run twice."""
+    with attempting(output, part) as name, PartWriter(output, name, compression) as writer:
+        yield writer

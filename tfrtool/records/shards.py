@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfrtool.errors import UsageError
+from tfrtool.storage import split_tail
 
 MAX_SHARDS = 1_000_000
 
@@ -16,7 +17,7 @@ _EXTENSION = re.compile(r"(\.(tfrecords?|tfrec|tfr|records?))?(\.(gz|zz|zlib))?$
 class ShardSet(NamedTuple):
     prefix: str  # the path up to the index, with the dash
     total: int
-    suffix: str = ""
+    suffix: str = ""  # all that follows the total, with a URL's query
     digits: tuple[int, int] | None = None  # widths of the index and total, if not the usual ones
 
     def path(self, index: int) -> str:
@@ -32,26 +33,32 @@ class ShardSet(NamedTuple):
         return [self.path(index) for index in range(self.total)]
 
     def __str__(self) -> str:
-        if self.prefix.endswith("-") and self.digits is None and self.suffix[:1] in ("", "."):
+        if self.prefix.endswith("-") and self.digits is None and self.suffix[:1] in ("", ".", "?"):
             return f"{self.prefix[:-1]}@{self.total}{self.suffix}"
         return f"{self.prefix}*-of-{self.path(0).rsplit('-of-', 1)[1]}"
 
 
+def has_spec_form(path: str) -> bool:
+    return bool(_SPEC.fullmatch(split_tail(path)[0]))
+
+
 def parse_spec(path: str) -> ShardSet | None:
     """The set that `name@N` or `name@N.ext` stands for."""
-    if not (match := _SPEC.fullmatch(path)):
+    start, tail = split_tail(path)
+    if not (match := _SPEC.fullmatch(start)):
         return None
     total = int(match[2])
     if not 1 <= total <= MAX_SHARDS:
         raise UsageError(f"{path} asks for {total} shards", hint=f"Give 1 to {MAX_SHARDS:,}.")
-    return ShardSet(match[1] + "-", total, match[3] or "")
+    return ShardSet(match[1] + "-", total, (match[3] or "") + tail)
 
 
 def parse_shard(path: str) -> tuple[ShardSet, int] | None:
     """The set that a file belongs to by its name, and its index there."""
-    if not (match := _SHARD.fullmatch(path)) or not 1 <= int(match[3]) <= MAX_SHARDS:
+    start, tail = split_tail(path)
+    if not (match := _SHARD.fullmatch(start)) or not 1 <= int(match[3]) <= MAX_SHARDS:
         return None
-    shards, index = ShardSet(match[1], int(match[3]), match[4] or ""), int(match[2])
+    shards, index = ShardSet(match[1], int(match[3]), (match[4] or "") + tail), int(match[2])
     if shards.path(index) != path:
         shards = shards._replace(digits=(len(match[2]), len(match[3])))
     return shards, index

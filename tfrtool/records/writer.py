@@ -18,7 +18,7 @@ from tfrtool.records.reader import read_records
 from tfrtool.records.replacing import refuse_other_format, refuse_terminal
 from tfrtool.records.shards import overflows, shard_range
 from tfrtool.records.stream import CHUNK_SIZE
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 
 _SPOOL = "spool"
 _FRAME_APART_FROM = 16 << 20
@@ -105,10 +105,11 @@ class _Abandoned(Exception):
 
 def written_files(output: Output, counts: Sequence[int]) -> list[WrittenFile]:
     """The files of a committed output whose parts hold these numbers of records."""
-    return [
-        WrittenFile(path, records, output.stored_size(path))
-        for path, records in zip(output.final_paths(len(counts)), counts, strict=True)
-    ]
+    paths = output.final_paths(len(counts))
+    sizes = storage.side_by_side(
+        output.stored_size, [storage.pinned_like(output.path, path) for path in paths]
+    )
+    return [WrittenFile(*each) for each in zip(paths, counts, sizes, strict=True)]
 
 
 class RecordWriter:
@@ -123,6 +124,7 @@ class RecordWriter:
     a write has failed, every call raises and nothing is committed.
     """
 
+    @takes_options
     def __init__(
         self,
         path: PathArg,
@@ -130,6 +132,7 @@ class RecordWriter:
         *,
         shard_size: int | None = None,
         force: bool = True,
+        storage_options: StorageOptions | None = None,
         _inputs: Iterable[str] = (),
     ) -> None:
         if shard_size is not None and shard_size < 1:
@@ -298,9 +301,14 @@ def command_writer(
 
 
 def write_records(
-    path: PathArg, payloads: Iterable[bytes], compression: str | None = None, *, force: bool = True
+    path: PathArg,
+    payloads: Iterable[bytes],
+    compression: str | None = None,
+    *,
+    force: bool = True,
+    storage_options: StorageOptions | None = None,
 ) -> list[WrittenFile]:
     """Write all the payloads with a RecordWriter, and return the files that it made."""
-    with RecordWriter(path, compression, force=force) as writer:
+    with RecordWriter(path, compression, force=force, storage_options=storage_options) as writer:
         writer.write_many(payloads)
     return writer.files

@@ -1,5 +1,15 @@
 """The one way to files, buckets and the web. A path is a string: a local one, a URL, or `-`."""
 
+from tfrtool.storage.many import existing as existing
+from tfrtool.storage.many import fetching_ahead as fetching_ahead
+from tfrtool.storage.many import fetching_all as fetching_all
+from tfrtool.storage.many import side_by_side as side_by_side
 from tfrtool.storage.operations import *  # noqa: F403
+from tfrtool.storage.options import StorageOptions as StorageOptions
+from tfrtool.storage.options import takes_options as takes_options
+from tfrtool.storage.options import using_options as using_options
 from tfrtool.storage.pins import pinned as pinned
 from tfrtool.storage.pins import pinned_like as pinned_like
+from tfrtool.storage.urls import is_url as is_url
+from tfrtool.storage.urls import split_tail as split_tail
+from tfrtool.storage.urls import without_tail as without_tail

@@ -3,17 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
-from typing import IO, NamedTuple
+from typing import IO
 
 from tfrtool.errors import StorageError
-from tfrtool.storage.pins import Version
-
-
-class FileInfo(NamedTuple):
-    path: str
-    is_folder: bool
-    size: int | None  # None for a pipe or device, which can be read once and in order only
-    version: Version | None = None  # of a file that has a size
+from tfrtool.storage.pins import FileInfo, Version
+from tfrtool.storage.urls import without_tail
 
 
 class Store(ABC):
@@ -32,12 +26,19 @@ class Store(ABC):
     def chunks(self, stream: IO[bytes], chunk_size: int) -> Generator[bytes, None, None]: ...
 
     @abstractmethod
-    def stamp(self, path: str, stream: IO[bytes] | None = None) -> str: ...
+    def stamp(self, path: str) -> str: ...
 
-    def version(self, path: str, stream: IO[bytes]) -> Version:
-        return Version(self.stamp(path, stream))
+    @abstractmethod
+    def read_stamped(self, path: str) -> tuple[bytes, str]: ...
+
+    @abstractmethod
+    def version(self, path: str, stream: IO[bytes]) -> Version: ...
 
     def is_stream(self, path: str) -> bool:
+        return False
+
+    def is_far(self, path: str) -> bool:
+        """Whether each request has to cross a network, so that many should be made at once."""
         return False
 
     def identity(self, path: str) -> object:
@@ -56,7 +57,7 @@ class Store(ABC):
         raise _unsupported(folder, "listed")
 
     def names_in(self, folder: str) -> list[str]:
-        return [entry.path.rpartition("/")[2] for entry in self.list_folder(folder)]
+        return [without_tail(entry.path).rpartition("/")[2] for entry in self.list_folder(folder)]
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
         raise _unsupported(folder, "listed")

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from tfrtool.parallel import working_folder
-from tfrtool.storage.base import FileInfo, Store
-from tfrtool.storage.pins import Version, folder_of, pinned_like
+from tfrtool.storage.base import Store
+from tfrtool.storage.pins import FileInfo, Version, folder_of, pinned_like
 
 _CLOCK_TICK_NS = 2 * 10**9  # the coarsest that a file system has
 
@@ -81,8 +81,13 @@ class LocalStore(Store):
         while chunk := read(chunk_size):
             yield chunk
 
-    def stamp(self, path: str, stream: IO[bytes] | None = None) -> str:
-        return _version_of(os.stat(stream.fileno() if stream else system_path(path))).stamp
+    def stamp(self, path: str) -> str:
+        return _version_of(os.stat(system_path(path))).stamp
+
+    def read_stamped(self, path: str) -> tuple[bytes, str]:
+        with self.open_read(path) as stream:
+            before = self.version(path, stream).stamp
+            return stream.read(), before
 
     def version(self, path: str, stream: IO[bytes]) -> Version:
         return _version_of(os.fstat(stream.fileno()))

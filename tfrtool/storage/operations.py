@@ -1,9 +1,9 @@
 """Each operation on a path, handed to the store that the path belongs to."""
 
 import errno
+import io
 import os
 import posixpath
-import re
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -11,17 +11,24 @@ from functools import cache
 from typing import IO, TypeAlias
 
 from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe
-from tfrtool.storage.base import FileInfo as FileInfo
 from tfrtool.storage.base import Store
 from tfrtool.storage.local import LocalStore
-from tfrtool.storage.pins import PinnedPath, changed_error, pinned, pinned_like
+from tfrtool.storage.pins import (
+    FetchedPath,
+    PinnedPath,
+    changed_error,
+    found_earlier,
+    pinned,
+    pinned_like,
+)
+from tfrtool.storage.pins import FileInfo as FileInfo
+from tfrtool.storage.urls import is_url, is_web, password_of, split_tail, without_tail
 from tfrtool.text import conceal
 
 PathArg: TypeAlias = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
 
-_URL = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+)://(?:[^/@:]*(:[^/@]+)@)?")
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _HINTS = {
     errno.ENOENT: "Check the path.",
@@ -32,30 +39,25 @@ _HINTS = {
 _LOCAL = LocalStore()
 
 
-def is_url(path: str) -> bool:
-    return "://" in path and _URL.match(path) is not None
-
-
 def _store(path: str) -> Store:
-    if "://" not in path or not (url := _URL.match(path)):
+    if not is_url(path):
         return _LOCAL
-    is_web = path.lower().startswith(("http://", "https://"))
-    if url[2]:
-        conceal(f"{url[2]}@", ":***@")
-    if is_web and (query := path.partition("?")[2]):
+    if password := password_of(path):
+        conceal(f"{password}@", ":***@")
+    if is_web(path) and (query := path.partition("?")[2]):
         conceal(f"?{query}", "?***")
-    return _remote_store(is_web)
+    return _remote_store(is_web(path))
 
 
 @cache
-def _remote_store(is_web: bool) -> Store:
+def _remote_store(on_web: bool) -> Store:
     from tfrtool.storage.buckets import BucketStore
     from tfrtool.storage.web import WebStore
 
     for value in map(os.environ.get, _SECRET_VARIABLES):
         if value and len(value) >= 16:  # a short dummy would blot out ordinary words
             conceal(value, "***")
-    return WebStore() if is_web else BucketStore()
+    return WebStore() if on_web else BucketStore()
 
 
 @contextmanager
@@ -71,8 +73,11 @@ def reporting(action: str, path: str) -> Iterator[None]:
         missing = isinstance(error, FileNotFoundError)
         number = error.errno or (errno.ENOENT if missing else None)
         cause = error.strerror or ("it does not exist" if missing else str(error))
+        hint = _HINTS.get(number or 0, "")
+        if number == errno.EACCES and is_url(path):
+            hint = "Check the name, its permissions, and that your credentials are set up."
         failure = (MissingFileError if missing else StorageError)(
-            f"cannot {action} {path}: {cause.rstrip('.')}", hint=_HINTS.get(number or 0, "")
+            f"cannot {action} {path}: {cause.rstrip('.')}", hint=hint
         )
         failure.errno = number
         raise failure from None if is_url(path) else error
@@ -83,21 +88,30 @@ def info(path: str) -> FileInfo | None:
     if path == STANDARD_STREAM:
         return FileInfo(path, False, None)
     with reporting("read", path):
-        return _store(path).info(path)
+        return found_earlier(path) or _store(path).info(path)
 
 
 def exists(path: str) -> bool:
     return info(path) is not None
 
 
-def existing(paths: list[str]) -> list[str]:
-    """Which of these paths in one folder exist. Many remote ones are found by one listing."""
-    folder = split(paths[0])[0]
-    if len(paths) > 8 and is_url(folder):
-        with suppress(StorageError):  # listing may be forbidden, or impossible
-            listed = {entry.path for entry in list_folder(folder)}
-            return [path for path in paths if path in listed]
-    return [path for path in paths if exists(path)]
+def probe(path: str) -> FileInfo | None:
+    """Like `info`, for a name that we only guess at. A remote store's refusal means "not there".
+
+    That is how S3 and many web servers answer for a missing file, to those who may not list.
+    """
+    try:
+        return info(path)
+    except StorageError as error:
+        if error.errno == errno.EACCES and is_url(path):
+            return None
+        raise
+
+
+def is_far(path: str) -> bool:
+    """Whether this is on an object store or the web. An object appears whole or not at all."""
+    with reporting("read", path):
+        return _store(path).is_far(path)
 
 
 def is_folder(path: str) -> bool:
@@ -110,12 +124,18 @@ def size_of(path: str) -> int | None:
     return found.size if found else None
 
 
-def pin(path: str) -> str:
-    """Tie a path to the file that it means now. Reading another version is then an error."""
+def pin(path: str, found: FileInfo | None = None) -> str:
+    """Tie a path to the file that it means now. Reading another version is then an error.
+
+    `found` is the path's `info`, if the caller has just asked for it.
+    """
     if isinstance(path, PinnedPath) and path.version:
         return path
-    found = info(path)
-    return pinned(path, found and found.version)
+    found = found or info(path)
+    result = pinned(path, found and found.version)
+    if found and is_url(path):
+        result.found = found._replace(path=str(path))
+    return result
 
 
 def is_stream(path: str) -> bool:
@@ -154,22 +174,32 @@ def follow_link(path: str) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return pinned_like(folder, (posixpath if is_url(folder) else os.path).join(folder, name))
+    if not is_url(folder):
+        return pinned_like(folder, os.path.join(folder, name))
+    start, tail = split_tail(folder)
+    return pinned_like(folder, posixpath.join(start, name) + tail)
+
+
+def with_suffix(path: str, suffix: str) -> str:
+    """The path of the file whose name is this one's followed by `suffix`."""
+    start, tail = split_tail(path)
+    return pinned_like(path, start + suffix + tail)
 
 
 def split(path: str) -> tuple[str, str]:
-    """The folder and the name."""
+    """The folder and the name. The folder keeps a URL's tail, for `join` to put back."""
     if not is_url(path):
         folder, name = os.path.split(path)
         return pinned_like(path, folder), name
-    folder, _, name = path.rpartition("/")
-    return (f"{folder}/" if folder.endswith("/") else folder), name
+    start, tail = split_tail(path)
+    folder, _, name = start.rpartition("/")
+    return pinned_like(path, (f"{folder}/" if folder.endswith("/") else folder) + tail), name
 
 
 def is_root(folder: str) -> bool:
     """Whether this is the top of a whole file system."""
     if is_url(folder):
-        return not folder.partition("://")[2].strip("/")
+        return not without_tail(folder).partition("://")[2].strip("/")
     path = os.path.abspath(folder)
     return os.path.dirname(path) == path
 
@@ -209,6 +239,11 @@ def open_read(path: str, offset: int = 0) -> Iterator[IO[bytes]]:
     if path == STANDARD_STREAM:
         yield sys.stdin.buffer
         return
+    if fetched := _fetched(path):
+        whole = io.BytesIO(fetched[0])
+        whole.seek(offset)
+        yield whole
+        return
     with reporting("read", path):
         stream = _store(path).open_read(path)
     with stream:
@@ -220,15 +255,28 @@ def open_read(path: str, offset: int = 0) -> Iterator[IO[bytes]]:
         check_version(path, stream)
 
 
+def _fetched(path: str) -> tuple[bytes, str] | None:
+    """The file's bytes and stamp, if they were fetched ahead of need by this process."""
+    if isinstance(path, FetchedPath) and path.owner == os.getpid():
+        return path.content.result()
+    return None
+
+
 def check_version(path: str, stream: IO[bytes]) -> None:
     """Refuse an open file that is not the version which `path` is pinned to."""
     version = path.version if isinstance(path, PinnedPath) else None
-    if version and not stream.closed and not version.is_still(_store(path).version(path, stream)):
+    if not version or stream.closed or isinstance(stream, io.BytesIO):  # checked when fetched
+        return
+    if not version.is_still(_store(path).version(path, stream)):
         raise changed_error(path)
 
 
 def read_chunks(path: str, chunk_size: int, offset: int = 0) -> Generator[bytes, None, None]:
     """The file's bytes from `offset`, in pieces of at most `chunk_size`."""
+    if fetched := _fetched(path):
+        data = fetched[0]
+        yield from (data[at : at + chunk_size] for at in range(offset, len(data), chunk_size))
+        return
     with open_read(path, offset) as stream, reporting("read", path):
         for chunk in _store(path).chunks(stream, chunk_size):
             check_version(path, stream)  # so that bytes of another version are never handed on
@@ -243,9 +291,8 @@ def read_bytes(path: str, size: int = -1, offset: int = 0) -> bytes:
 
 def read_stamped(path: str) -> tuple[bytes, str]:
     """All of a file and its `stamp`, which then costs no further request."""
-    with open_read(path) as stream, reporting("read", path):
-        before = _store(path).stamp(path, stream)
-        return stream.read(), before
+    with reporting("read", path):
+        return _fetched(path) or _store(path).read_stamped(path)
 
 
 @contextmanager

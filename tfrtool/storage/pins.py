@@ -1,10 +1,12 @@
 """Paths that keep meaning the same file, and the same version of it."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 from tfrtool.errors import Place, StorageError
-from tfrtool.parallel import working_folder
+from tfrtool.parallel import storage_options, working_folder
 
 
 class Version(NamedTuple):
@@ -21,15 +23,33 @@ class Version(NamedTuple):
         return self.stamp == now.stamp and (self.inode == now.inode or same_time)
 
 
+class FileInfo(NamedTuple):
+    path: str
+    is_folder: bool
+    size: int | None  # None for a pipe or device, which can be read once and in order only
+    version: Version | None = None  # of a file that has a size
+    is_encoded: bool = False  # whether the store keeps it with `Content-Encoding: gzip`
+
+
 class PinnedPath(str):
     """A path as the user wrote it, which remembers what it meant then.
 
     If it is relative, it starts from `folder` even after `os.chdir`. If it has a `version`, reading
-    any other version of the file is an error. It pickles, so both hold on a cluster's workers.
+    any other version of the file is an error. A URL keeps its storage options. It pickles, so all
+    that holds on a cluster's workers.
     """
 
     folder: str
     version: Version | None
+    options: Mapping[str, Any] | None = None
+    found: FileInfo | None = None  # of a remote file, so that its store is not asked again
+
+
+class FetchedPath(PinnedPath):
+    """A path whose file is already on its way. Reading it takes the bytes from `content`."""
+
+    content: "Future[tuple[bytes, str]]"  # with their stamp
+    owner: int  # the process that has the fetching thread
 
 
 def pinned(path: str, version: Version | None = None) -> PinnedPath:
@@ -37,6 +57,8 @@ def pinned(path: str, version: Version | None = None) -> PinnedPath:
     result = PinnedPath(path)
     result.folder = "" if os.path.isabs(path) else folder_of(path) or os.getcwd()
     result.version = version
+    if "://" in path:
+        result.options = dict(options_of(path))
     return result
 
 
@@ -46,12 +68,23 @@ def pinned_like(original: str, path: str) -> str:
         return path
     result = PinnedPath(path)
     result.folder, result.version = original.folder, None
+    if original.options:
+        result.options = original.options
     return result
 
 
 def folder_of(path: str) -> str:
     """Where a relative path starts. Empty means the process's own folder."""
     return path.folder if isinstance(path, PinnedPath) else working_folder.get()
+
+
+def options_of(path: str) -> Mapping[str, Any]:
+    return (path.options if isinstance(path, PinnedPath) else None) or storage_options.get()
+
+
+def found_earlier(path: str) -> FileInfo | None:
+    """What was at a remote path when it was pinned."""
+    return path.found if isinstance(path, PinnedPath) else None
 
 
 def changed_error(path: str) -> StorageError:

@@ -1,14 +1,19 @@
 """Reading over a network: by offset, with bounded retries."""
 
+import gzip
 import io
 import time
+import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from tfrtool.errors import StorageError
 from tfrtool.parallel import read_ahead
+from tfrtool.storage.base import Store
+from tfrtool.storage.patience import NOTICE_SECONDS, patiently, pause_as_asked
+from tfrtool.storage.pins import Version
 
 T = TypeVar("T")
 
@@ -21,12 +26,26 @@ _LARGEST_BLOCK = 8 << 20
 _FINAL = (FileNotFoundError, PermissionError, IsADirectoryError, StorageError)
 
 
-def with_retries(attempt: Callable[[], T]) -> T:
+class Busy(OSError):
+    """The server says when to ask again."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+def with_retries(url: str, attempt: Callable[[], T]) -> T:
+    return patiently(url, lambda: _retry(url, attempt))
+
+
+def _retry(url: str, attempt: Callable[[], T]) -> T:
     for failures in range(ATTEMPTS - 1):
         try:
             return attempt()
         except _FINAL:
             raise
+        except Busy as busy:
+            pause_as_asked(url, busy.seconds)
         except OSError:
             time.sleep(_FIRST_PAUSE_SECONDS * 2**failures)
     try:
@@ -40,8 +59,11 @@ def with_retries(attempt: Callable[[], T]) -> T:
 class RangeReader(io.RawIOBase):
     """A remote file. A connection that drops is an error or a retry, never the end of the file."""
 
-    def __init__(self, size: int | None, stamp: str) -> None:
-        self.size, self.stamp = size, stamp
+    is_gzipped_by_store = False
+
+    def __init__(self, url: str, size: int | None, version: Version, stamp: str = "") -> None:
+        self.url, self.size, self.version = url, size, version
+        self.stamp = stamp or version.stamp
         self._position = 0
 
     @abstractmethod
@@ -61,7 +83,7 @@ class RangeReader(io.RawIOBase):
             return self.readall()
         if self.size is not None:
             size = min(size, self.size - self._position)
-        data = with_retries(lambda: self._fetch_some(size)) if size > 0 else b""
+        data = with_retries(self.url, lambda: self._fetch_some(size)) if size > 0 else b""
         self._position += len(data)
         return data
 
@@ -95,6 +117,37 @@ class RangeReader(io.RawIOBase):
                     yield block[start : start + chunk_size]
 
     def _growing_blocks(self, size: int) -> Generator[bytes, None, None]:
-        while block := self.read(size):
+        while True:
+            started = time.monotonic()
+            if not (block := self.read(size)):
+                return
+            if time.monotonic() - started < NOTICE_SECONDS / 4:  # a slow line must not look dead
+                size = min(2 * size, _LARGEST_BLOCK)
             yield block
-            size = min(2 * size, _LARGEST_BLOCK)
+
+
+class RemoteStore(Store):
+    """A store whose files are read by a RangeReader."""
+
+    @abstractmethod
+    def reader(self, path: str) -> RangeReader: ...
+
+    def open_read(self, path: str) -> IO[bytes]:
+        return io.BufferedReader(self.reader(path))
+
+    def chunks(self, stream: Any, chunk_size: int) -> Generator[bytes, None, None]:
+        yield from stream.raw.chunks(chunk_size)
+
+    def version(self, path: str, stream: Any) -> Version:
+        version: Version = stream.raw.version
+        return version
+
+    def read_stamped(self, path: str) -> tuple[bytes, str]:
+        with self.reader(path) as reader:
+            data = reader.readall()
+        if reader.is_gzipped_by_store:
+            try:
+                data = gzip.decompress(data)
+            except (EOFError, zlib.error) as error:
+                raise OSError(f"its gzip encoding is damaged: {error}") from None
+        return data, reader.stamp

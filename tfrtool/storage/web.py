@@ -1,157 +1,178 @@
 """Reading http and https addresses.
 
-This uses the standard library, not fsspec: a file is one streamed request that resumes by `Range`,
-and a server that ignores `Range` must be noticed, or its answer would be read as other bytes.
+This does not use fsspec: a file is one streamed request that resumes by `Range`, and a server that
+ignores `Range` must be noticed, or its answer would be read as other bytes.
 """
 
-import errno
-import io
-import re
-from base64 import b64encode
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
-from http.client import HTTPException, HTTPResponse, IncompleteRead
-from typing import IO, Any
-from urllib.error import HTTPError, URLError
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import Request, urlopen
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from urllib3 import BaseHTTPResponse
 
 from tfrtool.errors import StorageError
-from tfrtool.storage.base import FileInfo, Store
-from tfrtool.storage.pins import Version, changed_error
-from tfrtool.storage.ranges import RangeReader, with_retries
+from tfrtool.storage import http
+from tfrtool.storage.options import options_for
+from tfrtool.storage.pins import FileInfo, Version, changed_error, found_earlier, options_of
+from tfrtool.storage.ranges import RangeReader, RemoteStore, with_retries
+from tfrtool.storage.urls import without_tail
 
-_TIMEOUT_SECONDS = 60
 _SKIP_PIECE = 1 << 20
 
 
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except HTTPError as error:
-        error.close()
-        answer = f"the server answered {error.code} {error.reason}"
-        if error.code in (404, 410):
-            raise FileNotFoundError(errno.ENOENT, answer) from None
-        if error.code < 500 and error.code not in (408, 429):
-            raise PermissionError(errno.EACCES, answer) from None
-        raise OSError(answer) from None
-    except URLError as error:
-        raise OSError(str(error.reason)) from None
-    except (HTTPException, ValueError) as error:
-        raise OSError(f"the request failed ({type(error).__name__})") from None
+@dataclass
+class _Download:
+    response: BaseHTTPResponse
+    at: int  # the file offset of the response's next byte
+    is_broken: bool = False
+
+    def receive(self, count: int) -> bytes:
+        """Up to `count` bytes. What arrived before a failure is kept."""
+        pieces = []
+        try:
+            with http.as_os_errors():
+                while count and (piece := self.response.read1(count, decode_content=False)):
+                    pieces.append(piece)
+                    count -= len(piece)
+                    self.at += len(piece)
+        except OSError:
+            self.is_broken = True
+        return b"".join(pieces)
 
 
-def _get(url: str, offset: int, last: int | None = None) -> HTTPResponse:
-    """Request a range. Even a size is asked with GET, as a signed address allows one method."""
-    parts = urlsplit(url)
-    credentials, _, host = parts.netloc.rpartition("@")
-    address = parts._replace(netloc=host, path=quote(parts.path, "/%:@+=,;")).geturl()
-    request = Request(address)
-    if credentials:
-        token = b64encode(unquote(credentials).encode()).decode()
-        request.add_unredirected_header("Authorization", f"Basic {token}")
-    if offset or last is not None:
-        request.add_header("Range", f"bytes={offset}-{'' if last is None else last}")
-    response: HTTPResponse = urlopen(request, timeout=_TIMEOUT_SECONDS)
-    return response
+class WebReader(RangeReader):
+    """Reads the version `found`. Each response is checked against it."""
 
+    def __init__(self, found: FileInfo) -> None:
+        self._download: _Download | None = None
+        super().__init__(found.path, found.size, found.version or Version(""))
+        self._tag = self.version.stamp.partition(":")[2]
+        self._validator = self._tag if self._tag.startswith('"') else None
+        self._has_begun = self._was_dropped = False
 
-def _describe(response: HTTPResponse) -> tuple[int, int | None, str]:
-    """Where the body starts in the file, the file's size, and its stamp."""
-    headers = response.headers
-    start, size = 0, response.length
-    if response.status == 206:
-        if not (span := re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", headers["Content-Range"] or "")):
-            raise OSError("the server sent a part of the file without saying which")
-        start, size = int(span[1]), None if span[2] == "*" else int(span[2])
-    return start, size, f"{size}:{headers['ETag'] or headers['Last-Modified']}"
+    def request(self, headers: Mapping[str, str]) -> BaseHTTPResponse:
+        return _get(self.url, headers)
 
+    def is_same(self, response: BaseHTTPResponse) -> bool:
+        """Whether nothing in a response speaks of another version."""
+        answer = http.describe(response)
+        if None not in (answer.size, self.size) and answer.size != self.size:
+            return False
+        tags = {str(tag).removeprefix("W/") for tag in (answer.tag, self._tag)}
+        return len(tags - {"None"}) < 2
 
-def _look_up(url: str) -> tuple[int | None, str]:
-    def attempt() -> tuple[int | None, str]:
-        with _as_os_errors():
-            try:
-                response = _get(url, 0, 0)
-            except HTTPError as error:
-                if error.code != 416:
-                    raise
-                response = _get(url, 0)  # an empty file has no byte 0
-            with response:
-                return _describe(response)[1:]
-
-    return with_retries(attempt)
-
-
-class _WebReader(RangeReader):
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._response: HTTPResponse | None = None
-        self._at = 0  # the file offset of the response's next byte
-        super().__init__(*_look_up(url))
+    def can_resume(self, response: BaseHTTPResponse) -> bool:
+        """Whether a response is provably of the version that was being read."""
+        return self._validator is not None and http.describe(response).tag == self._validator
 
     def fetch(self, offset: int, count: int) -> bytes:
+        # Taken out while in use, since closing a response would wait for a read that hangs.
+        download, self._download = self._download, None
+        if download and not 0 <= offset - download.at <= _SKIP_PIECE:
+            download.response.close()
+            download = None
+        download = download or self._connect(offset)
         try:
-            with _as_os_errors():
-                if self._response is None or not 0 <= offset - self._at <= _SKIP_PIECE:
-                    self._connect(offset)
-                while self._at < offset:  # also where the server knows no ranges
-                    if not self._receive(min(offset - self._at, _SKIP_PIECE)):
-                        raise ConnectionError("the connection ended early")
-                return self._receive(count)
+            data = self._read_from(download, offset, count)
         except BaseException:
-            self._disconnect()
+            download.is_broken = True
             raise
+        finally:
+            if download.is_broken:
+                self._was_dropped = self._has_begun
+                download.response.close()
+            else:
+                self._download = download
+        return data
 
-    def _connect(self, offset: int) -> None:
-        self._disconnect()
-        self._response = _get(self._url, offset)
-        self._at, _, stamp = _describe(self._response)
-        if stamp != self.stamp or self._at > offset:
-            raise changed_error(self._url)
-
-    def _receive(self, count: int) -> bytes:
-        response: Any = self._response
+    def _connect(self, offset: int) -> _Download:
+        headers = {"Range": f"bytes={offset}-"} if offset else {}
+        if offset and self._validator:
+            headers["If-Range"] = self._validator
+        with http.as_os_errors():
+            response = self.request(headers)
         try:
-            data: bytes = response.read(count)
-        except IncompleteRead as error:
-            if not (data := error.partial):
-                raise
-            self._disconnect()
-        self._at += len(data)
-        if not data and self.size is not None:
-            raise ConnectionError(f"the connection ended at byte {self._at:,} of {self.size:,}")
-        if not data and not response.chunked:
+            answer = http.describe(response)
+            if response.status == 416 or answer.start > offset or not self.is_same(response):
+                raise changed_error(self.url)
+            if self._was_dropped and not self.can_resume(response):
+                raise StorageError(
+                    f"the connection to {self.url} dropped at byte {offset:,}, and the server "
+                    "gives no proof that the file is still the same",
+                    hint="Run it again, or download the file and read the copy.",
+                )
+        except BaseException:
+            response.close()
+            raise
+        if not self._has_begun:
+            self._validator = answer.validator
+        return _Download(response, answer.start)
+
+    def _read_from(self, download: _Download, offset: int, count: int) -> bytes:
+        # This also skips to the offset where the server knows no ranges.
+        while download.at < offset and not download.is_broken:
+            if not download.receive(min(offset - download.at, _SKIP_PIECE)):
+                break
+        data = download.receive(count) if download.at == offset and not download.is_broken else b""
+        if download.at == self.size and download.receive(1):  # a chunked body stated no size
+            raise changed_error(self.url)
+        if data:
+            self._has_begun = True
+        elif self.size is not None:
+            raise ConnectionError(f"the connection ended at byte {download.at:,} of {self.size:,}")
+        elif download.is_broken or download.at < offset:
+            raise ConnectionError(f"the connection ended at byte {download.at:,}")
+        elif not download.response.chunked and download.response.length_remaining is None:
             raise StorageError(
-                f"{self._url} came with no length, so a cut download would look complete",
+                f"{self.url} came with no length, so a cut download would look complete",
                 hint="Download it, and read the copy.",
             )
         return data
 
-    def _disconnect(self) -> None:
-        if self._response:
-            self._response.close()
-        self._response = None
-
     def close(self) -> None:
-        self._disconnect()
+        if self._download:
+            self._download.response.close()
         super().close()
 
 
-class WebStore(Store):
+def _get(url: str, headers: Mapping[str, str]) -> BaseHTTPResponse:
+    return http.get(url, options_for("https", options_of(url)).get("headers", {}), headers)
+
+
+def _look_up(url: str) -> FileInfo:
+    """Even a size is asked with GET, as a signed address allows one method."""
+
+    def attempt() -> FileInfo:
+        with http.as_os_errors():
+            response = _get(url, {"Range": "bytes=0-0"})
+            if response.status == 416:  # an empty file has no byte 0
+                response.close()
+                response = _get(url, {})
+            try:
+                answer = http.describe(response)
+                if response.length_remaining == 1:
+                    response.drain_conn()  # so that the connection can be used again
+            finally:
+                response.close()
+        return FileInfo(url, False, answer.size, Version(f"{answer.size}:{answer.tag}"))
+
+    return with_retries(url, attempt)
+
+
+class WebStore(RemoteStore):
     def info(self, path: str) -> FileInfo | None:
-        if not path.endswith("/"):  # a folder's address would only give a page about it
+        if not without_tail(path).endswith("/"):  # a folder's address gives only a page about it
             with suppress(FileNotFoundError):
-                size, stamp = _look_up(path)
-                return FileInfo(path, False, size, Version(stamp))
+                return _look_up(path)
         return None
 
-    def open_read(self, path: str) -> IO[bytes]:
-        return io.BufferedReader(_WebReader(path))
+    def reader(self, path: str) -> RangeReader:
+        found = found_earlier(path)
+        # An empty file is never requested, so only a fresh look would show that it has changed.
+        return WebReader(found._replace(path=path) if found and found.size else _look_up(path))
 
-    def chunks(self, stream: Any, chunk_size: int) -> Generator[bytes, None, None]:
-        yield from stream.raw.chunks(chunk_size)
+    def stamp(self, path: str) -> str:
+        return self.reader(path).stamp
 
-    def stamp(self, path: str, stream: Any = None) -> str:
-        return str(stream.raw.stamp) if stream else _look_up(path)[1]
+    def is_far(self, path: str) -> bool:
+        return True

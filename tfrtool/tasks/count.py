@@ -6,8 +6,10 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.reader import FileReader
 from tfrtool.records.scan import scan_files
+from tfrtool.storage import StorageOptions, takes_options
 
 
+@takes_options
 def count_records(
     files: Files,
     *,
@@ -16,6 +18,7 @@ def count_records(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> int:
     """The number of records in `files`, whatever their payload. Every checksum is checked.
 

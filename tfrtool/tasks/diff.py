@@ -9,8 +9,10 @@ from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.selection.keys import key_names
+from tfrtool.storage import StorageOptions, takes_options
 
 
+@takes_options
 def diff(
     a: Files,
     b: Files,
@@ -23,6 +25,7 @@ def diff(
     max_record_size: int | str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Difference | Overlap:
     """Compare two datasets by content, whatever their compression, sharding or key order.
 

@@ -12,7 +12,7 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.ranges import SelectionCounts, read_range
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Exported:
         return asdict(self)
 
 
+@takes_options
 def export(
     files: Files,
     output: PathArg | None = None,
@@ -41,6 +42,7 @@ def export(
     jobs: int | None = None,
     progress: Progress | None = None,
     _screen: Screen | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Exported:
     """Write the values of the records to `output`, or their pictures to the folder `images`.
 

@@ -8,9 +8,10 @@ from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sidecars.formats import FORMATS, Indexed, IndexOptions, write_sidecars
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 
 
+@takes_options
 def index(
     files: Files,
     output: PathArg | None = None,
@@ -23,6 +24,7 @@ def index(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Indexed:
     """Check every record of `files`, and write sidecars that describe them.
 

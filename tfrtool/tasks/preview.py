@@ -14,10 +14,11 @@ from tfrtool.records.output import Output, write_file
 from tfrtool.records.replacing import refuse_terminal
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.selection import RangeArg, Selection
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.summary.scanning import SummaryOptions
 
 
+@takes_options
 def preview(
     files: Files,
     output: PathArg | None = None,
@@ -38,6 +39,7 @@ def preview(
     max_record_size: int | str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Preview:
     """Make thumbnails of the first records that `range`, `where` and `sample` choose.
 

@@ -23,7 +23,7 @@ from tfrtool.records.writer import WrittenFile
 from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.text import counted, listed
 
 _REASONS = ("range", "where", "sample", "duplicate")
@@ -63,6 +63,7 @@ class Repacked:
         }
 
 
+@takes_options
 def repack(
     files: Files,
     output: PathArg,
@@ -90,6 +91,7 @@ def repack(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Repacked:
     """Write the records of `files` to `output`: a file, `name@N` or `-`.
 

@@ -11,7 +11,7 @@ from tfrtool.records.losses import Loss, LossKind, lost_bytes
 from tfrtool.records.reader import FileReader
 from tfrtool.records.sniff import SNAPPY_NAMES
 from tfrtool.records.writer import WrittenFile, command_writer
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.text import counted, listed
 
 
@@ -40,6 +40,7 @@ class Repaired:
         }
 
 
+@takes_options
 def repair(
     file: Files,
     output: PathArg,
@@ -49,6 +50,7 @@ def repair(
     force: bool = False,
     max_record_size: int | str | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Repaired:
     """Copy each record of `file` whose checksums hold to `output`, and say what was lost.
 

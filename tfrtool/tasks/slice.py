@@ -28,7 +28,7 @@ from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.sizes import parse_size
 from tfrtool.sources.tables.array_files import BARE_NAME, Arrays, is_array_file, open_arrays
-from tfrtool.storage import PathArg, size_of
+from tfrtool.storage import PathArg, StorageOptions, size_of, takes_options
 from tfrtool.text import listed
 
 # These name other formats, so records are never written under them.
@@ -46,6 +46,7 @@ class Sliced:
         return {**vars(self), "files": [file._asdict() for file in self.files]}
 
 
+@takes_options
 def slice_records(
     files: Files,
     output: PathArg,
@@ -66,6 +67,7 @@ def slice_records(
     max_record_size: int | str | None = None,
     progress: Progress | None = None,
     _screen: Screen | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Sliced:
     """Write some of the records of `files`, or some rows of a .npy, .npz or .json file.
 

@@ -6,13 +6,14 @@ from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.summary.result import Summary
 from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.schemas import schema_of
 from tfrtool.summary.summarize import summarize_inputs
 
 
+@takes_options
 def summarize(
     files: Files,
     *,
@@ -29,6 +30,7 @@ def summarize(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Summary:
     """Count the records of `files`, and describe each feature and its values.
 

@@ -19,9 +19,10 @@ from tfrtool.records.reader import read_blocks
 from tfrtool.records.scan import scan_files
 from tfrtool.schema.schema import AUTO, Schema, SchemaArg
 from tfrtool.stats.inference import resolve_schema
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 
 
+@takes_options
 def validate(
     files: Files,
     *,
@@ -38,6 +39,7 @@ def validate(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Validation:
     """Read every record once, and report each problem. Bad data is returned, not raised.
 

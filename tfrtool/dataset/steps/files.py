@@ -127,14 +127,15 @@ class _FileCursor(Cursor):
 def _all_pieces(
     source: FileSource, start: Position
 ) -> Generator[tuple[int, Sequence[Item], Block], None, None]:
-    for file in range(start.file, len(source.files.paths)):
-        path, next_first = source.files.paths[file], start.first + start.record
+    paths = storage.fetching_ahead(source.files.paths[start.file :])
+    for file, path in enumerate(paths, start.file):
+        next_first = start.first + start.record
         if path in source.used_streams:  # it would look like an empty file
             hint = "Save it to a file, or add cache()."
             raise UsageError(f"{Place(path)} is a stream, and can be read only once", hint=hint)
         info = storage.info(path)
         if info and info.size is None:
-            source.used_streams.add(path)
+            source.used_streams.add(str(path))
         with closing(source.read(path, info.size if info else None, start)) as pieces:
             for items, block in pieces:
                 next_first = block.first + len(block)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from tfrtool import storage
 from tfrtool.errors import DataError, Place
 from tfrtool.sources.classes import class_name
 from tfrtool.sources.images import boxes
@@ -18,7 +19,9 @@ _EXPECTED = "COCO has lists of images, annotations and categories."
 
 
 def matches(source: LabelSource) -> bool:
-    return bool(_JSON_START.match(source.start)) or source.path.lower().endswith(".json")
+    return bool(_JSON_START.match(source.start)) or storage.without_tail(
+        source.path
+    ).lower().endswith(".json")
 
 
 def read(source: LabelSource) -> LabelledImages:

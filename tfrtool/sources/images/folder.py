@@ -45,7 +45,7 @@ def name_as_text(name: str) -> str:
 
 
 def is_clutter(name: str) -> bool:
-    return name[0] == "." or name.lower() in _CLUTTER
+    return name[0] == "." or name.lower() in _CLUTTER or name.endswith("_$folder$")
 
 
 def _tidy(path: str) -> str:

@@ -16,7 +16,7 @@ _STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]]|\Z)')
 
 def is_table(path: str) -> bool:
     """Whether the name is that of a table, or `-`."""
-    return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(path))
+    return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(storage.without_tail(path)))
 
 
 def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | None = None) -> Table:
@@ -43,7 +43,7 @@ def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | No
 
 
 def _detect_format(path: str) -> str | None:
-    match = _SUFFIX.search(path)
+    match = _SUFFIX.search(storage.without_tail(path))
     named = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
     if storage.size_of(path) is None:
         if named in _BINARY and storage.exists(path) and not storage.is_folder(path):

@@ -22,11 +22,12 @@ from tfrtool.sizes import parse_size
 from tfrtool.sources.images.kinds import list_images
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import Listing
-from tfrtool.storage import PathArg
+from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.tasks.create.journal import Journal, claim_journal, undo_interrupted_commit
 from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
 
 
+@takes_options
 def create(
     source: PathArg,
     labels: PathArg | None = None,
@@ -72,6 +73,7 @@ def create(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Created:
     """Build records: `create(images, labels, output)`, or `create(source, output)`.
 
