@@ -146,7 +146,7 @@ def huge_png():
 # The file `x`, the command, its exit code, and words of its message.
 OUTSIZED = {
     "length": (header(2**31 - 1) + b"x", "inspect x", 1, "truncated"),
-    "skipped length": (header(2**31 - 1) + b"x", "repair x -o out", 0, "truncated"),
+    "skipped length": (header(2**31 - 1) + b"x", "repair x -o out", 1, "truncated"),
     "gzip length": (gzip.compress(header(2**31 - 1)), "validate x", 1, "truncated"),
     "record size": (gzip.compress(header(2**62) + bytes(99)), "inspect x", 1, "--max-record-size"),
     "pixels": (
