@@ -58,9 +58,9 @@ static void scale_period(const uint8_t *restrict values, size_t size, const floa
     }
 }
 
-void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
-           size_t period, float *out) {
-    bool stream = count >= STREAM_FROM && period % 8 == 0 && (uintptr_t)out % 16 == 0;
+void scale_part(const uint8_t *values, size_t count, const float *scales, const float *offsets,
+                size_t period, float *out, size_t whole_count) {
+    bool stream = whole_count >= STREAM_FROM && period % 8 == 0 && (uintptr_t)out % 16 == 0;
     for (size_t start = 0; start < count; start += period) {
         size_t size = count - start < period ? count - start : period;
         scale_period(values + start, size, scales, offsets, out + start, stream);
@@ -68,4 +68,9 @@ void scale(const uint8_t *values, size_t count, const float *scales, const float
 #if defined(AVX2)
     if (stream && cpu.vectors) _mm_sfence(); /* so that other threads see the streamed stores */
 #endif
+}
+
+void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
+           size_t period, float *out) {
+    scale_part(values, count, scales, offsets, period, out, count);
 }

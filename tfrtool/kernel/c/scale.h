@@ -9,4 +9,9 @@
 void scale(const uint8_t *values, size_t count, const float *scales, const float *offsets,
            size_t period, float *out);
 
+/* The same for one part of an output of `whole_count` values, such as one picture of a batch. A
+   large output is quicker to write past the cache. */
+void scale_part(const uint8_t *values, size_t count, const float *scales, const float *offsets,
+                size_t period, float *out, size_t whole_count);
+
 #endif
