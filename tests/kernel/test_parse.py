@@ -4,6 +4,7 @@ import struct
 import subprocess
 import sys
 from array import array
+from types import SimpleNamespace
 
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -271,10 +272,12 @@ def test_kernels_parse_tables_alike(payloads, wanted):
 
 def test_frames_are_parsed_where_they_lie():
     payloads = [example({"n": ints(n)}) for n in range(3)]
-    blocks = [kernel.frame(payloads[:2]), kernel.frame(payloads[2:])]
-    bounds = [kernel.scan(block, 0, 100)[0] for block in blocks]
-    columns = kernel.parse_frames(blocks, bounds, array("q", [1 << 32, 1, 0, 1]), None, None)[1]
+    data = kernel.frame(payloads[:2])
+    block = SimpleNamespace(data=data, bounds=kernel.scan(data, 0, 100)[0])
+    sources, rows = [payloads[2], block, block, block], array("q", [7, 1, 0, 1])
+    assert kernel.payloads(sources, rows) == [payloads[n] for n in (2, 1, 0, 1)]
+    columns = kernel.parse_frames(sources, rows, None, None)[1]
     assert list(array("q", bytes(columns["n"][6]))) == [2, 1, 0, 1]
-    for ref in (2, 2 << 32, -1):
+    for row in (2, 2 << 32, -1):
         with pytest.raises(ValueError, match="outside"):
-            kernel.parse_frames(blocks, bounds, array("q", [ref]), None, None)
+            kernel.parse_frames([block], array("q", [row]), None, None)

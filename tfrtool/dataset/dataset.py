@@ -22,8 +22,9 @@ from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Concatenate, Repeat, Zip
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.interleave import Interleave
-from tfrtool.dataset.steps.mapping import Map, Parse
+from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.steps.memory import Generated, IndexedSource, Range, Slices, Tensors
+from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Filter, Stride, Take
 from tfrtool.dataset.steps.shuffle import WHOLE_INPUT, Shuffle, ShuffleAll

@@ -1,20 +1,19 @@
-"""Items, which cursors pass along: each element with its origin, so errors can name the record."""
+"""Items, which cursors pass along: each element with its origin, so errors can name the record.
 
+Making an object per small record would cost more than parsing it, and would hold the GIL. So many
+items can travel as a Run, in which an element stays inside its block or batch until it is asked
+for. A step that only slices, joins and reorders items hands a Run on without knowing of it.
+"""
+
+from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any, Protocol, TypeAlias, overload
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias, overload
 
-import numpy as np
-
+from tfrtool import kernel
 from tfrtool.errors import NOWHERE, Place
-from tfrtool.example.arrays import Array
-from tfrtool.records.block_rows import ROW_BITS, ROW_MASK, BlockRows
-from tfrtool.records.reader import Block
 
 WHOLE_BATCH = -1  # the row of an item that is a batch, and so has no single record
-
-_block_keys = count()
 
 
 class Origin(Protocol):
@@ -29,72 +28,115 @@ Item: TypeAlias = tuple[Any, Origin | None, int]
 class BatchOrigin:
     """Where each row of a batch came from."""
 
-    items: Sequence[Item]
+    origins: list[Origin | None]
+    rows: "array[int]"
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.rows)
 
     def place(self, row: int) -> Place:
-        _, origin, own_row = self.items[row] if 0 <= row < len(self.items) else (None, None, 0)
-        return NOWHERE if origin is None else origin.place(own_row)
+        origin = self.origins[row] if 0 <= row < len(self) else None
+        return NOWHERE if origin is None else origin.place(self.rows[row])
 
 
-def without_elements(origin: Origin | None) -> Origin | None:
-    """A copy of a batch's origin that does not keep the batch's elements in memory."""
-    if not isinstance(origin, BatchOrigin):
-        return origin
-    return BatchOrigin([(None, without_elements(each), row) for _, each, row in origin.items])
+class SharedOrigin(NamedTuple):
+    """The origin of rows that all came from one item."""
+
+    origin: Origin
+    row: int
+
+    def place(self, _: int, /) -> Place:
+        return self.origin.place(self.row)
 
 
-@dataclass(slots=True, eq=False)
-class LazyItems(Sequence[Item]):
-    """Records that stay in their blocks, referred to as in BlockRows, until an item is asked for.
+class Holder:
+    """Stands in a Run for the elements that are inside it. `dataset/holders.py` has the kinds."""
 
-    Between a file and `batch().parse()`, steps only slice, join and reorder records. Making an
-    object per small record would cost more than parsing it, and would hold the GIL.
-    """
+    # The bytes of blocks that it keeps in memory, and the number of records in those.
+    pinned_bytes = pinned_records = 0
 
-    blocks: dict[int, Block]
-    refs: Array
+    def element(self, row: int) -> Any:
+        raise NotImplementedError
+
+
+class Run(Sequence[Item]):
+    """Items as three columns. Where a value is a Holder, the element is that row of it."""
+
+    __slots__ = ("origins", "rows", "values")
+
+    def __init__(self, values: list[Any], origins: list[Origin | None], rows: "array[int]") -> None:
+        self.values, self.origins, self.rows = values, origins, rows
 
     @classmethod
-    def of_block(cls, block: Block) -> "LazyItems":
-        key = next(_block_keys) % 2**31
-        return cls({key: block}, np.arange(len(block), dtype=np.int64) + (key << ROW_BITS))
+    def inside(cls, holder: Holder, origin: Origin | None, count: int) -> "Run":
+        """The first `count` elements of a holder, which are also the rows of `origin`."""
+        return cls([holder] * count, [origin] * count, array("q", kernel.int64_range(0, count)))
 
-    def payloads(self) -> BlockRows:
-        return BlockRows(self.blocks, self.refs)
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> "Run":
+        if type(items) is Run:
+            return items
+        values, origins, rows = zip(*items, strict=True) if items else ((), (), ())
+        return cls(list(values), list(origins), array("q", rows))
 
-    def without_data(self) -> "LazyItems":
-        """A copy without the blocks' bytes, to keep as the Origin of a batch."""
-        blocks = {key: replace(block, data=b"") for key, block in self.blocks.items()}
-        return LazyItems(blocks, self.refs)
+    def distinct_values(self) -> list[Any]:
+        return kernel.distinct(self.values)[0]
 
-    def place(self, row: int) -> Place:
-        if not 0 <= row < len(self):
-            return NOWHERE
-        ref = int(self.refs[row])
-        return self.blocks[ref >> ROW_BITS].place(ref & ROW_MASK)
+    def elements(self) -> list[Any]:
+        return list(map(_element, self.values, self.rows))
+
+    def origin(self) -> BatchOrigin:
+        """The origin of a batch of these items. It keeps none of their elements in memory."""
+        return BatchOrigin(self.origins, self.rows)
+
+    def columns(self) -> tuple[Any, Any, Any]:
+        return self.values, self.origins, self.rows
+
+    def extend(self, items: Sequence[Item]) -> None:
+        for column, more in zip(self.columns(), Run.of(items).columns(), strict=True):
+            column += more
 
     def __len__(self) -> int:
-        return len(self.refs)
+        return len(self.rows)
 
     @overload
     def __getitem__(self, index: int) -> Item: ...
     @overload
-    def __getitem__(self, index: slice) -> "LazyItems": ...
+    def __getitem__(self, index: slice) -> "Run": ...
 
-    def __getitem__(self, index: int | slice) -> "Item | LazyItems":
+    def __getitem__(self, index: int | slice) -> "Item | Run":
         if isinstance(index, slice):
-            return LazyItems(self.blocks, self.refs[index])
-        return next(iter(LazyItems(self.blocks, self.refs[[index]])))
+            return Run(self.values[index], self.origins[index], self.rows[index])
+        row = self.rows[index]
+        return _element(self.values[index], row), self.origins[index], row
 
     def __iter__(self) -> Iterator[Item]:
-        origins = self.without_data().blocks
-        for payload, ref in zip(self.payloads(), self.refs.tolist(), strict=True):
-            yield payload, origins[ref >> ROW_BITS], ref & ROW_MASK
+        return zip(map(_element, self.values, self.rows), self.origins, self.rows, strict=True)
 
-    def __add__(self, more: Any) -> Sequence[Item]:
-        if not isinstance(more, LazyItems):
-            return [*self, *more]
-        return LazyItems(self.blocks | more.blocks, np.concatenate([self.refs, more.refs]))
+
+def _element(value: Any, row: int) -> Any:
+    return value.element(row) if isinstance(value, Holder) else value
+
+
+def joined(parts: Sequence[Sequence[Item]]) -> Sequence[Item]:
+    """The items of all the parts, one part after another."""
+    if len(parts) == 1:
+        return parts[0]
+    if Run not in set(map(type, parts)):
+        return [item for part in parts for item in part]
+    run = Run.of([])
+    for part in parts:
+        run.extend(part)
+    return run
+
+
+def woven(parts: Sequence[Sequence[Item]], block_length: int) -> Run:
+    """`block_length` items from each part in turn. Each part has the same number of blocks."""
+    runs, round_length = list(map(Run.of, parts)), block_length * len(parts)
+    count = len(runs[0]) * len(runs)
+    result = Run([None] * count, [None] * count, array("q", bytes(8 * count)))
+    for start in range(round_length):
+        turn, within = divmod(start, block_length)
+        for column, own in zip(result.columns(), runs[turn].columns(), strict=True):
+            column[start::round_length] = own[within::block_length]
+    return result

@@ -13,7 +13,8 @@ from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
-from tfrtool.dataset.steps.mapping import Map, Parse
+from tfrtool.dataset.steps.mapping import Map
+from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Filter, Stride, Take
 from tfrtool.dataset.steps.shuffle import Shuffle, ShuffleAll

@@ -1,33 +1,29 @@
-"""The buffer of a shuffle. Where it can, it holds references to records and not objects."""
+"""The buffer of a shuffle."""
 
 from array import array
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.dataset.items import Item, LazyItems
-from tfrtool.example.arrays import Array
-from tfrtool.records.block_rows import ROW_BITS
-from tfrtool.records.reader import Block
+from tfrtool.dataset.items import Holder, Item, Run
+from tfrtool.kernel.types import Buffer
 
-# One waiting record keeps its whole block in memory, so past this size the queue holds copies.
-_MOST_PINNED_BYTES = 48 << 20
-
-
-def int64_range(start: int, end: int) -> bytes:
-    return np.arange(start, end, dtype=np.int64).tobytes()
+# One waiting record keeps its whole block in memory. Once blocks take more than this, the last
+# few records of each are copied out of it.
+_MOST_PINNED_BYTES = 32 << 20
+_FEW = 1 / 4
 
 
 class ShuffleQueue:
     """Items in the order of the queue, each with its position in the input."""
 
     def __init__(self) -> None:
-        self._entries: Any = array("q")  # references into `_blocks`, or else a list of items
-        self._blocks: dict[int, Block] = {}
+        self._items = Run.of([])
         self._positions = array("q")
         self._front = 0  # the entries before this one have been drawn
+        self._latest: Holder | None = None
+        self._bytes_to_check = _MOST_PINNED_BYTES  # how many may arrive before blocks are counted
 
     def __len__(self) -> int:
         return len(self._positions) - self._front
@@ -35,50 +31,46 @@ class ShuffleQueue:
     def positions(self) -> "array[int]":
         return self._positions[self._front :]
 
-    def extend(self, items: Sequence[Any], first_position: int) -> None:
-        self._positions.frombytes(int64_range(first_position, first_position + len(items)))
-        if isinstance(items, LazyItems) and self._can_refer_to(items):
-            self._blocks = self._blocks | items.blocks
-            self._entries.frombytes(items.refs.tobytes())
-        elif items:
-            self._switch_to_list()
-            self._entries += items
+    def extend(self, items: Sequence[Item], first_position: int) -> None:
+        self._positions.frombytes(kernel.int64_range(first_position, first_position + len(items)))
+        self._items.extend(items)
+        for value in items.distinct_values() if type(items) is Run else ():
+            if isinstance(value, Holder) and value is not self._latest:
+                self._latest = value
+                self._bytes_to_check -= value.pinned_bytes
+        if self._bytes_to_check < 0:
+            self._bytes_to_check = max(self._free_blocks() // 8, _MOST_PINNED_BYTES // 2)
 
-    def _can_refer_to(self, items: LazyItems) -> bool:
-        """Whether to keep `items` as references. This also drops the blocks no longer needed."""
-        if isinstance(self._entries, list):
-            return False
-        if items.blocks.keys() <= self._blocks.keys():
-            return True
-        needed = np.unique(np.array(self._entries[self._front :], np.int64) >> ROW_BITS).tolist()
-        self._blocks = {key: self._blocks[key] for key in needed}
-        return sum(len(block.data) for block in self._blocks.values()) < _MOST_PINNED_BYTES
-
-    def _switch_to_list(self) -> None:
-        if not isinstance(self._entries, list):
-            self._entries = [None] * self._front + list(self._slice(self._front, None))
-            self._blocks = {}
-
-    def _slice(self, start: int, end: int | None) -> Sequence[Item]:
-        entries = self._entries[start:end]
-        if isinstance(entries, list):
-            return entries
-        return LazyItems(self._blocks, np.array(entries, np.int64))
+    def _free_blocks(self) -> int:
+        """Let go of the blocks that are mostly drawn, if need be. Return the bytes of the rest."""
+        values, raw_which = kernel.distinct(self._items.values)
+        holders = {at: each for at, each in enumerate(values) if isinstance(each, Holder)}
+        pinned = sum(each.pinned_bytes for each in holders.values())
+        if pinned > _MOST_PINNED_BYTES:
+            which, is_freed = np.frombuffer(raw_which, np.int64), np.zeros(len(values), bool)
+            counts = np.bincount(which).tolist()
+            for at, holder in holders.items():
+                if counts[at] < _FEW * holder.pinned_records and holder is not self._latest:
+                    is_freed[at], pinned = True, pinned - holder.pinned_bytes
+            for index in np.flatnonzero(is_freed[which]).tolist():
+                self._items.values[index] = self._items[index][0]
+        return pinned
 
     def replace_all(self, items: list[Item]) -> None:
-        self._switch_to_list()
-        self._entries[self._front :] = items
+        self._items, self._positions, self._front = Run.of(items), self.positions(), 0
 
-    def draw(self, picks: Array) -> Sequence[Item]:
-        """Take the entry at each pick in turn, counted from the present front of the queue."""
-        front, end = self._front, self._front + len(picks)
-        picks = picks + front
-        kernel.swap_forward(self._entries, front, picks)
-        kernel.swap_forward(self._positions, front, picks)
-        taken, self._front = self._slice(front, end), end
-        if 2 * end > len(self._entries):
-            del self._entries[:end], self._positions[:end]
+    def draw(self, words: Buffer, buffer_size: int) -> Run:
+        """Take one item for each random word, from among the first `buffer_size`."""
+        front, end = self._front, self._front + len(words)
+        picks = kernel.picks(words, front, buffer_size, len(self._positions))
+        columns = (*self._items.columns(), self._positions)
+        for column in columns:
+            kernel.swap_forward(column, front, picks)
+        taken, self._front = self._items[front:end], end
+        if 2 * end > len(self._positions):
+            for column in columns:
+                del column[:end]
             self._front = 0
-        elif isinstance(self._entries, list):
-            self._entries[front:end] = [None] * len(picks)
+        else:
+            self._items.values[front:end] = [None] * len(words)
         return taken

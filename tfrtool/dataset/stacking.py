@@ -9,7 +9,15 @@ import numpy as np
 
 from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
 from tfrtool.errors import DataError, DataLossError, StructureError
-from tfrtool.example.arrays import Array, dtype_name, filled, object_array, shape_text, zero_of
+from tfrtool.example.arrays import (
+    BYTES,
+    Array,
+    dtype_name,
+    filled,
+    object_array,
+    shape_text,
+    zero_of,
+)
 from tfrtool.example.ragged import CutArray, Ragged, VarLenArray
 
 
@@ -61,6 +69,28 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
             error.row = row
             raise error
     return Ragged.from_rows(values) if ragged else np.asarray(np.stack(values))
+
+
+def gather(batches: list[Any], which: Array, rows: Array) -> Any:
+    """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns."""
+    places = [np.flatnonzero(which == number) for number in range(len(batches))]
+    parts = [(place, rows[place]) for place in places]
+
+    def gather_leaf(columns: list[Any]) -> Array | Ragged:
+        first = columns[0]
+        forms = {(type(each), each.dtype, each.shape[1:]) for each in columns}
+        if len(forms) > 1 or type(first) is not np.ndarray:
+            pairs = zip(which.tolist(), rows.tolist(), strict=True)
+            return _stack_values([columns[number][row] for number, row in pairs])
+        result = np.empty((len(rows), *first.shape[1:]), first.dtype)
+        for column, (place, own_rows) in zip(columns, parts, strict=True):
+            result[place] = column[own_rows]
+        # The objects of a vector may be arrays, which are stacked in their turn.
+        if first.dtype == BYTES and first.ndim == 1 and set(map(type, result.tolist())) != {bytes}:
+            return _stack_values(result.tolist())
+        return result
+
+    return map_leaves(gather_leaf, _transposed(batches))
 
 
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
@@ -127,6 +157,18 @@ def first_axis(element: Any, purpose: str) -> int:
             f"{purpose} needs equal first dimensions, and got {lengths[0]} and {lengths[1]}"
         )
     return int(lengths[0])
+
+
+def row_of(element: Any, row: int) -> Any:
+    """One slice of an element along its first axis."""
+    if isinstance(element, dict):
+        return {
+            key: part[row] if type(part) is np.ndarray else row_of(part, row)
+            for key, part in element.items()
+        }
+    if isinstance(element, tuple):
+        return tuple_like(element, [row_of(part, row) for part in element])
+    return element[row]
 
 
 def rows_of(element: Any, start: int, stop: int) -> list[Any]:

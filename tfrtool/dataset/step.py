@@ -8,11 +8,11 @@ asked for, so a batch costs a few calls and a single `next()` computes one eleme
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, TypeAlias, cast, dataclass_transform
 
 from tfrtool.dataset.context import IteratorContext, Seeding
-from tfrtool.dataset.items import Item
+from tfrtool.dataset.items import Item, joined
 
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
@@ -48,10 +48,11 @@ class Cursor(ABC):
 
     def take_fully(self, count: int) -> Sequence[Item]:
         """`count` items, or fewer at the end. An error loses the items before it."""
-        items: Any = self.take(count)  # a list or LazyItems, and both support +
-        while 0 < len(items) < count and (more := self.take(count - len(items))):
-            items += more
-        return cast(Sequence[Item], items)
+        parts = []
+        while count > 0 and (items := self.take(count)):
+            parts.append(items)
+            count -= len(items)
+        return joined(parts)
 
 
 @contextmanager
@@ -74,6 +75,8 @@ class Step(ABC):
 
     # What saved iterator states call this step. It must never change, even if the class is renamed.
     saved_name: ClassVar[str]
+    # Whether each element costs a call of the user's code, parsing, stacking or a read of its own.
+    works_per_element: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False)(cls)
@@ -115,9 +118,9 @@ class Step(ABC):
             return f"[{' | '.join(inputs)}] > {own}"
         return " > ".join([*inputs, own])
 
-    def lazily(self) -> "Step":
-        """A copy of this step that may return LazyItems, or the step itself if it cannot."""
-        return self
+    def may_read_extra(self) -> bool:
+        """Whether taking elements that turn out not to be needed is cheap, and has no effects."""
+        return not any(step.works_per_element for step in self.upstream())
 
     def yields_records(self) -> bool:
         """Whether each element is known to be one bytes value."""
@@ -132,7 +135,6 @@ class Transformation(Step):
     """A step with one input. By default it changes neither the elements nor their number."""
 
     input: Step
-    passes_lazy_items: ClassVar[bool] = False  # True if it never looks at an element
 
     def spec(self, probe: bool) -> Any:
         return self.input.spec(probe)
@@ -142,9 +144,6 @@ class Transformation(Step):
 
     def inputs(self) -> Sequence[Step]:
         return (self.input,)
-
-    def lazily(self) -> Step:
-        return replace(self, input=self.input.lazily()) if self.passes_lazy_items else self
 
     def open_input(self, context: IteratorContext, state: State | None) -> Cursor:
         """Open the input at `state["input"]`, then skip `state["skip"]` items if that is set."""

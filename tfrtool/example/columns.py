@@ -111,7 +111,7 @@ def parse_columns(
     """Parse the named features and feature lists, or all. A name that no record has is left out."""
     wanted = _utf8_names(names), _utf8_names(list_names)
     if isinstance(payloads, BlockRows):
-        verdicts, features, lists = kernel.parse_frames(*payloads.for_kernel(), *wanted)
+        verdicts, features, lists = kernel.parse_frames(payloads.sources, payloads.rows, *wanted)
     else:
         verdicts, features, lists = kernel.parse(payloads, *wanted)
     return Columns(

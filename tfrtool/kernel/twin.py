@@ -201,22 +201,32 @@ def parse(
     )
 
 
+def payloads(sources: Sequence[Any], rows: Buffer, /) -> list[bytes]:
+    """A payload for each source and int64 row.
+
+    A source is the payload itself, whatever the row, or has the `data` and `bounds` of a block.
+    """
+    found = []
+    for source, row in zip(sources, array("q", bytes(rows)), strict=True):
+        if isinstance(source, bytes):
+            found.append(source)
+            continue
+        bounds = memoryview(source.bounds).cast("B").cast("q")
+        if not 0 <= row < len(bounds) - 1:
+            raise ValueError("bounds lie outside the data")
+        found += split(source.data, bounds[row : row + 2], HEADER_SIZE, _FOOTER.size)
+    return found
+
+
 def parse_frames(
-    blocks: list[bytes],
-    bounds: list[Buffer],
-    refs: Buffer,
+    sources: Sequence[Any],
+    rows: Buffer,
     names: Sequence[bytes] | None,
     list_names: Sequence[bytes] | None,
     /,
 ) -> tuple[bytes, dict[str, Any], dict[str, Any]]:
-    """`parse` for frames inside blocks. Each int64 of `refs` is `block << 32 | row`."""
-    edges = [array("q", bytes(each)) for each in bounds]
-    payloads = []
-    for block, row in (divmod(ref, 1 << 32) for ref in array("q", bytes(refs))):
-        if not 0 <= block < len(blocks) or row + 1 >= len(edges[block]):
-            raise ValueError("bounds lie outside the data")
-        payloads += split(blocks[block], edges[block][row : row + 2], HEADER_SIZE, _FOOTER.size)
-    return parse(payloads, names, list_names)
+    """`parse` for records that may lie inside blocks."""
+    return parse(payloads(sources, rows), names, list_names)
 
 
 def _features_by_row(column: OutputColumn, rows: int) -> Iterator[Feature | None]:
@@ -245,6 +255,44 @@ def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
         for _ in range(rows)
     ]
     return b"".join(payloads), array("q", accumulate(map(len, payloads), initial=0)).tobytes()
+
+
+def int64_range(start: int, end: int, /) -> bytes:
+    if not 0 <= start <= end:
+        raise ValueError("no such count")
+    return array("q", range(start, end)).tobytes()
+
+
+def distinct(items: Sequence[Any], /) -> tuple[list[Any], bytes]:
+    """The different objects, by identity, and the int64 index among them of each item."""
+    objects = {id(item): item for item in items}
+    numbers = {key: number for number, key in enumerate(objects)}
+    return list(objects.values()), array("q", [numbers[id(item)] for item in items]).tobytes()
+
+
+def philox(key: int, stream: int, start: int, count: int, /) -> bytes:
+    """`count` 32-bit words of a Philox4x32-10 stream, from word number `start`, each as int64."""
+    words, low = array("q"), 0xFFFFFFFF
+    keys = [(key + n * 0x9E3779B9 & low, (key >> 32) + n * 0xBB67AE85 & low) for n in range(10)]
+    for number in range(start // 4, (start + count + 3) // 4):
+        a, b, c, d = number & low, number >> 32, stream & low, stream >> 32
+        for low_key, high_key in keys:
+            x, y = a * 0xD2511F53, c * 0xCD9E8D57
+            a, b, c, d = y >> 32 ^ b ^ low_key, y & low, x >> 32 ^ d ^ high_key, x & low
+        words.extend((a, b, c, d))
+    return words[start % 4 :][:count].tobytes()
+
+
+def picks(words: Buffer, front: int, size: int, end: int, /) -> bytes:
+    """The int64 position that each int64 word picks: one of `size` from `front`, before `end`.
+
+    The front moves on by one with each word.
+    """
+    draws = array("q", bytes(words))
+    if size < 1 or not 0 <= front <= end - len(draws):
+        raise ValueError("too few to pick from")
+    chosen = [at + word % min(end - at, size) for at, word in enumerate(draws, front)]
+    return array("q", chosen).tobytes()
 
 
 def swap_forward(items: MutableSequence[Any], front: int, picks: Buffer, /) -> None:

@@ -2,32 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 from tfrtool.dataset import stacking
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, LazyItems
+from tfrtool.dataset.holders import InBatch, stacked
+from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, Origin, Run, SharedOrigin
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
+from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.structure import map_leaves
-from tfrtool.example.arrays import object_array
 
 
 class Batch(Transformation):
     saved_name = "Batch"
+    works_per_element = True
     size: int
     drop_remainder: bool
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         return _BatchCursor(self, self.open_input(context, state))
 
-    def join(self, elements: Sequence[Any]) -> Any:
-        return object_array(elements) if self._of_records else stacking.stack(elements)
-
-    @cached_property
-    def _of_records(self) -> bool:
-        return self.input.yields_records()
+    def join(self, run: Run) -> Any:
+        return stacked(run)
 
     def row_spec(self, probe: bool) -> Any:
         return self.input.spec(probe)
@@ -48,8 +44,8 @@ class PaddedBatch(Batch):
     shapes: Any
     fills: Any
 
-    def join(self, elements: Sequence[Any]) -> Any:
-        return stacking.pad_and_stack(elements, self.shapes, self.fills)
+    def join(self, run: Run) -> Any:
+        return stacking.pad_and_stack(run.elements(), self.shapes, self.fills)
 
     def row_spec(self, probe: bool) -> Any:
         spec = self.input.spec(probe)
@@ -65,11 +61,10 @@ class _BatchCursor(InputCursor):
         items = self.input.take_fully(self.step.size)
         if len(items) < (self.step.size if self.step.drop_remainder else 1):
             return []
-        if isinstance(items, LazyItems):  # only when `parse` comes next, so no array is needed
-            return [(items.payloads(), items.without_data(), WHOLE_BATCH)]
-        elements, origin = list(map(itemgetter(0), items)), BatchOrigin(items)
+        run = Run.of(items)
+        origin = run.origin()
         try:
-            return [(self.step.join(elements), origin, WHOLE_BATCH)]
+            return Run.of([(self.step.join(run), origin, WHOLE_BATCH)])
         except stacking.UnequalShapes as error:
             error.place = origin.place(error.row)
             raise
@@ -83,7 +78,8 @@ class Unbatch(Transformation):
     saved_name = "Unbatch"
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        return _UnbatchCursor(self.open_input(context, state), state["row"] if state else 0)
+        copies = any(isinstance(step, Map) for step in self.upstream())
+        return _UnbatchCursor(self.open_input(context, state), state["row"] if state else 0, copies)
 
     def spec(self, probe: bool) -> Any:
         return stacking.sliced_spec(self.input.spec(probe))
@@ -96,26 +92,39 @@ class Unbatch(Transformation):
 
 
 class _UnbatchCursor(InputCursor):
-    def __init__(self, input: Cursor, row: int) -> None:
+    def __init__(self, input: Cursor, row: int, copies: bool) -> None:
         super().__init__(input)
+        self._copies = copies
         self._before = input.state()  # before the current batch, which a resume reads again
-        self._batch: Item | None = None
-        self._length, self._row = 0, row
+        self._rows: Run | None = None
+        self._row = row
 
     def take(self, count: int) -> Sequence[Item]:
-        while self._batch is None or self._row >= self._length:
-            if self._batch is not None:
-                self._before, self._batch, self._row = self.input.state(), None, 0
+        while self._rows is None or self._row >= len(self._rows):
+            if self._rows is not None:
+                self._before, self._rows, self._row = self.input.state(), None, 0
             if not (items := self.input.take(1)):
                 return []
-            self._batch, self._length = items[0], stacking.first_axis(items[0][0], "unbatch")
-        batch, origin, own_row = self._batch
-        start, self._row = self._row, min(self._row + count, self._length)
-        # Each row gets its own record's place, if the batch still has one row per record.
-        records = len(origin) if isinstance(origin, BatchOrigin | LazyItems) else None
-        per_record = records == self._length and own_row == WHOLE_BATCH
-        rows = enumerate(stacking.rows_of(batch, start, self._row), start)
-        return [(element, origin, row if per_record else own_row) for row, element in rows]
+            batch, origin, row = items[0]
+            if self._copies:  # a map may fill the same vector again while its numbers wait in a Run
+                batch = map_leaves(_own_vector, batch)
+            self._rows = _rows_of(batch, origin, row)
+        rows = self._rows[self._row : self._row + count]
+        self._row += len(rows)
+        return rows
 
     def state(self) -> State:
         return {"input": self._before, "row": self._row}
+
+
+def _own_vector(leaf: Any) -> Any:
+    return leaf.copy() if getattr(leaf, "ndim", None) == 1 else leaf
+
+
+def _rows_of(batch: Any, origin: Origin | None, row: int) -> Run:
+    """Each row gets its own record's place, if the batch still has one row per record."""
+    length = stacking.first_axis(batch, "unbatch")
+    per_record = isinstance(origin, BatchOrigin) and len(origin) == length and row == WHOLE_BATCH
+    if origin is not None and not per_record:
+        origin = SharedOrigin(origin, row)
+    return Run.inside(InBatch(batch), origin, length)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfrtool import storage
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.items import BatchOrigin, Item, without_elements
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.random import Seeds
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
@@ -35,6 +35,7 @@ class Cache(Transformation):
     """Its input is always read as pass 0, so that a resumed iterator caches the same order."""
 
     saved_name = "Cache"
+    works_per_element = True
     path: str | None
     # The complete passes in memory, by the seeds of the shuffles that gave their order.
     kept: dict[tuple[Seeds, ...], list[Item]] = field(default_factory=dict, compare=False)
@@ -75,11 +76,7 @@ class _CacheCursor(InputCursor):
         if self._unfilled is None:
             return items
         if self._unfilled.path is None:
-            strip = cache(without_elements)  # once per origin, which unbatched rows share
-            items = [
-                (read_only(each), strip(origin) if isinstance(origin, BatchOrigin) else origin, row)
-                for each, origin, row in items
-            ]
+            items = [(read_only(each), origin, row) for each, origin, row in items]
             self._kept += _with_own_dicts(items)
             if not items:
                 self._unfilled.kept[self._seeds] = self._kept

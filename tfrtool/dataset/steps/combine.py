@@ -69,7 +69,6 @@ class _ChainCursor(InputCursor):
 
 class Repeat(Transformation):
     saved_name = "Repeat"
-    passes_lazy_items = True
     count: int | None  # 1 or more; None is for ever
 
     def part(self, number: int) -> Step | None:
@@ -96,9 +95,6 @@ class Concatenate(Step):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         return _ConcatenateCursor(self, context, state)
 
-    def lazily(self) -> Step:
-        return Concatenate(self.first.lazily(), self.second.lazily())
-
     def inputs(self) -> Sequence[Step]:
         return self.first, self.second
 
@@ -118,7 +114,7 @@ _Chain: TypeAlias = Repeat | Concatenate
 class _ConcatenateCursor(_ChainCursor):
     """Checks that the elements either side of the join match, for when the specs were unknown."""
 
-    _last_item: Sequence[Item] = ()  # a slice, so that a lazy item is not made
+    _last_item: Sequence[Item] = ()  # a slice, so that the element is not made
     _last_part = 0
 
     def take(self, count: int) -> Sequence[Item]:
@@ -158,7 +154,7 @@ class Zip(Step):
     def arguments(self) -> Iterator[object]:
         branches = [_shuffles(step) for step in self.inputs()]
         shared = sum(map(len, branches)) > len(set().union(*branches))
-        if shared and any(map(_reopens_a_shuffle, self.inputs())):
+        if shared and any(map(reopens_a_shuffle, self.inputs())):
             raise StateError(
                 "a zip whose branches repeat one and the same shuffle cannot resume",
                 hint="Call shuffle() once for each branch.",
@@ -170,7 +166,7 @@ def _shuffles(step: Step) -> set[Seeding]:
     return {each for each in step.seedings() if not isinstance(each, InnerSeeding)}
 
 
-def _reopens_a_shuffle(step: Step) -> bool:
+def reopens_a_shuffle(step: Step) -> bool:
     """Whether it starts passes of a shuffle part way. A resume could number those differently."""
     return any(_shuffles(each) for each in step.upstream() if isinstance(each, _Chain))
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from tfrtool import kernel, storage
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.items import Item, LazyItems
+from tfrtool.dataset.holders import InBlock
+from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
@@ -30,11 +31,6 @@ _SAMPLES_IN_ALL = 4096
 
 # A file's records, a block at a time: their items, and the Block that says where they lie.
 Pieces: TypeAlias = Generator[tuple[Sequence[Item], Block], None, None]
-
-
-def items_of(payloads: list[bytes], block: Block) -> tuple[Sequence[Item], Block]:
-    origin = replace(block, data=b"")  # or one record would keep the whole block in memory
-    return list(zip(payloads, repeat(origin), range(len(payloads)))), origin
 
 
 class Position(NamedTuple):
@@ -101,18 +97,17 @@ class _FileCursor(Cursor):
         self._pieces = _all_pieces(source, start)
         self._block: Block | None = None
         self._items: Sequence[Item] = []
-        self._row = 0
+        self._row = self._length = 0
 
     def take(self, count: int) -> Sequence[Item]:
-        if self._row == len(self._items):
+        if self._row == self._length:
             self._context.check_cancelled()
             if not (piece := next(self._pieces, None)):
                 return []
             self._file, self._items, self._block = piece
-            self._row = 0
-        items = self._items[self._row : self._row + count]
-        self._row += len(items)
-        return items
+            self._row, self._length = 0, len(self._items)
+        start, self._row = self._row, min(self._row + count, self._length)
+        return [self._items[start]] if count == 1 else self._items[start : self._row]
 
     def state(self) -> State:
         if (block := self._block) is None:
@@ -146,10 +141,6 @@ def _all_pieces(
 
 class Records(FileSource):
     saved_name = "Records"
-    lazy: bool = field(default=False, compare=False, kw_only=True)
-
-    def lazily(self) -> Step:
-        return replace(self, lazy=True)
 
     def read(self, path: str, size: int | None, start: Position) -> Pieces:
         reader = FileReader(path, self.files, start.first)
@@ -158,10 +149,8 @@ class Records(FileSource):
             blocks = read_ahead(blocks, depth=4)  # reading and checking need no GIL
         with closing(blocks):
             for block in blocks:
-                if self.lazy:
-                    yield LazyItems.of_block(block), block
-                else:
-                    yield items_of(block.payloads(), block)
+                origin = replace(block, data=b"")  # or it would keep the whole block in memory
+                yield Run.inside(InBlock(block), origin, len(block)), origin
 
 
 class Unframed(FileSource):
@@ -190,7 +179,7 @@ class Unframed(FileSource):
                 payloads, bounds = self.cut(rest, at.place(path), ended=chunk is None)
                 number = at.first + at.record
                 block = Block(path, number, at.record, b"", at.offset, memoryview(bounds))
-                yield items_of(payloads, block)
+                yield list(zip(payloads, repeat(block), range(len(payloads)))), block
                 if chunk is None:
                     return
                 at = at._replace(record=at.record + len(payloads), offset=at.offset + bounds[-1])

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import field
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding, warn_if_unseeded
-from tfrtool.dataset.items import Item
+from tfrtool.dataset.items import Item, joined, woven
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
 from tfrtool.dataset.state import open_pipeline, save_pipeline
@@ -23,6 +23,7 @@ from tfrtool.dataset.step import (
     Transformation,
     closed_on_error,
 )
+from tfrtool.dataset.steps.combine import reopens_a_shuffle
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.mapping import failure_at
 from tfrtool.dataset.steps.memory import Range, Slices
@@ -81,12 +82,44 @@ class Interleave(Transformation):
         return UNKNOWN_CARDINALITY
 
 
-class _Slot(NamedTuple):
-    """An open inner dataset."""
+class _Slot:
+    """An open inner dataset, with the items that have been taken from it before their turn."""
 
-    source: State  # the input's state just before the element that this dataset was made from
-    step: Step
-    cursor: Cursor
+    def __init__(self, source: State, step: Step, cursor: Cursor) -> None:
+        self.source = source  # the input's state just before the element that made this dataset
+        self.step, self.cursor = step, cursor
+        # Out of turn, a function would be called, or a shuffle's passes numbered, in another order.
+        is_nested = any(isinstance(each, Interleave) for each in step.upstream())
+        self.may_look_ahead = step.may_read_extra() and not (is_nested or reopens_a_shuffle(step))
+        self._ahead: Sequence[Item] = []
+        self._used = 0
+        self._before: State = {}  # the cursor's state before `_ahead`
+        self._failure: Exception | None = None  # met while looking ahead, and raised in its turn
+
+    def ready(self, wanted: int) -> int:
+        """How many items the next `take` can give, after reading up to `wanted` if it has none."""
+        if self._used == len(self._ahead) and not self._failure:
+            self._before, self._ahead, self._used = self.cursor.state(), [], 0
+            try:
+                self._ahead = self.cursor.take(wanted)
+            except Exception as error:
+                self._failure = error
+        return len(self._ahead) - self._used
+
+    def take(self, count: int) -> Sequence[Item]:
+        if self._failure:
+            raise self._failure
+        if self._used == len(self._ahead):
+            return self.cursor.take(count)
+        items = self._ahead[self._used : self._used + count]
+        self._used += len(items)
+        return items
+
+    def state(self, context: IteratorContext) -> State:
+        state = {"source": self.source, **save_pipeline(self.step, context, self.cursor)}
+        if self._failure or self._used < len(self._ahead):
+            state.update(position=self._before, skip=self._used)
+        return state
 
 
 class _InterleaveCursor(InputCursor):
@@ -113,6 +146,7 @@ class _InterleaveCursor(InputCursor):
                 step = self._inner_step(items[0])
                 cursor = open_pipeline(step, self._context, saved)
                 self._slots[index] = _Slot(saved["source"], step, cursor)
+                cursor.skip(saved.get("skip", 0))
         self.skip(state.get("replay", 0))
 
     def _inner_step(self, item: Item) -> Step:
@@ -126,35 +160,52 @@ class _InterleaveCursor(InputCursor):
         if self._failure:
             raise self._failure
         before = self.state() if count > 1 else None
-        items: list[Item] = []
+        parts: list[Sequence[Item]] = []
+        taken = 0
         try:
-            self._gather(items, count)
+            while taken < count and (
+                items := self._whole_rounds(count - taken) or self._next_turn(count - taken)
+            ):
+                parts.append(items)
+                taken += len(items)
         except Exception as error:
-            if not items or before is None:
+            if not taken or before is None:
                 raise
             self._failure = error  # raised by the next call, after these items
-            self._state_at_failure = {**before, "replay": len(items)}
-        return items
+            self._state_at_failure = {**before, "replay": taken}
+        return joined(parts)
 
-    def _gather(self, items: list[Item], count: int) -> None:
+    def _whole_rounds(self, count: int) -> Sequence[Item]:
+        """Up to `count` items, as many rounds of turns at once, if no dataset ends within them."""
+        block_length, turn = self._step.block_length, self._turn
+        if self._taken or count < 2 * block_length * len(self._slots):
+            return []
+        slots = list(filter(None, self._slots[turn:] + self._slots[:turn]))
+        is_settled = self._input_ended or len(slots) == len(self._slots)
+        if len(self._slots) == 1 or not (is_settled and all(each.may_look_ahead for each in slots)):
+            return []
+        wanted = count // max(len(slots), 1)
+        ready = min(wanted, min((slot.ready(wanted) for slot in slots), default=0))
+        if not (each := ready - ready % block_length):
+            return []
+        return woven([slot.take(each) for slot in slots], block_length)
+
+    def _next_turn(self, count: int) -> Sequence[Item]:
+        """Up to `count` items of the dataset whose turn it is, or none once all have ended."""
         slots, block_length = self._slots, self._step.block_length
-        while len(items) < count:
-            slot = slots[self._turn] or self._open_slot()
-            if slot is None and not any(slots):
-                return
-            if slot:
-                wanted = count - len(items)
-                if len(slots) > 1:  # a lone slot has no turns to keep to
-                    wanted = min(wanted, block_length - self._taken)
-                more = slot.cursor.take(wanted)
-                items += more
-                self._taken += len(more)
-                if not more:
-                    slot.cursor.close()
-                    slots[self._turn] = None
-                elif self._taken < block_length:
-                    continue
-            self._turn, self._taken = (self._turn + 1) % len(slots), 0
+        if len(slots) > 1:  # a lone slot has no turns to keep to
+            count = min(count, block_length - self._taken)
+        while (slot := slots[self._turn] or self._open_slot()) or any(slots):
+            items = slot.take(count) if slot else []
+            self._taken += len(items)
+            if slot and not items:
+                slot.cursor.close()
+                slots[self._turn] = None
+            if not items or self._taken >= block_length:
+                self._turn, self._taken = (self._turn + 1) % len(slots), 0
+            if items:
+                return items
+        return []
 
     def _open_slot(self) -> _Slot | None:
         if self._input_ended:
@@ -188,15 +239,11 @@ class _InterleaveCursor(InputCursor):
     def state(self) -> State:
         if self._state_at_failure:
             return self._state_at_failure
-        slots = [
-            slot and {"source": slot.source, **save_pipeline(slot.step, self._context, slot.cursor)}
-            for slot in self._slots
-        ]
         return {
             "input": self.input.state(),
             "pass": self._pass,
             "opened": self._opened,
-            "slots": slots,
+            "slots": [slot and slot.state(self._context) for slot in self._slots],
             "turn": self._turn,
             "taken": self._taken,
         }

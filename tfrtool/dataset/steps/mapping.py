@@ -1,37 +1,31 @@
-"""map and parse, which compute one element from each element, on threads if asked."""
+"""map, and the cursors that compute one element from each element, on threads if asked."""
 
-import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.items import WHOLE_BATCH, Item
-from tfrtool.dataset.probe import first_elements, spec_covering, trial_elements
-from tfrtool.dataset.stacking import batched_spec
+from tfrtool.dataset.items import WHOLE_BATCH, Item, joined
+from tfrtool.dataset.probe import spec_covering, trial_elements
 from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transformation
-from tfrtool.dataset.steps.batching import Batch
-from tfrtool.dataset.structure import TensorSpec, call_with, digest, leaves, map_leaves, to_element
-from tfrtool.errors import NOWHERE, DataError, ParseError, StructureError
+from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
+from tfrtool.errors import NOWHERE, DataError, StructureError
 from tfrtool.parallel import refuse_after_fork, worker_count
-from tfrtool.parsing.specs import Parser
-from tfrtool.records.block_rows import BlockRows
 
 # The results for some items, and the error that stopped the rest.
-Outcome: TypeAlias = tuple[list[Item], Exception | None]
-Work: TypeAlias = Callable[[list[Item]], Outcome]
+Outcome: TypeAlias = tuple[Sequence[Item], Exception | None]
+Work: TypeAlias = Callable[[Sequence[Item]], Outcome]
 
 # Handing a task to a thread costs more than a small element does, so they go in groups.
-_MOST_IN_A_TASK = 32
+MOST_IN_A_TASK = 32
 # Each thread holds a batch in memory, and with more than this the GIL is the limit anyway.
 _MOST_AUTOTUNED_THREADS = 8
 
 
-def _thread_count(num_parallel_calls: int | None) -> int:
+def thread_count(num_parallel_calls: int | None) -> int:
     if num_parallel_calls == AUTOTUNE:
         return min(worker_count(), _MOST_AUTOTUNED_THREADS)
     return num_parallel_calls or 0
@@ -70,12 +64,15 @@ class ApplyCursor(InputCursor):
         self._apply = apply
         self._failure: tuple[Exception, State] | None = None  # with the state just before it
 
+    def work_on(self, items: Sequence[Item]) -> Outcome:
+        return apply_each(self._apply, items)
+
     def take(self, count: int) -> Sequence[Item]:
         while not self._failure:
             before = self.input.state() if count > 1 else None
             if not (items := self.input.take(count)):
                 return []
-            results, error = apply_each(self._apply, items)
+            results, error = self.work_on(items)
             if error:
                 self._failure = error, {"input": before, "skip": len(results)}
             if kept := list(filter(None, results)):
@@ -86,7 +83,7 @@ class ApplyCursor(InputCursor):
         return self._failure[1] if self._failure else super().state()
 
 
-class _MapCursor(ApplyCursor):
+class MapCursor(ApplyCursor):
     """An ApplyCursor that drops nothing, so it can skip items without calling the function."""
 
     def skip(self, count: int) -> int:
@@ -95,33 +92,42 @@ class _MapCursor(ApplyCursor):
         return self.input.skip(count)
 
 
-class _ParallelCursor(InputCursor):
+class ParallelCursor(InputCursor):
     """Works on groups of items in threads, a bounded distance ahead, and keeps their order."""
 
-    def __init__(self, input: Cursor, work: Work, threads: int, group_size: int | None) -> None:
+    def __init__(self, input: Cursor, work: Work, threads: int) -> None:
         super().__init__(input)
-        self._work, self._threads, self._group_size = work, threads, group_size
+        self._work, self._threads = work, threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
         self._pending: deque[tuple[State, Future[Outcome]]] = deque()  # with the state before each
         self._owner = 0  # the process that started the threads
         self._input_ended = False
         self._used = 0  # results already returned from the first pending group
 
+    def group_size(self, count: int) -> int:
+        """How many items to give a thread at once, when the consumer asks for `count`."""
+        return min(max(count // self._threads, 1), MOST_IN_A_TASK)
+
+    def note_group(self, items: Sequence[Item], results: Sequence[Item]) -> None:
+        """Learn from a group that is done. It is called on that group's thread."""
+
     def _submit(self, count: int) -> None:
-        size = self._group_size or min(max(count // self._threads, 1), _MOST_IN_A_TASK)
         while not self._input_ended and len(self._pending) <= self._threads:
             before, error = self.input.state(), None
-            items: list[Item] = []
+            parts, missing = [], self.group_size(count)
             try:
-                while len(items) < size and (more := self.input.take(size - len(items))):
-                    items += more
+                while missing and (more := self.input.take(missing)):
+                    parts.append(more)
+                    missing -= len(more)
             except Exception as failure:
                 error = failure
-            self._input_ended = len(items) < size
-            self._pending.append((before, self._pool.submit(self._work_on_group, items, error)))
+            self._input_ended = missing > 0
+            outcome = self._pool.submit(self._work_on_group, joined(parts), error)
+            self._pending.append((before, outcome))
 
-    def _work_on_group(self, items: list[Item], input_error: Exception | None) -> Outcome:
+    def _work_on_group(self, items: Sequence[Item], input_error: Exception | None) -> Outcome:
         results, error = self._work(items) if items else ([], None)
+        self.note_group(items, results)
         return results, error or input_error
 
     def take(self, count: int) -> Sequence[Item]:
@@ -156,14 +162,15 @@ class _ParallelCursor(InputCursor):
 
 class Map(Transformation):
     saved_name = "Map"
+    works_per_element = True
     function: Callable[..., Any]
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input = self.open_input(context, state)
-        if threads := _thread_count(self.num_parallel_calls):
-            return _ParallelCursor(input, partial(apply_each, self._apply), threads, None)
-        return _MapCursor(input, self._apply)
+        if threads := thread_count(self.num_parallel_calls):
+            return ParallelCursor(input, partial(apply_each, self._apply), threads)
+        return MapCursor(input, self._apply)
 
     def _apply(self, item: Item) -> Item:
         result = call_with(self.function, item[0])
@@ -191,52 +198,3 @@ class Map(Transformation):
             return TensorSpec(sizes, leaf.dtype)
 
         return map_leaves(unfix, spec)
-
-
-class Parse(Transformation):
-    saved_name = "Parse"
-    parser: Parser
-    num_parallel_calls: int | None
-
-    def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        batches = self.input
-        if type(batches) is Batch:  # the parser can read records inside their blocks
-            batches = replace(batches, input=batches.input.lazily())
-        input = replace(self, input=batches).open_input(context, state)
-        if not (threads := _thread_count(self.num_parallel_calls)):
-            return _MapCursor(input, self._parse)
-        if self.input.yields_records():
-            return _ParallelCursor(input, self._parse_records, threads, _MOST_IN_A_TASK)
-        return _ParallelCursor(input, partial(apply_each, self._parse), threads, 1)
-
-    def _parse(self, item: Item) -> Item:
-        value, origin, row = item
-        if isinstance(value, bytes):
-            return self.parser.one(value), origin, row
-        if isinstance(value, BlockRows):
-            return self.parser.batch(value), origin, row
-        if getattr(value, "ndim", None) != 1 or value.dtype != object:
-            raise StructureError("parse needs records, or batches of them, and nothing else")
-        return self.parser.batch(value.tolist()), origin, row
-
-    def _parse_records(self, items: list[Item]) -> Outcome:
-        payloads, origins, rows = zip(*items, strict=True)
-        try:
-            return list(zip(self.parser.rows(payloads), origins, rows, strict=True)), None
-        except ParseError:  # parse them one by one, to return those before the bad record
-            return apply_each(self._parse, items)
-
-    def spec(self, probe: bool) -> Any:
-        def row_spec(column: Any) -> TensorSpec:
-            return TensorSpec([size or None for size in column.shape[1:]], column.dtype)
-
-        fields = [*self.parser.schema.features.values(), *self.parser.schema.feature_lists.values()]
-        if any(each.decode == "tensor" and not (each.dtype and each.shape) for each in fields):
-            return spec_covering(first_elements(self, probe))
-        rows = map_leaves(row_spec, self.parser.batch([]))
-        shape = getattr(self.input.spec(probe), "shape", ())
-        return batched_spec(rows, shape[0]) if shape else rows
-
-    def arguments(self) -> Iterator[object]:
-        schema = json.dumps(self.parser.schema.to_dict(), sort_keys=True, default=repr)
-        yield from (digest(schema.encode()), self.num_parallel_calls)

@@ -111,6 +111,7 @@ class Slices(Tensors):
 
 class Generated(Step):
     saved_name = "Generated"
+    works_per_element = True
     generator: Callable[..., Iterable[Any]]
     args: tuple[Any, ...]
     signature: Any

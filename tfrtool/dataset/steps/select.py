@@ -1,7 +1,7 @@
 """Steps that leave elements out: take, skip, shard and filter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,6 +14,9 @@ from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StructureError
 
 S = TypeVar("S", bound=Transformation)
+
+# Records that are further apart are copied out, since a batch would keep too many blocks in memory.
+_WIDEST_RUN_STRIDE = 16
 
 
 class _CountingCursor(InputCursor, Generic[S]):
@@ -40,7 +43,6 @@ class _CountingCursor(InputCursor, Generic[S]):
 
 class Take(Transformation):
     saved_name = "Take"
-    passes_lazy_items = True
     count: int
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
@@ -74,8 +76,10 @@ class Stride(Transformation):
             context.sharded.update(self.seedings())
         return _StrideCursor(self, context, state)
 
-    def lazily(self) -> Transformation:
-        return replace(self, input=self.input.lazily()) if self.stride == 1 else self
+    @cached_property
+    def takes_runs(self) -> bool:
+        """Whether to take many elements at once and drop the others' share, rather than skip it."""
+        return self.stride == 1 or (self.stride <= _WIDEST_RUN_STRIDE and self.may_read_extra())
 
     def cardinality(self) -> int:
         available = self.input.cardinality()
@@ -86,11 +90,14 @@ class _StrideCursor(_CountingCursor[Stride]):
     def take(self, count: int) -> Sequence[Item]:
         to_first, stride = self.step.first - self.drawn, self.step.stride
         self.pass_over(to_first if to_first > 0 else to_first % stride)
-        return self.draw(count if stride == 1 else 1)
+        if count == 1 or not self.step.takes_runs:
+            return self.draw(1)
+        return self.draw((count - 1) * stride + 1)[::stride]
 
 
 class Filter(Transformation):
     saved_name = "Filter"
+    works_per_element = True
     predicate: Callable[..., Any]
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:

@@ -12,13 +12,11 @@ from dataclasses import field
 from functools import cached_property
 from itertools import groupby, repeat
 
-import numpy as np
-
 from tfrtool import kernel
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.items import Item
-from tfrtool.dataset.random import Draws, pass_seeds
-from tfrtool.dataset.shuffle_queue import ShuffleQueue, int64_range
+from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
+from tfrtool.dataset.shuffle_queue import ShuffleQueue
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
@@ -41,16 +39,15 @@ class _ShuffleStep(Transformation):
         yield from super().arguments()
         yield self.seeding.seed
 
-    def begin(self, context: IteratorContext, state: State | None) -> tuple[int, Draws]:
-        """Start or resume a pass, and return its number and its draws."""
+    def begin(self, context: IteratorContext, state: State | None) -> tuple[int, Seeds]:
+        """Start or resume a pass, and return its number and its seeds."""
         number = context.begin_pass(self.seeding, state["pass"] if state else None)
         seeds = context.seeds_of(self.seeding)
-        return number, Draws(pass_seeds(seeds, number) if self.reshuffle else seeds)
+        return number, pass_seeds(seeds, number) if self.reshuffle else seeds
 
 
 class Shuffle(_ShuffleStep):
     saved_name = "Shuffle"
-    passes_lazy_items = True
     buffer_size: int
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
@@ -63,9 +60,9 @@ class Shuffle(_ShuffleStep):
 
 
 class _ShuffleCursor(InputCursor):
-    def __init__(self, input: Cursor, size: int, number: int, draws: Draws) -> None:
+    def __init__(self, input: Cursor, size: int, number: int, seeds: Seeds) -> None:
         super().__init__(input)
-        self._size, self._pass, self._draws = size, number, draws
+        self._size, self._pass, self._seeds = size, number, seeds
         self._drawn = self._read = 0  # items drawn from the queue, and read into it
         self._ended = False
         self._queue = ShuffleQueue()
@@ -83,7 +80,7 @@ class _ShuffleCursor(InputCursor):
     def _fill(self, count: int) -> None:
         if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
             self._checkpoints.append((self._read, self.input.state()))
-            oldest = np.min(self._queue.positions(), initial=self._read)
+            oldest = min(self._queue.positions(), default=self._read)
             while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
                 self._checkpoints.popleft()
         items = self.input.take(count)
@@ -92,9 +89,9 @@ class _ShuffleCursor(InputCursor):
         self._ended = not items
 
     def _draw(self, count: int) -> Sequence[Item]:
-        picks = self._draws.picks(self._drawn, count, self._size, self._read) - self._drawn
+        words = philox_words(self._seeds, self._drawn, count)
         self._drawn += count
-        return self._queue.draw(picks)
+        return self._queue.draw(words, self._size)
 
     def resume(self, start: int, read: int, drawn: int) -> None:
         """Rebuild the queue. The input is at position `start`, and no queued item is earlier."""
@@ -124,7 +121,7 @@ class _ShuffleCursor(InputCursor):
     def _add_blanks(self, end: int) -> None:
         """Extend the queue up to an input position, without reading."""
         start = self._drawn + len(self._queue)
-        self._queue.extend([None] * (end - start), start)
+        self._queue.extend([(None, None, 0)] * (end - start), start)
 
     def state(self) -> State:
         start, input_state = self._checkpoints[0]
@@ -136,6 +133,7 @@ class ShuffleAll(_ShuffleStep):
     """Gives the order of a buffer that holds every record, but reads each by its offset."""
 
     saved_name = "ShuffleAll"
+    works_per_element = True
     input: Records
 
     @cached_property
@@ -152,8 +150,8 @@ class ShuffleAll(_ShuffleStep):
 class _ShuffleAllCursor(Cursor):
     def __init__(self, step: ShuffleAll, context: IteratorContext, state: State | None) -> None:
         self._records, self._context = step.records, context
-        self._pass, self._draws = step.begin(context, state)
-        self._order = array("q", int64_range(0, len(self._records)))
+        self._pass, self._seeds = step.begin(context, state)
+        self._order = array("q", kernel.int64_range(0, len(self._records)))
         self._settled = self._drawn = 0  # `_order` is shuffled as far as `_settled`
         self.skip(state["step"] if state else 0)
 
@@ -161,7 +159,8 @@ class _ShuffleAllCursor(Cursor):
         end, total = min(end, len(self._order)), len(self._order)
         while self._settled < end:
             count = min(max(end - self._settled, 1024), _MOST_AT_ONCE, total - self._settled)
-            picks = self._draws.picks(self._settled, count, WHOLE_INPUT, total)
+            words = philox_words(self._seeds, self._settled, count)
+            picks = kernel.picks(words, self._settled, WHOLE_INPUT, total)
             kernel.swap_forward(self._order, self._settled, picks)
             self._settled += count
         return end

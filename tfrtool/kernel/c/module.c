@@ -4,6 +4,7 @@
 
 #include "cpu.h"
 #include "crc32c.h"
+#include "draws.h"
 #include "encode.h"
 #include "frames.h"
 #include "parse.h"
@@ -65,6 +66,33 @@ static PyObject *give_away(Vec *vec) {
     else free(vec->data);
     *vec = (Vec){0};
     return (PyObject *)memory;
+}
+
+/* Distinct objects, told apart by identity and numbered in order of arrival. */
+
+typedef struct {
+    PyObject *object;
+    int64_t number;
+} Seen;
+
+/* Sets numbers[i] for each item of a tuple, and returns the list of the distinct ones. */
+static PyObject *number_objects(PyObject *tuple, int64_t *numbers) {
+    size_t count = (size_t)PyTuple_Size(tuple), slot_count = 4;
+    while (slot_count < 2 * count) slot_count *= 2;
+    Seen *slots = calloc(slot_count, sizeof *slots);
+    PyObject *distinct = slots ? PyList_New(0) : PyErr_NoMemory();
+    for (size_t i = 0; distinct && i < count; i++) {
+        PyObject *object = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        size_t at = (size_t)((uint64_t)(uintptr_t)object * 0x9E3779B97F4A7C15u >> 32);
+        while (slots[at &= slot_count - 1].object && slots[at].object != object) at++;
+        if (!slots[at].object) {
+            slots[at] = (Seen){object, PyList_Size(distinct)};
+            if (PyList_Append(distinct, object) < 0) Py_CLEAR(distinct);
+        }
+        numbers[i] = slots[at].number;
+    }
+    free(slots);
+    return distinct;
 }
 
 /* Strings: a sequence of bytes objects, held so that they can be read without the GIL. */
@@ -289,50 +317,88 @@ static PyObject *py_parse(PyObject *module, PyObject *args) {
     return parse(payloads, borrowed, wanted_features, wanted_lists);
 }
 
-static bool find_payload(Span data, Span bounds, size_t row, Span *payload) {
-    if (row + 1 >= span_size(bounds) / 8) return false;
-    int64_t start = int64_at(bounds, row), end = int64_at(bounds, row + 1);
+static bool find_payload(Span data, Span bounds, int64_t row, Span *payload) {
+    if (row < 0 || (uint64_t)row + 1 >= span_size(bounds) / 8) return false;
+    int64_t start = int64_at(bounds, (size_t)row), end = int64_at(bounds, (size_t)row + 1);
     if (start < 0 || end < start || end - start < FRAME_OVERHEAD || (uint64_t)end > span_size(data))
         return false;
     *payload = (Span){data.at + start + HEADER_SIZE, data.at + end - FOOTER_SIZE};
     return true;
 }
 
-/* Narrows `strings` from whole blocks to the payloads that `refs` name. */
-static bool strings_select(Strings *strings, PyObject *all_bounds, Span refs) {
-    size_t block_count = (size_t)strings->count, count = span_size(refs) / 8;
-    Py_buffer *bounds = calloc(block_count + 1, sizeof *bounds);
-    Span *payloads = count <= INT32_MAX ? calloc(count + 1, sizeof *payloads) : NULL;
-    bool fine = (bounds && payloads) || PyErr_NoMemory();
-    for (size_t i = 0; fine && i < block_count; i++) {
-        PyObject *each = PyList_GetItem(all_bounds, (Py_ssize_t)i);
-        fine = each && PyObject_GetBuffer(each, &bounds[i], PyBUF_SIMPLE) == 0;
-    }
-    strings->total_size = 0;
-    for (size_t i = 0; fine && i < count; i++) {
-        uint64_t ref = (uint64_t)int64_at(refs, i), block = ref >> 32;
-        fine = block < block_count &&
-               find_payload(strings->spans[block], span_of(&bounds[block]), (uint32_t)ref, &payloads[i]);
-        if (fine) strings->total_size += span_size(payloads[i]);
-        else PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
-    }
-    for (size_t i = 0; bounds && i < block_count; i++) PyBuffer_Release(&bounds[i]);
-    free(bounds);
-    free(strings->spans);
-    strings->spans = payloads;
-    strings->count = (Py_ssize_t)count;
+/* A source of payloads: a block, or one payload, which has no bounds. */
+typedef struct {
+    Span data;
+    Py_buffer bounds;
+} Source;
+
+/* Reads a source. Whatever holds its bytes is added to `owners`. */
+static bool source_borrow(Source *source, PyObject *object, PyObject *owners) {
+    bool is_payload = PyBytes_Check(object);
+    PyObject *data = is_payload ? Py_NewRef(object) : PyObject_GetAttrString(object, "data");
+    char *start;
+    Py_ssize_t size;
+    bool fine = data && PyBytes_AsStringAndSize(data, &start, &size) == 0 && PyList_Append(owners, data) == 0;
+    Py_XDECREF(data);
+    if (fine) source->data = (Span){(uint8_t *)start, (uint8_t *)start + size};
+    if (!fine || is_payload) return fine;
+    PyObject *bounds = PyObject_GetAttrString(object, "bounds");
+    fine = bounds && PyObject_GetBuffer(bounds, &source->bounds, PyBUF_SIMPLE) == 0;
+    Py_XDECREF(bounds);
     return fine;
 }
 
-static PyObject *py_parse_frames(PyObject *module, PyObject *args) {
-    PyObject *blocks, *bounds, *wanted_features, *wanted_lists;
-    Py_buffer refs;
-    if (!PyArg_ParseTuple(args, "OO!y*OO", &blocks, &PyList_Type, &bounds, &refs, &wanted_features,
-                          &wanted_lists))
-        return NULL;
+/* Borrows the payloads that `sequence` and `rows` name, as twin.payloads describes. */
+static bool strings_select(Strings *strings, PyObject *sequence, Span rows) {
+    PyObject *tuple = PySequence_Tuple(sequence);
+    if (!tuple) return false;
+    size_t count = (size_t)PyTuple_Size(tuple);
+    int64_t *numbers = calloc(count + 1, sizeof *numbers);
+    strings->spans = count <= INT32_MAX ? calloc(count + 1, sizeof(Span)) : NULL;
+    strings->count = (Py_ssize_t)count;
+    PyObject *distinct = numbers && strings->spans ? number_objects(tuple, numbers) : PyErr_NoMemory();
+    size_t source_count = distinct ? (size_t)PyList_Size(distinct) : 0;
+    Source *sources = calloc(source_count + 1, sizeof *sources);
+    bool fine = distinct && (sources || PyErr_NoMemory()) && (strings->owner = PyList_New(0));
+    for (size_t i = 0; fine && i < source_count; i++)
+        fine = source_borrow(&sources[i], PyList_GetItem(distinct, (Py_ssize_t)i), strings->owner);
+    for (size_t i = 0; fine && i < count; i++) {
+        const Source *source = &sources[numbers[i]];
+        strings->spans[i] = source->data;
+        fine = span_size(rows) / 8 == count &&
+               (!source->bounds.obj ||
+                find_payload(source->data, span_of(&source->bounds), int64_at(rows, i), &strings->spans[i]));
+        if (fine) strings->total_size += span_size(strings->spans[i]);
+        else PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
+    }
+    for (size_t i = 0; sources && i < source_count; i++) PyBuffer_Release(&sources[i].bounds);
+    free(sources);
+    free(numbers);
+    Py_XDECREF(distinct);
+    Py_DECREF(tuple);
+    return fine;
+}
+
+static PyObject *py_payloads(PyObject *module, PyObject *args) {
+    PyObject *sources;
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(args, "Oy*", &sources, &rows)) return NULL;
     Strings payloads = {0};
-    bool borrowed = strings_borrow(&payloads, blocks) && strings_select(&payloads, bounds, span_of(&refs));
-    PyBuffer_Release(&refs);
+    PyObject *list = strings_select(&payloads, sources, span_of(&rows)) ? PyList_New(0) : NULL;
+    for (Py_ssize_t i = 0; list && i < payloads.count; i++)
+        append_or_clear(&list, bytes_of(payloads.spans[i]));
+    PyBuffer_Release(&rows);
+    strings_release(&payloads);
+    return list;
+}
+
+static PyObject *py_parse_frames(PyObject *module, PyObject *args) {
+    PyObject *sources, *wanted_features, *wanted_lists;
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(args, "Oy*OO", &sources, &rows, &wanted_features, &wanted_lists)) return NULL;
+    Strings payloads = {0};
+    bool borrowed = strings_select(&payloads, sources, span_of(&rows));
+    PyBuffer_Release(&rows);
     return parse(payloads, borrowed, wanted_features, wanted_lists);
 }
 
@@ -436,6 +502,58 @@ static PyObject *py_encode(PyObject *module, PyObject *args) {
 
 /* Pipelines */
 
+/* New bytes with room for `count` int64, at which `*items` then points. */
+static PyObject *new_int64s(Py_ssize_t count, int64_t **items) {
+    if (count < 0 || count > PY_SSIZE_T_MAX / 8) return PyErr_Format(PyExc_ValueError, "no such count");
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, 8 * count);
+    if (bytes) *items = (int64_t *)PyBytes_AsString(bytes);
+    return bytes;
+}
+
+static PyObject *py_int64_range(PyObject *module, PyObject *args) {
+    Py_ssize_t start, end;
+    int64_t *out = NULL;
+    if (!PyArg_ParseTuple(args, "nn", &start, &end)) return NULL;
+    PyObject *numbers = new_int64s(0 <= start && start <= end ? end - start : -1, &out);
+    for (Py_ssize_t at = start; numbers && at < end; at++) *out++ = at;
+    return numbers;
+}
+
+static PyObject *py_distinct(PyObject *module, PyObject *sequence) {
+    int64_t *out = NULL;
+    PyObject *tuple = PySequence_Tuple(sequence);
+    PyObject *numbers = tuple ? new_int64s(PyTuple_Size(tuple), &out) : NULL;
+    PyObject *result = numbers ? Py_BuildValue("NN", number_objects(tuple, out), numbers) : NULL;
+    Py_XDECREF(tuple);
+    return result;
+}
+
+static PyObject *py_philox(PyObject *module, PyObject *args) {
+    unsigned long long key, stream, start;
+    Py_ssize_t count;
+    int64_t *out = NULL;
+    if (!PyArg_ParseTuple(args, "KKKn", &key, &stream, &start, &count)) return NULL;
+    PyObject *words = new_int64s(count, &out);
+    if (words) philox(key, stream, start, (size_t)count, out);
+    return words;
+}
+
+static PyObject *py_picks(PyObject *module, PyObject *args) {
+    Py_buffer words;
+    long long front, size, end;
+    int64_t *out = NULL;
+    if (!PyArg_ParseTuple(args, "y*LLL", &words, &front, &size, &end)) return NULL;
+    Py_ssize_t count = words.len / 8;
+    bool fits = size > 0 && 0 <= front && front <= end && count <= end - front;
+    PyObject *picks = fits ? new_int64s(count, &out) : PyErr_Format(PyExc_ValueError, "too few to pick from");
+    for (Py_ssize_t i = 0; picks && i < count; i++, front++) {
+        uint64_t choices = (uint64_t)(end - front < size ? end - front : size);
+        out[i] = front + (int64_t)((uint64_t)int64_at(span_of(&words), (size_t)i) % choices);
+    }
+    PyBuffer_Release(&words);
+    return picks;
+}
+
 static bool swap_in_list(PyObject *list, Py_ssize_t first, Py_ssize_t second) {
     PyObject *a = PyList_GetItem(list, first), *b = a ? PyList_GetItem(list, second) : NULL;
     if (!b) return false;
@@ -503,6 +621,11 @@ static PyMethodDef methods[] = {
     {"parse_frames", py_parse_frames, METH_VARARGS, NULL},
     {"decode", py_decode, METH_O, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
+    {"payloads", py_payloads, METH_VARARGS, NULL},
+    {"int64_range", py_int64_range, METH_VARARGS, NULL},
+    {"distinct", py_distinct, METH_O, NULL},
+    {"philox", py_philox, METH_VARARGS, NULL},
+    {"picks", py_picks, METH_VARARGS, NULL},
     {"swap_forward", py_swap_forward, METH_VARARGS, NULL},
     {"scale", py_scale, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
