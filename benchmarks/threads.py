@@ -15,7 +15,12 @@ from tfrtool import kernel
 
 JOBS = {"raw": "Raw pixels", "tokens": "Token ids", "table": "40 features"}
 # The calls that many threads make at once, without the GIL. All other work counts as serial.
-PARALLEL_CALLS = [(kernel, "parse"), (kernel, "parse_frames"), (kernel, "scale")]
+PARALLEL_CALLS = [
+    (os, "pread"),
+    (kernel, "scan"),
+    (kernel, "parse_frames"),
+    (kernel, "scale_feature"),
+]
 
 
 def _timed(function, seconds):

@@ -93,9 +93,8 @@ def test_damage_that_interleave_reads_ahead_to_is_raised_in_its_turn(files, work
     (workdir / "t3").write_bytes(data)
     batches, seen = TFRecordDataset(["t0", "t3"], num_parallel_reads=2).batch(20).parse(SCHEMA), []
     with pytest.raises(tfrtool.DataLossError, match=r"t3.*record 50"):
-        for batch in batches:
-            seen += batch["n"].tolist()
-    assert seen == [n for turn in range(50) for n in (turn, 341 + turn)]
+        seen.extend(batches)
+    assert numbers_of(seen) == [n for turn in range(50) for n in (turn, 341 + turn)]
 
 
 def test_interleave_calls_the_inner_functions_in_their_turn():

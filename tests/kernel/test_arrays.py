@@ -1,3 +1,4 @@
+import os
 from array import array
 
 import numpy as np
@@ -40,3 +41,43 @@ def test_a_large_output_at_any_alignment_gets_its_values_and_no_more(period, sta
 def test_scaling_refuses_sizes_that_do_not_fit(sizes):
     with pytest.raises(ValueError, match="do not fit"):
         kernel.scale(b"ab", *(np.zeros(size, np.float32) for size in sizes))
+
+
+def int64s(buffer):
+    return array("q", bytes(buffer)).tolist()
+
+
+def test_objects_are_told_apart_by_identity():
+    first, second, many = [], [], [object() for _ in range(1000)]
+    objects, numbers = kernel.distinct([first, second, first, *many, *many])
+    assert list(map(id, objects)) == list(map(id, [first, second, *many]))
+    assert int64s(numbers) == [0, 1, 0, *range(2, 1002), *range(2, 1002)]
+    assert int64s(kernel.int64_range(3, 6)) == [3, 4, 5]
+
+
+def test_picks_stay_within_the_buffer_and_the_queue():
+    words = array("q", [11, 11, 11])
+    assert int64s(kernel.picks(words, 2, 4, 7)) == [2 + 11 % 4, 3 + 11 % 4, 4 + 11 % 3]
+    for front, size, end in [(2, 0, 7), (5, 4, 7), (-1, 4, 7)]:
+        with pytest.raises(ValueError, match="too few"):
+            kernel.picks(words, front, size, end)
+
+
+@pytest.mark.parametrize("width", [0, 1, 2, 5])
+def test_rows_are_gathered_from_several_columns(width):
+    columns = [np.arange(n, n + 3 * width, dtype=np.int32).reshape(3, width) for n in (0, 100)]
+    out, which = np.empty((3, width), np.int32), np.array([1, 0, 1], np.int64)
+    kernel.gather(columns, which, np.array([2, 1, 0], np.int64), out)
+    assert np.array_equal(out, [columns[1][2], columns[0][1], columns[1][0]])
+    for row in (3, -1) if width else ():
+        with pytest.raises(ValueError, match="do not fit"):
+            kernel.gather(columns, which, np.array([0, row, 0], np.int64), out)
+
+
+@pytest.mark.skipif(not hasattr(os, "pread"), reason="needs pread")
+def test_ranges_are_read_whole_or_not_at_all(tmp_path):
+    (tmp_path / "digits").write_bytes(b"0123456789")
+    sizes = array("q", [2, 3]).tobytes()
+    with open(tmp_path / "digits", "rb") as stream:
+        assert kernel.read_ranges(stream.fileno(), array("q", [8, 1]).tobytes(), sizes) == b"89123"
+        assert kernel.read_ranges(stream.fileno(), array("q", [1, 8]).tobytes(), sizes) == b""

@@ -10,15 +10,14 @@ from tfrtool.dataset.items import Holder, Run
 from tfrtool.example.arrays import Array, object_array
 from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE
 from tfrtool.records.block_rows import BlockRows
-from tfrtool.records.reader import Block
 
 
 class InBlock(Holder):
     """The records of a block. The kernel reads `data` and `bounds`."""
 
-    def __init__(self, block: Block) -> None:
-        self.data, self.bounds = block.data, block.bounds
-        self.pinned_bytes, self.pinned_records = len(block.data), len(block)
+    def __init__(self, data: bytes, bounds: memoryview) -> None:
+        self.data, self.bounds = data, bounds
+        self.pinned_bytes, self.pinned_records = len(data), len(bounds) - 1
 
     def element(self, row: int) -> bytes:
         return self.data[self.bounds[row] + HEADER_SIZE : self.bounds[row + 1] - FOOTER_SIZE]
@@ -55,9 +54,9 @@ def stacked(run: Run) -> Any:
     """The elements of a run as one batch, or a RecordBatch that stands for it."""
     values, which = kernel.distinct(run.values)
     types = set(map(type, values))
-    if InBlock in types and are_records(values):
+    if types <= {bytes, InBlock}:
         return RecordBatch(run, [each for each in values if type(each) is InBlock])
     if types == {InBatch}:
-        batches = [each.batch for each in values]
-        return stacking.gather(batches, np.frombuffer(which, np.int64), np.array(run.rows))
+        batches, rows = [each.batch for each in values], np.frombuffer(run.rows, np.int64)
+        return stacking.gather(batches, np.frombuffer(which, np.int64), rows)
     return stacking.stack(run.elements())

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from tfrtool import kernel
 from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
 from tfrtool.errors import DataError, DataLossError, StructureError
 from tfrtool.example.arrays import (
@@ -73,24 +75,34 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
 
 def gather(batches: list[Any], which: Array, rows: Array) -> Any:
     """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns."""
-    places = [np.flatnonzero(which == number) for number in range(len(batches))]
-    parts = [(place, rows[place]) for place in places]
 
     def gather_leaf(columns: list[Any]) -> Array | Ragged:
         first = columns[0]
         forms = {(type(each), each.dtype, each.shape[1:]) for each in columns}
-        if len(forms) > 1 or type(first) is not np.ndarray:
+        if len(forms) > 1 or type(first) is not np.ndarray or not _is_contiguous(columns):
             pairs = zip(which.tolist(), rows.tolist(), strict=True)
             return _stack_values([columns[number][row] for number, row in pairs])
         result = np.empty((len(rows), *first.shape[1:]), first.dtype)
-        for column, (place, own_rows) in zip(columns, parts, strict=True):
-            result[place] = column[own_rows]
+        if first.dtype != BYTES:
+            kernel.gather(columns, which, rows, result)
+            return result
+        for column, (places, own_rows) in zip(columns, parts(), strict=True):
+            result[places] = column[own_rows]
         # The objects of a vector may be arrays, which are stacked in their turn.
-        if first.dtype == BYTES and first.ndim == 1 and set(map(type, result.tolist())) != {bytes}:
-            return _stack_values(result.tolist())
-        return result
+        is_flat = first.ndim > 1 or set(map(type, result.tolist())) == {bytes}
+        return result if is_flat else _stack_values(result.tolist())
+
+    @cache
+    def parts() -> list[tuple[Array, Array]]:
+        """For each batch, where its rows go in the result, and which rows those are."""
+        places = [np.flatnonzero(which == number) for number in range(len(batches))]
+        return [(each, rows[each]) for each in places]
 
     return map_leaves(gather_leaf, _transposed(batches))
+
+
+def _is_contiguous(arrays: list[Array]) -> bool:
+    return all(each.flags.c_contiguous for each in arrays)
 
 
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:

@@ -1,5 +1,6 @@
 """The kernel in Python, on protobuf and google-crc32c. It is the specification of the C one."""
 
+import os
 import struct
 from array import array
 from collections import defaultdict
@@ -313,3 +314,50 @@ def scale(values: Buffer, scales: Buffer, offsets: Buffer, out: Buffer, /) -> No
     for part in (results[:whole].reshape(-1, len(factors)), results[whole:]):
         part *= factors[: part.shape[-1]]
         part += terms[: part.shape[-1]]
+
+
+def scale_feature(
+    sources: Sequence[Any],
+    rows: Buffer,
+    name: bytes,
+    scales: Buffer,
+    offsets: Buffer,
+    out: Buffer,
+    /,
+) -> bool:
+    """`scale` the named feature of each record into its equal part of `out`.
+
+    Return False, and write nothing, unless each record has it as one bytes value of that size.
+    """
+    records, floats = payloads(sources, rows), memoryview(out)
+    size = len(floats) // len(records) if records else 0
+    if size * len(records) != len(floats):
+        raise ValueError("the sizes do not fit")
+    features = [decode(each)[1].get(name.decode(), (Kind.NONE, [])) for each in records]
+    if any(kind != Kind.BYTES or list(map(len, values)) != [size] for kind, values in features):
+        return False
+    for row, (_, values) in enumerate(features):
+        scale(values[0], scales, offsets, floats[row * size : (row + 1) * size])
+    return True
+
+
+def gather(columns: list[Buffer], which: Buffer, rows: Buffer, out: Buffer, /) -> None:
+    """Copy row `rows[i]` of `columns[which[i]]` to row `i` of `out`. The indices are int64."""
+    import numpy as np
+
+    numbers, indices = (np.frombuffer(each, np.int64) for each in (which, rows))
+    for number, column in enumerate(columns):
+        places = numbers == number
+        if ((indices[places] < 0) | (indices[places] >= len(column))).any():
+            raise ValueError("the sizes do not fit")
+        out[places] = column[indices[places]]
+
+
+def read_ranges(file: int, starts: bytes, sizes: bytes, /) -> bytes:
+    """Int64 ranges of an open file, end to end, or no bytes unless all were read. Needs `pread`."""
+    wanted = array("q", sizes)
+    try:
+        parts = [os.pread(file, n, at) for at, n in zip(array("q", starts), wanted, strict=True)]
+    except OSError:
+        return b""
+    return b"".join(parts) if sum(map(len, parts)) == sum(wanted) else b""

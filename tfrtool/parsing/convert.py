@@ -62,21 +62,29 @@ def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Arr
 def _convert_to_floats(
     values: Array, dtype: DType, scale: Array | None, offset: Array | None
 ) -> Array:
-    factors = np.ones(1, dtype) if scale is None else scale.astype(dtype)
-    # Adding -0.0 changes nothing, whereas adding 0.0 would turn -0.0 into 0.0.
-    terms = np.full(1, -0.0, dtype) if offset is None else offset.astype(dtype)
-    if values.dtype != np.uint8 or dtype != np.float32:
-        result = values.astype(dtype)
-        if scale is not None or offset is not None:
-            result *= factors
-            result += terms
+    if values.dtype == np.uint8 and dtype == np.float32:  # the kernel does it in one pass
+        result = np.empty(values.shape, dtype)
+        kernel.scale(values.ravel(), *kernel_factors(scale, offset), result.ravel())
         return result
-    # For pixels, the kernel casts, scales and adds in one pass.
-    period = _VECTOR_PIXELS * max(len(factors), len(terms))
-    result = np.empty(values.shape, dtype)
-    factors, terms = (np.tile(each, period // len(each)) for each in (factors, terms))
-    kernel.scale(values.ravel(), factors, terms, result.ravel())
+    result = values.astype(dtype)
+    if scale is not None or offset is not None:
+        factors, terms = _factors(scale, offset, dtype)
+        result *= factors
+        result += terms
     return result
+
+
+def _factors(scale: Any, offset: Any, dtype: DType) -> tuple[Array, Array]:
+    # Adding -0.0 changes nothing, whereas adding 0.0 would turn -0.0 into 0.0.
+    scale, offset = 1 if scale is None else scale, -0.0 if offset is None else offset
+    return np.atleast_1d(scale).astype(dtype), np.atleast_1d(offset).astype(dtype)
+
+
+def kernel_factors(scale: Any, offset: Any) -> tuple[Array, Array]:
+    """A scale and an offset, each None, a number or one per channel, as the kernel takes them."""
+    factors, terms = _factors(scale, offset, np.dtype(np.float32))
+    period = _VECTOR_PIXELS * max(len(factors), len(terms))
+    return np.tile(factors, period // len(factors)), np.tile(terms, period // len(terms))
 
 
 def _check_range(values: Array, dtype: DType, scale: Array | None, offset: Array | None) -> None:

@@ -15,6 +15,8 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
+from tfrtool.parsing.pixels import scaled_pixels
+from tfrtool.parsing.recycling import Recycler
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.text import listed, suggestion
@@ -32,22 +34,31 @@ def place_in_batch(row: int) -> Place:
     return Place(record=row)
 
 
-def parse_batch(schema: Schema, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> Any:
+def parse_batch(
+    schema: Schema,
+    payloads: Sequence[bytes],
+    locate: Locate = place_in_batch,
+    memory: Recycler | None = None,
+) -> Any:
     """A dict of columns, or `{"context": ..., "feature_lists": ...}` when the schema has lists.
 
-    Raises ParseError for the first record that does not fit.
+    Raises ParseError for the first record that does not fit. Large columns are put in `memory`.
     """
-    context, lists = parse_parts(schema, payloads, locate)
+    context, lists = parse_parts(schema, payloads, locate, memory)
     return {"context": context, "feature_lists": lists} if schema.feature_lists else context
 
 
-def parse_parts(schema: Schema, payloads: Sequence[bytes], locate: Locate) -> tuple[Batch, Batch]:
+def parse_parts(
+    schema: Schema, payloads: Sequence[bytes], locate: Locate, memory: Recycler | None = None
+) -> tuple[Batch, Batch]:
     """The features and the feature lists. All are tried, to report the earliest row at fault."""
     size_names = list(dict.fromkeys(n for f in schema.features.values() for n in f.size_features))
+    pixels = scaled_pixels(schema, payloads, memory) if memory else {}
     if schema.inferred:
         columns = parse_columns(payloads)
     else:
-        columns = parse_columns(payloads, [*schema.features, *size_names], schema.feature_lists)
+        names = [name for name in schema.features if name not in pixels]
+        columns = parse_columns(payloads, [*names, *size_names], schema.feature_lists)
     count, misfits = len(payloads), list(_extra_features(schema, columns))
 
     def attempt(name: str, parse: Callable[..., Any], *arguments: Any) -> Any:
@@ -64,7 +75,9 @@ def parse_parts(schema: Schema, payloads: Sequence[bytes], locate: Locate) -> tu
         name: attempt(name, parse_feature, _SIZE_FIELD, column(name), count) for name in size_names
     }
     context = {
-        name: attempt(name, parse_feature, field, column(name), count, sizes)
+        name: pixels[name]
+        if name in pixels
+        else attempt(name, parse_feature, field, column(name), count, sizes)
         for name, field in schema.features.items()
         if not sizes or all(sizes[size] is not None for size in field.size_features)
     }

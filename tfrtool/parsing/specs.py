@@ -15,6 +15,7 @@ from tfrtool.errors import NOWHERE, Locate, ParseError, SchemaError, StructureEr
 from tfrtool.example.arrays import KIND_DTYPES, as_dtype
 from tfrtool.kernel.types import Kind
 from tfrtool.parsing.parser import Batch, parse_batch, parse_parts, place_in_batch, row_of
+from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.single_record import PlainRecordParser
 from tfrtool.schema.field import Field, stored_values
 from tfrtool.schema.schema import Schema, SchemaArg
@@ -62,8 +63,13 @@ class Parser:
             if isinstance(spec, FixedLenSequenceFeature):
                 self.padding[name] = _padding_value(name, spec)
 
-    def batch(self, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> Batch:
-        batch: Batch = parse_batch(self.schema, payloads, locate)
+    def batch(
+        self,
+        payloads: Sequence[bytes],
+        locate: Locate = place_in_batch,
+        memory: Recycler | None = None,
+    ) -> Batch:
+        batch: Batch = parse_batch(self.schema, payloads, locate, memory)
         for name, fill in self.padding.items():
             batch[name] = batch[name].to_padded(fill)
         return batch

@@ -16,21 +16,26 @@ from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
-from tfrtool.parallel import read_ahead
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
+from tfrtool.records.side_by_side import read_side_by_side
 from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
 
 MAX_LINE_SIZE = 64 << 20
 
-_READ_AHEAD_FROM = 8 << 20  # the file size above which a thread reads ahead
+_READ_AHEAD_FROM = 8 << 20  # the file size above which threads read ahead
 _SAMPLE_BYTES = 4096
 _SAMPLES_IN_ALL = 4096
 
 # A file's records, a block at a time: their items, and the Block that says where they lie.
 Pieces: TypeAlias = Generator[tuple[Sequence[Item], Block], None, None]
+
+
+def items_of(payloads: list[bytes], block: Block) -> tuple[Sequence[Item], Block]:
+    origin = replace(block, data=b"")  # or one record would keep the whole block in memory
+    return list(zip(payloads, repeat(origin), range(len(payloads)))), origin
 
 
 class Position(NamedTuple):
@@ -143,14 +148,14 @@ class Records(FileSource):
     saved_name = "Records"
 
     def read(self, path: str, size: int | None, start: Position) -> Pieces:
-        reader = FileReader(path, self.files, start.first)
-        blocks = reader.blocks(start.offset, start.record)
         if (size or 0) > _READ_AHEAD_FROM:
-            blocks = read_ahead(blocks, depth=4)  # reading and checking need no GIL
+            blocks = read_side_by_side(path, self.files, start.first, start.offset, start.record)
+        else:
+            blocks = FileReader(path, self.files, start.first).blocks(start.offset, start.record)
         with closing(blocks):
             for block in blocks:
-                origin = replace(block, data=b"")  # or it would keep the whole block in memory
-                yield Run.inside(InBlock(block), origin, len(block)), origin
+                origin = replace(block, data=b"")
+                yield Run.inside(InBlock(block.data, block.bounds), origin, len(block)), origin
 
 
 class Unframed(FileSource):
@@ -179,7 +184,7 @@ class Unframed(FileSource):
                 payloads, bounds = self.cut(rest, at.place(path), ended=chunk is None)
                 number = at.first + at.record
                 block = Block(path, number, at.record, b"", at.offset, memoryview(bounds))
-                yield list(zip(payloads, repeat(block), range(len(payloads)))), block
+                yield items_of(payloads, block)
                 if chunk is None:
                     return
                 at = at._replace(record=at.record + len(payloads), offset=at.offset + bounds[-1])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
@@ -22,6 +23,7 @@ from tfrtool.dataset.steps.mapping import (
 )
 from tfrtool.dataset.structure import TensorSpec, digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
+from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
@@ -38,41 +40,18 @@ class Parse(Transformation):
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input = self.open_input(context, state)
+        input, parsing = self.open_input(context, state), _Parsing(self.parser)
         if threads := thread_count(self.num_parallel_calls):
-            return _ParseCursor(input, self._parse_group, threads, self._most_in_a_group())
-        return _SerialParseCursor(input, self._parse)
+            return _ParseCursor(input, parsing.group, threads, self._most_in_a_group())
+        return _SerialParseCursor(input, parsing.item)
 
     def _fields(self) -> list[Field]:
         return [*self.parser.schema.features.values(), *self.parser.schema.feature_lists.values()]
 
     def _most_in_a_group(self) -> int:
         """A picture can decode to any size, whatever the size of its record."""
-        has_pictures = any(field.decode == "image" for field in self._fields())
+        has_pictures = any(each.decode == "image" for each in self._fields())
         return MOST_IN_A_TASK if has_pictures else _MOST_GROUP_RECORDS
-
-    def _parse_group(self, items: Sequence[Item]) -> Outcome:
-        run = Run.of(items)
-        if are_records(run.distinct_values()):
-            with suppress(ParseError):  # then one by one, to return those before the bad record
-                return self._parse_records(run), None
-        return apply_each(self._parse, _unopened(run))
-
-    def _parse_records(self, run: Run) -> Sequence[Item]:
-        payloads = BlockRows(run.values, run.rows)
-        if self.parser.padding:  # a batch is padded, but a single record is not
-            return Run(self.parser.rows(payloads), run.origins, run.rows)
-        return Run.inside(InBatch(self.parser.batch(payloads)), run.origin(), len(run))
-
-    def _parse(self, item: Item) -> Item:
-        value, origin, row = item
-        if isinstance(value, bytes):
-            return self.parser.one(value), origin, row
-        if isinstance(value, RecordBatch):
-            return self.parser.batch(value.payloads), origin, row
-        if getattr(value, "ndim", None) != 1 or value.dtype != object:
-            raise StructureError("parse needs records, or batches of them, and nothing else")
-        return self.parser.batch(value.tolist()), origin, row
 
     def spec(self, probe: bool) -> Any:
         def row_spec(column: Any) -> TensorSpec:
@@ -89,6 +68,39 @@ class Parse(Transformation):
     def arguments(self) -> Iterator[object]:
         schema = json.dumps(self.parser.schema.to_dict(), sort_keys=True, default=repr)
         yield from (digest(schema.encode()), self.num_parallel_calls)
+
+
+@dataclass(eq=False)
+class _Parsing:
+    """The work of one cursor, which its threads share."""
+
+    parser: Parser
+    memory: Recycler = field(default_factory=Recycler)
+
+    def group(self, items: Sequence[Item]) -> Outcome:
+        run = Run.of(items)
+        if are_records(run.distinct_values()):
+            with suppress(ParseError):  # then one by one, to return those before the bad record
+                return self._records(run), None
+        return apply_each(self.item, _unopened(run))
+
+    def _records(self, run: Run) -> Sequence[Item]:
+        payloads = BlockRows(run.values, run.rows)
+        if self.parser.padding:  # a batch is padded, but a single record is not
+            return Run(self.parser.rows(payloads), run.origins, run.rows)
+        return Run.inside(
+            InBatch(self.parser.batch(payloads, memory=self.memory)), run.origin(), len(run)
+        )
+
+    def item(self, item: Item) -> Item:
+        value, origin, row = item
+        if isinstance(value, bytes):
+            return self.parser.one(value), origin, row
+        if isinstance(value, RecordBatch):
+            return self.parser.batch(value.payloads, memory=self.memory), origin, row
+        if getattr(value, "ndim", None) != 1 or value.dtype != object:
+            raise StructureError("parse needs records, or batches of them, and nothing else")
+        return self.parser.batch(value.tolist()), origin, row
 
 
 def _unopened(items: Sequence[Item]) -> Sequence[Item]:

@@ -10,17 +10,17 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import cached_property
-from itertools import groupby, repeat
+from itertools import groupby
 
 from tfrtool import kernel
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
+from tfrtool.dataset.scattered import ScatteredRecords
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
-from tfrtool.records.random_access import RecordFile
 
 WHOLE_INPUT = 2**62  # a buffer size that any input fits in
 
@@ -137,8 +137,8 @@ class ShuffleAll(_ShuffleStep):
     input: Records
 
     @cached_property
-    def records(self) -> RecordFile:
-        return RecordFile(self.input.files)
+    def records(self) -> ScatteredRecords:
+        return ScatteredRecords(self.input.files)
 
     def cardinality(self) -> int:
         return len(self.records)
@@ -169,13 +169,13 @@ class _ShuffleAllCursor(Cursor):
         self._context.check_cancelled()
         numbers = self._order[self._drawn : self._settle_up_to(self._drawn + count)]
         try:
-            payloads = self._records.read(numbers)
+            items = self._records.items(numbers)
         except DataError:
             if len(numbers) == 1:
                 raise
             return self.take(1)  # the records before the damaged one come first
         self._drawn += len(numbers)
-        return list(zip(payloads, repeat(self._records), numbers))
+        return items
 
     def skip(self, count: int) -> int:
         start, self._drawn = self._drawn, self._settle_up_to(self._drawn + count)

@@ -2,6 +2,10 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
 #include "cpu.h"
 #include "crc32c.h"
 #include "draws.h"
@@ -594,11 +598,17 @@ static bool holds_floats(const Py_buffer *view) {
     return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
 }
 
+/* Whether the buffers suit scaling `count` values. If not, an error is set. */
+static bool can_scale(const Py_buffer *scales, const Py_buffer *offsets, const Py_buffer *out, size_t count) {
+    return (scales->len > 0 && scales->len == offsets->len && (size_t)out->len / 4 == count &&
+            holds_floats(scales) && holds_floats(offsets) && holds_floats(out)) ||
+           PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+}
+
 static PyObject *py_scale(PyObject *module, PyObject *args) {
     Py_buffer values, scales, offsets, out;
     if (!PyArg_ParseTuple(args, "y*y*y*w*", &values, &scales, &offsets, &out)) return NULL;
-    bool fits = scales.len > 0 && scales.len == offsets.len && out.len / 4 == values.len &&
-                holds_floats(&scales) && holds_floats(&offsets) && holds_floats(&out);
+    bool fits = can_scale(&scales, &offsets, &out, (size_t)values.len);
     if (fits) {
         PyThreadState *gil = release_gil((size_t)values.len);
         scale(values.buf, (size_t)values.len, scales.buf, offsets.buf, (size_t)scales.len / 4, out.buf);
@@ -608,8 +618,121 @@ static PyObject *py_scale(PyObject *module, PyObject *args) {
     PyBuffer_Release(&scales);
     PyBuffer_Release(&offsets);
     PyBuffer_Release(&out);
-    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+    return fits ? Py_NewRef(Py_None) : NULL;
 }
+
+/* Whether each payload has the table's only wanted column as one bytes value of `size` bytes. */
+static bool has_one_string_each(const Strings *payloads, Table *features, Column *column, size_t size) {
+    Table lists = {0};
+    bool fits = true;
+    for (int32_t row = 0; fits && row < payloads->count; row++)
+        fits = parse_payload(payloads->spans[row], row, features, &lists) != VERDICT_NO_MEMORY;
+    table_free(&lists);
+    size_t count = (size_t)payloads->count;
+    fits = fits && column_settle(column) && VEC_COUNT(column->cells, Cell) == count;
+    for (size_t i = 0; fits && i < count; i++) {
+        Cell cell = VEC_ITEMS(column->cells, Cell)[i];
+        fits = cell.kind == KIND_BYTES && cell.length == 1 && span_size(VEC_ITEMS(column->strings, Span)[i]) == size;
+    }
+    return fits;
+}
+
+static PyObject *py_scale_feature(PyObject *module, PyObject *args) {
+    PyObject *sources, *result = NULL;
+    Py_buffer rows, name, scales, offsets, out;
+    if (!PyArg_ParseTuple(args, "Oy*y*y*y*w*", &sources, &rows, &name, &scales, &offsets, &out)) return NULL;
+    Strings payloads = {0};
+    Table features = {0};
+    Column *column = table_column(&features, span_of(&name));
+    if ((column || PyErr_NoMemory()) && strings_select(&payloads, sources, span_of(&rows))) {
+        column->wanted = true;
+        size_t count = (size_t)payloads.count, size = count ? (size_t)out.len / 4 / count : 0;
+        if (can_scale(&scales, &offsets, &out, count * size)) {
+            PyThreadState *gil = release_gil(payloads.total_size);
+            bool fits = has_one_string_each(&payloads, &features, column, size);
+            for (size_t i = 0; fits && size && i < count; i++)
+                scale(VEC_ITEMS(column->strings, Span)[i].at, size, scales.buf, offsets.buf,
+                      (size_t)scales.len / 4, (float *)out.buf + i * size);
+            restore_gil(gil);
+            result = PyBool_FromLong(fits);
+        }
+    }
+    table_free(&features);
+    strings_release(&payloads);
+    Py_buffer *views[] = {&rows, &name, &scales, &offsets, &out};
+    for (size_t i = 0; i < sizeof views / sizeof *views; i++) PyBuffer_Release(views[i]);
+    return result;
+}
+
+static bool gather(const Py_buffer *columns, size_t column_count, Span which, Span rows, Py_buffer *out) {
+    size_t count = span_size(rows) / 8, size = count ? (size_t)out->len / count : 0;
+    if (span_size(which) != span_size(rows) || size * count != (size_t)out->len) return false;
+    for (size_t i = 0; size && i < count; i++) {
+        uint64_t column = (uint64_t)int64_at(which, i), row = (uint64_t)int64_at(rows, i);
+        /* Both factors are checked, so that their product cannot overflow. */
+        if (column >= column_count || row > INT32_MAX || size > UINT32_MAX ||
+            (row + 1) * size > (uint64_t)columns[column].len)
+            return false;
+        uint8_t *to = (uint8_t *)out->buf + i * size;
+        const uint8_t *from = (const uint8_t *)columns[column].buf + row * size;
+        if (size == 8) memmove(to, from, 8); /* a known size compiles to one move */
+        else if (size == 4) memmove(to, from, 4);
+        else memmove(to, from, size);
+    }
+    return true;
+}
+
+static PyObject *py_gather(PyObject *module, PyObject *args) {
+    PyObject *list;
+    Py_buffer which, rows, out;
+    if (!PyArg_ParseTuple(args, "O!y*y*w*", &PyList_Type, &list, &which, &rows, &out)) return NULL;
+    size_t count = (size_t)PyList_Size(list);
+    Py_buffer *columns = calloc(count + 1, sizeof *columns);
+    bool fine = columns || PyErr_NoMemory();
+    for (size_t i = 0; fine && i < count; i++) {
+        PyObject *column = PyList_GetItem(list, (Py_ssize_t)i);
+        fine = column && PyObject_GetBuffer(column, &columns[i], PyBUF_SIMPLE) == 0;
+    }
+    if (fine) {
+        PyThreadState *gil = release_gil((size_t)out.len / 16); /* copying is quick work */
+        fine = gather(columns, count, span_of(&which), span_of(&rows), &out);
+        restore_gil(gil);
+        if (!fine) PyErr_SetString(PyExc_ValueError, "the sizes do not fit");
+    }
+    for (size_t i = 0; columns && i < count; i++) PyBuffer_Release(&columns[i]);
+    free(columns);
+    PyBuffer_Release(&which);
+    PyBuffer_Release(&rows);
+    PyBuffer_Release(&out);
+    return fine ? Py_NewRef(Py_None) : NULL;
+}
+
+#ifndef _WIN32
+static PyObject *py_read_ranges(PyObject *module, PyObject *args) {
+    int file;
+    const char *raw_starts, *raw_sizes; /* of bytes objects, which no other thread can change */
+    Py_ssize_t starts_size, sizes_size, total = 0;
+    if (!PyArg_ParseTuple(args, "iy#y#", &file, &raw_starts, &starts_size, &raw_sizes, &sizes_size)) return NULL;
+    Span starts = {(const uint8_t *)raw_starts, (const uint8_t *)raw_starts + starts_size};
+    Span sizes = {(const uint8_t *)raw_sizes, (const uint8_t *)raw_sizes + sizes_size};
+    size_t count = span_size(sizes) / 8;
+    bool fits = starts_size == sizes_size;
+    for (size_t i = 0; fits && i < count; i++)
+        if ((fits = int64_at(sizes, i) >= 0 && int64_at(sizes, i) <= INT32_MAX - total))
+            total += (Py_ssize_t)int64_at(sizes, i);
+    if (!fits) return PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+    PyObject *data = PyBytes_FromStringAndSize(NULL, total);
+    if (!data) return NULL;
+    char *out = PyBytes_AsString(data);
+    PyThreadState *gil = PyEval_SaveThread();
+    for (size_t i = 0; fits && i < count; out += int64_at(sizes, i++))
+        fits = pread(file, out, (size_t)int64_at(sizes, i), (off_t)int64_at(starts, i)) == int64_at(sizes, i);
+    PyEval_RestoreThread(gil);
+    if (fits) return data;
+    Py_DECREF(data);
+    return PyBytes_FromStringAndSize(NULL, 0);
+}
+#endif
 
 static PyMethodDef methods[] = {
     {"masked_crc", py_masked_crc, METH_VARARGS, NULL},
@@ -628,6 +751,11 @@ static PyMethodDef methods[] = {
     {"picks", py_picks, METH_VARARGS, NULL},
     {"swap_forward", py_swap_forward, METH_VARARGS, NULL},
     {"scale", py_scale, METH_VARARGS, NULL},
+    {"scale_feature", py_scale_feature, METH_VARARGS, NULL},
+    {"gather", py_gather, METH_VARARGS, NULL},
+#ifndef _WIN32
+    {"read_ranges", py_read_ranges, METH_VARARGS, NULL},
+#endif
     {NULL, NULL, 0, NULL},
 };
 

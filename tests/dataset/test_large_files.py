@@ -1,0 +1,74 @@
+"""Large files are read on several threads, with the results and errors of the ordinary reader."""
+
+import os
+import random
+
+import pytest
+
+import tfrtool
+from tfrtool import TFRecordDataset, kernel
+from tfrtool.records import side_by_side
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "pread"), reason="needs pread")
+
+_noise = random.Random(0)
+PAYLOADS = {
+    "equal": [b"%050d" % n for n in range(500)],
+    "unequal": [_noise.randbytes(_noise.choice([0, 9, 90, 900, 5000])) for _ in range(300)],
+    "frames inside": [kernel.frame([b"%d" % n] * (n % 7)) for n in range(500)],
+}
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(workdir, monkeypatch):
+    monkeypatch.setattr("tfrtool.dataset.steps.files._READ_AHEAD_FROM", 0)
+    monkeypatch.setattr(side_by_side, "PIECE_SIZE", 2000)
+    monkeypatch.setattr(side_by_side, "worker_count", lambda: 8)
+
+
+def outcome(records):
+    found = []
+    try:
+        found.extend(records)
+    except tfrtool.DataLossError as error:
+        return found, str(error)
+    return found, None
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip"])
+@pytest.mark.parametrize("kind", PAYLOADS)
+def test_records_come_in_order_and_resume(kind, compression):
+    tfrtool.write_records("t", PAYLOADS[kind], compression)
+    iterator, resumed = iter(TFRecordDataset("t")), iter(TFRecordDataset("t"))
+    seen = [next(iterator) for _ in range(123)]
+    resumed.set_state(iterator.get_state())
+    assert seen + list(iterator) == seen + list(resumed) == PAYLOADS[kind]
+
+
+@pytest.mark.parametrize("kind", ["equal", "unequal"])
+def test_an_intact_file_needs_no_ordinary_reader(monkeypatch, kind):
+    tfrtool.write_records("t", PAYLOADS[kind])
+    monkeypatch.delattr(side_by_side, "FileReader")
+    assert list(TFRecordDataset("t")) == PAYLOADS[kind]
+
+
+@pytest.mark.filterwarnings("ignore::tfrtool.TfrtoolWarning")
+@pytest.mark.parametrize("on_damage", [None, "skip"])
+@pytest.mark.parametrize("kind", PAYLOADS)
+def test_damage_is_met_as_the_ordinary_reader_meets_it(workdir, kind, on_damage):
+    whole, noise = kernel.frame(PAYLOADS[kind]), random.Random(1)
+    for trial, at in enumerate([0, len(whole) - 1, *noise.sample(range(len(whole)), 10)]):
+        spoilt = whole[:at] + bytes([whole[at] ^ 4]) + (whole[at + 1 :] if trial % 3 else b"")
+        (workdir / f"t{trial}").write_bytes(spoilt)
+        found = outcome(TFRecordDataset(f"t{trial}", on_damage=on_damage))
+        assert found == outcome(tfrtool.read_records(f"t{trial}", on_damage=on_damage))
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused():
+    tfrtool.write_records("t", PAYLOADS["equal"])
+    iterator = iter(TFRecordDataset("t"))
+    next(iterator)
+    with open("t", "ab") as stream:
+        stream.write(kernel.frame([b"more"]))
+    with pytest.raises(tfrtool.TfrtoolError, match="changed"):
+        list(iterator)

@@ -1,0 +1,46 @@
+"""A short cut for raw pixels that become floats: from the records to the batch in one pass."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.example.arrays import Array, fixed_sizes
+from tfrtool.parsing.convert import kernel_factors
+from tfrtool.parsing.recycling import Recycler
+from tfrtool.records.block_rows import BlockRows
+from tfrtool.schema.field import Field
+from tfrtool.schema.schema import Schema
+
+# The records are gone through once more for each such feature, which pays only for large ones.
+_FEWEST_PIXELS = 2048
+
+
+def scaled_pixels(schema: Schema, payloads: Sequence[bytes], memory: Recycler) -> dict[str, Array]:
+    """The features that the short cut could make. One that any record does not fit is left out."""
+    found: dict[str, Array] = {}
+    if schema.inferred or not isinstance(payloads, BlockRows):
+        return found
+    for name, field in schema.features.items():
+        if field.decode == "raw" and _is_scaled_picture(field):
+            shape = fixed_sizes(field.shape)
+            if math.prod(shape) > len(payloads[0]):  # a wrong shape must not take all memory
+                continue
+            out = memory.floats(name, [len(payloads), *shape])
+            factors = kernel_factors(field.scale, field.offset)
+            key = name.encode(errors="replace")
+            if kernel.scale_feature(payloads.sources, payloads.rows, key, *factors, out.ravel()):
+                found[name] = out
+    return found
+
+
+def _is_scaled_picture(field: Field) -> bool:
+    shape = fixed_sizes(field.shape)
+    return (
+        (field.decoded_dtype, field.converted_dtype) == (np.uint8, np.float32)
+        and not field.repeated
+        and tuple(shape) == field.shape
+        and math.prod(shape) >= _FEWEST_PIXELS
+        and all(np.size(each) in (1, shape[-1]) for each in (field.scale, field.offset))
+    )

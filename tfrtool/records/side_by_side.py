@@ -1,0 +1,91 @@
+"""Reading a large local file on several threads, each of which reads and checks its own blocks.
+
+The file is cut where a frame seems to start. A guess is proved when the frames of the piece before
+it end exactly there. On a wrong guess or damage, the ordinary reader takes over from that piece.
+"""
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import IO
+
+from tfrtool import kernel, storage
+from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
+from tfrtool.parallel import read_ahead, refuse_after_fork, unless_forked, worker_count
+from tfrtool.records.compression import starts_with_record
+from tfrtool.records.inputs import Inputs
+from tfrtool.records.reader import Block, FileReader
+
+PIECE_SIZE = 2 << 20
+
+_LONGEST_FRAME = 16 << 20  # a longer one is left to the ordinary reader, which doubts its length
+_SEARCH_SIZES = (1 << 12, 1 << 16, 1 << 20)
+_MOST_THREADS = 4
+
+
+def read_side_by_side(
+    path: str, inputs: Inputs, first: int, offset: int, record: int
+) -> Generator[Block, None, None]:
+    """What `FileReader(path, inputs, first).blocks(offset, record)` yields, but read ahead."""
+    if hasattr(os, "pread") and not storage.is_url(path):
+        with storage.open_read(path) as stream, storage.reporting("read", path):
+            size = os.fstat(stream.fileno()).st_size
+            with closing(_checked_pieces(path, stream, offset, size, inputs)) as pieces:
+                for data, bounds in pieces:
+                    yield Block(str(path), first + record, record, data, offset, bounds)
+                    offset, record = offset + len(data), record + len(bounds) - 1
+                    if offset == size == os.fstat(stream.fileno()).st_size:
+                        return
+    yield from read_ahead(FileReader(path, inputs, first).blocks(offset, record), depth=4)
+
+
+def _checked_pieces(
+    path: str, stream: IO[bytes], offset: int, size: int, inputs: Inputs
+) -> Generator[tuple[bytes, memoryview], None, None]:
+    """The data and bounds of each piece from `offset`, until one is not all intact frames."""
+
+    def check(start: int, end: int) -> tuple[bytes, memoryview] | None:
+        data = os.pread(stream.fileno(), end - start, start)
+        storage.check_version(path, stream)
+        bounds = memoryview(kernel.scan(data, 0, inputs.max_record_size)[0]).cast("q")
+        return (data, bounds) if bounds[-1] == end - start else None
+
+    threads, owner = min(max(worker_count() // 2, 1), _MOST_THREADS), os.getpid()
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
+    with unless_forked(partial(pool.shutdown, cancel_futures=True)):
+        tasks = (pool.submit(check, *cut) for cut in _cuts(stream.fileno(), offset, size))
+        pending = deque(islice(tasks, threads + 1))
+        while pending and (piece := pending.popleft().result()):
+            pending.extend(islice(tasks, 1))
+            yield piece
+            refuse_after_fork(owner)
+
+
+def _cuts(file: int, start: int, size: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each piece. They stop early where no frame is found."""
+    if not starts_with_record(os.pread(file, HEADER_SIZE, 0)):
+        return  # it is compressed, or no record file
+    header = os.pread(file, HEADER_SIZE, start)
+    while starts_with_record(header):
+        if (frame_size := int.from_bytes(header[:8], "little") + FRAME_OVERHEAD) > _LONGEST_FRAME:
+            return
+        # Where all records have one size, this is the start of a frame, and no search is needed.
+        frames = PIECE_SIZE // frame_size if frame_size < PIECE_SIZE // 8 else 1
+        end, header = _next_header(file, start + frames * frame_size, size)
+        if end == start:
+            return
+        yield start, end
+        start = end
+
+
+def _next_header(file: int, offset: int, size: int) -> tuple[int, bytes]:
+    """The first header from `offset`, with its place. If none is near, that place has no bytes."""
+    for amount in _SEARCH_SIZES:
+        data = os.pread(file, amount, offset)
+        if (found := kernel.find_header(data, 0)) >= 0:
+            return offset + found, data[found : found + HEADER_SIZE]
+    return min(offset + len(data), size), b""
