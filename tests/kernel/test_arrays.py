@@ -4,6 +4,7 @@ from array import array
 import numpy as np
 import pytest
 
+import tfrtool
 from tfrtool import kernel
 
 
@@ -81,3 +82,14 @@ def test_ranges_are_read_whole_or_not_at_all(tmp_path):
     with open(tmp_path / "digits", "rb") as stream:
         assert kernel.read_ranges(stream.fileno(), array("q", [8, 1]).tobytes(), sizes) == b"89123"
         assert kernel.read_ranges(stream.fileno(), array("q", [1, 8]).tobytes(), sizes) == b""
+
+
+def test_a_feature_of_megabytes_is_scaled_across_its_records():
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 500_001), np.uint8)
+    payloads = [tfrtool.encode_example({"p": row.tobytes(), "n": 1}) for row in pixels]
+    rows, out = array("q", [0] * 5), np.empty(pixels.size, np.float32)
+    scales, offsets = np.tile(np.float32([2, 3, 5]), 8), np.ones(24, np.float32)
+    assert kernel.scale_feature(payloads, rows, b"p", scales, offsets, out)
+    assert np.array_equal(out.reshape(-1, 3), pixels.reshape(-1, 3) * scales[:3] + 1)
+    for other in (b"n", b"absent"):
+        assert not kernel.scale_feature(payloads, rows, other, scales, offsets, out)

@@ -329,15 +329,14 @@ def scale_feature(
 
     Return False, and write nothing, unless each record has it as one bytes value of that size.
     """
-    records, floats = payloads(sources, rows), memoryview(out)
-    size = len(floats) // len(records) if records else 0
-    if size * len(records) != len(floats):
+    records = payloads(sources, rows)
+    size = len(out) // len(records) if records else 0
+    if size * len(records) != len(out):
         raise ValueError("the sizes do not fit")
     features = [decode(each)[1].get(name.decode(), (Kind.NONE, [])) for each in records]
     if any(kind != Kind.BYTES or list(map(len, values)) != [size] for kind, values in features):
         return False
-    for row, (_, values) in enumerate(features):
-        scale(values[0], scales, offsets, floats[row * size : (row + 1) * size])
+    scale(b"".join(values[0] for _, values in features), scales, offsets, out)
     return True
 
 

@@ -1,4 +1,4 @@
-"""A short cut for raw pixels that become floats: from the records to the batch in one pass."""
+"""A short cut from the raw pixels in records to a batch of floats, with no batch of bytes."""
 
 import math
 from collections.abc import Sequence
@@ -38,9 +38,10 @@ def scaled_pixels(schema: Schema, payloads: Sequence[bytes], memory: Recycler) -
 def _is_scaled_picture(field: Field) -> bool:
     shape = fixed_sizes(field.shape)
     return (
-        (field.decoded_dtype, field.converted_dtype) == (np.uint8, np.float32)
+        field.decoded_dtype == np.uint8
+        and field.converted_dtype == np.float32
         and not field.repeated
         and tuple(shape) == field.shape
         and math.prod(shape) >= _FEWEST_PIXELS
-        and all(np.size(each) in (1, shape[-1]) for each in (field.scale, field.offset))
+        and all(np.size(each or 0) in (1, shape[-1]) for each in (field.scale, field.offset))
     )

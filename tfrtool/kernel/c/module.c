@@ -12,6 +12,7 @@
 #include "encode.h"
 #include "frames.h"
 #include "parse.h"
+#include "pixels.h"
 #include "scale.h"
 
 /* Below this many bytes, taking the GIL back would cost more than the work. */
@@ -621,43 +622,21 @@ static PyObject *py_scale(PyObject *module, PyObject *args) {
     return fits ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Whether each payload has the table's only wanted column as one bytes value of `size` bytes. */
-static bool has_one_string_each(const Strings *payloads, Table *features, Column *column, size_t size) {
-    Table lists = {0};
-    bool fits = true;
-    for (int32_t row = 0; fits && row < payloads->count; row++)
-        fits = parse_payload(payloads->spans[row], row, features, &lists) != VERDICT_NO_MEMORY;
-    table_free(&lists);
-    size_t count = (size_t)payloads->count;
-    fits = fits && column_settle(column) && VEC_COUNT(column->cells, Cell) == count;
-    for (size_t i = 0; fits && i < count; i++) {
-        Cell cell = VEC_ITEMS(column->cells, Cell)[i];
-        fits = cell.kind == KIND_BYTES && cell.length == 1 && span_size(VEC_ITEMS(column->strings, Span)[i]) == size;
-    }
-    return fits;
-}
-
 static PyObject *py_scale_feature(PyObject *module, PyObject *args) {
     PyObject *sources, *result = NULL;
     Py_buffer rows, name, scales, offsets, out;
     if (!PyArg_ParseTuple(args, "Oy*y*y*y*w*", &sources, &rows, &name, &scales, &offsets, &out)) return NULL;
     Strings payloads = {0};
-    Table features = {0};
-    Column *column = table_column(&features, span_of(&name));
-    if ((column || PyErr_NoMemory()) && strings_select(&payloads, sources, span_of(&rows))) {
-        column->wanted = true;
+    if (strings_select(&payloads, sources, span_of(&rows))) {
         size_t count = (size_t)payloads.count, size = count ? (size_t)out.len / 4 / count : 0;
         if (can_scale(&scales, &offsets, &out, count * size)) {
             PyThreadState *gil = release_gil(payloads.total_size);
-            bool fits = has_one_string_each(&payloads, &features, column, size);
-            for (size_t i = 0; fits && size && i < count; i++)
-                scale(VEC_ITEMS(column->strings, Span)[i].at, size, scales.buf, offsets.buf,
-                      (size_t)scales.len / 4, (float *)out.buf + i * size);
+            bool fits = scale_feature(payloads.spans, (int32_t)count, span_of(&name), size, scales.buf,
+                                      offsets.buf, (size_t)scales.len / 4, out.buf);
             restore_gil(gil);
             result = PyBool_FromLong(fits);
         }
     }
-    table_free(&features);
     strings_release(&payloads);
     Py_buffer *views[] = {&rows, &name, &scales, &offsets, &out};
     for (size_t i = 0; i < sizeof views / sizeof *views; i++) PyBuffer_Release(views[i]);
