@@ -1,18 +1,20 @@
 """gcsfs against the stand-in. Its requests are counted, so costs are tested here too."""
 
 import gzip
+import multiprocessing
 import pickle
 import random
 import signal
 import subprocess
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
 import tfrtool
 from tests.support import example, framed, ints
-from tfrtool import StorageError, TfrtoolWarning
+from tfrtool import StorageError, TfrtoolWarning, storage
 from tfrtool.storage import buckets, patience
 
 RECORDS = [example({"n": ints(n)}) for n in range(2000)]
@@ -88,6 +90,21 @@ def test_storage_option_is_used_and_never_shown(google, run):
     refused = run("inspect", "gs://b/f", "--storage-option", "anon=true", code=3).err
     assert refused.count("\n") == 1
     assert "sesame" not in run("inspect", "f", "--storage-option", "sesame", code=2).err
+
+
+def test_options_reach_a_worker_process(google, sample_data):
+    google.token = "dummy-token-three"
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        sources = sample_data / "images", sample_data / "labels.txt"
+        options = {"token": google.token}
+        tfrtool.create(*sources, "gs://b/t@2", size=8, executor=pool, storage_options=options)
+    assert "t-00001-of-00002" in google.objects
+
+
+def test_stamp_keeps_the_form_that_unfinished_builds_have_stored(google):
+    google.put("f", b"abc")
+    stamp = f"3:{google.resource('f')['etag']}"
+    assert (storage.stamp("gs://b/f"), storage.read_stamped("gs://b/f")) == (stamp, (b"abc", stamp))
 
 
 def test_create_copies_each_shard_once_and_side_by_side(google, sample_data):

@@ -102,15 +102,13 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
     searched: set[str] = set()
     unfinished: list[UnfinishedCommit] = []
     folders, several = [], False
-    for name, literal in zip(names, storage.side_by_side(_literal, names), strict=True):
-        if literal and storage.is_folder(literal):
+    for name, found in zip(names, storage.side_by_side(_expand, names), strict=True):
+        if found == [name] and storage.is_folder(found[0]):
             entries = storage.list_folder(name)
             unfinished += commits.unfinished_among([entry.path for entry in entries])
             found = _record_files_in(name, entries, bool(unfinished))
             folders.append(name)
-        else:
-            found = [literal] if literal else _expand(name)
-        found = storage.side_by_side(storage.pin, found)
+        found = storage.pin_all(found)
         groups = group_into_sets(found) if name in folders else {name: found}
         several |= len(groups) > 1
         paths += found
@@ -157,9 +155,16 @@ def _literal(name: str) -> str | None:
 
 
 def _expand(name: str) -> list[str]:
-    """The files that are meant by a name which no file has."""
+    """The file or folder with this very name, or else the files that it stands for."""
+    present = None
+    with suppress(UsageError):  # a file may well be called backup@20240101
+        if storage.is_url(name) and (spec := shards.parse_spec(name)):
+            present = storage.listed_among([name, *spec.paths()])
+    if (present is None or name in present) and (literal := _literal(name)):
+        return [literal]
     if spec := shards.parse_spec(name):
-        present = storage.existing(spec.paths())
+        if present is None:
+            present = list(filter(storage.exists, storage.pin_all(spec.paths())))
         if not present:
             raise MissingFileError(
                 f"no shard of {name} exists", hint=f"The first would be {spec.path(0)}."

@@ -40,10 +40,8 @@ def require_seekable(path: str, purpose: str) -> None:
         )
 
 
-def record_offsets(path: str, inputs: Inputs, first: int = 0) -> Offsets:
-    """The offsets of a seekable file. `first` numbers its first record in messages."""
-    if (offsets := read_index(path)) is not None:
-        return offsets
+def scan_offsets(path: str, inputs: Inputs, first: int = 0) -> Offsets:
+    """Find the offsets in a seekable file itself. `first` numbers its first record in messages."""
     offsets = array("q", [0])
     size = storage.size_of(path) or 0
     with storage.open_read(path) as stream, storage.reporting("read", path):

@@ -10,7 +10,7 @@ from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE, Stop
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.records.offsets import Offsets, record_offsets, require_seekable
+from tfrtool.records.offsets import Offsets, read_index, require_seekable, scan_offsets
 from tfrtool.records.reader import REPAIR_HINT, read_records
 from tfrtool.storage import StorageOptions, takes_options
 
@@ -36,12 +36,16 @@ class RecordFile:
             raise UsageError(
                 "random access cannot skip damage", hint="Run `tfrtool repair` on the file first."
             )
-        for path in self._inputs.paths:
-            require_seekable(path, "random access")
+        paths = self._inputs.paths
+        storage.side_by_side(lambda path: require_seekable(path, "random access"), paths)
+        indexes = storage.side_by_side(read_index, paths)
+        unindexed = storage.fetching_ahead(
+            [p for p, i in zip(paths, indexes, strict=True) if not i]
+        )
         self._offsets: list[Offsets] = []
         total = 0
-        for path in self._inputs.paths:
-            self._offsets.append(record_offsets(path, self._inputs, total))
+        for index in indexes:
+            self._offsets.append(index or scan_offsets(next(unindexed), self._inputs, total))
             total += len(self._offsets[-1]) - 1
         self._firsts = list(accumulate((len(each) - 1 for each in self._offsets), initial=0))
 

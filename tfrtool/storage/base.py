@@ -34,6 +34,9 @@ class Store(ABC):
     @abstractmethod
     def version(self, path: str, stream: IO[bytes]) -> Version: ...
 
+    def recall(self, path: str) -> FileInfo | None:
+        return None
+
     def is_stream(self, path: str) -> bool:
         return False
 

@@ -74,15 +74,16 @@ class BucketStore(RemoteStore):
         self._listed_with = options_of(place.url)
         return entries
 
-    def info(self, path: str) -> FileInfo | None:
+    def recall(self, path: str) -> FileInfo | None:
         fresh = time.monotonic() - self._listed_at < _TRUST_A_LISTING_SECONDS
         listed = self._listed.get(path) if fresh and self._listed_with == options_of(path) else None
-        if listed and not listed.is_encoded:
-            return listed
+        return listed if listed and not listed.is_encoded else None
+
+    def info(self, path: str) -> FileInfo | None:
         with suppress(FileNotFoundError):
             place = locate(path)
-            found = listed or file_info(path, place.ask(lambda: place.filesystem.info(place.path)))
-            return as_served(place, found)
+            details = place.ask(lambda: place.filesystem.info(place.path))
+            return as_served(place, file_info(path, details))
         return None
 
     def reader(self, path: str) -> RangeReader:

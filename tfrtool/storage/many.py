@@ -40,14 +40,25 @@ def side_by_side(function: Callable[[str], R], paths: Sequence[str]) -> list[R]:
         wait(pending)
 
 
-def existing(paths: list[str]) -> list[str]:
-    """Those of these paths in one folder that exist, pinned. A listing finds many remote ones."""
-    folder = operations.split(paths[0])[0]
-    if len(paths) > 8 and is_url(folder):
+def pin_all(paths: Sequence[str]) -> list[str]:
+    """Pin each path. Those that a store must be asked about are asked side by side."""
+    if not paths or not is_url(paths[0]):
+        return list(map(operations.pin, paths))
+    known = {
+        path: operations.pin(path, found) for path in paths if (found := operations.recall(path))
+    }
+    others = [path for path in paths if path not in known]
+    known.update(zip(others, side_by_side(operations.pin, others), strict=True))
+    return [known[path] for path in paths]
+
+
+def listed_among(paths: list[str]) -> list[str] | None:
+    """Which of these paths one listing of their folder shows. None if that is no use here."""
+    if len(paths) > 8 and is_url(paths[0]):
         with suppress(StorageError):  # listing may be forbidden, or impossible
-            listed = {entry.path for entry in operations.list_folder(folder)}
-            paths = [path for path in paths if path in listed]
-    return [path for path in side_by_side(operations.pin, paths) if operations.exists(path)]
+            listed = {entry.path for entry in operations.list_folder(operations.split(paths[0])[0])}
+            return [path for path in paths if path in listed]
+    return None
 
 
 def fetching_ahead(paths: Sequence[str]) -> Iterator[str]:

@@ -88,11 +88,16 @@ def info(path: str) -> FileInfo | None:
     if path == STANDARD_STREAM:
         return FileInfo(path, False, None)
     with reporting("read", path):
-        return found_earlier(path) or _store(path).info(path)
+        return recall(path) or _store(path).info(path)
 
 
 def exists(path: str) -> bool:
     return info(path) is not None
+
+
+def recall(path: str) -> FileInfo | None:
+    """The `info` of a remote path, if that takes no request."""
+    return found_earlier(path) or _store(path).recall(path)
 
 
 def probe(path: str) -> FileInfo | None:

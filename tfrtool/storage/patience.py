@@ -4,6 +4,7 @@ A client's own time limits multiply with its retries, and its calls cannot be in
 call runs on a thread that can be left behind.
 """
 
+import _thread
 import math
 import time
 from collections import defaultdict
@@ -11,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from dataclasses import dataclass
-from threading import Thread
 from typing import TypeVar
 
 from tfrtool.errors import StorageError, warn
@@ -19,7 +19,7 @@ from tfrtool.storage.urls import host_of
 
 T = TypeVar("T")
 
-NOTICE_SECONDS = 15.0
+NOTICE_SECONDS = 10.0
 GIVE_UP_SECONDS = 60.0
 
 _LONGEST_CALL_SECONDS = 2 * 3600  # even while the store answers other calls
@@ -57,8 +57,8 @@ def in_background(call: Callable[[], T]) -> "Future[T]":
         except BaseException as error:
             future.set_exception(error)
 
-    try:
-        Thread(target=copy_context().run, args=[run], name="tfrtool-store", daemon=True).start()
+    try:  # Thread.start would wait until the thread runs, which adds up over many small requests
+        _thread.start_new_thread(copy_context().run, (run,))
     except RuntimeError:  # Python is exiting, and starts no more threads
         run()
     return future
