@@ -110,6 +110,13 @@ def test_an_ambiguous_comma_stops_and_the_schema_settles_it(read):
     assert read("t.csv", schema="x:float").column("x") == [[7], [1.25]]
 
 
+@pytest.mark.parametrize("title", ["", "Results\n"])
+def test_decimal_commas_between_text_do_not_make_the_header_a_title(read, title):
+    found = read("t.csv", f"{title}n;x;y;w\n" + "8;1,5;-2,5;a\n9;0,5;3,25;b\n" * 50)
+    assert found.kinds == {"n": "int64", "x": "float", "y": "float", "w": "bytes"}
+    assert found.column("y") == [[-2.5], [3.25]] * 50
+
+
 def test_a_point_is_ambiguous_beside_decimal_commas(read):
     with pytest.raises(DataError, match=r"'1\.250' could be 1250"):
         read("t.csv", "x;y\n1.250;0,5\n")

@@ -123,10 +123,10 @@ def _usual_width(rows: list[_Row]) -> int:
     return max(widths, key=widths.__getitem__, default=len(rows[0].cells))
 
 
-def _delimiter_rank(rows: list[_Row], is_usual: bool) -> tuple[bool, bool, float, bool, int]:
+def _delimiter_rank(rows: list[_Row], is_usual: bool) -> tuple[float, ...]:
     """Rank a delimiter. A header counts, since a decimal comma also splits the data evenly."""
     if not rows or (width := _usual_width(rows)) == 1:
-        return False, is_usual, 0, False, 0
+        return False, is_usual
     top = rows[_first_row(rows, width)]
     is_headed = not any(map(is_number, top.cells))
     share = sum(len(row.cells) == width for row in rows) / len(rows)
@@ -135,7 +135,7 @@ def _delimiter_rank(rows: list[_Row], is_usual: bool) -> tuple[bool, bool, float
         # A title above a table, or the header of one column whose cells hold this character?
         has_numbers = any(is_number(cell) for row in rows for cell in row.cells)
         is_plausible &= is_headed and (is_usual or has_numbers or width > 2 or top.start > 1)
-    return is_plausible, False, round(share, 1) + is_headed, is_usual, width
+    return is_plausible, False, round(share, 1) + is_headed, -top.start, is_usual, width
 
 
 def _first_row(rows: list[_Row], width: int) -> int:
