@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 _WINDOW = 16  # characters of a short number, without its sign
 _SHORT_TEXT = 48  # bytes
+_UNESCAPED = bytes({0, *range(32, 256)} - {*b'"\\'})  # 0 is padding
 _FLOAT64_EXACT = 2**53
 
 # Row n keeps the last n bytes of a window, or the first n of a short text.
@@ -41,8 +42,14 @@ class PaddedText:
 
     def windows(self, starts: NDArray[Any], size: int) -> NDArray[Any]:
         """A row of `size` bytes from each of `starts`."""
-        every = np.ndarray((len(self.data) - size + 1,), f"V{size}", self.data, strides=(1,))
+        every = np.ndarray((len(self.data) - size + 1,), f"S{size}", self.data, strides=(1,))
         return np.reshape(every[starts].view(np.uint8), (-1, size))
+
+    def padded(self, starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]:
+        """Short texts as an array of NumPy's byte strings, which are padded with NULs."""
+        size = int(sizes.max(initial=1))
+        texts = self.windows(starts, size) & _KEEP_FIRST[:, :size].take(sizes, 0)
+        return np.ravel(texts.view(f"S{size}"))
 
 
 class NumberForms(NamedTuple):
@@ -171,15 +178,21 @@ class GridColumn(Sequence[str]):
         firsts = self._first_bytes()
         return any(character in firsts for character in characters)
 
-    def texts(self, rows: NDArray[Any] | slice = slice(None)) -> list[bytes]:
-        text, starts, sizes = (
-            self._grid.text,
-            self._grid.starts[self._index, rows],
-            self.sizes[rows],
-        )
-        if (size := int(sizes.max(initial=1))) <= _SHORT_TEXT:
-            padded = text.windows(starts, size) & _KEEP_FIRST[:, :size].take(sizes, 0)
-            texts: list[bytes] = padded.view(f"S{size}").ravel().tolist()
+    def are_short_strings(self) -> bool:
+        """Whether each cell is short and in quotes, with nothing inside that JSON would escape."""
+        text, stops = self._grid.text, self._grid.stops[self._index]
+        ends = self._first_bytes() + text.bytes.take(stops - 1).tobytes()
+        if ends != b'""' * len(self) or self.sizes.min() < 2 or self.sizes.max() > _SHORT_TEXT:
+            return False
+        inside = text.padded(self._grid.starts[self._index] + 1, self.sizes - 2).tobytes()
+        return not inside.translate(None, _UNESCAPED)
+
+    def texts(self, rows: NDArray[Any] | slice = slice(None), trim: int = 0) -> list[bytes]:
+        """The cells of `rows`, without `trim` bytes at each end."""
+        text, starts = self._grid.text, self._grid.starts[self._index, rows] + trim
+        sizes = self.sizes[rows] - 2 * trim
+        if sizes.max(initial=0) <= _SHORT_TEXT:
+            texts: list[bytes] = text.padded(starts, sizes).tolist()
         else:
             bounds = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
             texts = [text.data[start:stop] for start, stop in bounds]

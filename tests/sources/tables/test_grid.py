@@ -24,7 +24,19 @@ EDGES = [
     *("[1]", "[1, 2.5]", "[]", "[1", "2]", "{}", '{"base64":"/wA="}', '{"a" :1,"a" :2}', "3}"),
 ]
 CSV_EDGES = [*EDGES, "NA", "\N{MINUS SIGN}3", "'=1", "a\n'=1", 'a"b', "\u3000", "é", "c0", "# x"]
-JSON_EDGES = [*EDGES, '"7"', '"a\\":b"', '"\\ud800"', '"a\tb"', '"x', '{"k": 1}', '1, "c0": 2']
+JSON_EDGES = [
+    *EDGES,
+    '"7"',
+    '"a\\":b"',
+    '"\\ud800"',
+    '"a\tb"',
+    '"x',
+    '"',
+    '"a"b"',
+    '"a\\"',
+    '{"k": 1}',
+    '1, "c0": 2',
+]
 COLUMNS = [
     lambda noise: str(noise.randrange(-(10 ** noise.randrange(19)), 10 ** noise.randrange(19))),
     lambda noise: str(noise.randrange(100)),
@@ -35,6 +47,7 @@ COLUMNS = [
     lambda noise: noise.choice(["true", "false"]),
     lambda noise: json.dumps([noise.randrange(9)] * noise.randrange(3)),
     lambda noise: json.dumps(noise.choice(["a", "b, c", "12:30", "é字", "x" * 60, "d\ne"])),
+    lambda noise: json.dumps(noise.choice(["", "a", "7", "é字", " b, c"]), ensure_ascii=False),
 ]
 PINS = ["int64", "float", "bytes", "raw-float64", "raw-uint8", "float=1.5", "int64[]"]
 

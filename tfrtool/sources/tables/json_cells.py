@@ -15,7 +15,7 @@ from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import KINDS
 from tfrtool.sources.tables.column_store import ABSENT, ColumnStore, pin_hint, row_of
-from tfrtool.sources.tables.json_grid import JsonNumbers
+from tfrtool.sources.tables.json_grid import JsonScalars
 from tfrtool.sources.tables.json_scanner import TOO_DEEP
 from tfrtool.sources.tables.table import BadCell, locating, shown
 
@@ -48,7 +48,7 @@ class Flat:
     """A column's values end to end. Cells that are null or tagged are set apart, by row."""
 
     lengths: Array
-    items: Any  # a list, or JsonNumbers
+    items: Any  # a list, or JsonScalars
     types: set[type]
     apart: dict[int, Tagged] = field(default_factory=dict)
     has_scalars: bool = False
@@ -84,7 +84,7 @@ def flat_columns(
 
 def _flatten_quickly(cells: Sequence[Any]) -> Flat | None:
     """The usual cases, without a loop in Python: a scalar or a flat list in every row."""
-    types = cells.types if isinstance(cells, JsonNumbers) else set(map(type, cells))
+    types = cells.types if isinstance(cells, JsonScalars) else set(map(type, cells))
     if types <= _SCALARS:
         return Flat(np.ones(len(cells), np.int64), cells, types, has_scalars=True)
     if types == {list}:

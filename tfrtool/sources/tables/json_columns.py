@@ -14,7 +14,7 @@ from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.kernel.types import Feature, Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
-from tfrtool.sources.tables.json_grid import JsonNumbers
+from tfrtool.sources.tables.json_grid import JsonScalars
 from tfrtool.sources.tables.table import BadCell, locating, shown, spot
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
@@ -209,6 +209,8 @@ def _merged(flat: Flat, kind: Kind | None) -> Flat:
 
 
 def _texts(flat: Flat) -> list[bytes]:
+    if isinstance(flat.items, JsonScalars) and str in flat.types:
+        return flat.items.column.texts(trim=1)
     try:
         return list(map(str.encode, flat.items))
     except (TypeError, UnicodeEncodeError):
@@ -217,7 +219,7 @@ def _texts(flat: Flat) -> list[bytes]:
 
 
 def _numbers(name: str, flat: Flat) -> Array:
-    if isinstance(flat.items, JsonNumbers):
+    if isinstance(flat.items, JsonScalars) and str not in flat.types:
         return flat.items.column.numbers()
     if flat.types <= _storable_types(Kind.FLOAT):
         return number_array(flat.items, flat.types)

@@ -15,18 +15,16 @@ import orjson
 
 from tfrtool.sources.tables.json_scanner import has_long_number, loads
 from tfrtool.sources.tables.table import is_worth_a_grid
-from tfrtool.textio.cell_grid import CellGrid, GridColumn, NumberForms, PaddedText
+from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
 
 _KEY = re.compile(rb'([{,] ?)("(?:[^"\\]|\\.)*+")(: ?)')
 
 
-class JsonNumbers(Sequence[Any]):
-    """A column with a number in every row, which is rarely needed as Python objects."""
+class JsonScalars(Sequence[Any]):
+    """A column of ordinary numbers or short strings, which are rarely needed as objects."""
 
-    def __init__(self, column: GridColumn, forms: NumberForms) -> None:
-        self.column = column
-        flags = {int: forms.has_integers, float: forms.has_floats}
-        self.types: set[type] = {each for each, is_there in flags.items() if is_there}
+    def __init__(self, column: GridColumn, types: set[type]) -> None:
+        self.column, self.types = column, types
 
     def __len__(self) -> int:
         return len(self.column)
@@ -84,7 +82,10 @@ def _grid(text: PaddedText, keys: list[tuple[bytes, bytes, bytes]]) -> CellGrid 
 def _values(column: GridColumn) -> Sequence[Any]:
     """Raises ValueError or RecursionError unless each cell is one value, other than an object."""
     if forms := column.number_forms:
-        return JsonNumbers(column, forms)
+        flags = {int: forms.has_integers, float: forms.has_floats}
+        return JsonScalars(column, {each for each, is_there in flags.items() if is_there})
+    if column.are_short_strings():
+        return JsonScalars(column, {str})
     texts = column.texts()
     joined = b",".join(texts)
     if b"{" not in joined and not has_long_number(joined):
