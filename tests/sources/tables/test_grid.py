@@ -109,11 +109,10 @@ def blocks_of(size, min_grid_rows):
 
 
 @pytest.mark.parametrize("awkward", [awkward_csv, awkward_json])
-@pytest.mark.parametrize("seeds", [range(120)])
-def test_both_paths_agree_on_awkward_tables(read, monkeypatch, awkward, seeds):
+def test_both_paths_agree_on_awkward_tables(read, monkeypatch, awkward):
     said = []
     monkeypatch.setattr(table, "warn", said.append)
-    for seed in seeds:
+    for seed in range(120):
         noise = random.Random(seed)
         name, lines = awkward(noise)
         content = noise.choice(["\n", "\r\n"]).join(lines) + noise.choice(["", "\n"])
