@@ -188,3 +188,18 @@ def test_ordinary_json_lines_are_read_by_row_only_in_the_first_and_last_block(re
     found = read("t.jsonl", "".join(f"{json.dumps(row)}\n" for row in ordinary_rows()))
     assert by_row == {*range(1, 41), *range(281, 301)}
     assert found.column("score") == [[row["score"]] for row in ordinary_rows()]
+
+
+@pytest.mark.parametrize("usual", ["7", "1.250", "0.5"])
+@pytest.mark.parametrize("late", ["2.25", "1e-3"])
+def test_a_late_float_decides_how_its_column_is_read(read, usual, late):
+    cells = [*[usual] * 100, late, *[usual] * 100]
+    with blocks_of(100, 1):
+        found = read("t.csv", "\n".join(["x", *cells]))
+    assert found.column("x") == [[np.float32(cell)] for cell in cells]
+
+
+def test_a_key_that_is_repeated_in_every_line_of_a_block_is_refused(read):
+    lines = '{"a":1,"b":2}\n' * 10 + '{"a":1,"a":2}\n' * 20
+    with blocks_of(130, 1), pytest.raises(TfrtoolError, match=r"line 11.*'a' appears twice"):
+        read("t.jsonl", lines)
