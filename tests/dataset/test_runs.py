@@ -1,6 +1,7 @@
 """Records reach the parser inside their blocks, and parsed rows are batched by columns."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -122,3 +123,34 @@ def test_unbatched_numbers_outlive_a_buffer_that_a_map_uses_again():
     buffer = np.zeros(2, np.int64)
     pairs = Dataset.range(3).map(lambda n: buffer.fill(n) or buffer)
     assert next(iter(pairs.unbatch().batch(6))).tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_full_shuffle_that_is_read_ahead_gives_the_batches_before_damage(files, workdir):
+    order = one_by_one(TFRecordDataset("t0").shuffle("all", 1))
+    data = bytearray((workdir / "t0").read_bytes())
+    places = [tfrtool.RecordFile("t0").place(n).offset for n in range(SIZES[0])]
+    data[places[order[200]] + 13] ^= 1
+    (workdir / "spoilt").write_bytes(data)
+    sizes = np.diff([*places, len(data)])
+    lines = (f"{place} {size}\n" for place, size in zip(places, sizes, strict=True))
+    (workdir / "spoilt.idx").write_text("".join(lines))  # or finding the offsets would meet it
+    seen = []
+    with pytest.raises(tfrtool.DataLossError, match=f"record {order[200]} "):
+        seen.extend(TFRecordDataset("spoilt").shuffle("all", 1).batch(64).parse(SCHEMA))
+    assert numbers_of(seen) == order[:192]
+
+
+def test_a_shuffle_lets_go_of_blocks_that_are_mostly_drawn(workdir, monkeypatch):
+    monkeypatch.setattr("tfrtool.records.stream.CHUNK_SIZE", 100_000)
+    monkeypatch.setattr("tfrtool.dataset.shuffle_queue._MOST_PINNED_BYTES", 200_000)
+    tfrtool.write_records("t", [bytes(1000)] * 8000)
+    batches = TFRecordDataset("t").shuffle(1000, 1).batch(50)
+    next(iter(batches))  # so that imports are not counted
+    tracemalloc.start()
+    try:
+        assert sum(map(len, batches)) == 8000
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # The buffer holds 1 MB. Keeping each block until its last record left would take over 5 MB.
+    assert peak < 3_000_000

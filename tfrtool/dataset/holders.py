@@ -1,5 +1,6 @@
 """What the elements of a Run can lie in, and how a Run becomes a batch."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class InBatch(Holder):
     def __init__(self, batch: Any) -> None:
         self.batch = batch
 
+    @cached_property
+    def layout(self) -> Any:
+        return stacking.layout_of(self.batch)
+
     def element(self, row: int) -> Any:
         return stacking.row_of(self.batch, row)
 
@@ -56,7 +61,7 @@ def stacked(run: Run) -> Any:
     types = set(map(type, values))
     if types <= {bytes, InBlock}:
         return RecordBatch(run, [each for each in values if type(each) is InBlock])
-    if types == {InBatch}:
+    if types == {InBatch} and all(each.layout == values[0].layout for each in values):
         batches, rows = [each.batch for each in values], np.frombuffer(run.rows, np.int64)
         return stacking.gather(batches, np.frombuffer(which, np.int64), rows)
     return stacking.stack(run.elements())

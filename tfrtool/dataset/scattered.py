@@ -27,14 +27,16 @@ class ScatteredRecords(RecordFile):
 
     def items(self, numbers: "array[int]") -> Sequence[Item]:
         """The records with these numbers, in this order."""
+        return self.run(numbers) or list(zip(self.read(numbers), repeat(self), numbers))
+
+    def run(self, numbers: "array[int]") -> Run | None:
+        """The records in one block. None if they are few, large or remote, or anything is wrong."""
         if self._is_local and len(numbers) >= _FEWEST_IN_A_BLOCK:
             with suppress(TfrtoolError):  # `read` meets it again, and names the record if it can
-                if run := self._run(numbers):
-                    return run
-        return list(zip(self.read(numbers), repeat(self), numbers))
+                return self._read_block(numbers)
+        return None
 
-    def _run(self, numbers: "array[int]") -> Run | None:
-        """None if the records are large, or are not intact and where they were."""
+    def _read_block(self, numbers: "array[int]") -> Run | None:
         ascending, rows = np.unique(numbers, return_inverse=True)
         parts, sizes, room = [], [], _MOST_BLOCK_BYTES
         for file, (start, end) in enumerate(

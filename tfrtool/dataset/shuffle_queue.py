@@ -52,8 +52,9 @@ class ShuffleQueue:
             for at, holder in holders.items():
                 if counts[at] < _FEW * holder.pinned_records and holder is not self._latest:
                     is_freed[at], pinned = True, pinned - holder.pinned_bytes
+            waiting, _, rows = self._items.columns()
             for index in np.flatnonzero(is_freed[which]).tolist():
-                self._items.values[index] = self._items[index][0]
+                waiting[index] = waiting[index].element(rows[index])
         return pinned
 
     def replace_all(self, items: list[Item]) -> None:

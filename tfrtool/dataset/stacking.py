@@ -74,17 +74,18 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
 
 
 def gather(batches: list[Any], which: Array, rows: Array) -> Any:
-    """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns."""
+    """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns.
 
-    def gather_leaf(columns: list[Any]) -> Array | Ragged:
-        first = columns[0]
-        forms = {(type(each), each.dtype, each.shape[1:]) for each in columns}
-        if len(forms) > 1 or type(first) is not np.ndarray or not _is_contiguous(columns):
+    The batches must have the same `layout_of`.
+    """
+
+    def gather_leaf(*columns: Any) -> Array | Ragged:
+        if not _is_plain(first := columns[0]):
             pairs = zip(which.tolist(), rows.tolist(), strict=True)
             return _stack_values([columns[number][row] for number, row in pairs])
         result = np.empty((len(rows), *first.shape[1:]), first.dtype)
         if first.dtype != BYTES:
-            kernel.gather(columns, which, rows, result)
+            kernel.gather(list(columns), which, rows, result)
             return result
         for column, (places, own_rows) in zip(columns, parts(), strict=True):
             result[places] = column[own_rows]
@@ -98,11 +99,16 @@ def gather(batches: list[Any], which: Array, rows: Array) -> Any:
         places = [np.flatnonzero(which == number) for number in range(len(batches))]
         return [(each, rows[each]) for each in places]
 
-    return map_leaves(gather_leaf, _transposed(batches))
+    return map_leaves(gather_leaf, *batches)
 
 
-def _is_contiguous(arrays: list[Array]) -> bool:
-    return all(each.flags.c_contiguous for each in arrays)
+def layout_of(batch: Any) -> Any:
+    """What is equal for two batches whose rows lie alike in memory."""
+    return map_leaves(lambda leaf: _is_plain(leaf) and (leaf.dtype, leaf.shape[1:]), batch)
+
+
+def _is_plain(column: Any) -> bool:
+    return type(column) is np.ndarray and column.flags.c_contiguous
 
 
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:

@@ -28,7 +28,7 @@ from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 
-# Single records are parsed in groups, of as many as the consumer asks for within these limits.
+# Single records are parsed in groups, within these limits.
 _MOST_GROUP_RECORDS = 4096
 _MOST_GROUP_BYTES = 2 << 20
 
@@ -121,13 +121,15 @@ class _ParseCursor(ParallelCursor):
     def __init__(self, input: Cursor, work: Work, threads: int, most: int) -> None:
         super().__init__(input, work, threads)
         self._most = most
+        self._is_in_bulk = False  # whether the consumer has ever asked for more than one
         self._record_bytes = 0  # the size of a record; 0 unless the last group was of records
 
     def group_size(self, count: int) -> int:
         if not self._record_bytes:
             return 1
-        most = min(_MOST_GROUP_BYTES // self._record_bytes, self._most)
-        return max(min(count, most), MOST_IN_A_TASK)
+        self._is_in_bulk |= count > 1
+        most = min(_MOST_GROUP_BYTES // self._record_bytes, self._most) if self._is_in_bulk else 0
+        return max(most, MOST_IN_A_TASK)
 
     def note_group(self, items: Sequence[Item], results: Sequence[Item]) -> None:
         values = Run.of(items).distinct_values()

@@ -5,16 +5,18 @@ draws depend only on the seeds and their own number, so a saved state needs no c
 Resuming replays the draws to learn which input positions were in the queue, and reads those.
 """
 
+import os
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import field
 from functools import cached_property
 from itertools import groupby
 
 from tfrtool import kernel
 from tfrtool.dataset.context import IteratorContext, Seeding
-from tfrtool.dataset.items import Item
+from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
 from tfrtool.dataset.scattered import ScatteredRecords
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
@@ -26,6 +28,8 @@ WHOLE_INPUT = 2**62  # a buffer size that any input fits in
 
 _MOST_AT_ONCE = 1 << 16
 _LEAST_CHECKPOINT_GAP = 64
+_READ_AHEAD_FROM = 64  # records asked of a full shuffle at once
+_READ_THREADS = 2
 
 
 class _ShuffleStep(Transformation):
@@ -153,6 +157,9 @@ class _ShuffleAllCursor(Cursor):
         self._pass, self._seeds = step.begin(context, state)
         self._order = array("q", kernel.int64_range(0, len(self._records)))
         self._settled = self._drawn = 0  # `_order` is shuffled as far as `_settled`
+        self._owner, self._last_take = os.getpid(), (0, 0)
+        self._pool = ThreadPoolExecutor(_READ_THREADS, thread_name_prefix="tfrtool")
+        self._ahead: dict[tuple[int, int], Future[Run | None]] = {}  # by start and count
         self.skip(state["step"] if state else 0)
 
     def _settle_up_to(self, end: int) -> int:
@@ -167,7 +174,10 @@ class _ShuffleAllCursor(Cursor):
 
     def take(self, count: int) -> Sequence[Item]:
         self._context.check_cancelled()
-        numbers = self._order[self._drawn : self._settle_up_to(self._drawn + count)]
+        if count >= _READ_AHEAD_FROM and (run := self._take_ahead(count)):
+            self._drawn += len(run)
+            return run
+        numbers = self._numbers(self._drawn, count)
         try:
             items = self._records.items(numbers)
         except DataError:
@@ -177,6 +187,23 @@ class _ShuffleAllCursor(Cursor):
         self._drawn += len(numbers)
         return items
 
+    def _numbers(self, start: int, count: int) -> "array[int]":
+        return self._order[start : self._settle_up_to(start + count)]
+
+    def _take_ahead(self, count: int) -> Run | None:
+        """The next run, if a thread has read it. Threads begin on those that should follow it."""
+        if os.getpid() != self._owner:
+            return None
+        wanted = [(self._drawn + number * count, count) for number in range(_READ_THREADS + 1)]
+        if wanted[0] not in self._ahead and self._last_take != (self._drawn - count, count):
+            self._last_take = wanted[0]  # only a consumer that keeps its pace is read ahead of
+            return None
+        self._ahead = {
+            key: self._ahead.get(key) or self._pool.submit(self._records.run, self._numbers(*key))
+            for key in wanted
+        }
+        return self._ahead.pop(wanted[0]).result()
+
     def skip(self, count: int) -> int:
         start, self._drawn = self._drawn, self._settle_up_to(self._drawn + count)
         return self._drawn - start
@@ -185,4 +212,6 @@ class _ShuffleAllCursor(Cursor):
         return {"pass": self._pass, "step": self._drawn}
 
     def close(self) -> None:
-        self._order, self._settled, self._drawn = array("q"), 0, 0
+        if os.getpid() == self._owner:  # in a forked child, the pool's locks may be held for ever
+            self._pool.shutdown(cancel_futures=True)
+        self._order, self._settled, self._drawn, self._ahead = array("q"), 0, 0, {}
