@@ -1,5 +1,6 @@
 """What the elements of a Run can lie in, and how a Run becomes a batch."""
 
+from array import array
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,9 @@ class InBlock(Holder):
 
     def element(self, row: int) -> bytes:
         return self.data[self.bounds[row] + HEADER_SIZE : self.bounds[row + 1] - FOOTER_SIZE]
+
+    def elements(self, rows: "array[int]") -> list[bytes]:
+        return kernel.payloads([self] * len(rows), rows)
 
 
 class InBatch(Holder):

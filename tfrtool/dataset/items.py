@@ -58,6 +58,9 @@ class Holder:
     def element(self, row: int) -> Any:
         raise NotImplementedError
 
+    def elements(self, rows: "array[int]") -> list[Any]:
+        return list(map(self.element, rows))
+
 
 class Run(Sequence[Item]):
     """Items as three columns. Where a value is a Holder, the element is that row of it."""
@@ -83,6 +86,8 @@ class Run(Sequence[Item]):
         return kernel.distinct(self.values)[0]
 
     def elements(self) -> list[Any]:
+        if len(values := self.distinct_values()) == 1 and isinstance(values[0], Holder):
+            return values[0].elements(self.rows)
         return list(map(_element, self.values, self.rows))
 
     def origin(self) -> BatchOrigin:
@@ -111,7 +116,7 @@ class Run(Sequence[Item]):
         return _element(self.values[index], row), self.origins[index], row
 
     def __iter__(self) -> Iterator[Item]:
-        return zip(map(_element, self.values, self.rows), self.origins, self.rows, strict=True)
+        return zip(self.elements(), self.origins, self.rows, strict=True)
 
 
 def _element(value: Any, row: int) -> Any:
