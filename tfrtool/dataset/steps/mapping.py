@@ -108,8 +108,8 @@ class ParallelCursor(InputCursor):
         """How many items to give a thread at once, when the consumer asks for `count`."""
         return min(max(count // self._threads, 1), MOST_IN_A_TASK)
 
-    def note_group(self, items: Sequence[Item], results: Sequence[Item]) -> None:
-        """Learn from a group that is done. It is called on that group's thread."""
+    def note_group(self, items: Sequence[Item]) -> None:
+        """See a group before a thread gets it."""
 
     def _submit(self, count: int) -> None:
         while not self._input_ended and len(self._pending) <= self._threads:
@@ -122,12 +122,12 @@ class ParallelCursor(InputCursor):
             except Exception as failure:
                 error = failure
             self._input_ended = missing > 0
-            outcome = self._pool.submit(self._work_on_group, joined(parts), error)
+            self.note_group(items := joined(parts))
+            outcome = self._pool.submit(self._work_on_group, items, error)
             self._pending.append((before, outcome))
 
     def _work_on_group(self, items: Sequence[Item], input_error: Exception | None) -> Outcome:
         results, error = self._work(items) if items else ([], None)
-        self.note_group(items, results)
         return results, error or input_error
 
     def take(self, count: int) -> Sequence[Item]:

@@ -23,6 +23,7 @@ from tfrtool.dataset.steps.mapping import (
 )
 from tfrtool.dataset.structure import TensorSpec, digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
+from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
@@ -88,9 +89,8 @@ class _Parsing:
         payloads = BlockRows(run.values, run.rows)
         if self.parser.padding:  # a batch is padded, but a single record is not
             return Run(self.parser.rows(payloads), run.origins, run.rows)
-        return Run.inside(
-            InBatch(self.parser.batch(payloads, memory=self.memory)), run.origin(), len(run)
-        )
+        batch = self.parser.batch(payloads, memory=self.memory)
+        return Run.inside(InBatch(batch), run.origin(), len(run))
 
     def item(self, item: Item) -> Item:
         value, origin, row = item
@@ -131,13 +131,14 @@ class _ParseCursor(ParallelCursor):
         most = min(_MOST_GROUP_BYTES // self._record_bytes, self._most) if self._is_in_bulk else 0
         return max(most, MOST_IN_A_TASK)
 
-    def note_group(self, items: Sequence[Item], results: Sequence[Item]) -> None:
+    def note_group(self, items: Sequence[Item]) -> None:
         values = Run.of(items).distinct_values()
-        if not results or not are_records(values):
-            self._record_bytes = 0
-            return
-        stored = max(
-            each.pinned_bytes // each.pinned_records if type(each) is InBlock else len(each)
-            for each in values
-        )
-        self._record_bytes = stored + 1
+        sizes = map(_record_size, values) if are_records(values) else ()
+        self._record_bytes = max(sizes, default=0)
+
+
+def _record_size(value: bytes | InBlock) -> int:
+    """The size of a record's frame, or the average in its block."""
+    if isinstance(value, bytes):
+        return len(value) + FRAME_OVERHEAD
+    return value.pinned_bytes // value.pinned_records
