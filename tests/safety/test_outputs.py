@@ -186,3 +186,10 @@ def test_slicing_a_huge_record_holds_two_copies_at_most(script, output):
     idle, busy = (1024 * int(peak) for peak in peaks.split())
     assert busy - idle < 2.3 * size
     assert tfrtool.diff("huge", output).ok
+
+
+@pytest.mark.parametrize("write", [tfrtool.export, tfrtool.slice_records])
+def test_a_schema_file_is_an_input_too(write):
+    tfrtool.Schema.load("n:int64").save("schema.json")
+    with pytest.raises(tfrtool.UsageError, match="both an input and the output"):
+        write("in", "schema.json", schema="schema.json", force=True)

@@ -132,3 +132,33 @@ def test_resume_finishes_a_commit_from_any_rename(run, signalled, renames, force
     assert "--resume" in signalled("SIGTERM", renames, "create", *arguments).stderr.read()
     assert run("create", *arguments, "--resume", "--json").json["resumed_shards"] == 4
     assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == whole
+
+
+def build_part(part, **flags):
+    return tfrtool.create("images", "out/x@4", size=4, part=part, **flags)
+
+
+def test_parts_of_different_builds_are_not_joined():
+    build_part("0/2")
+    with pytest.raises(tfrtool.UsageError, match=r"another part built out/x-00000.* other labels"):
+        build_part("1/2", seed=5)
+    with pytest.warns(tfrtool.TfrtoolWarning, match="those shards were removed"):
+        build_part("1/2", seed=5, force=True)
+    assert not tfrtool.validate("out")
+    build_part("0/2", seed=5)
+    assert len(set(tfrtool.read_records("out"))) == 15
+    assert list(Path("out").glob(".*")) == []
+
+
+def test_a_part_that_replaces_half_of_a_complete_set_says_so():
+    build_part(None)
+    with pytest.warns(tfrtool.TfrtoolWarning, match=r"earlier runs as they were: out/x-00002"):
+        build_part("0/2", seed=5, force=True)
+
+
+@pytest.mark.parametrize("command", [("create", "images"), ("repack", "a", "-o")])
+def test_old_splits_in_another_form_are_named(run, command):
+    run(*command, *SPLITS)
+    error = run(*command, "out/{split}@2.tfrecord.gz", "--split", "train=0.8,val=0.2").err
+    for name in ("train", "test"):
+        assert f"{name!r} was not replaced with the others: out/{name}.tfrecord." in error

@@ -150,3 +150,19 @@ def test_a_closed_standard_stream_matters_only_if_it_is_used(executable, command
     assert (done.returncode, done.stderr.count("\n")) == (code, bool(message))
     assert message in done.stderr
     assert [path.read_bytes() for path in Path().glob("out")] == [framed(b"a")] * (code == 0)
+
+
+def test_a_writer_that_a_worker_never_closes_gets_a_warning(script):
+    printed = script("""
+        import multiprocessing, warnings
+        def work():
+            global writer
+            warnings.showwarning = lambda message, *_: print(message)
+            writer = tfrtool.RecordWriter("out")
+            writer.write(b"a")
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+    """)
+    assert printed.startswith("out was not written: its RecordWriter was never closed")
+    assert os.listdir() == []

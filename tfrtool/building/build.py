@@ -13,6 +13,7 @@ from tfrtool.building.plan import Plan
 from tfrtool.building.result import Created, CreatedFile
 from tfrtool.building.shard import Receipt, ShardTask
 from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.packing.old_splits import warn_of_old_splits
 from tfrtool.parallel import run_in_order
 from tfrtool.records.output import Output, commit_together
 from tfrtool.records.shards import shard_bounds, shard_range
@@ -61,7 +62,11 @@ class Build:
         }
         last = list(counts)[-1]
         self._last_staged = next((each.staged for each in last.renames(counts[last])[-1:]), None)
-        commit_together(self.destination.path, counts)
+        to = self.destination
+        replaced = commit_together(to.path, counts)
+        if names := [split for split in self.outputs if split]:
+            written = [path for output, n in counts.items() for path in output.final_paths(n)]
+            warn_of_old_splits(to.path, names, written, to.inputs, bool(replaced))
         return [
             CreatedFile(path, split, receipt.records, receipt.size)
             for split, output in self.outputs.items()

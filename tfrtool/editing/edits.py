@@ -200,10 +200,10 @@ class _Editor:
         """
         relabelled = [each.feature for each in self._edits.relabellings]
         kept = [name for name in relabelled if self._edits.by_content.keeps(name)]
-        features = columns.features
+        features, named = columns.features, self._edits.by_content.keep
         texts = [name for name in features if Kind.BYTES in features[name].stored_kinds]
         for label, text in find_class_names([*features, *kept], texts).items():
-            if label in kept and text not in (*relabelled, *self._edits.renames):
+            if label in kept and text not in (*relabelled, *self._edits.renames, *named):
                 edited[features.pop(text).rows] = True
                 self.report.stale_names[label] = text
 

@@ -12,8 +12,6 @@ try:
 except ImportError:  # it is a dependency only where it has wheels
     pic_scale = None
 
-RESIZER_VERSION = getattr(pic_scale, "__version__", None)
-
 # Decoding a JPEG at 1/2, 1/4 or 1/8 of its size aliases. To hide that, the filter must shrink it
 # further by this factor. A larger reduction leaves less noise, so it needs a smaller margin.
 _MARGINS = {8: 2.9, 4: 3.3, 2: 4.0}

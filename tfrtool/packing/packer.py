@@ -17,7 +17,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -26,6 +26,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.packing.cutting import ShardPlanner
+from tfrtool.packing.old_splits import warn_of_old_splits
 from tfrtool.packing.routing import Router, fault_in_splits
 from tfrtool.packing.runs import SortedRun
 from tfrtool.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
@@ -36,11 +37,10 @@ from tfrtool.records.output import Output, claiming, commit_together
 from tfrtool.records.replacing import refuse_terminal
 from tfrtool.records.scan import stoppable
 from tfrtool.records.scratch import Scratch, write_part
-from tfrtool.records.split_names import USUAL_SPLITS, common_folder
+from tfrtool.records.split_names import common_folder
 from tfrtool.records.writer import WrittenFile, written_files
 from tfrtool.sizes import parse_size
 from tfrtool.storage import PathArg
-from tfrtool.text import listed
 
 R = TypeVar("R")
 
@@ -96,10 +96,11 @@ class Packer:
             raise UsageError(f"--memory is only {self._memory:,} bytes", hint="Give a unit: 512MB.")
         self._shard_size = None if shard_size is None else parse_size(shard_size)
         self._compression = choose_compression(self._template, compression)
+        self._inputs = tuple(inputs)
         self._new_output = partial(
             Output,
             force=force,
-            inputs=tuple(inputs),
+            inputs=self._inputs,
             sharded=True if self._shard_size else None,
             holds_records=True,
         )
@@ -145,23 +146,16 @@ class Packer:
         )
         self._scratch.discard()
         parts = {self._outputs[name]: len(counts[name]) for name in counts}
-        if commit_together(self._template, parts) and len(counts) > 1:
-            self._warn_of_old_splits()
+        replaced = commit_together(self._template, parts)
         files = {name: written_files(self._outputs[name], counts[name]) for name in counts}
         splits = {name: each for name, each in files.items() if name != NO_SPLIT}
+        if splits:
+            written = [file.path for each in files.values() for file in each]
+            warn_of_old_splits(self._template, splits, written, self._inputs, bool(replaced))
         for name in splits:
             if not sum(counts[name]):
                 warn(f"the split {name!r} got no records")
         return Written([file for each in files.values() for file in each], splits)
-
-    def _warn_of_old_splits(self) -> None:
-        for name in USUAL_SPLITS:
-            with suppress(UsageError):  # that path is a folder or an input
-                if name not in self._outputs and (left := self._output_of(name).existing()):
-                    warn(
-                        f"the split {name!r} was not replaced with the others: {listed(left, 1)}. "
-                        "If it came from the same records, it may now share some with them."
-                    )
 
     def _write_shards(self, progress: Progress | None) -> dict[str, list[int]]:
         """Plan and write the shards, and return their record counts by split."""

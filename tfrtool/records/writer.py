@@ -1,6 +1,7 @@
 """The one writer: payloads to a file, a shard set or a stream."""
 
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -163,6 +164,9 @@ class RecordWriter:
         self._if_forgotten = weakref.finalize(
             self, _discard_unclosed, self._output, self._open, self._owner
         )
+        # A multiprocessing worker exits without running Python's finalizers, but runs these.
+        if workers := sys.modules.get("multiprocessing.util"):
+            workers.Finalize(self, self._if_forgotten, exitpriority=0)
 
     def write(self, payload: bytes) -> None:
         """Add one record."""

@@ -134,3 +134,8 @@ def _errors_prefixed(where: str) -> Iterator[None]:
 def load_schema(schema: SchemaArg | None) -> Schema | None:
     """The schema that was given, or None when one is to be inferred."""
     return None if schema is None or schema == AUTO else Schema.load(schema)
+
+
+def schema_file(schema: SchemaArg | None) -> list[str]:
+    """The path that `schema` may be, if any, for an output to keep clear of."""
+    return [os.fspath(schema)] if isinstance(schema, str | os.PathLike) else []

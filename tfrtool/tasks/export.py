@@ -10,7 +10,7 @@ from tfrtool.formats.target import Target
 from tfrtool.formats.writer import Screen
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
-from tfrtool.schema.schema import SchemaArg, load_schema
+from tfrtool.schema.schema import SchemaArg, load_schema, schema_file
 from tfrtool.selection.ranges import SelectionCounts, read_range
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 
@@ -65,7 +65,7 @@ def export(
         return Exported(folder, "images", *counts)
     if output is None:
         raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
-    target = Target(output, format, force, inputs.paths, verbatim, _screen)
+    target = Target(output, format, force, [*inputs.paths, *schema_file(schema)], verbatim, _screen)
     again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         is_stream = inputs.total_size() is None

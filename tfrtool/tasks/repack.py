@@ -246,5 +246,6 @@ def _warn_of_class_names(report: EditReport) -> None:
             f"the output has {counted(len(conflicts), 'label')} with two names: "
             f"{feature!r} {value} is {first.quoted} in {first.place.path}, "
             f"but {second.quoted} in {second.place.path}. "
-            "Build the sets from one list of classes, or renumber one with --relabel."
+            "Build the sets from one list of classes. Or first renumber one of them by itself, "
+            "with --relabel FILE and a --rename NAME=NAME that keeps its names."
         )

@@ -21,7 +21,7 @@ from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.writer import WrittenFile, command_writer
-from tfrtool.schema.schema import SchemaArg
+from tfrtool.schema.schema import SchemaArg, schema_file
 from tfrtool.selection.batches import ArrayBatch
 from tfrtool.selection.names import Names
 from tfrtool.selection.ranges import SelectionCounts
@@ -83,7 +83,9 @@ def slice_records(
     target = None
     if format or extension_of(path) in (*BY_EXTENSION, *_FOREIGN_EXTENSIONS):
         _refuse({"--compression": compression, "--shard-size": shard_size}, "records")
-        target = Target(path, format, force, inputs.paths, verbatim, _screen)
+        target = Target(
+            path, format, force, [*inputs.paths, *schema_file(schema)], verbatim, _screen
+        )
     else:
         _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
 

@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from contextlib import closing, nullcontext
 from dataclasses import replace
-from os import PathLike, fspath
+from os import fspath
 
 from tfrtool import storage
 from tfrtool.checks.dataset import combine_files
@@ -17,7 +17,7 @@ from tfrtool.records.losses import holding_warnings
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import read_blocks
 from tfrtool.records.scan import scan_files
-from tfrtool.schema.schema import AUTO, Schema, SchemaArg
+from tfrtool.schema.schema import AUTO, Schema, SchemaArg, schema_file
 from tfrtool.stats.inference import resolve_schema
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 
@@ -59,7 +59,7 @@ def validate(
     loaded = None if schema is None else _load_or_infer(schema, inputs)
     image_jobs = 1 if executor else max(1, worker_count(jobs) // max(1, len(inputs.paths)))
     checks = FileChecks(loaded, images, max_pixels, image_jobs, max_places, listed is not None)
-    read = [fspath(p) for p in (*inputs.paths, schema, manifest) if isinstance(p, str | PathLike)]
+    read = [*inputs.paths, *schema_file(schema), *([fspath(manifest)] if manifest else [])]
     with nullcontext() if junit is None else write_file(junit, force=force, inputs=read) as xml:
         scan = scan_files(
             inputs, checks.check_file, jobs=jobs, executor=executor, progress=progress

@@ -91,7 +91,8 @@ def test_the_parts_together_equal_one_run():
         create("parts/{split}@5.gz", split="a=0.5,b=0.5", part=f"{part}/3")
     with pytest.raises(UsageError, match="already exist"):
         create("parts/{split}@5.gz", split="a=0.5,b=0.5", part=(1, 3))
-    create("parts/{split}@5.gz", split="a=0.5,b=0.5", part=(1, 3), force=True)
+    with pytest.warns(tfrtool.TfrtoolWarning, match="left the shards of earlier runs"):
+        create("parts/{split}@5.gz", split="a=0.5,b=0.5", part=(1, 3), force=True)
     assert contents("parts") == contents("whole")
 
 

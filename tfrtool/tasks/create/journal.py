@@ -89,6 +89,10 @@ class Journal:
         # The token is part of each hidden file's name, so different builds never share one.
         self._state["token"] = _digest(_output_id(destination) + json.dumps(self._state), 12)
 
+    def build_id(self) -> str:
+        """What the parts of one build share: everything that decides which record goes where."""
+        return _digest(json.dumps([self._state["inputs"], self._state["flags"]]), 12)
+
     def token(self, split: str | None) -> str:
         return _token(self._state, split)
 

@@ -1,6 +1,5 @@
 """`create`: settle the arguments, then list the images, plan, build and commit."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
@@ -9,6 +8,7 @@ from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination, parse_part
 from tfrtool.building.maker import RecordMaker
+from tfrtool.building.parts import joining_parts
 from tfrtool.building.plan import Plan, estimate, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
@@ -16,6 +16,7 @@ from tfrtool.images.recipe import Colour, SizeArg
 from tfrtool.packing.splits import SplitArg, check_template, parse_split
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import choose_compression
+from tfrtool.records.inputs import as_names
 from tfrtool.records.output import claiming
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sizes import parse_size
@@ -89,8 +90,8 @@ def create(
         labels, output = None, labels
     if output is None:
         raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
-    source, output = os.fspath(source), os.fspath(output)
-    labels, classes = (None if path is None else os.fspath(path) for path in (labels, classes))
+    source, output = as_names([source, output])
+    labels, classes = (None if path is None else as_names(path)[0] for path in (labels, classes))
     check_choice("--on-error choice", on_error, ("raise", "skip"))
     worker_count(jobs)
     if split is not None and split_by is not None:
@@ -180,5 +181,6 @@ def _build(
         stack.enter_context(journal.clearing_up(build))
         build.write_shards(listing.origin)
         class_file.write()
-        files = build.commit()
+        with joining_parts(to, list(outputs.values()), journal.build_id()):
+            files = build.commit()
     return build.report(files)
