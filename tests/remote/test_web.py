@@ -136,6 +136,14 @@ def test_credentials_follow_a_redirect_only_within_the_host(site, other_site, ur
         tfrtool.count_records(f"{site.url}/round")
 
 
+def test_a_schemas_form_comes_from_its_name_without_the_query(site):
+    site.files["/s.toml"] = b'[features]\nn = "int64"\n'
+    key = {"https": {"headers": {"X-Key": "opens-the-door"}}}
+    schema = tfrtool.Schema.load(f"{site.url}/s.toml?dl=1", storage_options=key)
+    assert schema == tfrtool.Schema.load("n:int64")
+    assert {headers["X-Key"] for headers in site.headers} == {"opens-the-door"}
+
+
 def test_query_is_no_part_of_the_name_and_refused_probes_are_harmless(site, workdir):
     site.files.update({"/t-00000-of-00002": DATA, "/t-00001-of-00002": DATA, "/r.csv": b"n\n7\n"})
     asked = set()

@@ -61,13 +61,14 @@ def combine_files(
     set_of = {path: name for name, paths in inputs.sets for path in paths}
     datasets: dict[str | None, _Dataset] = defaultdict(lambda: _Dataset(checks))
     findings, checked, entries, first = Findings(checks.max_places), [], [], 0
+    sizes = {path: storage.size_of(path) for path in inputs.paths}
     class_names = ClassNames()  # of all the sets, since train and test must agree
     for result in results:
         class_names.merge(result.value.class_names, first)
         findings.merge(result.value.of_framing, first)
         datasets[set_of.get(result.path)].add(result, first)
         first += result.value.numbered
-        size = storage.size_of(result.path) or result.stored_size
+        size = sizes[result.path] or result.stored_size
         checked.append(result.file._replace(bytes=size))
         entries.append(ManifestEntry(result.path, result.records, size, result.value.sha256))
     for dataset in datasets.values():
@@ -77,7 +78,7 @@ def combine_files(
         findings.add_one("missing_shard", "no such file", Place(path))
     for path, reason in () if manifest is None else manifest_differences(manifest, entries):
         findings.add_one("manifest", reason, Place(path))
-    check_folders(findings, inputs, checked)
+    check_folders(findings, inputs, [file for file in checked if sizes[file.path] is not None])
     total = sum(file.records for file in checked)
     if expected not in (None, total):
         findings.add_one("record_count", f"found {counted(total, 'record')}, not {expected:,}")

@@ -18,11 +18,11 @@ _FILES_OPENED_PER_FOLDER = 3  # to find records under odd names, without opening
 
 
 def check_folders(findings: Findings, inputs: Inputs, checked: Sequence[InputFile]) -> None:
+    """Check the folders of these files, none of which is a stream."""
     by_folder: dict[str, dict[str, InputFile]] = defaultdict(dict)
     for file in checked:
-        if storage.size_of(file.path) is not None:
-            folder, name = storage.split(file.path)
-            by_folder[folder][name] = file
+        folder, name = storage.split(file.path)
+        by_folder[folder][name] = file
     named = {_identity(folder): folder for folder in inputs.folders}
     for folder, files in by_folder.items():
         is_whole = _identity(folder) in named

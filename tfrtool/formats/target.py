@@ -53,7 +53,7 @@ class Target:
     ) -> None:
         self.path = os.fspath(path)
         self.format = _choose_format(self.path, format)
-        name, self._is_gzip = self.format.name, self.path.lower().endswith(".gz")
+        name, self._is_gzip = self.format.name, storage.has_extension(self.path, ".gz")
         if self.format.is_binary:
             refuse_terminal(self.path)
         if self._is_gzip and (self.format.is_binary or name == "table"):

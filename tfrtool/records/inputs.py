@@ -184,7 +184,7 @@ def _match_glob(name: str) -> list[str]:
         if found := storage.glob(name):
             return found
         raise MissingFileError(f"no file matches {name}", hint="Check the pattern.")
-    if name.lower().endswith((".csv", ".jsonl", ".parquet", ".png", ".html")):
+    if storage.has_extension(name, ".csv", ".jsonl", ".parquet", ".png", ".html"):
         raise MissingFileError(
             f"{name}: no such file", hint="If it is an output, put -o before it."
         )

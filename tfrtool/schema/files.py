@@ -21,11 +21,11 @@ def read_schema_file(path: str) -> Any:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SchemaError(f"line {line} is not UTF-8", hint="Save the file as UTF-8.") from None
-    if path.lower().endswith((".pbtxt", ".textproto", ".txtpb")):
+    if storage.has_extension(path, ".pbtxt", ".textproto", ".txtpb"):
         from tfrtool.schema.tfdv import translate_tfdv
 
         return translate_tfdv(text)
-    return _parse_toml(text) if path.lower().endswith(".toml") else parse_schema_json(text)
+    return _parse_toml(text) if storage.has_extension(path, ".toml") else parse_schema_json(text)
 
 
 def parse_schema_json(text: str) -> Any:

@@ -33,7 +33,10 @@ class Schema:
     ignored: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
-    def load(cls, source: "SchemaArg") -> "Schema":
+    @storage.takes_options
+    def load(
+        cls, source: "SchemaArg", *, storage_options: storage.StorageOptions | None = None
+    ) -> "Schema":
         """Read an inline string, a `.json` or `.toml` file, or a dict of the files' structure.
 
         TFDV's `schema.pbtxt` and TFDS's `features.json` are read too. `not_applied` then lists
@@ -50,7 +53,7 @@ class Schema:
         if text.lstrip().startswith("{"):
             with _errors_prefixed("the schema"):
                 return cls._from_structure(parse_schema_json(text))
-        if text.lower().endswith((".json", ".toml", ".pbtxt")) or not isinstance(source, str):
+        if storage.has_extension(text, ".json", ".toml", ".pbtxt") or not isinstance(source, str):
             raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
         return cls._from_entries(parse_inline(text), ())
 
@@ -97,11 +100,18 @@ class Schema:
             if entries
         }
 
-    def save(self, path: PathArg, *, force: bool = False) -> None:
+    @storage.takes_options
+    def save(
+        self,
+        path: PathArg,
+        *,
+        force: bool = False,
+        storage_options: storage.StorageOptions | None = None,
+    ) -> None:
         """Write a `.toml` file, or JSON under any other name."""
         from tfrtool.records.output import write_file  # only here, to keep start-up quick
 
-        text = format_schema(self.to_dict(), toml=os.fspath(path).lower().endswith(".toml"))
+        text = format_schema(self.to_dict(), toml=storage.has_extension(os.fspath(path), ".toml"))
         with write_file(path, force=force) as stream:
             stream.write(text.encode())
 

@@ -137,7 +137,7 @@ def _count_each(inputs: Inputs, progress: Progress | None) -> dict[int, tuple[in
     """Map each file's position to its number of records and whether it has a fresh index."""
     known = {}
     for position, reader in enumerate(file_readers(inputs, progress)):
-        index = _index_of(reader.path, inputs)
+        index = _index_of(reader.stream.path, inputs)
         reader.records = len(index) - 1 if index else sum(map(len, reader.blocks()))
         known[position] = reader.records, bool(index)
     return known
@@ -157,7 +157,7 @@ def _read(
         for position, reader in enumerate(file_readers(inputs, progress)):
             count, has_index = known.get(position, (None, True))
             ahead = numbers.start - reader.first
-            index = _index_of(reader.path, inputs) if ahead > 0 and has_index else None
+            index = _index_of(reader.stream.path, inputs) if ahead > 0 and has_index else None
             count = len(index) - 1 if index else count
             if count is not None and count <= ahead:
                 counts.outside_range += count

@@ -20,21 +20,22 @@ def write(inputs: Inputs, options: IndexOptions) -> Indexed:
     """Write FILE.idx beside each file. None gets its name before all the files proved sound."""
     if options.output is not None:
         return _write_to(options.output, inputs, options)
-    for path in inputs.paths:
+    indexes = [storage.with_suffix(path, INDEX_SUFFIX) for path in inputs.paths]
+    for path, index in zip(inputs.paths, indexes, strict=True):
         if storage.size_of(path) is None:
             hint = "Name one with -o."
             raise UsageError("a stream has no place for an index beside it", hint=hint)
-        if storage.exists(path + INDEX_SUFFIX):
-            Output(path + INDEX_SUFFIX, force=options.force, sharded=False)
+        if storage.exists(index):
+            Output(index, force=options.force, sharded=False)
     folders = {storage.split(path)[0] for path in inputs.paths}
     with ExitStack() as stack:
         scratches = {folder: stack.enter_context(Scratch(folder)) for folder in folders}
         work = partial(_write_scratch, scratches)
         jobs, executor, progress = options.jobs, options.executor, options.progress
         results = list(scan_files(inputs, work, jobs=jobs, executor=executor, progress=progress))
-        for result in results:
-            storage.rename(result.value, result.path + INDEX_SUFFIX)
-    return _report(results, [path + INDEX_SUFFIX for path in inputs.paths])
+        for result, index in zip(results, indexes, strict=True):
+            storage.rename(result.value, index)
+    return _report(results, list(map(str, indexes)))
 
 
 def _write_to(output: str, inputs: Inputs, options: IndexOptions) -> Indexed:

@@ -11,6 +11,7 @@ from tfrtool.storage.options import takes_options as takes_options
 from tfrtool.storage.options import using_options as using_options
 from tfrtool.storage.pins import pinned as pinned
 from tfrtool.storage.pins import pinned_like as pinned_like
+from tfrtool.storage.urls import has_extension as has_extension
 from tfrtool.storage.urls import is_url as is_url
 from tfrtool.storage.urls import split_tail as split_tail
 from tfrtool.storage.urls import without_tail as without_tail

@@ -38,3 +38,8 @@ def split_tail(path: str) -> tuple[str, str]:
 
 def without_tail(path: str) -> str:
     return split_tail(path)[0]
+
+
+def has_extension(path: str, *extensions: str) -> bool:
+    """Whether the file's name ends in one of these, in any letter case."""
+    return without_tail(path).lower().endswith(extensions)

@@ -19,9 +19,7 @@ _EXPECTED = "COCO has lists of images, annotations and categories."
 
 
 def matches(source: LabelSource) -> bool:
-    return bool(_JSON_START.match(source.start)) or storage.without_tail(
-        source.path
-    ).lower().endswith(".json")
+    return bool(_JSON_START.match(source.start)) or storage.has_extension(source.path, ".json")
 
 
 def read(source: LabelSource) -> LabelledImages:

@@ -97,7 +97,7 @@ def open_arrays(path: str, regroup: Callable[[Members], Members] = dict) -> Iter
     `regroup` may join arrays that are the parts of one, before their lengths are compared.
     """
     with ExitStack() as stack:
-        if storage.without_tail(path).lower().endswith(".json"):
+        if storage.has_extension(path, ".json"):
             members = _read_json(path)
         else:
             with _reading(path):
