@@ -43,7 +43,7 @@ class _Marks:
         return [_Mark(path, range(int(m[1]), int(m[2])), m[3]) for path, m in found if m]
 
     def existing(self, shards: Sequence[int]) -> list[str]:
-        found = []
+        found: list[str] = []
         for finals in self._finals:
             paths = [finals[index] for index in shards]
             listed = storage.listed_among(paths)
