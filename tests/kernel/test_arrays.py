@@ -93,3 +93,11 @@ def test_a_feature_of_megabytes_is_scaled_across_its_records():
     assert np.array_equal(out.reshape(-1, 3), pixels.reshape(-1, 3) * scales[:3] + 1)
     for other in (b"n", b"absent"):
         assert not kernel.scale_feature(payloads, rows, other, scales, offsets, out)
+
+
+def test_objects_are_gathered_from_several_columns():
+    columns = (["a", "b"], np.array([b"c", b"d"], object))
+    assert kernel.gather_objects(columns, array("q", [1, 0]), array("q", [0, 1])) == [b"c", "b"]
+    for which, row in [(2, 0), (0, 2)]:
+        with pytest.raises(IndexError):
+            kernel.gather_objects(columns, array("q", [which]), array("q", [row]))

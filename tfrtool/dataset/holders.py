@@ -4,8 +4,6 @@ from array import array
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from tfrtool import kernel
 from tfrtool.dataset import stacking
 from tfrtool.dataset.items import Holder, Run
@@ -66,6 +64,5 @@ def stacked(run: Run) -> Any:
     if types <= {bytes, InBlock}:
         return RecordBatch(run, [each for each in values if type(each) is InBlock])
     if types == {InBatch} and all(each.layout == values[0].layout for each in values):
-        batches, rows = [each.batch for each in values], np.frombuffer(run.rows, np.int64)
-        return stacking.gather(batches, np.frombuffer(which, np.int64), rows)
+        return stacking.gather([each.batch for each in values], array("q", which), run.rows)
     return stacking.stack(run.elements())

@@ -1,8 +1,8 @@
 """Stacking elements into batches, with or without padding, and slicing batches into rows."""
 
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -12,7 +12,6 @@ from tfrtool import kernel
 from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
 from tfrtool.errors import DataError, DataLossError, StructureError
 from tfrtool.example.arrays import (
-    BYTES,
     Array,
     dtype_name,
     filled,
@@ -73,7 +72,7 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
     return Ragged.from_rows(values) if ragged else np.asarray(np.stack(values))
 
 
-def gather(batches: list[Any], which: Array, rows: Array) -> Any:
+def gather(batches: list[Any], which: "array[int]", rows: "array[int]") -> Any:
     """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns.
 
     The batches must have the same `layout_of`.
@@ -81,23 +80,10 @@ def gather(batches: list[Any], which: Array, rows: Array) -> Any:
 
     def gather_leaf(*columns: Any) -> Array | Ragged:
         if not _is_plain(first := columns[0]):
-            pairs = zip(which.tolist(), rows.tolist(), strict=True)
-            return _stack_values([columns[number][row] for number, row in pairs])
+            return _stack_values(kernel.gather_objects(columns, which, rows))
         result = np.empty((len(rows), *first.shape[1:]), first.dtype)
-        if first.dtype != BYTES:
-            kernel.gather(list(columns), which, rows, result)
-            return result
-        for column, (places, own_rows) in zip(columns, parts(), strict=True):
-            result[places] = column[own_rows]
-        # The objects of a vector may be arrays, which are stacked in their turn.
-        is_flat = first.ndim > 1 or set(map(type, result.tolist())) == {bytes}
-        return result if is_flat else _stack_values(result.tolist())
-
-    @cache
-    def parts() -> list[tuple[Array, Array]]:
-        """For each batch, where its rows go in the result, and which rows those are."""
-        places = [np.flatnonzero(which == number) for number in range(len(batches))]
-        return [(each, rows[each]) for each in places]
+        kernel.gather(list(columns), which, rows, result)
+        return result
 
     return map_leaves(gather_leaf, *batches)
 
@@ -108,7 +94,8 @@ def layout_of(batch: Any) -> Any:
 
 
 def _is_plain(column: Any) -> bool:
-    return type(column) is np.ndarray and column.flags.c_contiguous
+    """Whether a row of the column can be copied as bytes."""
+    return type(column) is np.ndarray and column.flags.c_contiguous and not column.dtype.hasobject
 
 
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:

@@ -352,6 +352,12 @@ def gather(columns: list[Buffer], which: Buffer, rows: Buffer, out: Buffer, /) -
         out[places] = column[indices[places]]
 
 
+def gather_objects(columns: tuple[Any, ...], which: Buffer, rows: Buffer, /) -> list[Any]:
+    """`columns[which[i]][rows[i]]` for each i. The indices are int64."""
+    pairs = zip(array("q", bytes(which)), array("q", bytes(rows)), strict=True)
+    return [columns[number][row] for number, row in pairs]
+
+
 def read_ranges(file: int, starts: bytes, sizes: bytes, /) -> bytes:
     """Int64 ranges of an open file, end to end, or no bytes unless all were read. Needs `pread`."""
     wanted = array("q", sizes)

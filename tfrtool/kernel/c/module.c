@@ -686,6 +686,20 @@ static PyObject *py_gather(PyObject *module, PyObject *args) {
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *py_gather_objects(PyObject *module, PyObject *args) {
+    PyObject *columns;
+    Py_buffer which, rows;
+    if (!PyArg_ParseTuple(args, "O!y*y*", &PyTuple_Type, &columns, &which, &rows)) return NULL;
+    PyObject *list = which.len == rows.len ? PyList_New(0) : PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+    for (size_t i = 0; list && i < (size_t)rows.len / 8; i++) {
+        PyObject *column = PyTuple_GetItem(columns, (Py_ssize_t)int64_at(span_of(&which), i));
+        append_or_clear(&list, column ? PySequence_GetItem(column, (Py_ssize_t)int64_at(span_of(&rows), i)) : NULL);
+    }
+    PyBuffer_Release(&which);
+    PyBuffer_Release(&rows);
+    return list;
+}
+
 #ifndef _WIN32
 static PyObject *py_read_ranges(PyObject *module, PyObject *args) {
     int file;
@@ -732,6 +746,7 @@ static PyMethodDef methods[] = {
     {"scale", py_scale, METH_VARARGS, NULL},
     {"scale_feature", py_scale_feature, METH_VARARGS, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
+    {"gather_objects", py_gather_objects, METH_VARARGS, NULL},
 #ifndef _WIN32
     {"read_ranges", py_read_ranges, METH_VARARGS, NULL},
 #endif
