@@ -1,5 +1,7 @@
 import gzip
 import random
+import tarfile
+import zipfile
 
 import pytest
 
@@ -161,3 +163,58 @@ def test_query_is_no_part_of_the_name_and_refused_probes_are_harmless(site, work
     del site.files["/t-00001-of-00002"]
     with pytest.raises(StorageError, match=r"t-00001-of-00002.*403"):
         tfrtool.count_records(shards)
+
+
+def serve_archives(site, workdir):
+    (workdir / "t").write_bytes(DATA)
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("t")
+    with tarfile.open("a.tar.gz", "w:gz") as archive:
+        archive.add("t")
+    site.files.update({f"/{name}": (workdir / name).read_bytes() for name in ("a.zip", "a.tar.gz")})
+
+
+@pytest.mark.parametrize("chain", ["zip://t::{}/a.zip?sig=1", "tar://t::{}/a.tar.gz?sig=1"])
+def test_archive_on_the_web_survives_dropped_connections(site, workdir, chain):
+    serve_archives(site, workdir)
+    site.cut = lambda start: start + 500
+    assert list(tfrtool.read_records(chain.format(site.url))) == PAYLOADS
+
+
+def test_chain_keeps_headers_from_another_host(site, other_site, workdir):
+    serve_archives(other_site, workdir)
+    site.answer = lambda path: (302, {"Location": other_site.url + path})
+    options = {"https.headers.X-Key": "opens-the-door"}
+    assert tfrtool.count_records(f"zip://t::{site.url}/a.zip", storage_options=options) == 50
+    assert {headers["X-Key"] for headers in site.headers} == {"opens-the-door"}
+    assert {headers["X-Key"] for headers in other_site.headers} == {None}
+
+
+def test_chain_hides_its_password_and_query_and_says_when_it_is_refused(site):
+    site.answer = lambda path: (403, {})
+    address = site.url.replace("://", "://me:chain-password@")
+    with pytest.raises(StorageError, match="refused") as caught:
+        tfrtool.count_records(f"zip://t@2::{address}/a.zip?sig=chain-signature")
+    assert "chain-" not in str(caught.value)
+
+
+def test_manifest_of_signed_addresses_holds_plain_names(site, workdir):
+    site.files["/t"] = DATA
+    (workdir / "t").write_bytes(DATA)
+    tfrtool.index(f"{site.url}/t?sig=first/one", output="m.json", format="manifest")
+    assert "sig=" not in (workdir / "m.json").read_text()
+    for copy in ("t", f"{site.url}/t?sig=second"):
+        assert tfrtool.validate(copy, manifest="m.json").ok
+
+
+@pytest.mark.parametrize("headers", ["Bearer abc", {"Authorization": "Bearer abc\n"}])
+def test_malformed_headers_are_a_usage_error(site, headers):
+    with pytest.raises(tfrtool.UsageError, match="header"):
+        tfrtool.count_records(f"{site.url}/t", storage_options={"headers": headers})
+
+
+def test_a_web_server_is_said_to_have_no_listing(site, workdir):
+    with pytest.raises(StorageError, match="cannot be listed"):
+        tfrtool.count_records(f"{site.url}/t-*")
+    with pytest.raises(StorageError, match="cannot be listed"):
+        tfrtool.create(f"{site.url}/images", output="out")

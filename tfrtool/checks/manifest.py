@@ -29,6 +29,7 @@ class ManifestEntry(NamedTuple):
 
 def encode_manifest(files: Sequence[ManifestEntry]) -> bytes:
     """List the files by their paths below the folder that they all share."""
+    files = [file._replace(path=storage.without_tail(file.path)) for file in files]
     levels = zip(*(_parts(file.path)[:-1] for file in files), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     entries = [{**file._asdict(), "path": "/".join(_parts(file.path)[shared:])} for file in files]
@@ -44,8 +45,9 @@ def manifest_differences(
     listed, seen = {entry.path: entry for entry in manifest}, set()
     by_digest = {entry.sha256: entry.path for entry in manifest}
     for entry in found:
-        parts = _parts(entry.path)
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        # An older manifest has a URL's query in its names.
+        forms = map(_parts, (storage.without_tail(entry.path), entry.path))
+        endings = ("/".join(parts[start:]) for parts in forms for start in range(len(parts)))
         if (name := next((each for each in endings if each in listed), None)) is None:
             yield entry.path, "not in the manifest"
         elif name in seen:

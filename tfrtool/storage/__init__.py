@@ -13,5 +13,6 @@ from tfrtool.storage.pins import pinned as pinned
 from tfrtool.storage.pins import pinned_like as pinned_like
 from tfrtool.storage.urls import has_extension as has_extension
 from tfrtool.storage.urls import is_url as is_url
+from tfrtool.storage.urls import is_web as is_web
 from tfrtool.storage.urls import split_tail as split_tail
 from tfrtool.storage.urls import without_tail as without_tail

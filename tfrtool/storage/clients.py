@@ -84,7 +84,9 @@ def locate(url: str) -> Located:
         options["use_listings_cache"] = False
     with as_os_errors():
         if "::" in url:  # making this file system can already read from the next in the chain
-            filesystem, path = patiently(url, lambda: fsspec.core.url_to_fs(url, **options))
+            from tfrtool.storage.chains import open_chain
+
+            filesystem, path = patiently(url, lambda: open_chain(url, options))
         elif service := _SERVICES.get(protocol):
             return Located(
                 url, _client(url, kind, service, options), kind._strip_protocol(url), service
@@ -101,7 +103,7 @@ def _client(url: str, kind: Any, service: str, options: dict[str, Any]) -> Any:
             connect = _connect_s3 if service == "s3" else _connect_gcs
             try:
                 _clients[key] = patiently(host_of(url), lambda: connect(kind, dict(options)))
-            except TypeError as error:
+            except (TypeError, AttributeError) as error:
                 hint = f"See the parameters of {kind.__name__}."
                 raise UsageError(f"a storage option is wrong: {error}", hint=hint) from None
         return _clients[key]

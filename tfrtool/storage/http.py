@@ -14,7 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
-from tfrtool.errors import StorageError
+from tfrtool.errors import StorageError, TfrtoolError
 from tfrtool.storage.many import REQUESTS_AT_ONCE
 from tfrtool.storage.ranges import Busy
 
@@ -36,6 +36,8 @@ def as_os_errors() -> Iterator[None]:
     """urllib3's own messages repeat the address, which may be signed."""
     try:
         yield
+    except TfrtoolError:
+        raise
     except (HTTPError, ValueError) as error:
         reason = (error.reason if isinstance(error, MaxRetryError) else None) or error
         causes = (reason.__cause__, *reason.args)

@@ -22,7 +22,14 @@ from tfrtool.storage.pins import (
     pinned_like,
 )
 from tfrtool.storage.pins import FileInfo as FileInfo
-from tfrtool.storage.urls import is_url, is_web, password_of, split_tail, without_tail
+from tfrtool.storage.urls import (
+    is_url,
+    is_web,
+    passwords_in,
+    split_tail,
+    web_address_in,
+    without_tail,
+)
 from tfrtool.text import conceal
 
 PathArg: TypeAlias = str | os.PathLike[str]
@@ -42,9 +49,9 @@ _LOCAL = LocalStore()
 def _store(path: str) -> Store:
     if not is_url(path):
         return _LOCAL
-    if password := password_of(path):
+    for password in passwords_in(path):
         conceal(f"{password}@", ":***@")
-    if is_web(path) and (query := path.partition("?")[2]):
+    if query := web_address_in(path).partition("?")[2]:
         conceal(f"?{query}", "?***")
     return _remote_store(is_web(path))
 

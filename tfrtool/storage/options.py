@@ -27,8 +27,9 @@ def using_options(options: StorageOptions | None) -> Iterator[None]:
         return
     if not isinstance(options, Mapping):
         raise StructureError(f"storage_options must be a dict, not {type(options).__name__}")
+    options = _nested(options)
     _conceal_values(options)
-    token = storage_options.set(dict(options))
+    token = storage_options.set(options)
     try:
         yield
     finally:
@@ -42,19 +43,29 @@ def add_options(options: StorageOptions) -> None:
 
 
 def parse_options(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` pairs. A dot in a key nests it, as in `client_kwargs.region_name`."""
-    options: dict[str, Any] = {}
+    """Read `KEY=VALUE` pairs."""
+    options = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not (equals and re.fullmatch(r"[\w-]+(\.[\w-]+)*", key)):  # unshown: it may be a secret
             raise UsageError("a --storage-option is not KEY=VALUE", hint="Write it as anon=true.")
+        options[key] = _parse_value(key.rpartition(".")[2], text)
+    return _nested(options)
+
+
+def _nested(options: StorageOptions) -> dict[str, Any]:
+    """A dot in a key nests it, as in `client_kwargs.region_name`."""
+    result: dict[str, Any] = {}
+    for key, value in options.items():
         *sections, name = key.split(".")
-        level = options
+        level = result
         for section in sections:
-            if not isinstance(level := level.setdefault(section, {}), dict):
+            if not isinstance(inner := level.get(section, {}), Mapping):
                 raise UsageError(f"the storage option {section} is given twice", hint="Keep one.")
-        level[name] = _parse_value(name, text)
-    return options
+            level[section] = dict(inner)  # a copy, as it may be the caller's
+            level = level[section]
+        level[name] = value
+    return result
 
 
 def _parse_value(name: str, text: str) -> Any:

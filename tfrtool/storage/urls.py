@@ -13,10 +13,15 @@ def is_web(path: str) -> bool:
     return path[:8].lower().startswith(("http://", "https://"))
 
 
-def password_of(url: str) -> str | None:
-    """The `:password` before a host."""
-    match = _URL.match(url)
-    return match[2] if match else None
+def web_address_in(url: str) -> str:
+    """The URL if it is a web address, or the one that its chain ends in. Else empty."""
+    match = re.search("(?:^|::)(https?://.*)", url, re.IGNORECASE)
+    return match[1] if match else ""
+
+
+def passwords_in(url: str) -> list[str]:
+    """The `:password` before each host."""
+    return [match[2] for match in _URL.finditer(url) if match[2]]
 
 
 def host_of(url: str) -> str:

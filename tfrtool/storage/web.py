@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from urllib3 import BaseHTTPResponse
 
-from tfrtool.errors import StorageError
+from tfrtool.errors import MissingFileError, StorageError, UsageError
 from tfrtool.storage import http
 from tfrtool.storage.options import options_for
 from tfrtool.storage.pins import FileInfo, Version, changed_error, found_earlier, options_of
@@ -136,7 +136,15 @@ class WebReader(RangeReader):
 
 
 def _get(url: str, headers: Mapping[str, str]) -> BaseHTTPResponse:
-    return http.get(url, options_for("https", options_of(url)).get("headers", {}), headers)
+    given = options_for("https", options_of(url)).get("headers", {})
+    if not isinstance(given, Mapping):
+        hint = "Name each one, as in headers.Authorization=VALUE."
+        raise UsageError("the storage option headers is not a set of headers", hint=hint)
+    for name, value in given.items():
+        if not str(value).isprintable():
+            hint = "Remove the line break or control character."
+            raise UsageError(f"the header {name} is not one line of text", hint=hint)
+    return http.get(url, {name: str(value) for name, value in given.items()}, headers)
 
 
 def _look_up(url: str) -> FileInfo:
@@ -165,6 +173,10 @@ class WebStore(RemoteStore):
             with suppress(FileNotFoundError):
                 return _look_up(path)
         return None
+
+    def glob(self, pattern: str) -> list[str]:
+        hint = "Name each file, or a shard set as name@N."
+        raise MissingFileError(f"{pattern}: a web server's files cannot be listed", hint=hint)
 
     def reader(self, path: str) -> RangeReader:
         found = found_earlier(path)

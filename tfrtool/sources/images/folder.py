@@ -96,6 +96,9 @@ class ImageFolder:
     """`names` are the files below `root`. Files found elsewhere follow from `listed_count`."""
 
     def __init__(self, root: str) -> None:
+        if storage.is_web(root):
+            hint = "Download the pictures, or give a bucket's URL."
+            raise MissingFileError(f"{root}: a web server's folder cannot be listed", hint=hint)
         if not (found := storage.info(root)):
             raise MissingFileError(f"there is no folder {root}", hint="Check the path.")
         if not found.is_folder:
