@@ -254,6 +254,7 @@ static bool finish_columns(Table *table) {
 static bool parse_all(const Strings *payloads, Table *features, Table *lists, Vec *verdicts) {
     uint8_t *out = vec_extend(verdicts, (size_t)payloads->count);
     for (int32_t row = 0; out && row < payloads->count; row++) {
+        if (row + 1 < payloads->count) prefetch_payload(payloads->spans[row + 1]);
         Verdict verdict = parse_payload(payloads->spans[row], row, features, lists);
         if (verdict == VERDICT_NO_MEMORY) return false;
         out[row] = (uint8_t)verdict;
