@@ -4,6 +4,7 @@
 #include "encode.h"
 #include "frames.h"
 #include "parse.h"
+#include "pixels.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
 
@@ -79,6 +80,19 @@ static void check_table(Table *table, int32_t rows) {
     }
 }
 
+/* The records count as pictures if each has the feature with this size. */
+static void check_pixels(const Span *payloads, int32_t rows, Column *column, Span name) {
+    static const float scales[8] = {1, 1, 1, 1, 1, 1, 1, 1}, offsets[8] = {0};
+    if (!column->strings.size) return;
+    const Span *strings = VEC_ITEMS(column->strings, Span);
+    size_t size = span_size(strings[0]);
+    float *out = malloc((size_t)rows * size * sizeof *out + 1);
+    REQUIRE(out);
+    if (scale_feature(payloads, rows, name, size, scales, offsets, 8, out))
+        for (size_t i = 0; i < (size_t)rows * size; i++) REQUIRE(out[i] == strings[i / size].at[i % size]);
+    free(out);
+}
+
 static void fuzz_parse(Span input, bool want_all) {
     static const uint8_t name[] = "a";
     Table features = {.want_all = want_all}, lists = {.want_all = want_all};
@@ -92,6 +106,7 @@ static void fuzz_parse(Span input, bool want_all) {
     }
     check_table(&features, rows);
     check_table(&lists, rows);
+    check_pixels(payloads, rows, table_column(&features, (Span){name, name + 1}), (Span){name, name + 1});
     table_free(&features);
     table_free(&lists);
     while (rows--) release(payloads[rows]);

@@ -336,7 +336,8 @@ def scale_feature(
     features = [decode(each)[1].get(name.decode(), (Kind.NONE, [])) for each in records]
     if any(kind != Kind.BYTES or list(map(len, values)) != [size] for kind, values in features):
         return False
-    scale(b"".join(values[0] for _, values in features), scales, offsets, out)
+    for row, (_, values) in enumerate(features):
+        scale(values[0], scales, offsets, memoryview(out)[row * size : (row + 1) * size])
     return True
 
 
