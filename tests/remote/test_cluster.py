@@ -19,8 +19,8 @@ import pytest
 from distributed import Client
 
 import tfrtool
-from tests.support import flipped
-from tfrtool import parallel
+from tests.support import flipped, framed
+from tfrtool import kernel, parallel
 from tfrtool.parallel import run_in_order
 from tfrtool.workers import dask_job
 
@@ -95,6 +95,17 @@ def test_commands_give_the_same_bytes_and_reports(client, run, workdir, sample_d
     assert outcomes[0] == outcomes[1]
 
 
+def test_storage_options_reach_the_workers(client, site, monkeypatch):
+    site.files["/t"] = framed(b"a", b"b")
+    monkeypatch.delattr(kernel, "scan")  # so that only a worker can read
+    options = {"headers": {"X-Key": "opens-the-door"}}
+    report = tfrtool.validate(
+        f"{site.url}/t", storage_options=options, executor=client.get_executor()
+    )
+    assert [file.records for file in report.files] == [2]
+    assert {headers["X-Key"] for headers in site.headers} == {"opens-the-door"}
+
+
 def test_records_go_from_bucket_to_bucket_and_never_through_the_client(
     client, bucket, workdir, monkeypatch
 ):
@@ -102,7 +113,7 @@ def test_records_go_from_bucket_to_bucket_and_never_through_the_client(
     tfrtool.repack(bucket / "a@3", "b@2", shuffle=True)
     with monkeypatch.context() as patch:
         for name in ("scan", "frame"):
-            patch.delattr(tfrtool.kernel, name)
+            patch.delattr(kernel, name)
         tfrtool.repack(
             bucket / "a@3", bucket / "out/b@2", shuffle=True, executor=client.get_executor()
         )
