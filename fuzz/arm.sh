@@ -6,5 +6,5 @@ cd "$(dirname "$0")/.."
 kernel=tfrtool/kernel/c
 mkdir -p build/fuzz
 aarch64-linux-gnu-gcc -static -O3 -ffp-contract=off -Wall -Wextra -Werror -I$kernel \
-    -o build/fuzz/paths_agree fuzz/paths_agree.c $(ls $kernel/*.c | grep -v /module.c)
+    -o build/fuzz/paths_agree fuzz/paths_agree.c $(ls $kernel/*.c | grep -v -e /module.c -e /bind)
 qemu-aarch64 build/fuzz/paths_agree

@@ -11,7 +11,7 @@ out=build/fuzz
 
 mkdir -p $out/findings
 "${CLANG:-clang}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -I$kernel -o $out/kernel_fuzzer fuzz/kernel_fuzzer.c $(ls $kernel/*.c | grep -v /module.c)
+    -I$kernel -o $out/kernel_fuzzer fuzz/kernel_fuzzer.c $(ls $kernel/*.c | grep -v -e /module.c -e /bind)
 "$python" -m fuzz.seeds $out/corpus
 $out/kernel_fuzzer $out/corpus -max_total_time="$seconds" -max_len=4096 -timeout=60 \
     -print_final_stats=1 -artifact_prefix=$out/findings/

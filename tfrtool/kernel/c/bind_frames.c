@@ -1,0 +1,148 @@
+/* Checking, cutting, reading and writing frames. */
+#include "bind.h"
+
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
+#include "crc32c.h"
+#include "frames.h"
+
+static PyObject *py_masked_crc(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    if (!PyArg_ParseTuple(args, "y*", &view)) return NULL;
+    uint32_t crc = masked_crc32c(span_of(&view).at, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return PyLong_FromUnsignedLong(crc);
+}
+
+static bool check_start(Py_buffer *view, Py_ssize_t start) {
+    if (start >= 0 && start <= view->len) return true;
+    PyBuffer_Release(view);
+    PyErr_SetString(PyExc_ValueError, "start lies outside the data");
+    return false;
+}
+
+static PyObject *py_scan(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Py_ssize_t start;
+    unsigned long long max_length;
+    if (!PyArg_ParseTuple(args, "y*nK", &view, &start, &max_length) || !check_start(&view, start))
+        return NULL;
+    Vec bounds = {0};
+    PyThreadState *gil = release_gil((size_t)(view.len - start));
+    Stop stop = scan_frames(span_of(&view), (size_t)start, max_length, &bounds);
+    restore_gil(gil);
+    PyBuffer_Release(&view);
+    if (stop != STOP_NO_MEMORY) return Py_BuildValue("Ni", give_away(&bounds), (int)stop);
+    vec_free(&bounds);
+    return PyErr_NoMemory();
+}
+
+static PyObject *py_find_header(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Py_ssize_t start;
+    if (!PyArg_ParseTuple(args, "y*n", &view, &start) || !check_start(&view, start)) return NULL;
+    PyThreadState *gil = release_gil((size_t)(view.len - start));
+    int64_t offset = find_header(span_of(&view), (size_t)start);
+    restore_gil(gil);
+    PyBuffer_Release(&view);
+    return PyLong_FromLongLong(offset);
+}
+
+static PyObject *split(Span data, Span bounds, Py_ssize_t head, Py_ssize_t tail) {
+    size_t bound_count = span_size(bounds) / 8;
+    PyObject *pieces = PyList_New(bound_count ? (Py_ssize_t)bound_count - 1 : 0);
+    for (size_t i = 0; pieces && i + 1 < bound_count; i++) {
+        int64_t start = int64_at(bounds, i), end = int64_at(bounds, i + 1);
+        if (head < 0 || tail < 0 || start < 0 || end < start || (uint64_t)end > span_size(data) ||
+            end - start < head || end - start - head < tail) {
+            PyErr_SetString(PyExc_ValueError, "bounds lie outside the data");
+            Py_CLEAR(pieces);
+        } else {
+            PyObject *piece = bytes_of((Span){data.at + start + head, data.at + end - tail});
+            if (!piece || PyList_SetItem(pieces, (Py_ssize_t)i, piece) < 0) Py_CLEAR(pieces);
+        }
+    }
+    return pieces;
+}
+
+static PyObject *py_split(PyObject *module, PyObject *args) {
+    Py_buffer data, bounds;
+    Py_ssize_t head = 0, tail = 0;
+    if (!PyArg_ParseTuple(args, "y*y*|nn", &data, &bounds, &head, &tail)) return NULL;
+    PyObject *pieces = split(span_of(&data), span_of(&bounds), head, tail);
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&bounds);
+    return pieces;
+}
+
+static PyObject *py_frame(PyObject *module, PyObject *sequence) {
+    Strings payloads = {0};
+    PyObject *framed = NULL;
+    if (strings_borrow(&payloads, sequence)) {
+        size_t size = payloads.total_size + (size_t)payloads.count * FRAME_OVERHEAD;
+        framed = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    }
+    if (framed) {
+        uint8_t *out = (uint8_t *)PyBytes_AsString(framed);
+        PyThreadState *gil = release_gil(payloads.total_size);
+        for (Py_ssize_t i = 0; i < payloads.count; i++) out = write_frame(out, payloads.spans[i]);
+        restore_gil(gil);
+    }
+    strings_release(&payloads);
+    return framed;
+}
+
+static PyObject *py_payloads(PyObject *module, PyObject *args) {
+    PyObject *sources;
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(args, "Oy*", &sources, &rows)) return NULL;
+    Strings payloads = {0};
+    PyObject *list = strings_select(&payloads, sources, span_of(&rows)) ? PyList_New(0) : NULL;
+    for (Py_ssize_t i = 0; list && i < payloads.count; i++)
+        append_or_clear(&list, bytes_of(payloads.spans[i]));
+    PyBuffer_Release(&rows);
+    strings_release(&payloads);
+    return list;
+}
+
+#ifndef _WIN32
+static PyObject *py_read_ranges(PyObject *module, PyObject *args) {
+    int file;
+    const char *raw_starts, *raw_sizes; /* of bytes objects, which no other thread can change */
+    Py_ssize_t starts_size, sizes_size, total = 0;
+    if (!PyArg_ParseTuple(args, "iy#y#", &file, &raw_starts, &starts_size, &raw_sizes, &sizes_size)) return NULL;
+    Span starts = {(const uint8_t *)raw_starts, (const uint8_t *)raw_starts + starts_size};
+    Span sizes = {(const uint8_t *)raw_sizes, (const uint8_t *)raw_sizes + sizes_size};
+    size_t count = span_size(sizes) / 8;
+    bool fits = starts_size == sizes_size;
+    for (size_t i = 0; fits && i < count; i++)
+        if ((fits = int64_at(sizes, i) >= 0 && int64_at(sizes, i) <= INT32_MAX - total))
+            total += (Py_ssize_t)int64_at(sizes, i);
+    if (!fits) return PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+    PyObject *data = PyBytes_FromStringAndSize(NULL, total);
+    if (!data) return NULL;
+    char *out = PyBytes_AsString(data);
+    PyThreadState *gil = PyEval_SaveThread();
+    for (size_t i = 0; fits && i < count; out += int64_at(sizes, i++))
+        fits = pread(file, out, (size_t)int64_at(sizes, i), (off_t)int64_at(starts, i)) == int64_at(sizes, i);
+    PyEval_RestoreThread(gil);
+    if (fits) return data;
+    Py_DECREF(data);
+    return PyBytes_FromStringAndSize(NULL, 0);
+}
+#endif
+
+PyMethodDef frames_functions[] = {
+    {"masked_crc", py_masked_crc, METH_VARARGS, NULL},
+    {"scan", py_scan, METH_VARARGS, NULL},
+    {"find_header", py_find_header, METH_VARARGS, NULL},
+    {"split", py_split, METH_VARARGS, NULL},
+    {"frame", py_frame, METH_O, NULL},
+    {"payloads", py_payloads, METH_VARARGS, NULL},
+#ifndef _WIN32
+    {"read_ranges", py_read_ranges, METH_VARARGS, NULL},
+#endif
+    {NULL, NULL, 0, NULL},
+};
