@@ -9,8 +9,7 @@ from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.conventions.layouts import Layout, Picture
 from tfrtool.errors import DataError, MissingFileError, Place
 from tfrtool.example.encoding import encode_example
-from tfrtool.images.decode import Size
-from tfrtool.images.geometry import oriented_size, upright_box
+from tfrtool.images.geometry import Size, oriented_size, upright_box
 from tfrtool.images.prepare import LOST_DEPTH, Prepared, prepare
 from tfrtool.images.recipe import Recipe
 from tfrtool.sources.images.boxes import IN_FRACTIONS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tfrtool.images.decode import Box, Size
+from tfrtool.images.geometry import Box, Size
 
 
 class LabelledBox(NamedTuple):

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from tfrtool.errors import UsageError
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.tiles import Tile, box_colour, draw_outlines, pixel_corners, scaled
-from tfrtool.images.decode import Size
+from tfrtool.images.geometry import Size
 from tfrtool.images.lettering import Lettering
 from tfrtool.summary import phrases
 from tfrtool.summary.result import Summary, all_features

@@ -15,8 +15,9 @@ from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.images.convert import to_mode
-from tfrtool.images.decode import Size, decode
+from tfrtool.images.decode import decode
 from tfrtool.images.formats import image_format
+from tfrtool.images.geometry import Size
 from tfrtool.images.recipe import Colour
 from tfrtool.summary.classes import ClassCount, class_title
 from tfrtool.text import counted, listed, shorten

@@ -4,18 +4,16 @@ import functools
 import io
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from PIL import Image, UnidentifiedImageError
 
 from tfrtool.errors import DataError, import_extra
 from tfrtool.images.formats import image_format
+from tfrtool.images.geometry import Box, Size
 from tfrtool.records.sniff import identify
 
 MAX_PIXELS = 256_000_000
-
-Size: TypeAlias = tuple[int, int]  # width, height
-Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 
 _EXIF_ORIENTATION = 0x0112
 _pillow_limit_lock = threading.Lock()

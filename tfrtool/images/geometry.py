@@ -1,8 +1,9 @@
 """Where a picture's pixels, and the boxes drawn on it, end up."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from tfrtool.images.decode import Box, Size
+Size: TypeAlias = tuple[int, int]  # width, height
+Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 
 FITS = ("stretch", "crop", "pad", "shorter")
 

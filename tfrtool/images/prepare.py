@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from tfrtool.images.convert import channel_count, is_deep, to_16_bit_planes, to_mode, upright
-from tfrtool.images.decode import Box, Decoded, Size, decode
+from tfrtool.images.decode import Decoded, decode
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Placement, oriented_size, place, swaps_axes
+from tfrtool.images.geometry import Box, Placement, Size, oriented_size, place, swaps_axes
 from tfrtool.images.recipe import Recipe
 from tfrtool.images.resize import is_faithful, least_decoded_size, resize
 

@@ -9,8 +9,8 @@ from PIL import ImageColor
 
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.convert import WHITE
-from tfrtool.images.decode import MAX_PIXELS, Size
-from tfrtool.images.geometry import FITS
+from tfrtool.images.decode import MAX_PIXELS
+from tfrtool.images.geometry import FITS, Size
 
 SizeArg: TypeAlias = int | str | tuple[int, int]
 Colour: TypeAlias = tuple[int, int, int]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image
 
-from tfrtool.images.decode import Box, Size
+from tfrtool.images.geometry import Box, Size
 
 try:
     import pic_scale

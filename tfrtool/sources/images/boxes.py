@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfrtool.conventions.annotation import Annotation, LabelledBox
-from tfrtool.images.decode import Box, Size
+from tfrtool.images.geometry import Box, Size
 from tfrtool.sources.classes import by_id, class_name
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
