@@ -35,7 +35,7 @@ class Picture:
         planes = [Image.fromarray(self._pixels[..., each]) for each in range(self.channels)]
         for view in views:
             planes = [_show(plane, view) for plane in planes]
-        pixels: NDArray[Any] = np.stack(planes, axis=-1)
+        pixels: NDArray[Any] = np.stack(list(map(np.asarray, planes)), axis=-1)
         if out.dtype == np.float32:
             pixels = pixels * np.asarray(1 if scale is None else scale, np.float32)
             pixels += np.asarray(0 if offset is None else offset, np.float32)
