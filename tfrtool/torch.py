@@ -8,8 +8,9 @@ import torch
 import torch.distributed
 import torch.utils.data
 
+from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.dataset import Dataset, integer_argument
+from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.partition import Partition, WorkerSlot
 from tfrtool.dataset.structure import map_leaves

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfrtool import storage
-from tfrtool.dataset.dataset import DEFAULT_CYCLE_LENGTH, Dataset, deferrable, integer_argument
+from tfrtool.dataset.arguments import DEFAULT_CYCLE_LENGTH, check_name, integer_argument
+from tfrtool.dataset.dataset import Dataset
+from tfrtool.dataset.methods.base import deferrable
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.files import FixedLength, Lines, Records
 from tfrtool.dataset.steps.interleave import files_in_turn
@@ -27,11 +29,13 @@ class TFRecordDataset(Dataset):
         compression_type: str | None = None,
         buffer_size: int | None = None,
         num_parallel_reads: int | None = None,
+        name: str | None = None,
         *,
         on_damage: str | None = None,
         max_record_size: int | str | None = None,
         storage_options: storage.StorageOptions | None = None,
     ) -> None:
+        check_name(name)
         options = {"on_damage": on_damage, "max_record_size": max_record_size}
         super().__init__(
             _records(
@@ -49,9 +53,11 @@ class TextLineDataset(Dataset):
         compression_type: str | None = None,
         buffer_size: int | None = None,
         num_parallel_reads: int | None = None,
+        name: str | None = None,
         *,
         storage_options: storage.StorageOptions | None = None,
     ) -> None:
+        check_name(name)
         super().__init__(
             _unframed(Lines, filenames, compression_type, num_parallel_reads, storage_options)._step
         )
@@ -69,9 +75,11 @@ class FixedLengthRecordDataset(Dataset):
         buffer_size: int | None = None,
         compression_type: str | None = None,
         num_parallel_reads: int | None = None,
+        name: str | None = None,
         *,
         storage_options: storage.StorageOptions | None = None,
     ) -> None:
+        check_name(name)
         header, footer = header_bytes or 0, footer_bytes or 0
         sizes = {"record_bytes": record_bytes, "header_bytes": header, "footer_bytes": footer}
         dataset = _unframed(

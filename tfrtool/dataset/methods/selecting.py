@@ -1,0 +1,47 @@
+"""The methods that leave elements out."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tfrtool.dataset.arguments import function_argument, integer_argument
+from tfrtool.dataset.context import warn_if_unseeded
+from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
+from tfrtool.dataset.steps.select import Filter, Stride, Take
+from tfrtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from tfrtool.dataset.dataset import Dataset
+
+
+class SelectingMethods(Methods):
+    @deferrable
+    def filter(self, predicate: Callable[..., Any], name: str | None = None) -> "Dataset":
+        """The elements for which `predicate` is true."""
+        return dataset_of(Filter(self._step, function_argument("predicate", predicate)))
+
+    @deferrable
+    def take(self, count: int, name: str | None = None) -> "Dataset":
+        """The first `count` elements, or all for -1."""
+        count = integer_argument("count", count)
+        return dataset_of(Take(self._step, count) if count >= 0 else self._step)
+
+    @deferrable
+    def skip(self, count: int, name: str | None = None) -> "Dataset":
+        """All but the first `count` elements, or none for -1."""
+        count = integer_argument("count", count)
+        return (
+            dataset_of(Stride(self._step, count, 1))
+            if count >= 0
+            else dataset_of(Take(self._step, 0))
+        )
+
+    @deferrable
+    def shard(self, num_shards: int, index: int, name: str | None = None) -> "Dataset":
+        """The elements whose position is `index` modulo `num_shards`."""
+        shards = integer_argument("num_shards", num_shards, 1)
+        first = integer_argument("index", index, 0)
+        if first >= shards:
+            raise UsageError(f"index must be below num_shards, which is {shards}, not {first}")
+        if shards > 1:
+            warn_if_unseeded(self._step.seedings())
+        return dataset_of(Stride(self._step, first, shards))
