@@ -24,3 +24,13 @@ def test_only_a_value_that_prints_differently_counts_as_rounded():
     assert first_rounded(values[:20]) is None
     assert first_rounded(values) == 20
     assert first_rounded(values, values > 1) == 21
+
+
+def test_of_all_decimals_near_a_float32_only_the_one_it_prints_as_is_not_rounded():
+    powers = np.ldexp(np.float32(1), np.arange(-22, 30))
+    spread = powers * np.random.default_rng(0).uniform(-2, 2, (6, len(powers))).astype(np.float32)
+    for narrow in (*powers, *np.nextafter(powers, np.float32(0)), *spread.ravel()):
+        for digits in range(5, 11):
+            value = float(f"{narrow:.{digits}g}")
+            is_kept = value in (float(np.float32(value)), float(str(np.float32(value))))
+            assert (first_rounded(np.array([value])) is None) == is_kept, value

@@ -6,6 +6,11 @@ from tfrtool.example.arrays import Array, DType
 
 FLOAT32 = np.dtype("<f4")
 
+# By a float32's exponent bits: one over its coarse step, the least power of ten that is wider than
+# the gap between such floats. It is NaN where scaling by it would not be exact in float64.
+_COARSE_SCALES = np.full(256, np.nan)
+_COARSE_SCALES[111:150] = [10 ** (len(str(2 ** (150 - bits))) - 1) for bits in range(111, 150)]
+
 
 class FloatOverflow(OverflowError):
     """A finite value would become infinite. `index` is its position in the flattened array."""
@@ -36,10 +41,21 @@ def first_rounded(values: Array, among: Array | bool = True) -> int | None:
         narrow = values.astype(np.float32)
     suspects = np.flatnonzero(among & np.isfinite(narrow) & (values != narrow))
     for part in (suspects[:16], suspects[16:]):  # the first few usually settle it
+        part = part[values[part] != _as_printed(narrow[part])]
         printed = orjson.dumps(narrow[part], option=orjson.OPT_SERIALIZE_NUMPY)
-        if printed == orjson.dumps(values[part], option=orjson.OPT_SERIALIZE_NUMPY):
-            continue
         rounded = part[np.array(orjson.loads(printed), np.float64) != values[part]]
         if len(rounded):
             return int(rounded[0])
     return None
+
+
+def _as_printed(narrow: Array) -> Array:
+    """What float() makes of each float32's shortest digits. NaN for a very small or large one.
+
+    This is quicker than printing. At most one multiple of the coarse step rounds to a float32, and
+    is then its shortest form. Otherwise that form is the nearest one with one more digit.
+    """
+    scales = _COARSE_SCALES.take(narrow.view(np.uint32) >> 23 & 0xFF)
+    scaled = narrow * scales
+    coarse, fine = np.rint(scaled) / scales, np.rint(10 * scaled) / (10 * scales)
+    return np.asarray(np.where(coarse.astype(np.float32) == narrow, coarse, fine))
