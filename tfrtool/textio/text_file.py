@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+import numpy as np
+
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.compression import BrokenStream, inflate
@@ -91,7 +93,7 @@ class TextFile:
                 hint = "Remove it, or save the file again as UTF-8."
                 raise DataError("it holds a NUL character, which text does not", place, hint=hint)
             yield text if started else text.lstrip("\ufeff")
-            line, started = line + text.count("\n"), started or bool(text)
+            line, started = line + _count_line_breaks(text), started or bool(text)
 
     def _chunks(self) -> Iterator[bytes]:
         if self._kept is not None:
@@ -159,11 +161,18 @@ def _line_runs(path: str, pieces: Iterable[str], limit: int) -> Iterator[str]:
             raise DataError(reason, Place(path, line=number), hint="Give each row a line.")
         if end:
             yield "".join([*unfinished, piece[:end]])
-            number, unfinished, length = number + piece.count("\n"), [], 0
+            number, unfinished, length = number + _count_line_breaks(piece), [], 0
         unfinished.append(piece[end:])
         length += len(piece) - end
     if last := "".join(unfinished).rstrip("\x1a"):  # DOS ends a file with Ctrl-Z
         yield f"{last}\n"
+
+
+def _count_line_breaks(text: str) -> int:
+    if not text.isascii():
+        return text.count("\n")
+    # NumPy compares many bytes at once, which makes it several times quicker.
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
 def is_workbook(head: bytes) -> bool:
