@@ -5,6 +5,7 @@ results, which is called after the clock has stopped.
 """
 
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -342,9 +343,10 @@ CONTENDERS = {
 
 
 def main(job, name):
-    """The median of up to five rounds; fewer when they are long."""
+    """The median of five rounds. Except for tables, there are fewer when they are long."""
     rounds, started = [], time.perf_counter()
-    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < 8):
+    limit = math.inf if name in tables.CONTENDERS else 8
+    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < limit):
         seconds, records, summary = CONTENDERS[name](job)
         rounds.append(records / seconds)
     print(json.dumps({"rate": statistics.median(rounds), "totals": summary and summary()}))
