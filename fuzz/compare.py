@@ -4,7 +4,7 @@ import sys
 from array import array
 from pathlib import Path
 
-from fuzz.seeds import FRAMES, PARSE_ALL, PARSE_ONE
+from fuzz.seeds import CELLS, FRAMES, PARSE_ALL, PARSE_ONE
 from tfrtool.kernel import _native, twin
 from tfrtool.kernel.types import Kind, OutputColumn, RawColumn
 
@@ -51,8 +51,18 @@ def encode_outcome(kernel, data):
         return "refused"
 
 
+def cells_outcome(kernel, data):
+    if (found := kernel.find_cells(data, [b"{", b", ", b"}\n"])) is None:
+        return None
+    bounds = array("q", bytes(found))
+    values, *counts = kernel.short_numbers(data, bounds[0::2], bounds[1::2])
+    return bounds, repr(array("d", bytes(values))), counts
+
+
 def outcome(kernel, data):
-    target, data = data[0] & 3, data[1:]
+    target, data = data[0] % 5, data[1:]
+    if target == CELLS:
+        return cells_outcome(kernel, data)
     if target == FRAMES:
         return frames_outcome(kernel, data)
     if target in (PARSE_ALL, PARSE_ONE):

@@ -1,4 +1,5 @@
 /* A libFuzzer target for the kernel. The first byte of an input picks what the rest is fed to. */
+#include "cells.h"
 #include "cpu.h"
 #include "crc32c.h"
 #include "encode.h"
@@ -160,6 +161,24 @@ static void fuzz_encode(Span input) {
     }
 }
 
+/* Cells lie inside their text, and a short number has the value that the C library reads. */
+static void fuzz_cells(Span input) {
+    static const uint8_t signs[] = "{, }\n";
+    const Span marks[] = {{signs, signs + 1}, {signs + 1, signs + 3}, {signs + 3, signs + 5}};
+    Vec bounds = {0};
+    bool found = find_cells(input, marks, 3, &bounds) == CELLS_FOUND;
+    for (size_t i = 0; found && i < VEC_COUNT(bounds, int64_t); i += 2) {
+        const int64_t *bound = VEC_ITEMS(bounds, int64_t) + i;
+        REQUIRE(0 < bound[0] && bound[0] < bound[1] && (size_t)bound[1] < span_size(input));
+        Span cell = isolate(input.at + bound[0], (size_t)(bound[1] - bound[0]));
+        double value;
+        if (read_short_number(cell, &value) != CELL_OTHER)
+            REQUIRE(value == strtod((const char *)input.at + bound[0], NULL));
+        release(cell);
+    }
+    vec_free(&bounds);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *choice = getenv("TFRTOOL_KERNEL");
     bool allow_hardware = !choice || strcmp(choice, "portable") != 0;
@@ -171,11 +190,12 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     Span input = {data + 1, data + size};
-    switch (data[0] & 3) {
+    switch (data[0] % 5) {
     case 0: fuzz_frames(input); break;
     case 1: fuzz_parse(input, true); break;
     case 2: fuzz_parse(input, false); break;
-    default: fuzz_encode(input);
+    case 3: fuzz_encode(input); break;
+    default: fuzz_cells(input);
     }
     return 0;
 }

@@ -1,6 +1,8 @@
 """The kernel in Python, on protobuf and google-crc32c. It is the specification of the C one."""
 
+import math
 import os
+import re
 import struct
 from array import array
 from collections import defaultdict
@@ -29,6 +31,7 @@ CRC = "google-crc32c"
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
+_SHORT_NUMBER = re.compile(rb"0|-?(?:[1-9][0-9]{0,14}|(?=.{3,16}\Z)(?:0|[1-9][0-9]*)\.[0-9]+)")
 # The pure-Python protobuf backend reports a key that is not UTF-8 in its own way.
 _PARSE_ERRORS = (DecodeError, UnicodeDecodeError)
 
@@ -256,6 +259,46 @@ def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
         for _ in range(rows)
     ]
     return b"".join(payloads), array("q", accumulate(map(len, payloads), initial=0)).tobytes()
+
+
+def find_cells(text: bytes, marks: Sequence[bytes], /) -> Buffer | None:
+    """The int64 start and stop of each cell, where a line is `marks` with a cell between each two.
+
+    A cell ends where the next mark first occurs, and is not empty. The result is None unless every
+    line is of that form. A line includes its line break, and text after the last one is ignored.
+    """
+    if len(marks) < 2 or not all(marks):
+        raise ValueError("a mark is missing or empty")
+    bounds, at = array("q"), 0
+    while end := text.find(b"\n", at) + 1:
+        if not text.startswith(marks[0], at, end):
+            return None
+        at += len(marks[0])
+        for mark in marks[1:]:
+            if (stop := text.find(mark, at, end)) <= at:
+                return None
+            bounds.extend((at, stop))
+            at = stop + len(mark)
+        if at != end:
+            return None
+    return bounds
+
+
+def short_numbers(text: bytes, starts: Buffer, stops: Buffer, /) -> tuple[Buffer, int, int]:
+    """The cells within int64 bounds as float64, and how many were integers and how many decimals.
+
+    A short number is one that JSON allows, other than `-0`, with at most 15 digits and no exponent.
+    Any other cell gives NaN.
+    """
+    firsts, lasts = array("q", bytes(starts)), array("q", bytes(stops))
+    bounds = list(zip(firsts, lasts, strict=False))
+    if len(firsts) != len(lasts) or not all(0 <= a <= b <= len(text) for a, b in bounds):
+        raise ValueError("bounds lie outside the data")
+    matches = [_SHORT_NUMBER.fullmatch(text, start, stop) for start, stop in bounds]
+    values = array("d", [float(match[0]) if match else math.nan for match in matches])
+    numbers = [match[0] for match in matches if match]
+    decimals = b"".join(numbers).count(b".")
+    return values, len(numbers) - decimals, decimals
 
 
 def int64_range(start: int, end: int, /) -> bytes:

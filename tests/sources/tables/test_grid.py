@@ -132,20 +132,20 @@ def test_both_paths_agree_on_awkward_tables(read, monkeypatch, awkward):
 def column_of(cells):
     text = PaddedText("".join(f"{cell}\n" for cell in cells))
     stops = text.find_all("\n")
-    return CellGrid(text, np.append(text.start, stops[:-1] + 1)[None], stops[None]).columns()[0]
+    return CellGrid(text, np.append(0, stops[:-1] + 1)[None], stops[None]).columns()[0]
 
 
 def test_an_ordinary_number_means_what_the_cell_rule_says():
     tiny = ("".join(each) for size in range(1, 5) for each in product("07-.e/", repeat=size))
     taken = set()
     for cell in {*tiny, *CSV_EDGES} - {"", "a\n'=1"}:
-        if forms := (column := column_of([cell])).number_forms:
+        if numbers := column_of([cell]).numbers:
             taken.add(cell)
             assert rule.FLOAT.fits([cell], f"{cell}\n"), cell
             assert not rule.ID.search(cell), cell
-            assert rule.INTEGER.fits([cell], f"{cell}\n") == forms.has_integers, cell
-            expected = int(cell) if forms.has_integers else float(cell)
-            assert repr(column.numbers().tolist()) == repr([expected]), cell
+            assert rule.INTEGER.fits([cell], f"{cell}\n") == numbers.has_integers, cell
+            expected = int(cell) if numbers.has_integers else float(cell)
+            assert repr(numbers.values.tolist()) == repr([expected]), cell
     assert {"0", "-7", "-0.0", "7.07", "7e-7", str(2**63 - 1)} <= taken
 
 
@@ -155,7 +155,8 @@ def test_decimals_of_every_length_round_as_float_does():
         f"{noise.choice(['', '-'])}{noise.randrange(10**whole)}.{noise.randrange(10**part):0{part}}"
         for whole, part, _ in product(range(16), range(1, 20), range(20))
     ]
-    assert column_of(cells).numbers().tobytes() == np.array(list(map(float, cells))).tobytes()
+    expected = np.array(list(map(float, cells)))
+    assert column_of(cells).numbers.values.tobytes() == expected.tobytes()
 
 
 def ordinary_rows():

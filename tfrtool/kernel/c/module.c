@@ -4,6 +4,7 @@
 #include "cpu.h"
 #include "crc32c.h"
 
+extern PyMethodDef cells_functions[];
 extern PyMethodDef encode_functions[];
 extern PyMethodDef frames_functions[];
 extern PyMethodDef parse_functions[];
@@ -11,6 +12,7 @@ extern PyMethodDef rows_functions[];
 extern PyMethodDef scale_functions[];
 
 static PyMethodDef *const tables[] = {
+    cells_functions,
     encode_functions,
     frames_functions,
     parse_functions,

@@ -35,7 +35,7 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
         return None
     stops = ends.reshape(-1, width).T.copy()
     starts = np.empty_like(stops)
-    starts[0, 0], starts[0, 1:], starts[1:] = text.start, row_ends[:-1] + 1, stops[:-1] + 1
+    starts[0, 0], starts[0, 1:], starts[1:] = 0, row_ends[:-1] + 1, stops[:-1] + 1
     has_doubled_quotes = False
     if is_quoted:
         is_wrapped = text.bytes.take(starts) == _QUOTE
@@ -50,7 +50,7 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
 def _are_paired(text: PaddedText, quotes: Array, delimiter: int) -> bool:
     """Whether each quote opens a cell, closes one, or is doubled inside one."""
     neighbours = text.bytes.take(np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])).tobytes()
-    edges = bytes([delimiter, _NEWLINE, _QUOTE, 0])  # 0 is the margin
+    edges = bytes([delimiter, _NEWLINE, _QUOTE, 0])  # 0 is the padding, which index -1 reads too
     return len(quotes) % 2 == 0 and not neighbours.translate(None, edges)
 
 

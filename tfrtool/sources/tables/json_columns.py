@@ -219,8 +219,8 @@ def _texts(flat: Flat) -> list[bytes]:
 
 
 def _numbers(name: str, flat: Flat) -> Array:
-    if isinstance(flat.items, JsonScalars) and str not in flat.types:
-        return flat.items.column.numbers()
+    if isinstance(flat.items, JsonScalars) and (numbers := flat.items.column.numbers):
+        return numbers.values
     if flat.types <= _storable_types(Kind.FLOAT):
         return number_array(flat.items, flat.types)
     return number_array([_number(name, flat, index) for index in range(len(flat.items))])

@@ -1,7 +1,7 @@
 """Finding all the values of a block of JSON Lines at once, if each line has the same flat keys.
 
-The colons only suggest where the values are. The proof is that the text between the values is the
-same in every line as in the first, and that each value is valid JSON by itself.
+Each line is cut where the first line's keys come again. The cuts are right if each piece between
+them is valid JSON by itself.
 """
 
 import re
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from tfrtool import kernel
 from tfrtool.sources.tables.json_scanner import has_long_number, loads
 from tfrtool.sources.tables.table import is_worth_a_grid
 from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
@@ -42,11 +43,12 @@ def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
     if not is_worth_a_grid(lines):
         return None
     text = PaddedText(lines)
-    keys = _KEY.findall(text.data, text.start, text.data.find(b"\n"))
+    keys = _KEY.findall(text.data, 0, text.data.find(b"\n"))
     if not keys or [key[0][:1] for key in keys] != [b"{", *[b","] * (len(keys) - 1)]:
         return None
-    if (grid := _grid(text, keys)) is None:
+    if (bounds := kernel.find_cells(text.data, [*map(b"".join, keys), b"}\n"])) is None:
         return None
+    grid = CellGrid(text, *np.frombuffer(bounds, np.int64).reshape(-1, len(keys), 2).T)
     try:
         columns = {
             orjson.loads(name): _values(column)
@@ -57,32 +59,10 @@ def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
     return columns if len(columns) == len(keys) else None
 
 
-def _grid(text: PaddedText, keys: list[tuple[bytes, bytes, bytes]]) -> CellGrid | None:
-    breaks, colons = text.find_all("\n"), text.find_all(":")
-    if len(colons) != len(breaks) * len(keys):
-        colons = colons[text.bytes.take(colons - 1) == ord('"')]
-    if len(colons) != len(breaks) * len(keys):
-        return None
-    leads = [b"".join(key) for key in keys]  # what goes before each value
-    starts = colons.reshape(-1, len(keys)).T.copy() + [[len(key[2])] for key in keys]
-    lead_starts = starts - [[len(lead)] for lead in leads]
-    stops = np.vstack([lead_starts[1:], breaks - 1])
-    is_sound = (
-        np.array_equal(lead_starts[0], np.append(text.start, breaks[:-1] + 1))
-        and (starts < stops).all()
-        and (text.bytes.take(breaks - 1) == ord("}")).all()
-        and all(
-            text.windows(places, len(lead)).tobytes() == lead * len(breaks)
-            for lead, places in zip(leads, lead_starts, strict=True)
-        )
-    )
-    return CellGrid(text, starts, stops) if is_sound else None
-
-
 def _values(column: GridColumn) -> Sequence[Any]:
     """Raises ValueError or RecursionError unless each cell is one value, other than an object."""
-    if forms := column.number_forms:
-        flags = {int: forms.has_integers, float: forms.has_floats}
+    if numbers := column.numbers:
+        flags = {int: numbers.has_integers, float: numbers.has_floats}
         return JsonScalars(column, {each for each, is_there in flags.items() if is_there})
     if column.are_short_strings():
         return JsonScalars(column, {str})

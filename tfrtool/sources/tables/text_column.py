@@ -139,12 +139,12 @@ class TextColumn:
         """Whether the cells are ordinary numbers that fit every spelling still in question."""
         if not self._first_value or self._fitting[0] not in rule.NUMBERS:
             return False
-        if not isinstance(cells, GridColumn) or not (forms := cells.number_forms):
+        if not isinstance(cells, GridColumn) or not (numbers := cells.numbers):
             return False
-        if not forms.has_floats or self._fitting == [rule.FLOAT]:
+        if not numbers.has_floats or self._fitting == [rule.FLOAT]:
             return True
         is_settled = self._fitting == [rule.FLOAT, rule.GROUPED] and self._has_fraction
-        return is_settled and bool(self._first_marked) and not forms.has_exponents
+        return is_settled and bool(self._first_marked) and not numbers.has_exponents
 
     def _survey_lists(self, cells: Sequence[str], locate: Locate) -> None:
         try:
@@ -190,11 +190,11 @@ class TextColumn:
             if cells.any_starts_with(b"{'") or b"\n" in b"".join(texts := cells.texts()):
                 return None
             return Cells(lengths, list(filter(None, texts)))
-        if self.spelling not in (rule.INTEGER, rule.FLOAT) or not (forms := cells.number_forms):
+        if self.spelling not in (rule.INTEGER, rule.FLOAT) or not (numbers := cells.numbers):
             return None
         if self.kind == Kind.FLOAT or self._store.wants_floats(self.name):
-            return Cells(lengths, cells.numbers().astype(np.float64, copy=False))
-        return None if forms.has_floats else Cells(lengths, cells.numbers())
+            return Cells(lengths, numbers.values.astype(np.float64, copy=False))
+        return None if numbers.has_floats else Cells(lengths, numbers.values)
 
     def _texts(self, cells: Sequence[str]) -> Cells:
         lengths, texts = _present(cells, list(map(bool, cells)))
