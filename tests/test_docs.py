@@ -58,15 +58,20 @@ def test_links_lead_somewhere(page):
 @each_page
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are for a POSIX shell")
 def test_examples_run(page, workdir, sample_data, executable):
-    """Top to bottom, in one Python process that hands the shell's blocks to bash."""
-    in_bash = "__import__('subprocess').run(['bash', '-ec', {!r}], check=True)"
-    steps = [
-        in_bash.format(code) if kind == "sh" else code
+    examples = [
+        (kind, code)
         for kind, needs, code in EXAMPLE.findall(page.read_text("utf-8"))
         if not needs or importlib.util.find_spec(needs)
     ]
-    if not steps:
+    if not examples:
         pytest.skip("no examples to run")
+    run_examples(examples, workdir, sample_data, executable)
+
+
+def run_examples(examples, workdir, sample_data, executable):
+    """Top to bottom, in one Python process that hands the shell's blocks to bash."""
+    in_bash = "__import__('subprocess').run(['bash', '-ec', {!r}], check=True)"
+    steps = [in_bash.format(code) if kind == "sh" else code for kind, code in examples]
     shutil.copytree(sample_data, workdir, dirs_exist_ok=True)
     tfrtool.create("images", "labels.txt", "out.tfrecords")
     env = {**os.environ, "PATH": f"{Path(executable).parent}{os.pathsep}{os.environ['PATH']}"}

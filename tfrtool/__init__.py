@@ -64,8 +64,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> object:
-    if name == "torch":
-        return import_module("tfrtool.torch")
+    if name in ("keras", "torch"):
+        return import_module(f"tfrtool.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'tfrtool' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"tfrtool.{_MODULES[name]}"), name)

@@ -13,6 +13,7 @@ from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from tfrtool.errors import ClusterError, UsageError, held_warnings, warn
+from tfrtool.workers.cores import usable_cores
 from tfrtool.workers.libraries import require_versions, versions_needed_by
 from tfrtool.workers.stopping import until_stopped
 
@@ -37,9 +38,7 @@ _TASKS_IN_FLIGHT = 1024
 def worker_count(jobs: int | None = None) -> int:
     """`jobs`, or by default the cores that this process may use."""
     if jobs is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return usable_cores()
     if jobs < 1:
         raise UsageError(f"jobs is {jobs}", hint="Give 1 or more.")
     return jobs

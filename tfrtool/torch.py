@@ -1,9 +1,9 @@
 """Datasets for PyTorch's DataLoader. Importing this module imports PyTorch."""
 
 from collections.abc import Iterator as PythonIterator
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 import torch.distributed
 import torch.utils.data
@@ -12,14 +12,12 @@ from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.iterator import Iterator
-from tfrtool.dataset.partition import Partition, WorkerSlot
-from tfrtool.dataset.structure import map_leaves
-from tfrtool.errors import StructureError, UsageError, warn
+from tfrtool.dataset.partition import Partition, WorkerSlot, epoch_context
+from tfrtool.dataset.state import restore
+from tfrtool.dataset.structure import map_leaves, writable
+from tfrtool.errors import StateError, StructureError, UsageError, warn
 
 __all__ = ["IterableDataset"]
-
-# Every worker and rank must shuffle alike, or some would get the same records.
-_SEEDS_FOR_UNSEEDED = (0, 1)
 
 
 class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
@@ -27,7 +25,7 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     `rank` and `world_size` default to those of `torch.distributed`. `even` gives every rank the
     same number of batches: "drop" leaves out a few records and "pad" repeats a few, always fewer
-    than there are ranks. With `even`, the constructor counts the records.
+    than there are ranks. With `even`, the constructor counts the records, and `len` works.
     """
 
     def __init__(
@@ -49,6 +47,9 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
         self._partition = Partition(dataset._step, even)
         # In shared memory, where persistent workers see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._has_workers = torch.zeros((), dtype=torch.bool).share_memory_()
+        self._reading: tuple[WorkerSlot, int, Iterator] | None = None  # the latest, with its epoch
+        self._loaded: Mapping[str, Any] = {}  # the state that the next iteration starts from
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order. Call it on every rank before each epoch."""
@@ -62,25 +63,70 @@ class IterableDataset(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is not part of the process group, so it must be told.
-        return {**self.__dict__, "_ranks": self._rank_and_world_size()}
+        return {**self.__dict__, "_ranks": self._rank_and_world_size(), "_reading": None}
+
+    def __len__(self) -> int:
+        """This rank's elements in an epoch, with any number of workers."""
+        _, ranks = self._rank_and_world_size() or (0, 1)
+        if (count := self._partition.cardinality(ranks)) < 0:
+            raise StructureError(
+                "the dataset has no length", hint='Pass even="pad", and do not repeat for ever.'
+            )
+        return count
+
+    def __bool__(self) -> bool:
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        """This process's position. torchdata's StatefulDataLoader collects it from each worker."""
+        if self._has_workers and not torch.utils.data.get_worker_info():
+            raise StateError(
+                "the position is in the loader's workers",
+                hint="Use torchdata's StatefulDataLoader, and call the loader's state_dict().",
+            )
+        if self._loaded or not self._reading:
+            return dict(self._loaded)
+        slot, epoch, iterator = self._reading
+        return {"reader": str(slot), "epoch": epoch, "iterator": iterator.get_state()}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Make the next iteration finish the saved epoch. Later ones follow `set_epoch` again."""
+        keys = set(state_dict) if isinstance(state_dict, Mapping) else None
+        if keys not in (set(), {"reader", "epoch", "iterator"}):
+            raise StateError("this is not a dataset's state", hint="Pass what state_dict() gave.")
+        self._loaded, self._reading = state_dict, None
+        self._has_workers.fill_(bool(torch.utils.data.get_worker_info()))
 
     def __iter__(self) -> PythonIterator[Any]:
-        worker, epoch = torch.utils.data.get_worker_info(), int(self._epoch)
+        # Not a generator, since StatefulDataLoader asks for the state before the first element.
+        slot, saved, self._loaded = self._slot(), self._loaded, {}
+        if saved and saved["reader"] != str(slot):
+            raise StateError(
+                f"the state is of {saved['reader']}, and this is {slot}",
+                hint="Save a state on each rank, and keep the numbers of ranks and workers.",
+            )
+        self._has_workers.fill_(bool(torch.utils.data.get_worker_info()))
+        epoch = saved["epoch"] if saved else int(self._epoch)
+        swapped = slot._replace(rank=(slot.rank + epoch) % slot.ranks)  # a new part each epoch
+        step = self._partition.step_for(swapped, epoch)
+        context, iterator = epoch_context(IteratorContext(), epoch), Iterator()
+        iterator._start(step, context, restore(step, context, saved["iterator"]) if saved else None)
+        self._reading = slot, epoch, iterator
+        return _elements(iterator)
+
+    def _slot(self) -> WorkerSlot:
         rank, ranks = self._rank_and_world_size() or (0, 1)
         if ranks > 1 and self._partition.shards_itself(ranks):
             warn(
-                f"the dataset has shard({ranks}, ...), and is split among {ranks} ranks again, so "
-                "most records are never read. Remove the shard, or pass rank=0, world_size=1."
+                f"the dataset has a shard or partition of {ranks}, and is split among {ranks} "
+                "ranks again, so most records are never read. Remove the shard or partition, or "
+                "pass rank=0, world_size=1."
             )
-        worker_id, workers = (worker.id, worker.num_workers) if worker else (0, 1)
-        slot = WorkerSlot(rank, ranks, worker_id, workers)
-        # Each epoch has its own range of pass numbers, since a repeat uses several.
-        context = IteratorContext(first_pass=epoch << 32, default_seeds=_SEEDS_FOR_UNSEEDED)
-        with Iterator._over(self._partition.step_for(slot, epoch), context) as elements:
-            for element in elements:
-                yield map_leaves(_writable, element)
+        worker = torch.utils.data.get_worker_info()
+        return WorkerSlot(rank, ranks, *((worker.id, worker.num_workers) if worker else (0, 1)))
 
 
-def _writable(leaf: Any) -> Any:
-    """PyTorch converts only plain arrays, and warns of read-only ones."""
-    return np.require(np.asarray(leaf), None, "W") if isinstance(leaf, np.ndarray) else leaf
+def _elements(iterator: Iterator) -> PythonIterator[Any]:
+    with iterator:
+        for element in iterator:
+            yield map_leaves(writable, element)

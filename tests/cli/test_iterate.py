@@ -150,3 +150,39 @@ def test_force_leaves_no_batch_of_an_earlier_stream(run, workdir):
     for size in (1, 5):
         run("iterate", "five", "--batch", size, "--format", "npz", "-o", "d", "--force")
     assert [path.name for path in (workdir / "d").iterdir()] == ["batch-00000.npz"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "parts"),
+    [
+        ([], [[[0, 2], [4]], [[1, 3]]]),
+        (["--even", "drop"], [[[0, 1]], [[2, 3]]]),
+        (["--even", "pad"], [[[0, 1], [2]], [[3, 4], [0]]]),
+    ],
+)
+def test_partition(run, flags, parts):
+    flags = ["--batch", 2, "--format", "jsonl", *flags]
+    assert [
+        numbers(run("iterate", "five", "--partition", f"{i}/2", *flags)) for i in (0, 1)
+    ] == parts
+
+
+def test_partition_resumes_only_its_own_state(run):
+    flags = ["five", "--take", 1, "--state", "state", "--format", "jsonl", "--partition"]
+    assert [numbers(run("iterate", *flags, "1/2")) for _ in range(3)] == [[1], [3], []]
+    assert "another pipeline" in run("iterate", *flags, "0/2", code=1).err
+
+
+def test_partition_of_a_stream_beside_a_file(run):
+    flags = ["-", "five", "--format", "jsonl", "--partition"]
+    parts = [numbers(run("iterate", *flags, f"{i}/2", stdin=FIVE)) for i in (0, 1)]
+    assert parts == [[0, 2, 4, 1, 3], [1, 3, 0, 2, 4]]
+    refused = run("iterate", *flags, "0/2", "--even", "pad", stdin=FIVE, code=2)
+    assert "cannot be counted" in refused.err
+
+
+@pytest.mark.parametrize(
+    "flag", ["--partition=2/2", "--partition=0/0", "--partition=1", "--even=pad"]
+)
+def test_wrong_partition(run, flag):
+    assert "--partition" in run("iterate", "five", flag, code=2).err

@@ -1,6 +1,13 @@
-from tests import test_docs
+import pytest
+
 from tests.support import ROOT
+from tests.test_docs import EXAMPLE, run_examples
 
 
-def test_library_page_with_its_pytorch_example(workdir, sample_data, executable):
-    test_docs.test_examples_run(ROOT / "docs/library.md", workdir, sample_data, executable)
+@pytest.mark.parametrize("packages", ["keras", "torch torchdata", "jax"])
+def test_training_recipe(packages, workdir, sample_data, executable, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    blocks = EXAMPLE.findall((ROOT / "docs/training.md").read_text("utf-8"))
+    examples = [(kind, code) for kind, needs, code in blocks if needs in packages.split()]
+    assert len(examples) == len(packages.split())
+    run_examples(examples, workdir, sample_data, executable)

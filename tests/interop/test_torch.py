@@ -6,6 +6,7 @@ import sys
 import pytest
 import torch
 from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import tfrtool
 from tfrtool.torch import IterableDataset
@@ -86,6 +87,84 @@ def test_record_file_is_a_map_style_dataset(records):
     assert sorted(values(batches)) == list(range(10))
 
 
-def test_shard_left_over_from_a_port_is_pointed_out(records):
+@pytest.mark.parametrize("method", ["shard", "partition"])
+def test_a_second_split_by_rank_is_pointed_out(records, method):
     with pytest.warns(tfrtool.TfrtoolWarning, match="Remove the shard"):
-        list(IterableDataset(records.shard(2, 0), rank=0, world_size=2))
+        list(IterableDataset(getattr(records, method)(2, 0), rank=0, world_size=2))
+
+
+@pytest.mark.parametrize("workers", [0, 2, 3])
+@pytest.mark.parametrize("buffer", [4, "all"])
+@pytest.mark.parametrize(("even", "drop", "length"), [("drop", False, 2), ("pad", True, 2)])
+def test_len_is_the_number_of_batches(records, workers, buffer, even, drop, length):
+    batches = records.shuffle(buffer).batch(2, drop).parse("n:int64")
+    dataset = IterableDataset(batches, even=even, rank=1, world_size=3)
+    loader = DataLoader(dataset, batch_size=None, num_workers=workers)
+    assert len(loader) == sum(1 for _ in loader) == length
+
+
+def test_no_len_without_a_count(records):
+    for dataset in IterableDataset(records), IterableDataset(records.repeat(), even="pad"):
+        assert dataset
+        with pytest.raises(TypeError, match="no length"):
+            len(DataLoader(dataset))
+
+
+@pytest.mark.parametrize("even", [None, "pad"])
+def test_the_first_epoch_is_that_of_partition(records, even):
+    batches = records.shuffle("all").batch(2).parse("n:int64")
+    dataset = IterableDataset(batches, even=even, rank=1, world_size=3)
+    assert values(dataset) == values(batches.partition(3, 1, even))
+
+
+def stateful(records, epoch, rank=0, buffer=4, even=None, **options):
+    batches = records.shuffle(buffer).repeat(2).batch(2).parse("n:int64").prefetch(2)
+    dataset = IterableDataset(batches, even=even, rank=rank, world_size=2)
+    dataset.set_epoch(epoch)
+    return StatefulDataLoader(dataset, batch_size=None, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"num_workers": 2, "persistent_workers": True},
+        {"num_workers": 3, "buffer": "all", "even": "pad"},
+    ],
+    ids=str,
+)
+def test_stateful_loader_resumes_anywhere(records, options):
+    loader, batches, states = stateful(records, 3, **options), [], []
+    for batch in loader:
+        batches.append(batch)
+        states.append(json.dumps(loader.state_dict()))
+    finished, following = loader.state_dict(), values(stateful(records, 4, **options))
+    assert len(values(batches)) == 10
+    assert following != values(batches)
+
+    for done, state in enumerate(states, 1):
+        resumed = stateful(records, 0, **options)
+        resumed.load_state_dict(json.loads(state))
+        assert values(resumed) == values(batches[done:])
+        resumed.dataset.set_epoch(4)
+        assert values(resumed) == following
+
+    resumed = stateful(records, 4, **options)
+    resumed.load_state_dict(finished)
+    assert values(resumed) == following
+
+
+def test_another_ranks_state_is_refused(records):
+    loader = stateful(records, 0, rank=1)
+    loader.load_state_dict(stateful(records, 0).state_dict())
+    with pytest.raises(tfrtool.StateError, match=r"on rank 0 of 2, and this is .* on rank 1 of 2"):
+        iter(loader)
+    with pytest.raises(tfrtool.StateError, match="not a dataset's state"):
+        loader.dataset.load_state_dict(iter(records).get_state())
+
+
+def test_a_plain_loaders_workers_keep_their_position(records):
+    dataset = IterableDataset(records)
+    next(iter(DataLoader(dataset, num_workers=1)))
+    with pytest.raises(tfrtool.StateError, match="StatefulDataLoader"):
+        dataset.state_dict()

@@ -218,6 +218,11 @@ def _not_a_tensor(what: str) -> StructureError:
     )
 
 
+def writable(leaf: Any) -> Any:
+    """Make an array plain and writable. PyTorch converts no subclass, and warns if read-only."""
+    return np.require(np.asarray(leaf), None, "W") if isinstance(leaf, np.ndarray) else leaf
+
+
 def read_only(element: Any) -> Any:
     """The element with read-only arrays, so that a later step cannot spoil it for the next pass."""
 

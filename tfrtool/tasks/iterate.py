@@ -35,6 +35,8 @@ class IterateOptions:
     repeat: int | None  # None is for ever
     batch: int | None
     drop_remainder: bool
+    partition: tuple[int, int] | None  # the part's number, and how many there are
+    even: str | None
     take: int | None
     state: str | None
     format: str  # shapes, jsonl or npz
@@ -49,6 +51,8 @@ class IterateOptions:
         to_file = self.output not in (None, "-")
         if self.drop_remainder and not self.batch:
             raise UsageError("--drop-remainder needs --batch")
+        if self.even and not self.partition:
+            raise UsageError("--even needs --partition")
         if self.lines and (self.record_bytes or self.schema):
             raise UsageError("--lines takes neither --record-bytes nor --schema")
         if (self.header_bytes or self.footer_bytes) and not self.record_bytes:
@@ -78,6 +82,9 @@ def open_batches(
     else:
         inputs = resolve_inputs(files, **reading)
         dataset, files = _parsed_records(inputs, options), inputs.paths
+    if options.partition:
+        index, count = options.partition
+        dataset = dataset.partition(count, index, options.even)
     with closing(numbered_batches(dataset, options.take, options.state)) as batches:
         if options.format == "npz":  # a lone record is written as a batch of one
             stacked = batches if options.batch else ((n, stack([each])) for n, each in batches)
@@ -102,7 +109,10 @@ def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
     blocks = read_blocks(inputs)
     schema, all_blocks = resolve_schema(options.schema, blocks)
     if is_stream:
-        return _arranged(Dataset(_BegunRecords(inputs, all_blocks)), options).parse(schema, None)
+        # These blocks cannot be divided by file. After a skip, a partition takes every nth record.
+        records = Dataset(_BegunRecords(inputs, all_blocks))
+        records = records.skip(0) if options.partition else records
+        return _arranged(records, options).parse(schema, None)
     blocks.close()
     return _arranged(TFRecordDataset(inputs), options).parse(schema).prefetch(2)
 

@@ -1,1 +1,1 @@
-"""Tasks in other processes: which may run there, how they stop, and what Dask needs."""
+"""The cores that threads may use, and what tasks in other processes need, on Dask too."""

@@ -42,6 +42,16 @@ class _CountOr(options.Count):
         return value if value == self.word else super().convert(value, param, ctx)
 
 
+class _Part(click.ParamType):  # type: ignore[type-arg]
+    name = "i/n"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+        if not match or int(match[1]) >= int(match[2]):
+            self.fail(f"{value!r} is no part. The parts of 4 are 0/4 to 3/4", param, ctx)
+        return int(match[1]), int(match[2])
+
+
 @click.command("iterate", cls=_BareFlags)
 @options.schema("What to parse: inline, or a file.  [default: inferred]", group="Stream")
 @_for_stream(
@@ -62,6 +72,12 @@ class _CountOr(options.Count):
 )
 @_for_stream("--drop-remainder", is_flag=True, help="Leave out a short last batch.")
 @options.seed("Seed of the shuffle.", group="Stream")
+@_for_stream("--partition", type=_Part(), help="Read only part I of N, counted from 0.")
+@_for_stream(
+    "--even",
+    type=click.Choice(["drop", "pad"]),
+    help="Give all parts the same number of batches, by dropping or repeating a few records.",
+)
 @_for_stream("--take", type=options.Count(), help="Stop after this many batches.")
 @_for_stream("--state", metavar="FILE", help="Go on from this file, and keep the place in it.")
 @options.for_output(

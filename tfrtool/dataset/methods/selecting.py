@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tfrtool.dataset.arguments import function_argument, integer_argument
 from tfrtool.dataset.context import warn_if_unseeded
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
+from tfrtool.dataset.partition import Part, Partition
 from tfrtool.dataset.steps.select import Filter, Stride, Take
 from tfrtool.errors import UsageError
 
@@ -45,3 +46,18 @@ class SelectingMethods(Methods):
         if shards > 1:
             warn_if_unseeded(self._step.seedings())
         return dataset_of(Stride(self._step, first, shards))
+
+    @deferrable
+    def partition(
+        self, count: int, index: int, even: str | None = None, name: str | None = None
+    ) -> "Dataset":
+        """Host number `index`'s part, so that each record comes once over `count` hosts.
+
+        Call it last: the records are still divided before they are parsed, and a shuffle without
+        a seed gets a fixed one. `even` counts the records now, and gives each host the same number
+        of batches. "drop" leaves out, and "pad" repeats, fewer records than there are hosts.
+        """
+        count, index = integer_argument("count", count, 1), integer_argument("index", index, 0)
+        if index >= count:
+            raise UsageError(f"index must be below count, which is {count}, not {index}")
+        return dataset_of(Part(self._step, count, index, even, Partition(self._step, even)))

@@ -95,6 +95,41 @@ class _StrideCursor(_CountingCursor[Stride]):
         return self.draw((count - 1) * stride + 1)[::stride]
 
 
+class GroupStride(Transformation):
+    """Every `stride`th group of `size` elements, from group number `first`."""
+
+    saved_name = "GroupStride"
+    first: int
+    stride: int
+    size: int
+
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _GroupStrideCursor(self, context, state)
+
+    def cardinality(self) -> int:
+        return UNKNOWN_CARDINALITY
+
+
+class _GroupStrideCursor(_CountingCursor[GroupStride]):
+    def _left_in_group(self) -> int:
+        """Skip the groups of others, if one is next, and return what is left of our own."""
+        size, cycle = self.step.size, self.step.size * self.step.stride
+        place = (self.drawn - self.step.first * size) % cycle
+        if place < size:
+            return size - place
+        self.pass_over(cycle - place)
+        return size
+
+    def take(self, count: int) -> Sequence[Item]:
+        return self.draw(min(count, self._left_in_group()))
+
+    def skip(self, count: int) -> int:
+        left = count
+        while left and (skipped := self.pass_over(min(left, self._left_in_group()))):
+            left -= skipped
+        return count - left
+
+
 class Filter(Transformation):
     saved_name = "Filter"
     works_per_element = True
