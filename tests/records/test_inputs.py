@@ -90,3 +90,9 @@ def test_nothing_found_is_an_error(make, name, message):
     make("train")
     with pytest.raises(FileNotFoundError, match=message):
         found(name)
+
+
+@pytest.mark.parametrize("name", ["t@2", "t@20240101"])
+def test_a_file_with_the_very_name_comes_before_a_shard_set(make, name):
+    make(name, "t-00000-of-00002", "t-00001-of-00002")
+    assert found(name) == [name]

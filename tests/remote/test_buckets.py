@@ -48,6 +48,13 @@ def test_listing_of_more_than_a_thousand_objects(bucket):
         assert list(tfrtool.read_records(bucket / name)) == [b"last"]
 
 
+@pytest.mark.parametrize("name", ["t@2", "t@20"])  # asked for by name, and found in a listing
+def test_an_object_with_the_very_name_comes_before_a_shard_set(bucket, name):
+    tfrtool.write_records(bucket / name, RECORDS)
+    bucket.put(name, framed(b"itself"))
+    assert list(tfrtool.read_records(bucket / name)) == [b"itself"]
+
+
 def test_commands_from_bucket_to_bucket_give_the_local_bytes(bucket, run, workdir, sample_data):
     for path in sample_data.rglob("*"):
         if path.is_file():

@@ -43,12 +43,8 @@ class _Marks:
         return [_Mark(path, range(int(m[1]), int(m[2])), m[3]) for path, m in found if m]
 
     def existing(self, shards: Sequence[int]) -> list[str]:
-        found: list[str] = []
-        for finals in self._finals:
-            paths = [finals[index] for index in shards]
-            listed = storage.listed_among(paths)
-            found += filter(storage.exists, paths) if listed is None else listed
-        return found
+        wanted = ([finals[index] for index in shards] for finals in self._finals)
+        return [path for paths in wanted for path in storage.existing(paths)]
 
     def is_complete(self) -> bool:
         return len(self.existing(self.all_shards)) == sum(map(len, self._finals))

@@ -156,20 +156,19 @@ def _literal(name: str) -> str | None:
 
 def _expand(name: str) -> list[str]:
     """The file or folder with this very name, or else the files that it stands for."""
-    present = None
-    with suppress(UsageError):  # a file may well be called backup@20240101
-        if storage.is_url(name) and (spec := shards.parse_spec(name)):
-            present = storage.listed_among([name, *spec.paths()])
-    if (present is None or name in present) and (literal := _literal(name)):
+    try:
+        spec = shards.parse_spec(name)
+    except UsageError:
+        if literal := _literal(name):  # a file may well be called backup@20240101
+            return [literal]
+        raise
+    if spec:
+        if present := storage.existing(spec.paths(), unless=name):
+            return present
+        hint = f"The first would be {spec.path(0)}."
+        raise MissingFileError(f"no shard of {name} exists", hint=hint)
+    if literal := _literal(name):
         return [literal]
-    if spec := shards.parse_spec(name):
-        if present is None:
-            present = list(filter(storage.exists, storage.pin_all(spec.paths())))
-        if not present:
-            raise MissingFileError(
-                f"no shard of {name} exists", hint=f"The first would be {spec.path(0)}."
-            )
-        return present
     found = _match_glob(name)
     return [path for path in found if not is_sidecar(path)] or found
 

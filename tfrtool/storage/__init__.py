@@ -1,8 +1,8 @@
 """The one way to files, buckets and the web. A path is a string: a local one, a URL, or `-`."""
 
+from tfrtool.storage.many import existing as existing
 from tfrtool.storage.many import fetching_ahead as fetching_ahead
 from tfrtool.storage.many import fetching_all as fetching_all
-from tfrtool.storage.many import listed_among as listed_among
 from tfrtool.storage.many import pin_all as pin_all
 from tfrtool.storage.many import side_by_side as side_by_side
 from tfrtool.storage.operations import *  # noqa: F403

@@ -18,6 +18,7 @@ R = TypeVar("R")
 
 REQUESTS_AT_ONCE = 64
 
+_WORTH_A_LISTING = 8  # files
 _SMALL_FILE = 4 << 20  # a larger one is read ahead by its own reader
 _BYTES_AHEAD = 32 << 20
 _FILES_AHEAD_PER_FILE_READ = 16
@@ -52,12 +53,25 @@ def pin_all(paths: Sequence[str]) -> list[str]:
     return [known[path] for path in paths]
 
 
-def listed_among(paths: list[str]) -> list[str] | None:
-    """Which of these paths one listing of their folder shows. None if that is no use here."""
-    if len(paths) > 8 and is_url(paths[0]):
+def existing(paths: Sequence[str], unless: str | None = None) -> list[str]:
+    """Those of one folder's paths that exist: from one listing, or else by asking for each.
+
+    If something has the name `unless`, which is only a guess, the result is that name alone.
+    """
+    if (listed := _listing_around(paths)) is not None:
+        if unless in listed:
+            return [operations.pin(unless)]
+        return [path for path in paths if path in listed]
+    if unless and (found := operations.probe(unless)):
+        return [operations.pin(unless, found)]
+    return list(filter(operations.exists, pin_all(paths)))
+
+
+def _listing_around(paths: Sequence[str]) -> set[str] | None:
+    """All that their folder holds. None if it is better to ask for each."""
+    if len(paths) >= _WORTH_A_LISTING and is_url(paths[0]):
         with suppress(StorageError):  # listing may be forbidden, or impossible
-            listed = {entry.path for entry in operations.list_folder(operations.split(paths[0])[0])}
-            return [path for path in paths if path in listed]
+            return {entry.path for entry in operations.list_folder(operations.split(paths[0])[0])}
     return None
 
 
