@@ -7,7 +7,6 @@ from tfrtool import kernel, storage
 from tfrtool.errors import check_choice
 from tfrtool.kernel.types import HEADER_SIZE
 from tfrtool.records.losses import LossKind
-from tfrtool.storage import without_tail
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 WINDOW_SIZE = 1 << 15  # how far back deflate can refer
@@ -54,8 +53,9 @@ def detect_compression(head: bytes) -> str:
 def choose_compression(path: str, compression: str | None) -> str:
     """The compression asked for, in any letter case, or else the one that the name implies."""
     if compression is None:
-        name = without_tail(path).lower()
-        return "gzip" if name.endswith(".gz") else "zlib" if name.endswith(".zlib") else "none"
+        if storage.has_extension(path, ".gz"):
+            return "gzip"
+        return "zlib" if storage.has_extension(path, ".zlib") else "none"
     compression = compression.lower() or "none"
     check_choice("compression", compression, COMPRESSIONS)
     return compression
