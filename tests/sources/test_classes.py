@@ -142,3 +142,19 @@ def test_a_label_map_without_an_id_and_a_name_is_bad_data(fields):
     save("map", f"item {{ {fields} }}")
     with pytest.raises(DataError, match="map: cannot be read as classes"):
         read_classes("map", 1)
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [
+        ("item { id: 2 name: 'b'", "line 3 .* expected a } before this item"),
+        ("item { id: 2 name: 'b' keypoints { id: 5 }", "line 3 .* expected a } before this item"),
+        ("item { id: 2 name: 'b' keypoints { id: 5", "line 3 .* expected a } before this item"),
+        ("item id: 2 name: 'b' }", "line 2 .* expected {, found 'id'"),
+        ("item { id: 2 name: 'b' id: 4 name: 'd' }", "one item has several ids: 2, 4"),
+    ],
+)
+def test_a_label_map_that_would_lose_an_item_is_refused(second, words):
+    save("map", f"item {{ id: 1 name: 'a' }}\n{second}\nitem {{ id: 3 name: 'c' }}")
+    with pytest.raises(DataError, match=f"map: .*{words}"):
+        read_classes("map", 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tfrtool.errors import DataError, Place, warn
+from tfrtool.errors import DataError, Place, SchemaError, warn
 from tfrtool.text import listed, suggestion
 from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile
@@ -88,6 +88,8 @@ def _parse(text: str, first: int, path: str) -> list[tuple[int, str]]:
             return _json_classes(parse_json(text, path, make_object=None), first)
     except DataError:
         raise
+    except SchemaError as error:
+        raise DataError(str(error), Place(path), hint="Correct it.") from None
     except (KeyError, ValueError, TypeError) as error:
         reason = f"cannot be read as classes with a name and an id each ({error})"
         raise DataError(reason, Place(path)) from None
@@ -110,7 +112,9 @@ def _json_classes(value: list[object] | dict[str, str | int], first: int) -> lis
 
 
 def _label_map_classes(text: str) -> Iterator[tuple[int, str]]:
-    for item in parse_blocks(text):
+    for item in parse_blocks(text, "item"):
+        if len(item["id"]) > 1:
+            raise ValueError(f"one item has several ids: {listed(map(str, item['id']))}")
         number = int(str(item["id"][-1]).removesuffix(".0"))  # the parser reads 01 as 1.0
         name = (item.get("display_name") or item["name"])[-1]
         if not isinstance(name, str) or ("\ufffd" in name and "\ufffd" not in text):

@@ -24,18 +24,20 @@ def parse_textproto(text: str) -> Message:
     return _TextProtoParser(text).message("", 0)
 
 
-def parse_blocks(text: str) -> Iterator[Message]:
-    """Each outermost `{...}` of a file that was typed by hand, such as a label map.
+def parse_blocks(text: str, name: str) -> Iterator[Message]:
+    """Each outermost `name {...}` of a file that was typed by hand, such as a label map.
 
     Slips are forgiven: stray text, `=` for `:`, `//` comments, a line break in a string, and a
-    missing last brace. A missing value is None.
+    missing last brace. A missing value is None. Any other missing brace would lose a block, and is
+    an error.
     """
-    return _TextProtoParser(text, is_lenient=True).blocks()
+    return _TextProtoParser(text, block_name=name).blocks()
 
 
 class _TextProtoParser:
-    def __init__(self, text: str, *, is_lenient: bool = False) -> None:
-        self._text, self._is_lenient = text, is_lenient
+    def __init__(self, text: str, *, block_name: str = "") -> None:
+        is_lenient = bool(block_name)
+        self._text, self._block_name, self._is_lenient = text, block_name, is_lenient
         token, skipped = (_LENIENT_TOKEN, ("#", "//", "=")) if is_lenient else (_TOKEN, ("#",))
         self._matches = (each for each in token.finditer(text) if not each[0].startswith(skipped))
         self._token, self._position = "", 0
@@ -56,8 +58,17 @@ class _TextProtoParser:
 
     def blocks(self) -> Iterator[Message]:
         while self._token:
+            if self._token == self._block_name and self._starts_a_line():
+                self._take()
+                self._accept(":")
+                if self._token != "{":
+                    raise self._error("{")
             if self._take() == "{":
                 yield self.message("}", 1)
+
+    def _starts_a_line(self) -> bool:
+        start = self._text.rfind("\n", 0, self._position) + 1
+        return not self._text[start : self._position].strip()
 
     def message(self, closer: str, depth: int) -> Message:
         if depth > MAX_DEPTH:
@@ -69,6 +80,8 @@ class _TextProtoParser:
                 continue
             name = self._name()
             self._accept(":")
+            if name == self._block_name and self._token == "{":
+                raise self._error(f"a }} before this {name}")
             fields.setdefault(name, []).extend(self._values(depth))
             self._accept(",", ";")
         self._take()
