@@ -34,6 +34,8 @@ _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least value that rounds to infini
 # A finite number. The exponent is short, so that the number is cheap to work out exactly.
 NUMBER = re.compile(rf"{_SIGN}{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?")
 DECIMAL_COMMA = re.compile(rf"{_SIGN}[0-9]+,[0-9]+")
+# A number whose point may be a decimal point, or may mark the thousands.
+DOUBTFUL_POINT = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}\.[0-9]{{3}}")
 # An id, which stays text: as a number it would lose its leading zeros, or a telephone's plus.
 ID = re.compile(rf"^(?:{_SIGN}0[0-9].*|\+[0-9]{{7,}})$", re.MULTILINE)
 # Also what may be one: a dialling code (+49), a code (1E5), or more digits than float32 keeps.
@@ -88,6 +90,11 @@ def is_number(cell: str) -> bool:
     """Whether a table's cell is a number in any spelling."""
     cell = cell.strip()
     return any(spelling.fits([cell], f"{cell}\n") for spelling in NUMBERS)
+
+
+def has_decimal_comma(cell: str) -> bool:
+    """Whether a cell reads as a number with a decimal comma: `0,5`, `1.234,5` or `1 234,5`."""
+    return "," in cell and COMMA.fits([cell], f"{cell}\n")
 
 
 def first_past_int64(lines: str) -> str | None:

@@ -148,6 +148,7 @@ def test_all_bad_lines_and_missing_files_are_reported_together():
         ("file,label\na.jpg,1\nb.jpg,2,3\n", "line 3: b.jpg: 3 cells, where 2"),
         (f"a.jpg {2**63}\n", "fits int64"),
         ("a.jpg\t1,5\nb.jpg\t2\n", "one number or two"),
+        ("a.jpg;0,5\nb.jpg;1.234\n", "line 2: b.jpg: .* write 1234 or 1,234"),
         ("file,age,city\na.jpg,31,Oslo\nb.jpg,40,Rome\n", "--label-column"),
         ("a.jpg,b.jpg,1\nb.jpg,a.jpg,2\n", "--path-column"),
     ],
@@ -163,6 +164,9 @@ def test_what_cannot_be_known_is_refused(text, message):
     [
         (" 0.5", " 2", {}, [[0.5], [2.0]]),
         (";0,5", ";2", {}, [[0.5], [2.0]]),
+        (";1.234,5", ";2", {}, [[1234.5], [2.0]]),
+        (";-1 234,5", ";0,25", {}, [[-1234.5], [0.25]]),
+        (";1.250,3", ";0.5,3", {}, [[1.25, 3.0], [0.5, 3.0]]),
         (" 1 2 3", " 4", {}, [[1, 2, 3], [4]]),
         (",1 2 3", ",4", {}, [[1, 2, 3], [4]]),
         (',"[1, 2]"', ",[]", {}, [[1, 2], []]),

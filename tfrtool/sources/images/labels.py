@@ -16,10 +16,13 @@ from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.listing import Listing
 from tfrtool.textio.cells import (
     CELL_READERS,
+    COMMA,
     DECIMAL_COMMA,
+    DOUBTFUL_POINT,
     NUMBER,
     as_integer,
     fits_float32,
+    has_decimal_comma,
     is_plain_integer,
     is_quantity,
     plain_number,
@@ -51,11 +54,15 @@ class LabelNoteReader:
                 parts = [re.sub("['\"]", "", label[1:-1])]
             parts = [piece for part in parts for piece in part.split(self.separator)]
         if self.decimal_comma:
-            parts = [part.replace(",", ".") for part in parts]
+            parts = list(map(_with_decimal_point, parts))
         return [name for name in map(class_name, parts) if name]
 
     def fault(self, label: str) -> str | None:
         """Why a label does not fit the type, if it does not."""
+        if self.decimal_comma and self.type != "name":
+            for cell in filter(DOUBTFUL_POINT.fullmatch, label.split(NEXT_LABEL)):
+                whole, fraction = cell.replace(".", ""), cell.replace(".", ",")
+                return f"among decimal commas, {cell!r} is unclear: write {whole} or {fraction}"
         for part in self.parts(label):
             if self.type == "float" and not fits_float32(part):
                 return f"the label {part!r} is not a number that fits float32"
@@ -96,6 +103,10 @@ class LabelNoteReader:
             f"decimal_comma={self.decimal_comma}, several={self.several}, ids={self.ids!r}, "
             f"names={self.names!r}, extras={self.extras!r})"
         )
+
+
+def _with_decimal_point(cell: str) -> str:
+    return cell.translate(COMMA.to_plain) if has_decimal_comma(cell) else cell.replace(",", ".")
 
 
 def _label_batches(notes: Iterable[str]) -> Iterator[list[str]]:
@@ -160,6 +171,9 @@ class LabelGuesser:
         if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
             return LabelNoteReader(separator="," if any("," in cell for cell in cells) else " ")
         pairs = sorted(filter(DECIMAL_COMMA.fullmatch, cells))
+        with_commas = [cell for cell in cells if "," in cell]
+        if self._delimiter == ";" and all(map(has_decimal_comma, with_commas)):
+            pairs = with_commas
         if pairs and all(cell.count(",") <= 1 for cell in cells):
             if self._delimiter != ";" and label_type != "float":
                 reason = f"the label {pairs[0]!r} may be one number or two"
