@@ -1,5 +1,6 @@
 import os
 import subprocess
+import threading
 from collections import Counter
 
 import pytest
@@ -26,6 +27,20 @@ def test_rows_keep_their_order_unless_shuffled(run):
     assert column("a@3.gz") == list(range(50))
     tfrtool.create("t.csv", "b", shuffle=True)
     assert sorted(column("b")) == list(range(50)) != column("b")
+
+
+def test_a_table_of_many_blocks_keeps_its_order_and_a_late_error_leaves_nothing(workdir):
+    lines = "".join(f'{{"id": {n}}}\n' for n in range(6000))
+    (workdir / "t.jsonl").write_text(lines)
+    tfrtool.create("t.jsonl", "a")
+    assert column("a") == list(range(6000))
+
+    (workdir / "t.jsonl").write_text(lines.replace("5000", "0.5"))
+    files, threads = set(os.listdir()), set(threading.enumerate())
+    with pytest.raises(tfrtool.DataError, match=r"line 5001.*0\.5 is not a whole number"):
+        tfrtool.create("t.jsonl", "b", schema="id:int64")
+    assert set(os.listdir()) == files
+    assert set(threading.enumerate()) <= threads
 
 
 def test_splits_keep_the_labels_proportions_or_follow_a_column():

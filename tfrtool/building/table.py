@@ -1,8 +1,10 @@
 """Building records from a table, arrays or standard input."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from tfrtool.packing.packer import DEFAULT_MEMORY, Packer
 from tfrtool.packing.routing import Router
 from tfrtool.packing.sinks import NO_SPLIT, Sink
 from tfrtool.packing.splits import SplitArg
-from tfrtool.parallel import Progress
+from tfrtool.parallel import Progress, read_ahead
 from tfrtool.records.batches import RecordBatch
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.folder import has_image_name
@@ -27,6 +29,8 @@ from tfrtool.sources.tables.opening import open_table
 from tfrtool.sources.tables.table import Table
 
 _UNSHUFFLED_MEMORY = 32_000_000
+
+_Batches = Generator[RecordBatch, None, None]
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,14 @@ class TableFeed:
         for name in filter(None, (self.split_by, self.stratify)):
             check_choice("column", name, table.kinds)
         router = None
-        for batch in _record_batches(table):
-            if router is None:
-                router = self.router(self._stratify_column(batch))
-                _warn_of_label_list(table, batch)
-            sink.add(batch.payloads(), router.route(batch))
-            if progress:
-                progress(len(batch), table.row_count)
+        with closing(_overlapped(table, _record_batches(table))) as batches:
+            for batch in batches:
+                if router is None:
+                    router = self.router(self._stratify_column(batch))
+                    _warn_of_label_list(table, batch)
+                sink.add(batch.payloads(), router.route(batch))
+                if progress:
+                    progress(len(batch), table.row_count)
         if router is None:
             hint = "If a command feeds it, check that one." if table.row_count is None else ""
             raise DataError("there are no rows", Place(self.path), hint=hint)
@@ -88,7 +93,18 @@ def _warn_of_label_list(table: Table, first: RecordBatch) -> None:
             return
 
 
-def _record_batches(table: Table) -> Iterator[RecordBatch]:
+def _overlapped(table: Table, batches: _Batches) -> _Batches:
+    """Make each batch of a local file on a thread, while the one before it is written.
+
+    A pipe or a store may keep its reader waiting, and Ctrl-C cannot end a thread's wait.
+    """
+    if not storage.is_url(table.path) and storage.size_of(table.path) is not None:
+        yield from islice(batches, 1)  # so that the warnings about it come before later ones
+        batches = read_ahead(batches)
+    yield from batches
+
+
+def _record_batches(table: Table) -> _Batches:
     first = 0
     for payloads in filter(None, table.batches()):
         yield RecordBatch(table.path, 0, np.arange(first, first + len(payloads)), None, payloads)
