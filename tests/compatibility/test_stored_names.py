@@ -47,6 +47,26 @@ def test_state_of_each_step(name, workdir):
     assert rest == list(PIPELINES[name]())[2:]
 
 
+PICTURES = {"x": [bytes(range(256))] * 6}
+PLAIN = {"decode": "raw", "dtype": "uint8", "shape": [16, 16, 1]}
+CROPPED = {"features": {"x": {**PLAIN, "transform": [{"random_crop": 1}]}}}
+
+# draws.json has each one's state after two elements, and the numbers that came after those.
+DRAWING = {
+    "parse": lambda: Dataset.from_tensor_slices(tfrtool.encode_examples(PICTURES)).parse(CROPPED),
+    "decode": lambda: Dataset.from_tensor_slices(PICTURES).decode({"features": {"x": PLAIN}}),
+    "random_decode": lambda: Dataset.from_tensor_slices(PICTURES).decode(CROPPED, seed=1),
+    "random_map": lambda: Dataset.range(6).random_map(lambda _, rng: {"x": rng.integers(999)}),
+}
+
+
+@pytest.mark.parametrize("name", DRAWING)
+def test_state_gives_the_draws_that_it_gave_when_saved(name, workdir):
+    saved, iterator = json.loads((workdir / "draws.json").read_text())[name], iter(DRAWING[name]())
+    iterator.set_state(saved["state"])
+    assert [each["x"].sum() for each in iterator] == saved["rest"]
+
+
 def test_every_step_has_a_stored_sample(workdir):
     """A new step adds a sample, so that its name is guarded from its first release."""
     from tfrtool.dataset.step import Step

@@ -12,25 +12,30 @@ from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.images.formats import image_format
 from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.parsing.decoding import stored_in
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
-from tfrtool.parsing.parser import parse_feature, parse_list, step_to_record
-from tfrtool.schema.field import Field, stored_values
+from tfrtool.parsing.parser import parse_feature, parse_list, parse_size, step_to_record
+from tfrtool.schema.field import stored_values
 from tfrtool.schema.schema import Schema
 from tfrtool.text import counted
-
-_SIZE = Field("int64")
 
 
 class FieldRule:
     """What a schema says of one feature or feature list."""
 
-    def __init__(self, name: str, field: Field, is_list: bool) -> None:
+    def __init__(self, schema: Schema, name: str, is_list: bool) -> None:
+        field = (schema.feature_lists if is_list else schema.features)[name]
+        self._schema = schema
         self.name, self.field, self.is_list = name, field, is_list
         self._allowed = stored_values(field.values, field.kind, name) if field.values else None
-        # Only a decoder or a cast to integers can fail in parsing. Images have their own check.
+        # Only a decoder or a cast to integers can fail in parsing. Images have their own check,
+        # so only their headers are read here, to see that a transform fits them.
         dtype = field.converted_dtype
         narrows = dtype is not None and dtype.kind in "iu"
-        self._needs_parsing = field.decode != "image" and bool(field.decode or narrows)
+        self._is_image = field.is_picture and field.is_image_file
+        can_fail = field.transform.geometry if self._is_image else field.decode or narrows
+        self._needs_parsing = bool(can_fail)
+        self._sizes = schema.features.get(field.follows or "", field).size_features
         self._to_parse = field if narrows else replace(field, cast=None, scale=None, offset=None)
 
     def column(self, columns: Columns) -> Column:
@@ -84,7 +89,7 @@ class FieldRule:
         field = self.field
         has_range = field.min is not None or field.max is not None
         must_be_finite = field.kind == Kind.FLOAT and not (field.allow_nan and field.allow_inf)
-        if not (has_range or must_be_finite or field.values or field.decode == "image"):
+        if not (has_range or must_be_finite or field.values or self._is_image):
             return
         values, rows = column.values(field.kind), column.value_rows(field.kind)
         describe = partial(describe_value, rows, values)
@@ -106,31 +111,36 @@ class FieldRule:
             if variant:
                 block.findings.add(FindingKey("value", self.name, "values"), len(values))
                 block.findings.add(FindingKey("value", self.name, "outside"), int(is_bad.sum()))
-        if field.decode == "image":
+        if self._is_image:
             is_bad = np.array([not image_format(value) for value in values], bool)
             block.report(FindingKey("decode", self.name), is_bad, "not an image", rows)
 
     def _first_misfit(self, columns: Columns) -> Misfit | None:
         """The first fault that parsing these records would raise."""
-        column, count, sizes = self.column(columns), columns.row_count, {}
-        for name in self.field.size_features:
+        sizes = {}
+        for name in self._sizes:
             try:
-                sizes[name] = parse_feature(_SIZE, columns.features.get(name, NO_COLUMN), count)
+                sizes[name] = parse_size(columns, name)
             except MisfitError:
                 return Misfit(0, "shape", f"its shape needs one integer in {name!r}")
+        stored = stored_in(self._schema, columns, self.name, self.is_list, sizes)
         try:
-            if self.is_list:
-                parse_list(self._to_parse, column, count)
+            if self.field.is_picture:
+                from tfrtool.parsing.pictures import plans  # loads Pillow, which is slow
+
+                list(plans(stored))
             else:
-                parse_feature(self._to_parse, column, count, sizes)
+                parse = parse_list if self.is_list else parse_feature
+                parse(stored._replace(field=self._to_parse), columns.row_count)
         except MisfitError as error:
             return error.misfit
         return None
 
     def _parse_singly(self, block: CheckedBlock, fits: Array) -> Iterator[tuple[int, str, str]]:
-        names = [self.name, *self.field.size_features]
+        names = list({self.name, self.field.follows or self.name, *self._sizes})
         for row in np.flatnonzero(fits).tolist():
-            if misfit := self._first_misfit(parse_columns([block.payloads[row]], names, names)):
+            misfit = self._first_misfit(parse_columns([block.payloads[row]], names, names))
+            if misfit and not (self._is_image and misfit.problem == "decode"):
                 yield row, misfit.problem, misfit.reason
 
 
@@ -157,8 +167,8 @@ def _among(values: Array, allowed: Array) -> Array:
 
 
 def rules_of(schema: Schema) -> list[FieldRule]:
-    rules = [FieldRule(name, field, False) for name, field in schema.features.items()]
-    return rules + [FieldRule(name, field, True) for name, field in schema.feature_lists.items()]
+    rules = [FieldRule(schema, name, False) for name in schema.features]
+    return rules + [FieldRule(schema, name, True) for name in schema.feature_lists]
 
 
 def check_unexpected(block: CheckedBlock, schema: Schema) -> None:

@@ -8,7 +8,7 @@ from itertools import count
 from threading import Event
 from weakref import WeakKeyDictionary, WeakSet
 
-from tfrtool.dataset.random import Seeds, fresh_seeds, global_seeds
+from tfrtool.dataset.random import Seeds, base_seeds, fresh_seeds, global_seeds
 from tfrtool.errors import warn
 
 
@@ -32,9 +32,17 @@ class InnerSeeding(Seeding):
         super().__init__(None, global_seeds())
 
 
+class DrawSeeding(Seeding):
+    """The seeds of a step that makes random draws for each record, and keeps their order."""
+
+    def __init__(self, seed: int | None) -> None:
+        super().__init__(seed, base_seeds(seed))
+
+
 def warn_if_unseeded(seedings: list[Seeding]) -> bool:
     """Warn if any of these shuffles, which come before a `shard`, differs between processes."""
-    if unseeded := any(not (each.given or isinstance(each, InnerSeeding)) for each in seedings):
+    shuffles = (each for each in seedings if not isinstance(each, InnerSeeding | DrawSeeding))
+    if unseeded := any(not each.given for each in shuffles):
         warn(
             "a shuffle with no seed comes before shard, so each process divides another order, "
             "and records are lost and repeated. Give shuffle or list_files the same seed in every "
@@ -56,6 +64,7 @@ class IteratorContext:
     passes: WeakKeyDictionary[Seeding, int] = field(default_factory=WeakKeyDictionary)  # the next
     cancelled: Event = field(default_factory=Event)
     sharded: WeakSet[Seeding] = field(default_factory=WeakSet)  # those that come before a `shard`
+    part: int = 0  # which worker's part this is. Shuffles are alike in all parts, and draws differ.
 
     def seeds_of(self, seeding: Seeding) -> Seeds:
         return self.seeds.get(seeding) or seeding.given or self.default_seeds or seeding.seeds

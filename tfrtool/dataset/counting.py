@@ -11,6 +11,7 @@ from tfrtool.dataset.step import INFINITE_CARDINALITY, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Repeat
+from tfrtool.dataset.steps.decode import Decode
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.interleave import FilesInTurn
 from tfrtool.dataset.steps.mapping import Map
@@ -22,7 +23,7 @@ from tfrtool.dataset.steps.shuffle import Shuffle
 from tfrtool.errors import UsageError
 
 # Steps whose number of elements follows from that of their input, whatever the elements are.
-COUNT_KEEPING = (Map, Parse, Batch, Shuffle, Repeat, Prefetch)
+COUNT_KEEPING = (Map, Parse, Decode, Batch, Shuffle, Repeat, Prefetch)
 # Steps that can end before their input does.
 _STOPPING = (Take,)
 

@@ -30,6 +30,7 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.batching import Batch, Unbatch
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
+from tfrtool.dataset.steps.drawing import InPart, may_draw
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
 from tfrtool.dataset.steps.select import Filter, GroupStride, Stride, Take
@@ -106,7 +107,11 @@ class Partition:
             base = self._consecutive_records(self._base, slot, epoch)
         else:
             base = self._whole_files(self._base, slot)
-        return chain(base, steps)
+        if not any(map(may_draw, steps)):
+            return chain(base, steps)
+        # Each worker counts its own records from 0, so it needs draws of its own. The base must
+        # draw alike for all of them, since a filter there may choose records by its draws.
+        return InPart(chain(InPart(base, 0), steps), slot.among_all()[0])
 
     def cardinality(self, ranks: int) -> int:
         """How many elements each rank gets from all its workers. Only `even` counts them."""

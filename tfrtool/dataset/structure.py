@@ -158,7 +158,9 @@ def to_tensor(value: Any) -> Any:
     if hasattr(value, "__fspath__"):
         return to_tensor(value.__fspath__())
     if not hasattr(value, "__array__"):
-        raise _not_a_tensor(type(value).__name__)
+        if not hasattr(value, "__array_interface__"):  # which a Pillow image has
+            raise _not_a_tensor(type(value).__name__)
+        return np.array(value)[()]
     array = value if isinstance(value, np.ndarray) else np.asarray(value)
     # An object array may stay if it holds only bytes, or arrays that could not be stacked.
     unconverted = array.dtype == object and set(map(type, array.flat)) - {bytes, np.ndarray}
@@ -178,7 +180,7 @@ def _from_python(value: Any) -> Array:
         shape.append(lengths.pop())
         items = [part for item in items for part in item]
     types = set(map(type, items))
-    if any(issubclass(each, list | tuple | range | np.ndarray) for each in types):
+    if any(map(_has_axes, types)):
         parts = [np.asarray(to_tensor(item)) for item in items]
         if len({part.shape for part in parts}) > 1:
             raise _not_rectangular()
@@ -188,6 +190,11 @@ def _from_python(value: Any) -> Array:
     ):
         return object_array([to_tensor(item) for item in items]).reshape(shape)
     return _numbers(items, types).reshape(shape)
+
+
+def _has_axes(kind: type) -> bool:
+    is_array = hasattr(kind, "__array_interface__") and not issubclass(kind, np.generic)
+    return is_array or issubclass(kind, list | tuple | range)
 
 
 def _numbers(items: list[Any], types: set[type]) -> Array:

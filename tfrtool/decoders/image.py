@@ -1,9 +1,12 @@
 """The `image` decoder: a JPEG, PNG or other picture file, resized to the schema's shape."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrtool.errors import SchemaError
-from tfrtool.example.arrays import Array, Shape, shape_text
+from tfrtool.example.arrays import Shape, shape_text
+
+if TYPE_CHECKING:
+    from tfrtool.images.render import Picture
 
 
 def check(shape: Shape, dtype: str | None) -> None:
@@ -15,9 +18,8 @@ def check(shape: Shape, dtype: str | None) -> None:
         raise SchemaError("an image decodes to uint8", hint='Use "cast" to convert it.')
 
 
-def decode(value: bytes, shape: Any, dtype: str | None) -> Array:
-    from tfrtool.images.pixel_arrays import decode_image  # loads Pillow, which is slow
+def decode(value: bytes, shape: Any, dtype: str | None) -> "Picture":
+    """Read the header only. The parser decodes the pixels, straight into its batch."""
+    from tfrtool.images.render import Picture  # loads Pillow, which is slow
 
-    height, width, channels = shape if len(shape) == 3 else (*shape, 1)
-    pixels = decode_image(value, channels, size=(height, width) if height and width else None)
-    return pixels if len(shape) == 3 else pixels[..., 0]
+    return Picture(value, shape[2] if len(shape) == 3 else 1)

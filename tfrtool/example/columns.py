@@ -89,6 +89,15 @@ class Column:
 NO_COLUMN = Column(RawColumn(0, 0, 0, 0, *(bytearray() for _ in range(6))))
 
 
+def strings_column(values: Sequence[bytes], rows: Array) -> Column:
+    """A column with a cell for each of these bytes values, in the given rows."""
+    cells = np.empty((len(values), 3), np.int32)
+    cells[:, 0], cells[:, 1:] = rows, (_BYTES, 1)
+    text, bounds = bytearray().join(values), bounds_of(list(map(len, values)))
+    raw = RawColumn(len(values), 1 << _BYTES, 1, 1, cells.tobytes(), b"", b"", b"", text, bounds)
+    return Column(raw)
+
+
 class Columns(NamedTuple):
     verdicts: bytes  # one Verdict per row
     features: dict[str, Column]

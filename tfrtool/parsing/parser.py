@@ -1,19 +1,20 @@
 """The one parser: a batch of payloads and a schema to NumPy columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.decoders.table import DECODERS
-from tfrtool.errors import DataError, Locate, ParseError, Place
-from tfrtool.example.arrays import Array, bounds_of, fixed_sizes, object_array
+from tfrtool.errors import Locate, ParseError, Place
+from tfrtool.example.arrays import Array, bounds_of, fixed_sizes
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.convert import convert
+from tfrtool.parsing.decoding import Stored, decode_column, has_sizes, stored_in
+from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.parsing.pixels import scaled_pixels
 from tfrtool.parsing.recycling import Recycler
@@ -39,17 +40,23 @@ def parse_batch(
     payloads: Sequence[bytes],
     locate: Locate = place_in_batch,
     memory: Recycler | None = None,
+    draws: Draws | None = None,
 ) -> Any:
     """A dict of columns, or `{"context": ..., "feature_lists": ...}` when the schema has lists.
 
     Raises ParseError for the first record that does not fit. Large columns are put in `memory`.
+    A schema with random transforms needs `draws`.
     """
-    context, lists = parse_parts(schema, payloads, locate, memory)
+    context, lists = parse_parts(schema, payloads, locate, memory, draws)
     return {"context": context, "feature_lists": lists} if schema.feature_lists else context
 
 
 def parse_parts(
-    schema: Schema, payloads: Sequence[bytes], locate: Locate, memory: Recycler | None = None
+    schema: Schema,
+    payloads: Sequence[bytes],
+    locate: Locate,
+    memory: Recycler | None = None,
+    draws: Draws | None = None,
 ) -> tuple[Batch, Batch]:
     """The features and the feature lists. All are tried, to report the earliest row at fault."""
     size_names = list(dict.fromkeys(n for f in schema.features.values() for n in f.size_features))
@@ -68,47 +75,50 @@ def parse_parts(
             misfits.append((name, error.misfit))
             return None
 
-    def column(name: str) -> Column:
-        return columns.features.get(name, NO_COLUMN)
+    def stored(name: str, is_list: bool = False) -> Stored:
+        return stored_in(schema, columns, name, is_list, sizes, draws, memory)
 
-    sizes = {
-        name: attempt(name, parse_feature, _SIZE_FIELD, column(name), count) for name in size_names
-    }
+    sizes = {name: attempt(name, parse_size, columns, name) for name in size_names}
     context = {
-        name: pixels[name]
-        if name in pixels
-        else attempt(name, parse_feature, field, column(name), count, sizes)
-        for name, field in schema.features.items()
-        if not sizes or all(sizes[size] is not None for size in field.size_features)
+        name: pixels[name] if name in pixels else attempt(name, parse_feature, stored(name), count)
+        for name in schema.features
+        if not sizes or has_sizes(stored(name))
     }
     lists = {
-        name: attempt(name, parse_list, field, columns.feature_lists.get(name, NO_COLUMN), count)
-        for name, field in schema.feature_lists.items()
+        name: attempt(name, parse_list, stored(name, True), count)
+        for name in schema.feature_lists
+        if not sizes or has_sizes(stored(name, True))
     }
     _raise_first(schema, payloads, columns, misfits, locate)
     return context, lists
 
 
-def parse_feature(
-    field: Field, column: Column, row_count: int, sizes: Mapping[str, Array] | None = None
-) -> Any:
+def parse_size(columns: Columns, name: str) -> Any:
+    """A feature that a shape names, or a MisfitError."""
+    column = columns.features.get(name, NO_COLUMN)
+    return parse_feature(Stored(name, _SIZE_FIELD, column), columns.row_count)
+
+
+def parse_feature(stored: Stored, row_count: int) -> Any:
     """One feature of a batch, or a MisfitError."""
+    field, column = stored.field, stored.column
     if column.is_uniform(field.kind, row_count, field.count or -1):
-        return _fixed_values(field, column, sizes)
+        return _fixed_values(stored)
     if misfit := next(find_misfits(field, column, row_count), None):
         raise MisfitError(misfit)
     if field.count is None:
-        return _ragged_values(field, column, column.row_bounds(row_count, field.kind))
+        return _ragged_values(stored, column.row_bounds(row_count, field.kind))
     if field.default_values is None:  # an empty batch
-        return _fixed_values(field, column, sizes)
+        return _fixed_values(stored)
     values = np.tile(field.default_values, (row_count, 1))
     present = column.rows[column.kinds != Kind.NONE]
     values[present] = column.values(field.kind).reshape(len(present), field.count)
     return convert(field, values.reshape(row_count, *fixed_sizes(field.shape)))
 
 
-def parse_list(field: Field, column: Column, row_count: int) -> Ragged:
+def parse_list(stored: Stored, row_count: int) -> Ragged:
     """One feature list of a batch, with one row per record, or a MisfitError."""
+    field, column = stored.field, stored.column
     steps = np.zeros(row_count, np.int64)
     steps[column.list_rows] = column.step_counts
     bounds = bounds_of(steps)
@@ -116,8 +126,8 @@ def parse_list(field: Field, column: Column, row_count: int) -> Ragged:
         if misfit := next(find_step_misfits(field, column), None):
             raise MisfitError(misfit)
         if field.count is None:
-            return Ragged(_ragged_values(field, column, bounds_of(column.lengths)), bounds)
-        return Ragged(_fixed_values(field, column, None), bounds)
+            return Ragged(_ragged_values(stored, bounds_of(column.lengths)), bounds)
+        return Ragged(_fixed_values(stored), bounds)
     except MisfitError as error:
         raise MisfitError(step_to_record(error.misfit, column)) from error
 
@@ -131,46 +141,20 @@ def step_to_record(misfit: Misfit, column: Column) -> Misfit:
     return misfit._replace(row=row, reason=f"step {step}: {misfit.reason}")
 
 
-def _fixed_values(field: Field, column: Column, sizes: Mapping[str, Array] | None) -> Any:
+def _fixed_values(stored: Stored) -> Any:
+    field = stored.field
     if field.decode:
-        return convert(field, _decode_column(field, column, sizes or {}))
-    values = column.values(field.kind)
+        return decode_column(stored)
+    values = stored.column.values(field.kind)
     return convert(field, values.reshape(-1, *fixed_sizes(field.shape)) if field.shape else values)
 
 
-def _decode_column(field: Field, column: Column, sizes: Mapping[str, Array]) -> Array | Ragged:
-    """Decode each bytes value. `sizes` holds the features that the shape names.
-
-    Results of one shape are stacked. Otherwise they come as an object vector of arrays, or as a
-    Ragged from the decoder's fast path. A misfit's row is the index of the value.
-    """
-    decoder, shape, stated = DECODERS[str(field.decode)], field.shape, field.shape or ()
-    if decoder.decode_all and not field.size_features:
-        decoded = decoder.decode_all(column, stated, field.dtype)
-        if decoded is not None:
-            return decoded
-    arrays = []
-    for index, value in enumerate(column.strings()):
-        if field.size_features:
-            shape = tuple([int(sizes[s][index]) if isinstance(s, str) else s for s in stated])
-        try:
-            arrays.append(decoder.decode(value, shape, field.dtype))
-        except DataError as error:
-            problem = "shape" if decoder.headerless else "decode"
-            raise MisfitError(Misfit(index, problem, error.reason, error.hint)) from error
-    if not arrays:
-        known = [size if isinstance(size, int) else 0 for size in stated]
-        return np.zeros((0, *known), field.decoded_dtype)
-    if len({(array.shape, array.dtype) for array in arrays}) > 1:
-        return object_array(arrays)
-    return np.stack(arrays)
-
-
-def _ragged_values(field: Field, column: Column, bounds: Array) -> Ragged:
+def _ragged_values(stored: Stored, bounds: Array) -> Ragged:
+    field = stored.field
     if not field.decode and field.step_size > 1:
         bounds = bounds // field.step_size
     try:
-        return Ragged(_fixed_values(field, column, None), bounds)
+        return Ragged(_fixed_values(stored), bounds)
     except MisfitError as error:
         row = int(bounds.searchsorted(error.misfit.row, "right")) - 1
         raise MisfitError(error.misfit._replace(row=row)) from error

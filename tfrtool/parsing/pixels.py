@@ -11,7 +11,7 @@ from tfrtool.parsing.convert import kernel_factors
 from tfrtool.parsing.recycling import Recycler
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
-from tfrtool.schema.schema import Schema
+from tfrtool.schema.schema import Schema, fields_of
 
 # The records are gone through once more for each such feature, which pays only for large ones.
 _FEWEST_PIXELS = 2048
@@ -23,7 +23,7 @@ def scaled_pixels(schema: Schema, payloads: Sequence[bytes], memory: Recycler) -
     if schema.inferred or not isinstance(payloads, BlockRows):
         return found
     for name, field in schema.features.items():
-        if field.decode == "raw" and _is_scaled_picture(field):
+        if field.decode and _is_scaled_picture(field) and not _is_followed(name, schema):
             shape = fixed_sizes(field.shape)
             if math.prod(shape) > len(payloads[0]):  # a wrong shape must not take all memory
                 continue
@@ -35,10 +35,17 @@ def scaled_pixels(schema: Schema, payloads: Sequence[bytes], memory: Recycler) -
     return found
 
 
+def _is_followed(name: str, schema: Schema) -> bool:
+    """A mask needs the column of the picture that it follows."""
+    return any(each.follows == name for each in fields_of(schema))
+
+
 def _is_scaled_picture(field: Field) -> bool:
     shape = fixed_sizes(field.shape)
     return (
-        field.decoded_dtype == np.uint8
+        field.decoder.headerless
+        and not field.transform
+        and field.decoded_dtype == np.uint8
         and field.converted_dtype == np.float32
         and not field.repeated
         and tuple(shape) == field.shape

@@ -14,6 +14,7 @@ from tfrtool import kernel
 from tfrtool.errors import NOWHERE, Locate, ParseError, SchemaError, StructureError
 from tfrtool.example.arrays import KIND_DTYPES, as_dtype
 from tfrtool.kernel.types import Kind
+from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import Batch, parse_batch, parse_parts, place_in_batch, row_of
 from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.single_record import PlainRecordParser
@@ -68,8 +69,9 @@ class Parser:
         payloads: Sequence[bytes],
         locate: Locate = place_in_batch,
         memory: Recycler | None = None,
+        draws: Draws | None = None,
     ) -> Batch:
-        batch: Batch = parse_batch(self.schema, payloads, locate, memory)
+        batch: Batch = parse_batch(self.schema, payloads, locate, memory, draws)
         for name, fill in self.padding.items():
             batch[name] = batch[name].to_padded(fill)
         return batch
@@ -81,13 +83,15 @@ class Parser:
         is_plain = not (converts or self.padding or schema.feature_lists or schema.inferred)
         return PlainRecordParser(schema) if is_plain else None
 
-    def one(self, payload: bytes) -> Batch:
+    def one(self, payload: bytes, draws: Draws | None = None) -> Batch:
         quick = self._shortcut and self._shortcut.parse(payload)
-        return quick or self.rows([payload], lambda _: NOWHERE)[0]
+        return quick or self.rows([payload], lambda _: NOWHERE, draws)[0]
 
-    def rows(self, payloads: Sequence[bytes], locate: Locate = place_in_batch) -> list[Batch]:
+    def rows(
+        self, payloads: Sequence[bytes], locate: Locate = place_in_batch, draws: Draws | None = None
+    ) -> list[Batch]:
         """The records one by one, each as `parse_single_example` gives it."""
-        batch = parse_batch(self.schema, payloads, locate)
+        batch = parse_batch(self.schema, payloads, locate, None, draws)
         rows = [row_of(batch, row) for row in range(len(payloads))]
         for name in self.padding:
             for row in rows:

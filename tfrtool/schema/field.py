@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.decoders.table import DECODERS
+from tfrtool.decoders.table import DECODERS, Decoder
 from tfrtool.errors import DataError, SchemaError, check_choice
 from tfrtool.example.arrays import KIND_DTYPES, Array, DType, Shape, as_dtype, filled, fixed_sizes
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.encoding import to_feature
+from tfrtool.images.geometry import Size
 from tfrtool.kernel.types import Kind
+from tfrtool.schema.transform import Transform
+from tfrtool.text import counted
 
 KINDS = {"int64": Kind.INT64, "float": Kind.FLOAT, "bytes": Kind.BYTES}
+PICTURE_FORMS = '"decode": "image", or "raw" of uint8 [height, width, 1 to 4 channels]'
 
 _TYPE_ALIASES = {"float32": "float", "string": "bytes"}
 _MAX_RANK = 30
+_NO_TRANSFORM = Transform()
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Field:
     min_fraction: float | None = None  # the minimum fraction of records that have the feature
     min_count: int | None = None
     description: str | None = None
+    transform: Transform = _NO_TRANSFORM
+    follows: str | None = None  # the picture whose geometry a mask gets
 
     @classmethod
     def from_dict(cls, entry: Mapping[str, Any]) -> "Field":
@@ -70,6 +77,8 @@ class Field:
             if key in entry:
                 dtype = as_dtype(entry[key])
                 entry[key] = dtype.name if dtype.isnative else dtype.str
+        if "transform" in entry:
+            entry["transform"] = Transform.from_list(entry["transform"])
         entry.update({key: tuple(v) for key, v in entry.items() if isinstance(v, list)})
         return cls(**entry)
 
@@ -94,6 +103,7 @@ class Field:
         check_choice("type", self.type, KINDS, SchemaError)
         self._check_shape()
         self._check_decoding()
+        self._check_transform()
         self._check_conversion()
         self._check_rules()
         _ = self.default_values  # raises if the default does not fit
@@ -101,6 +111,50 @@ class Field:
     @cached_property
     def kind(self) -> Kind:
         return KINDS[self.type]
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """Only for a field that has `decode`."""
+        return DECODERS[str(self.decode)]
+
+    @cached_property
+    def is_image_file(self) -> bool:
+        return bool(self.decode and self.decoder.is_image_file)
+
+    @cached_property
+    def is_mask(self) -> bool:
+        return bool(self.decode and self.decoder.holds_ids)
+
+    @cached_property
+    def is_picture(self) -> bool:
+        """Whether its pixels are rendered: an image, or raw pixels that have a transform."""
+        return bool(self.transform) or (self.is_image_file and not self.is_mask)
+
+    @property
+    def can_transform(self) -> bool:
+        if not self.decode or not self.decoder.headerless:
+            return self.is_image_file and not self.is_mask
+        shape = self.shape or ()
+        is_uint8 = self.decoded_dtype == np.uint8
+        return is_uint8 and len(shape) == 3 and not (isinstance(shape[2], int) and shape[2] > 4)
+
+    @cached_property
+    def resized_to(self) -> Size | None:
+        """The size that the shape gives a picture file, before any transform."""
+        sizes = fixed_sizes((self.shape or ())[:2])
+        return (sizes[1], sizes[0]) if sizes and self.is_image_file else None
+
+    @cached_property
+    def transformed_shape(self) -> Shape:
+        """The shape after the transform's geometry, with the channels still last."""
+        shape = self.shape or ()
+        return self.transform.shape_after(shape) if self.transform.geometry else shape
+
+    @cached_property
+    def factors(self) -> tuple[Any, Any]:
+        """The scale and the offset, as given or from `normalize`. Either may be None."""
+        normalize = self.transform.normalize
+        return normalize.factors() if normalize else (self.scale, self.offset)
 
     @cached_property
     def step_size(self) -> int:
@@ -127,18 +181,24 @@ class Field:
         """The dtype before any cast. None for a tensor that the schema leaves open."""
         if not self.decode:
             return KIND_DTYPES[self.kind]
-        name = self.dtype or DECODERS[self.decode].default_dtype
+        name = self.dtype or self.decoder.default_dtype
         return as_dtype(name) if name else None
+
+    @property
+    def has_known_type(self) -> bool:
+        """Whether the schema says its dtype and rank. A tensor may leave them to the records."""
+        return self.decoded_dtype is not None and self.shape is not None
 
     @cached_property
     def converted_dtype(self) -> DType | None:
         """The dtype after cast, scale and offset; None when the schema has none of them."""
         if self.cast:
             return as_dtype(self.cast)
-        if self.scale is None and self.offset is None:
+        if self.factors == (None, None):
             return None
         dtype = self.decoded_dtype
-        if dtype and (dtype.kind in "fc" or (not self.decode and self._has_whole_factors())):
+        keeps_integers = (self.is_mask or not self.decode) and self._has_whole_factors()
+        if dtype and (dtype.kind in "fc" or keeps_integers):
             return dtype
         return np.dtype(np.float32)
 
@@ -175,7 +235,7 @@ class Field:
                 raise SchemaError(f"{size!r} is not a size", hint=hint)
         if len(shape) > _MAX_RANK or self.step_size >= 2**40:
             raise SchemaError("the shape is larger than any record can be")
-        headerless = self.decode and DECODERS[self.decode].headerless
+        headerless = self.decode and self.decoder.headerless
         if self.size_features and not headerless:
             hint = "Only a raw shape can do that."
             raise SchemaError(f"the shape names the feature {self.size_features[0]!r}", hint=hint)
@@ -195,8 +255,30 @@ class Field:
             raise SchemaError(f'"decode" needs the type bytes, not {self.type}')
         elif self.repeated and self.size_features:
             raise SchemaError("a repeated feature cannot take its shape from other features")
-        elif check := DECODERS[self.decode].check:
+        elif check := self.decoder.check:
             check(self.shape or (), self.dtype)
+
+    def _check_transform(self) -> None:
+        if self.follows is not None and not self.is_mask:
+            raise SchemaError('only a mask can have "follows"', hint='Add "decode": "mask".')
+        if not self.transform:
+            return
+        if self.is_mask:
+            hint = 'Put the transform on its picture, and name that in "follows".'
+            raise SchemaError("a mask has no transform of its own", hint=hint)
+        if not self.can_transform:
+            raise SchemaError(f'"transform" needs {PICTURE_FORMS}')
+        shape = self.transformed_shape  # raises if a crop is larger than the shape
+        if self.transform.channels_first and len(shape) < 3:
+            raise SchemaError("channels_first needs a shape of [height, width, channels]")
+        if not self.transform.normalize:
+            return
+        for key in ("cast", "scale", "offset"):
+            if getattr(self, key) is not None:
+                raise SchemaError(f'normalize excludes "{key}"', hint="Keep one of them.")
+        count, channels = len(self.factors[0]), (*shape, 1)[2]
+        if isinstance(channels, int) and count not in (1, channels):
+            raise SchemaError(f"normalize has {count} values for {counted(channels, 'channel')}")
 
     def _check_conversion(self) -> None:
         channels = self.shape[-1] if self.shape else 1
@@ -234,8 +316,8 @@ class Field:
 
 _NUMBER, _LIST = (int, float), (list, tuple)
 _KEY_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
-    **dict.fromkeys(("type", "decode", "description"), ("a string", (str,))),
-    **dict.fromkeys(("shape", "values"), ("a list", _LIST)),
+    **dict.fromkeys(("type", "decode", "description", "follows"), ("a string", (str,))),
+    **dict.fromkeys(("shape", "values", "transform"), ("a list", _LIST)),
     **dict.fromkeys(("default", "dtype", "cast"), ("anything", (object,))),
     **dict.fromkeys(("scale", "offset"), ("a number or a list", _NUMBER + _LIST)),
     **dict.fromkeys(
@@ -251,6 +333,8 @@ def _is_finite_number(value: Any) -> bool:
 
 
 def _json_value(value: Any) -> Any:
+    if isinstance(value, Transform):
+        return value.to_list()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, _LIST):

@@ -53,10 +53,16 @@ def format_schema(structure: dict[str, Any], *, toml: bool = False) -> str:
     def dump(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
+    def toml_value(value: Any) -> str:
+        if isinstance(value, list):
+            return "[" + ", ".join(map(toml_value, value)) + "]"
+        return toml_entry(value) if isinstance(value, dict) else dump(value)
+
     def toml_entry(entry: dict[str, Any]) -> str:
         if "shape" in entry:
             entry = {**entry, "shape": [-1 if size is None else size for size in entry["shape"]]}
-        return "{ " + ", ".join(f"{key} = {dump(value)}" for key, value in entry.items()) + " }"
+        pairs = (f"{key} = {toml_value(value)}" for key, value in entry.items())
+        return "{ " + ", ".join(pairs) + " }"
 
     parts = []
     for part, entries in structure.items():

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
-from tfrtool.schema.field import Field
+from tfrtool.schema.field import PICTURE_FORMS, Field
 from tfrtool.schema.files import format_schema, parse_schema_json, read_schema_file
 from tfrtool.schema.inline import parse_inline
 from tfrtool.schema.tfds import is_tfds_features, translate_tfds
 from tfrtool.schema.translation import Translation
 from tfrtool.storage import PathArg
-from tfrtool.text import counted, listed
+from tfrtool.text import counted, listed, suggestion
 
 AUTO = "auto"  # asks for a schema to be inferred
 _Entries: TypeAlias = Iterable[tuple[str, Any]]
@@ -31,6 +31,13 @@ class Schema:
     # For a TFDV or TFDS schema: the rules that have no effect here, and the features not read.
     not_applied: tuple[str, ...] = field(default=(), compare=False)
     ignored: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        for part in (self.features, self.feature_lists):
+            for name, each in part.items():
+                if each.follows is not None:
+                    with _errors_prefixed(f"feature {name!r}"):
+                        _check_follows(each, {**self.feature_lists, **self.features})
 
     @classmethod
     @storage.takes_options
@@ -133,12 +140,33 @@ def _read_fields(entries: _Entries) -> dict[str, Field]:
     return found
 
 
+def _check_follows(mask: Field, fields: Mapping[str, Field]) -> None:
+    name = str(mask.follows)
+    if (picture := fields.get(name)) is None:
+        hint = suggestion(name, fields) or "Add that picture to the schema."
+        raise SchemaError(f"it follows {name!r}, which is not in the schema", hint=hint)
+    if not picture.can_transform:
+        raise SchemaError(f"it follows {name!r}, which needs {PICTURE_FORMS}")
+    if mask.resized_to and mask.shape != (picture.shape or ())[:2]:
+        hint = "Leave out the mask's shape: it gets the picture's."
+        raise SchemaError(f"its shape is not that of {name!r}, which it follows", hint=hint)
+
+
 @contextmanager
 def _errors_prefixed(where: str) -> Iterator[None]:
     try:
         yield
     except SchemaError as error:
         raise SchemaError(f"{where}: {error.reason}", hint=error.hint) from None
+
+
+def fields_of(schema: Schema) -> list[Field]:
+    return [*schema.features.values(), *schema.feature_lists.values()]
+
+
+def is_random(schema: Schema) -> bool:
+    """Whether any transform has a random step."""
+    return any(each.transform.draws for each in fields_of(schema))
 
 
 def load_schema(schema: SchemaArg | None) -> Schema | None:

@@ -12,17 +12,27 @@ from tfrtool.dataset.arguments import (
     integer_argument,
     parallelism,
 )
+from tfrtool.dataset.context import DrawSeeding
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.combine import Repeat, Zip
+from tfrtool.dataset.steps.decode import Decode, RandomDecode
 from tfrtool.dataset.steps.interleave import Interleave
 from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.steps.memory import Range
 from tfrtool.dataset.steps.parse import Parse
+from tfrtool.dataset.steps.random_map import RandomMap
+from tfrtool.dataset.steps.random_parse import RandomParse
+from tfrtool.parsing.leaves import LeafDecoder
 from tfrtool.parsing.specs import Features, Parser
+from tfrtool.schema.schema import Schema, SchemaArg, is_random
 
 if TYPE_CHECKING:
     from tfrtool.dataset.dataset import Dataset
+
+
+def _seed(seed: int | None) -> int | None:
+    return None if seed is None else integer_argument("seed", seed)
 
 
 class MappingMethods(Methods):
@@ -45,10 +55,52 @@ class MappingMethods(Methods):
         features: Features,
         num_parallel_calls: int | None = AUTOTUNE,
         *,
+        seed: int | None = None,
         name: str | None = None,
     ) -> "Dataset":
-        """Parse records, or batches of them, by a schema in any form or a dict of feature specs."""
-        return dataset_of(Parse(self._step, Parser(features), parallelism(num_parallel_calls)))
+        """Parse records, or batches of them, by a schema in any form or a dict of feature specs.
+
+        `seed` sets the draws of the schema's random transforms.
+        """
+        parser, calls, seed = Parser(features), parallelism(num_parallel_calls), _seed(seed)
+        if is_random(parser.schema):
+            return dataset_of(RandomParse(self._step, parser, calls, seeding=DrawSeeding(seed)))
+        return dataset_of(Parse(self._step, parser, calls))
+
+    @deferrable
+    def decode(
+        self,
+        schema: SchemaArg,
+        seed: int | None = None,
+        num_parallel_calls: int | None = AUTOTUNE,
+        *,
+        name: str | None = None,
+    ) -> "Dataset":
+        """Apply a schema's decoders and transforms to bytes that are parsed already.
+
+        The bytes may have any leading axes. A name joins the keys of nested dicts with `/`.
+        """
+        decoder, calls = LeafDecoder(Schema.load(schema)), parallelism(num_parallel_calls)
+        seed = _seed(seed)
+        if decoder.random_names:
+            return dataset_of(RandomDecode(self._step, decoder, calls, seeding=DrawSeeding(seed)))
+        return dataset_of(Decode(self._step, decoder, calls))
+
+    @deferrable
+    def random_map(
+        self,
+        fn: Callable[[Any, "np.random.Generator"], Any],
+        seed: int | None = None,
+        num_parallel_calls: int | None = None,
+        *,
+        name: str | None = None,
+    ) -> "Dataset":
+        """Apply `fn(element, generator)`, with a NumPy generator that is the element's own.
+
+        Its numbers depend only on the seed, the pass and the element's place in the stream.
+        """
+        function, calls = function_argument("fn", fn), parallelism(num_parallel_calls)
+        return dataset_of(RandomMap(self._step, function, calls, seeding=DrawSeeding(_seed(seed))))
 
     @deferrable
     def flat_map(self, map_func: Callable[..., "Dataset"], name: str | None = None) -> "Dataset":

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding, warn_if_unseeded
+from tfrtool.dataset.context import (
+    DrawSeeding,
+    InnerSeeding,
+    IteratorContext,
+    Seeding,
+    warn_if_unseeded,
+)
 from tfrtool.dataset.items import Item, joined, woven
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
@@ -217,9 +223,11 @@ class _InterleaveCursor(InputCursor):
         # Derive seeds for the unseeded shuffles that the function makes, so a replay repeats them.
         before = Seeding.next_serial()
         step = self._inner_step(items[0])
-        unseeded = [s for s in step.seedings() if s.seed is None and s.serial > before]
-        for number, seeding in enumerate(unseeded):
-            seeds = self._context.seeds_of(self._step.seeding)
+        # Draws get theirs even with a seed, or every dataset and every pass would draw the same.
+        made = [each for each in step.seedings() if each.serial > before]
+        derived = [each for each in made if each.seed is None or isinstance(each, DrawSeeding)]
+        for number, seeding in enumerate(derived):
+            seeds = self._context.seeds_of(self._step.seeding if seeding.seed is None else seeding)
             path = self._pass, self._opened, number
             self._context.seeds[seeding] = reduce(pass_seeds, path, seeds)
         self._check_seeds(step)

@@ -172,8 +172,11 @@ class Map(Transformation):
             return ParallelCursor(input, partial(apply_each, self._apply), threads)
         return MapCursor(input, self._apply)
 
+    def call(self, value: Any) -> Any:
+        return call_with(self.function, value)
+
     def _apply(self, item: Item) -> Item:
-        result = call_with(self.function, item[0])
+        result = self.call(item[0])
         if result is None:
             raise StructureError("the map function returned None", hint="Return the new element.")
         return to_element(tuple(result) if type(result) is list else result), item[1], item[2]

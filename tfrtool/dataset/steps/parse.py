@@ -28,6 +28,7 @@ from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
+from tfrtool.schema.schema import Schema
 
 # Single records are parsed in groups, within these limits.
 _MOST_GROUP_RECORDS = 4096
@@ -67,8 +68,17 @@ class Parse(Transformation):
         return batched_spec(rows, shape[0]) if shape else rows
 
     def arguments(self) -> Iterator[object]:
-        schema = json.dumps(self.parser.schema.to_dict(), sort_keys=True, default=repr)
-        yield from (digest(schema.encode()), self.num_parallel_calls)
+        yield from (schema_digest(self.parser.schema), self.num_parallel_calls)
+
+
+def schema_digest(schema: Schema) -> str:
+    return digest(json.dumps(schema.to_dict(), sort_keys=True, default=repr).encode())
+
+
+def payloads_in(batch: Any) -> Any:
+    if getattr(batch, "ndim", None) != 1 or batch.dtype != object:
+        raise StructureError("parse needs records, or batches of them, and nothing else")
+    return batch.tolist()
 
 
 @dataclass(eq=False)
@@ -98,9 +108,7 @@ class _Parsing:
             return self.parser.one(value), origin, row
         if isinstance(value, RecordBatch):
             return self.parser.batch(value.payloads, memory=self.memory), origin, row
-        if getattr(value, "ndim", None) != 1 or value.dtype != object:
-            raise StructureError("parse needs records, or batches of them, and nothing else")
-        return self.parser.batch(value.tolist()), origin, row
+        return self.parser.batch(payloads_in(value)), origin, row
 
 
 def _unopened(items: Sequence[Item]) -> Sequence[Item]:
