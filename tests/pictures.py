@@ -26,6 +26,20 @@ def noise(size, seed=0):
     return Image.fromarray(values)
 
 
+def landscape(size):
+    """Detail at every scale, weaker as it gets finer, as in a sharp photograph."""
+    layers = (noise((size[0] // step, size[1] // step), step) for step in (1, 2, 4, 8, 16, 32, 64))
+    values = sum(np.asarray(layer.resize(size), float) - 128 for layer in layers)
+    grey = values[..., :1]
+    return Image.fromarray((128 + 0.25 * grey + 0.06 * values).clip(0, 255).astype(np.uint8))
+
+
+def decibels(pixels, expected):
+    """The peak signal-to-noise ratio."""
+    errors = np.asarray(pixels, float) - np.asarray(expected)
+    return 10 * np.log10(255**2 / max(np.mean(errors**2), 1e-9))
+
+
 def marked(size=(40, 20), box=(0, 0, 10, 10)):
     """A blue picture with a red rectangle."""
     image = Image.new("RGB", size, BLUE)

@@ -96,7 +96,7 @@ def test_raw_shape_from_other_features():
         ("int64", [ints(1), b""], "missing"),
         ("raw-uint8[2,2,3]", [strings(bytes(12)), strings(bytes(4))], "fits 1 channel"),
         ("raw-uint8[2,2,3]", [strings(bytes(12)), strings(png("red"))], "It is a PNG"),
-        ("image", [strings(png("red")), strings(png("red")[:45])], "broken"),
+        ("image", [strings(png("red")), strings(png("red")[:45])], "cut short"),
         ("tensor", [strings(b"\x08\x01"), strings(b"text")], "not a serialized tensor"),
         ({"type": "int64", "cast": "uint8"}, [ints(255), ints(256)], "256 does not fit uint8"),
         ({"type": "float", "cast": "int32"}, [floats(1), floats(np.nan)], "nan does not fit"),

@@ -97,7 +97,7 @@ def test_broken_pictures_and_boxes_are_shown_as_such_with_a_warning():
         {**good, "image/object/bbox/xmax": [0.5, 0.6]},
         {"other": 1},
     ]
-    with pytest.warns(tfrtool.TfrtoolWarning, match="record 1: the image is broken.*record 4"):
+    with pytest.warns(tfrtool.TfrtoolWarning, match="record 1: the PNG is cut short.*record 4"):
         tiles = tfrtool.preview(write(rows), "sheet.png").tiles
     assert [bool(tile.problem) for tile in tiles] == [False, True, True, True, True]
     assert [bool(tile.thumbnail) for tile in tiles] == [True, False, True, True, False]

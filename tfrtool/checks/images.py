@@ -51,11 +51,12 @@ def _faults(
 
 
 def _measure(max_pixels: int | None, data: bytes) -> _Outcome:
-    from tfrtool.images.decode import MAX_PIXELS, decode
+    from tfrtool.images.decode import MAX_PIXELS, open_image
 
     try:
-        # The smallest scale is the fastest, and a JPEG is still read in full.
-        return decode(data, max_pixels=max_pixels or MAX_PIXELS, least_size=lambda *_: (1, 1)).size
+        encoded = open_image(data, max_pixels=max_pixels or MAX_PIXELS)
+        encoded.check()
+        return encoded.size
     except DataError as error:
         return f"{error.reason}. {error.hint}" if error.hint else error.reason
 

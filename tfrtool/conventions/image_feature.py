@@ -77,14 +77,14 @@ class ImageFeature:
 
     def picture(self, record: Record, index: int = 0) -> "Image":
         """In Pillow's mode L, LA, RGB or RGBA. EXIF orientation is ignored, as in TensorFlow."""
-        from PIL import Image
+        from tfrtool.images.convert import to_image
 
         pixels = self.pixels(record, index)
         if pixels.dtype != np.uint8:
             black, white = self.levels or guess_levels([pixels])
             scaled = (np.nan_to_num(pixels.astype(np.float64)) - black) * (255 / (white - black))
             pixels = np.rint(scaled.clip(0, 255)).astype(np.uint8)
-        return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        return to_image(pixels)
 
     def _values(self, record: Record) -> Array:
         if not self.count(record):

@@ -21,12 +21,12 @@ def check(shape: Shape, dtype: str | None) -> None:
 
 def decode(value: bytes, shape: Any, dtype: str | None) -> Array:
     """The ids as stored, uint8 or uint16. The parser resizes them and makes them int32."""
-    from tfrtool.images.decode import decode  # loads Pillow, which is slow
+    from tfrtool.images.decode import open_image  # loads Pillow, which is slow
 
     if (name := image_format(value)) not in ("png", None):
         hint = "Store masks as PNG, which keeps ids exact."
         raise ParseError(f"the mask is a {name.upper()}, not a PNG", hint=hint)
-    image = decode(value, formats=["PNG"]).image
+    image = open_image(value, formats=["PNG"]).image()
     if len(image.getbands()) > 1:
         raise ParseError(
             f"the mask is {image.mode}, so its pixels are colours and not class ids",

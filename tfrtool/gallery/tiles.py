@@ -15,9 +15,9 @@ from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.images.convert import to_mode
-from tfrtool.images.decode import decode
+from tfrtool.images.decode import open_image
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Size
+from tfrtool.images.geometry import NO_MARGINS, Size, choose_reduction
 from tfrtool.images.recipe import Colour
 from tfrtool.summary.classes import ClassCount, class_title
 from tfrtool.text import counted, listed, shorten
@@ -151,8 +151,9 @@ def _thumbnail(
     image: ImageFeature, record: Record, index: int, side: int
 ) -> tuple[Size, Image.Image]:
     if image.storage == "encoded" and image_format(data := image.data(record, index)):
-        decoded = decode(data, least_size=lambda size, _: fitted(size, side))
-        size, picture = decoded.size, decoded.image
+        encoded = open_image(data)
+        reduction = choose_reduction(max(encoded.size) / side, NO_MARGINS, encoded.most_reduction)
+        picture, size = encoded.image(reduction), encoded.size
     else:
         picture = image.picture(record, index)
         size = picture.size

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tfrtool.images.geometry import Pixels
+
 WHITE = (255, 255, 255)
 
 _TRANSPOSES = {
@@ -15,6 +17,14 @@ _TRANSPOSES = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+
+def to_image(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def to_pixels(image: Image.Image) -> Pixels:
+    return np.asarray(image).reshape(image.height, image.width, -1)
 
 
 def upright(image: Image.Image, orientation: int) -> Image.Image:

@@ -5,8 +5,10 @@ import re
 _SIGNATURE = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"
     rb"|(?P<webp>RIFF....WEBP)|(?P<bmp>BM....\0\0\0\0...\0[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
-    rb"|(?P<tiff>II\*\0|MM\0\*)|(?P<heic>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))"
-    rb"|(?P<avif>....ftypavi[fs])",
+    rb"|(?P<tiff>II\*\0|MM\0\*)"
+    # mif1 and msf1 name only the container. One of the brands after them names the codec.
+    rb"|(?P<avif>....ftyp(?:m[is]f1....(?:[ -~]{4}){0,16}?)?avi[fs])"
+    rb"|(?P<heic>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))",
     re.DOTALL,
 )
 

@@ -1,13 +1,21 @@
 """Where a picture's pixels, and the boxes drawn on it, end up."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 Size: TypeAlias = tuple[int, int]  # width, height
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
+Pixels: TypeAlias = NDArray[np.uint8]  # [height, width, channels]
 
 FITS = ("stretch", "crop", "pad", "shorter")
 
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+
+# For `choose_reduction`: the smallest decode that still covers the size.
+NO_MARGINS = {8: 1.0, 4: 1.0, 2: 1.0}
 
 
 class Placement(NamedTuple):
@@ -44,6 +52,22 @@ def place(size: Size, target: Size | None, fit: str) -> Placement:
     scale = min(ratios) if fit == "pad" else max(ratios)
     scaled = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
     return Placement(WHOLE, scaled, target if fit == "pad" else scaled)
+
+
+def reduced_size(size: Size, reduction: int) -> Size:
+    return -(-size[0] // reduction), -(-size[1] // reduction)
+
+
+def choose_reduction(shrinkage: float, margins: Mapping[int, float], most: int) -> int:
+    """By how much a decoder may reduce a picture that is to get `shrinkage` times smaller.
+
+    Decoding a JPEG at 1/2, 1/4 or 1/8 of its size aliases. To hide that, the filter must shrink it
+    further by the reduction's margin.
+    """
+    for reduction in (8, 4, 2):
+        if reduction <= most and shrinkage >= reduction * margins[reduction]:
+            return reduction
+    return 1
 
 
 def swaps_axes(orientation: int) -> bool:

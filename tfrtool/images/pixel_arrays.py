@@ -2,15 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from tfrtool.errors import UsageError
-from tfrtool.images.convert import channel_count, to_mode
-from tfrtool.images.decode import decode
-from tfrtool.images.resize import resize_with_simd
-
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+from tfrtool.images.render import Picture
+from tfrtool.images.views import View
 
 
 def decode_image(
@@ -22,13 +17,13 @@ def decode_image(
     resizes with antialiasing. As in TensorFlow, EXIF orientation is ignored and unwanted alpha is
     dropped. An animation gives its first frame.
     """
-    if channels and channels not in _MODES:
-        raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
-    target = None if size is None else (int(size[1]), int(size[0]))
-    decoded = decode(contents, formats=_FORMATS, least_size=lambda *_: target)
-    image = to_mode(decoded.image, _MODES[channels or channel_count(decoded.image)], None)
-    if target and target != decoded.size:
-        # A JPEG decoded small is up to a pixel too wide and tall. The SIMD resize ignores that.
-        quick = resize_with_simd(image, target, "BILINEAR")
-        image = quick or image.resize(target, Image.Resampling.BILINEAR, decoded.box)
-    return np.array(image).reshape(image.height, image.width, -1)
+    picture = Picture(contents, channels)
+    if size is None:
+        return picture.pixels()
+    height, width = int(size[0]), int(size[1])
+    if min(height, width) < 1:
+        raise UsageError(f"size is {size}", hint="Give a height and a width of 1 or more.")
+    pixels = np.empty((height, width, picture.channels), np.uint8)
+    view = View((0, 0, *picture.size), (width, height), (0, 0, width, height))
+    picture.render([view], pixels, draft=True)
+    return pixels

@@ -2,18 +2,26 @@
 
 import io
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from tfrtool.images.convert import channel_count, is_deep, to_16_bit_planes, to_mode, upright
-from tfrtool.images.decode import Decoded, decode
+from tfrtool.images.convert import is_deep, to_16_bit_planes, to_image, to_mode, to_pixels, upright
+from tfrtool.images.decode import Encoded, open_image
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Box, Placement, Size, oriented_size, place, swaps_axes
+from tfrtool.images.geometry import (
+    Box,
+    Pixels,
+    Placement,
+    Size,
+    choose_reduction,
+    oriented_size,
+    place,
+    swaps_axes,
+)
 from tfrtool.images.recipe import Recipe
-from tfrtool.images.resize import is_faithful, least_decoded_size, resize
+from tfrtool.images.resize import MARGINS, is_faithful, resize_image, resize_pixels
 
 LOST_DEPTH = "16-bit"
 
@@ -33,63 +41,84 @@ class Prepared(NamedTuple):
     conversions: tuple[str, ...]  # what had to be changed, such as "rotated"
 
 
+class _Route(NamedTuple):
+    """A picture on its way to its place."""
+
+    source: Encoded
+    orientation: int
+    placement: Placement
+    recipe: Recipe
+
+    @property
+    def is_exact(self) -> bool:
+        # Near the threshold, a small error of the fast route would turn black into white.
+        return self.recipe.resample == "exact" or self.recipe.mode == "binary"
+
+    @property
+    def scaled(self) -> Size:
+        """The size after resizing, before it is turned upright."""
+        return oriented_size(self.placement.scaled, self.orientation)
+
+    def window(self, reduction: int) -> Box:
+        """The placement's window in decoded pixels. It is centred, so flips do not move it."""
+        left, top, right, bottom = self.placement.window
+        if swaps_axes(self.orientation):
+            left, top, right, bottom = top, left, bottom, right
+        width, height = (side / reduction for side in self.source.size)
+        return left * width, top * height, right * width, bottom * height
+
+
 def prepare(data: bytes, recipe: Recipe) -> Prepared:
     """Decode the whole picture, or raise DataError, and follow the recipe."""
     source_format, encoding = image_format(data), recipe.encode
-    load = partial(decode, data, max_pixels=recipe.max_pixels)
+    source = open_image(data, max_pixels=recipe.max_pixels)
+    orientation, size = source.orientation(), source.size
+    placement = place(oriented_size(size, orientation), recipe.size, recipe.fit)
+    # All but a JPEG are decoded by now, and have more to tell than their mode.
+    image = None if source_format == "jpeg" else source.image()
     if encoding == "original":
-        # The smallest decode still reads all of a JPEG, so it finds the same damage.
-        decoded = load(least_size=lambda *_: (1, 1))
-        if source_format in ("jpeg", "png") and _can_keep_original(decoded, data, recipe):
-            placement = place(decoded.size, None, recipe.fit)
-            depth = channel_count(decoded.image)
-            return Prepared(data, source_format, depth, placement, decoded.size, 1, ())
+        is_plain = source.channels == len(source.mode) and not _has_deep_colour(image, data)
+        may_stay = source_format in ("jpeg", "png") and orientation == 1
+        if may_stay and _is_in_mode(source.mode, is_plain, recipe):
+            source.check()
+            return Prepared(data, str(source_format), source.channels, placement, size, 1, ())
         is_photo = source_format in _PHOTO_FORMATS and recipe.mode not in ("rgba", "binary")
         encoding = "jpeg" if is_photo else "png"
 
-    decoded = load(least_size=partial(_least_size, recipe))
-    if decoded.image.size != decoded.size and not is_faithful(decoded.image):
-        decoded = load()
-    conversions = tuple(_conversions(decoded, data, recipe))
-    placement = place(oriented_size(decoded.size, decoded.orientation), recipe.size, recipe.fit)
-    store = _store_16_bits if recipe.dtype == "uint16" else _store_8_bits
-    stored = store(decoded, placement, recipe, encoding)
+    route = _Route(source, orientation, placement, recipe)
+    stored = (_store_16_bits if recipe.dtype == "uint16" else _store_8_bits)(route, encoding)
+    conversions = tuple(_conversions(route, image, data))
     depth = len(recipe.pillow_mode)
-    return Prepared(
-        stored, encoding, depth, placement, decoded.size, decoded.orientation, conversions
-    )
+    return Prepared(stored, encoding, depth, placement, size, orientation, conversions)
 
 
-def _can_keep_original(decoded: Decoded, data: bytes, recipe: Recipe) -> bool:
-    image = decoded.image
-    if decoded.orientation != 1 or recipe.mode == "binary":
-        return False
+def _is_in_mode(mode: str, is_plain: bool, recipe: Recipe) -> bool:
     if recipe.mode is None:
-        return image.mode != "CMYK"
-    is_plain = channel_count(image) == len(image.mode) and not _has_deep_colour(image, data)
-    return image.mode == recipe.pillow_mode and is_plain
+        return mode != "CMYK"
+    return recipe.mode != "binary" and mode == recipe.pillow_mode and is_plain
 
 
-def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
+def _has_deep_colour(image: Image.Image | None, data: bytes) -> bool:
     """Pillow keeps only the high byte of 16-bit colour, and its mode does not show that."""
-    if is_deep(image):
+    if image is None or is_deep(image):
         return False
     if image.format == "PNG":
         return data[_PNG_BIT_DEPTH] == b"\x10"
     return 16 in getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, ())
 
 
-def _conversions(decoded: Decoded, data: bytes, recipe: Recipe) -> Iterator[str]:
-    image, wanted = decoded.image, recipe.pillow_mode
-    if (is_deep(image) and recipe.dtype == "uint8") or _has_deep_colour(image, data):
+def _conversions(route: _Route, image: Image.Image | None, data: bytes) -> Iterator[str]:
+    recipe, wanted = route.recipe, route.recipe.pillow_mode
+    is_deep_grey = image is not None and is_deep(image)
+    if (is_deep_grey and recipe.dtype == "uint8") or _has_deep_colour(image, data):
         yield LOST_DEPTH
-    elif image.has_transparency_data and wanted != "RGBA":
+    elif route.source.channels in (2, 4) and wanted != "RGBA":
         yield "transparent"
-    elif (mode := "L" if is_deep(image) else image.mode) != wanted:
+    elif (mode := "L" if is_deep_grey else route.source.mode) != wanted:
         yield _MODE_NAMES.get(mode, mode)
-    if decoded.orientation != 1:
+    if route.orientation != 1:
         yield "rotated"
-    if image.format != "MPO" and _has_more_frames(image):
+    if image is not None and _has_more_frames(image):
         yield "animated"
     if recipe.encode == "original":
         yield "re-encoded"
@@ -102,42 +131,35 @@ def _has_more_frames(image: Image.Image) -> bool:
         return True
 
 
-def _stored_window(placement: Placement, orientation: int, extent: Box) -> Box:
-    """The placement's window in stored pixels. It is centred, so flips do not move it."""
-    left, top, right, bottom = placement.window
-    if swaps_axes(orientation):
-        left, top, right, bottom = top, left, bottom, right
-    return left * extent[2], top * extent[3], right * extent[2], bottom * extent[3]
-
-
-def _least_size(recipe: Recipe, size: Size, orientation: int) -> Size | None:
-    if _is_exact(recipe):
-        return None
-    placement = place(oriented_size(size, orientation), recipe.size, recipe.fit)
-    window = _stored_window(placement, orientation, (0, 0, *size))
-    return least_decoded_size(size, window, oriented_size(placement.scaled, orientation))
-
-
-def _is_exact(recipe: Recipe) -> bool:
-    # Near the threshold, a small error of the fast route would turn black into white.
-    return recipe.resample == "exact" or recipe.mode == "binary"
+def _decode(route: _Route, mode: str) -> tuple[Pixels, int]:
+    """The pixels in this mode for the fast route, and the reduction that they were decoded at."""
+    source, background = route.source, route.recipe.background
+    (left, top, right, bottom), (width, height) = route.window(1), route.scaled
+    shrinkage = min((right - left) / width, (bottom - top) / height)
+    reduction = choose_reduction(shrinkage, MARGINS, source.most_reduction)
+    if reduction > 1 and source.channels == 3:
+        colours = source.pixels("RGB", background, reduction)
+        if is_faithful(colours):
+            pixels = colours if mode == "RGB" else to_pixels(to_image(colours).convert(mode))
+            return pixels, reduction
+        reduction = 1
+    return source.pixels(mode, background, reduction), reduction
 
 
 def _arrange(
-    image: Image.Image,
-    decoded: Decoded,
-    placement: Placement,
-    recipe: Recipe,
-    fill: float | tuple[int, ...],
+    image: Image.Image, reduction: int, route: _Route, fill: float | tuple[int, ...]
 ) -> Image.Image:
-    """Scale, turn upright and pad."""
-    orientation, extent, exact = decoded.orientation, decoded.box, _is_exact(recipe)
-    if exact:  # the fast route turns after resizing, when there are fewer pixels
-        image, orientation = upright(image, orientation), 1
-        extent = (0, 0, *image.size)
-    window = _stored_window(placement, orientation, extent)
-    image = resize(image, window, oriented_size(placement.scaled, orientation), exact=exact)
-    image = upright(image, orientation)
+    """Scale with Pillow, turn upright and pad."""
+    if not route.is_exact:  # it turns after resizing, when there are fewer pixels
+        image = resize_image(image, route.window(reduction), route.scaled, exact=False)
+        return _pad(upright(image, route.orientation), route.placement, fill)
+    image, (left, top, right, bottom) = upright(image, route.orientation), route.placement.window
+    window = left * image.width, top * image.height, right * image.width, bottom * image.height
+    image = resize_image(image, window, route.placement.scaled, exact=True)
+    return _pad(image, route.placement, fill)
+
+
+def _pad(image: Image.Image, placement: Placement, fill: float | tuple[int, ...]) -> Image.Image:
     if placement.canvas == placement.scaled:
         return image
     canvas = Image.new(image.mode, placement.canvas, fill)
@@ -151,18 +173,38 @@ def _padding(recipe: Recipe) -> tuple[int, ...]:
     return tuple(dot.convert(recipe.pillow_mode).tobytes())
 
 
-def _store_8_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encoding: str) -> bytes:
-    image = to_mode(decoded.image, recipe.pillow_mode, recipe.background)
-    image = _arrange(image, decoded, placement, recipe, _padding(recipe))
+def _decode_image(route: _Route) -> tuple[Image.Image, int]:
+    """The picture for Pillow to resize, and the reduction that it was decoded at."""
+    if route.is_exact:
+        return route.source.pillows_image(), 1
+    if route.source.most_reduction == 1:
+        return route.source.image(), 1
+    pixels, reduction = _decode(route, "L" if route.source.channels == 1 else "RGB")
+    return to_image(pixels), reduction
+
+
+def _store_8_bits(route: _Route, encoding: str) -> bytes:
+    recipe, placement = route.recipe, route.placement
+    if route.is_exact or recipe.mode == "rgba":
+        image, reduction = _decode_image(route)
+        image = to_mode(image, recipe.pillow_mode, recipe.background)
+        image = _arrange(image, reduction, route, _padding(recipe))
+    else:
+        pixels, reduction = _decode(route, recipe.pillow_mode)
+        pixels = resize_pixels(pixels, route.window(reduction), route.scaled)
+        if encoding == "raw" and route.orientation == 1 and placement.canvas == placement.scaled:
+            return pixels.tobytes()
+        image = _pad(upright(to_image(pixels), route.orientation), placement, _padding(recipe))
     if recipe.mode == "binary":
         image = image.point([0] * recipe.threshold + [255] * (256 - recipe.threshold))
     return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe)
 
 
-def _store_16_bits(decoded: Decoded, placement: Placement, recipe: Recipe, encoding: str) -> bytes:
-    planes = to_16_bit_planes(decoded.image, recipe.pillow_mode, recipe.background)
+def _store_16_bits(route: _Route, encoding: str) -> bytes:
+    recipe, (image, reduction) = route.recipe, _decode_image(route)
+    planes = to_16_bit_planes(image, recipe.pillow_mode, recipe.background)
     arranged = [
-        np.asarray(_arrange(plane, decoded, placement, recipe, 257.0 * fill))
+        np.asarray(_arrange(plane, reduction, route, 257.0 * fill))
         for plane, fill in zip(planes, _padding(recipe), strict=True)
     ]
     values = np.rint(np.stack(arranged, axis=-1).clip(0, 65535)).astype("<u2")

@@ -1,5 +1,6 @@
 """A picture inside a record, rendered straight into its row of a batch."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,17 +8,39 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from tfrtool.images.pixel_arrays import decode_image
+from tfrtool import kernel
+from tfrtool.errors import UsageError
+from tfrtool.images.convert import to_image
+from tfrtool.images.decode import Encoded, open_image
+from tfrtool.images.geometry import NO_MARGINS, Pixels, Size, choose_reduction
 from tfrtool.images.views import View
+from tfrtool.kernel.types import Axis, Buffer
+
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+# For `choose_reduction`. They keep photographs above 40 dB PSNR from a full decode.
+_MARGINS = {8: 2.5, 4: 2.5, 2: 2.2}
 
 
 class Picture:
-    """An encoded picture, or uint8 pixels `[height, width, channels]`."""
+    """An encoded picture, of which only the header is read, or pixels `[height, width, channels]`.
 
-    def __init__(self, source: bytes | NDArray[np.uint8], channels: int | None = None) -> None:
-        self._pixels = decode_image(source, channels) if isinstance(source, bytes) else source
-        height, width, self.channels = self._pixels.shape
-        self.size = width, height
+    `channels` is for an encoded picture, which by default keeps its own.
+    """
+
+    def __init__(self, source: bytes | Pixels, channels: int | None = None) -> None:
+        self._source = source
+        self._opened: Encoded | None = None
+        self.size: Size
+        if isinstance(source, np.ndarray):
+            height, width, self.channels = source.shape
+            self.size = width, height
+            return
+        if channels and channels not in _MODES:
+            raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
+        self._opened = open_image(source, formats=_FORMATS)
+        self.size, self.channels = self._opened.size, channels or self._opened.channels
 
     def render(
         self,
@@ -27,21 +50,74 @@ class Picture:
         scale: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         channels_first: bool = False,
+        draft: bool = False,
     ) -> None:
         """Fill `out`, which is contiguous, with the picture as the views show it.
 
         `out` is uint8, or float32 for `x * scale + offset`, with one of each or one per channel.
+        `draft` decodes a JPEG at the smallest scale that covers the result, which is less sharp.
         """
-        planes = [Image.fromarray(self._pixels[..., each]) for each in range(self.channels)]
-        for view in views:
-            planes = [_show(plane, view) for plane in planes]
-        pixels: NDArray[Any] = np.stack(list(map(np.asarray, planes)), axis=-1)
+        view, *later = views
+        pixels, reduction = self._decode(view, NO_MARGINS if draft else _MARGINS)
+        has_alpha = self.channels in (2, 4) and not isinstance(self._source, np.ndarray)
+        scales = offsets = b""
         if out.dtype == np.float32:
-            pixels = pixels * np.asarray(1 if scale is None else scale, np.float32)
-            pixels += np.asarray(0 if offset is None else offset, np.float32)
-        out[...] = (pixels.transpose(2, 0, 1) if channels_first else pixels).reshape(out.shape)
+            scales, offsets = self._per_channel(scale, 1), self._per_channel(offset, 0)
+        for following in later:
+            between = np.empty((*view.size[::-1], self.channels), np.uint8)
+            _show(pixels, reduction, has_alpha, view, between)
+            pixels, reduction, view = between, 1, following
+        _show(pixels, reduction, has_alpha, view, out, channels_first, scales, offsets)
+
+    def pixels(self) -> Pixels:
+        """The whole picture at its own size."""
+        return np.require(self._decode(View.whole(self.size), _MARGINS)[0], requirements="W")
+
+    def _decode(self, view: View, margins: dict[int, float]) -> tuple[Pixels, int]:
+        """The pixels, set down to the last row that the view needs, and their reduction."""
+        if isinstance(self._source, np.ndarray):
+            return np.ascontiguousarray(self._source), 1
+        # It is not kept, since it may hold the decoded pixels, and a batch has many pictures.
+        encoded, self._opened = self._opened or open_image(self._source, formats=_FORMATS), None
+        (left, top, right, bottom), (width, height) = view.crop, view.scaled
+        step = (bottom - top) / height
+        reduction = 1
+        if self.channels in (1, 3):
+            shrinkage = min((right - left) / width, step)
+            reduction = choose_reduction(shrinkage, margins, encoded.most_reduction)
+        last_seen = min(bottom, top + (max(view.window[3], 0) + 1) * step + 2 * reduction)
+        rows = math.ceil(last_seen / reduction)
+        return encoded.pixels(_MODES[self.channels], None, reduction, rows), reduction
+
+    def _per_channel(self, values: ArrayLike | None, default: float) -> bytes:
+        floats = np.asarray(default if values is None else values, np.float32)
+        return floats.tobytes() * (self.channels if floats.size == 1 else 1)
 
 
-def _show(plane: Image.Image, view: View) -> Image.Image:
-    plane = plane.crop(view.crop).resize(view.scaled, Image.Resampling.BILINEAR).crop(view.window)
-    return plane.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if view.flip else plane
+def _show(
+    pixels: Pixels,
+    reduction: int,
+    has_alpha: bool,
+    view: View,
+    out: Buffer,
+    channels_first: bool = False,
+    scales: bytes = b"",
+    offsets: bytes = b"",
+) -> None:
+    left, top, right, bottom = view.crop
+    if has_alpha and view.scaled != (right - left, bottom - top):
+        # Pillow weighs colours by their alpha, so that those of clear pixels do not bleed.
+        image = to_image(pixels[top:bottom, left:right])
+        pixels = np.asarray(image.resize(view.scaled, Image.Resampling.BILINEAR))
+        view = view._replace(crop=(0, 0, *view.scaled))
+    down, across = _axis(view, 1, reduction), _axis(view, 0, reduction)
+    kernel.resample(
+        pixels, pixels.shape, down, across, False, view.flip, channels_first, scales, offsets, out
+    )
+
+
+def _axis(view: View, axis: int, reduction: int) -> Axis:
+    """The view along x (0) or y (1), for pixels that were decoded at this reduction."""
+    start, stop = view.crop[axis] / reduction, view.crop[axis + 2] / reduction
+    first, length = view.window[axis], view.window[axis + 2] - view.window[axis]
+    return Axis(start, stop, int(start), math.ceil(stop), view.scaled[axis], first, length)

@@ -70,3 +70,15 @@ class OutputColumn(NamedTuple):
 
 # A kind with its values: a list of bytes, or a buffer of int64 or little-endian float32.
 Feature: TypeAlias = tuple[int, Any]
+
+
+class Axis(NamedTuple):
+    """How a picture is resampled along its height or width."""
+
+    start: float  # the stretch of the source, in pixels,
+    stop: float
+    low: int  # the whole pixels around it that the filter may see,
+    high: int
+    scaled: int  # and the length that the stretch is resized to
+    first: int  # the part of that which is wanted; what lies outside it is zeros
+    length: int

@@ -87,6 +87,7 @@ def _render(stored: Stored, found: list[Plan]) -> Array:
     is_float = is_fused and field.converted_dtype is not None
     channels_first = is_fused and field.transform.channels_first
     options: dict[str, Any] = {"channels_first": channels_first}
+    options["draft"] = not field.transform.geometry  # resizing to `shape` alone puts speed first
     if is_float:
         options["scale"], options["offset"] = (
             None if each is None else np.asarray(each, np.float32) for each in field.factors

@@ -1,6 +1,5 @@
 """A dataset's features in the terms of TFDS's features.json."""
 
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfrtool.errors import ParseError, warn
+from tfrtool.errors import DataError, ParseError, warn
 from tfrtool.example.columns import parse_columns
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import FileReader
@@ -56,15 +55,15 @@ def picture_headers(
 
 
 def _read_headers(names: Sequence[str], reader: FileReader) -> dict[str, PictureHeaders]:
-    from PIL import Image
+    from tfrtool.images.decode import open_image
 
     found = {name: PictureHeaders() for name in names}
     for block in reader.blocks():
         for name, column in parse_columns(block.payloads(), names, ()).features.items():
             for row, data in zip(column.rows.tolist(), column.strings(), strict=True):
                 try:
-                    image = Image.open(io.BytesIO(data))
-                except (OSError, ValueError, Image.DecompressionBombError):
+                    image = open_image(data)
+                except DataError:
                     hint = "`tfrtool validate --images` finds all such."
                     raise ParseError(
                         "the picture cannot be read", block.place(row), feature=name, hint=hint

@@ -16,7 +16,7 @@ _LIBRARIES: dict[str, tuple[str, Callable[[Any], str | None]]] = {
     "numpy": ("numpy", lambda module: module.__version__),
     "pillow": ("PIL", lambda module: module.__version__),
     "libjpeg": ("PIL.features", lambda module: module.version_codec("jpg")),
-    "pic-scale": ("pic_scale", lambda module: getattr(module, "__version__", None)),
+    "simplejpeg": ("simplejpeg", lambda module: module.__version__),
     "protobuf": ("google.protobuf", lambda module: module.__version__),
     "zlib-ng": ("zlib_ng.zlib_ng", lambda module: module.ZLIBNG_VERSION),
 }

@@ -37,7 +37,7 @@ def test_half_a_jpeg_stops_the_build_or_is_skipped(encode):
     save("images/a.jpg", whole)
     save("images/b.jpg", whole[: len(whole) // 2])
     save("list.txt", "a.jpg 0\n\nb.jpg 1\n")
-    with pytest.raises(DataError, match=r"list.txt: line 3: images.b\.jpg: the image is broken"):
+    with pytest.raises(DataError, match=r"list.txt: line 3: images.b\.jpg: the JPEG is cut short"):
         create("images", "list.txt", "out@2", encode=encode)
     assert sorted(os.listdir()) == ["images", "list.txt"]
     created = create("images", "list.txt", "out", encode=encode, on_error="skip")

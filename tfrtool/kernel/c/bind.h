@@ -25,6 +25,10 @@ static inline Span span_of(const Py_buffer *view) {
     return (Span){start, start + view->len};
 }
 
+static inline bool holds_floats(const Py_buffer *view) {
+    return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
+}
+
 /* Makes the type of what give_away returns. The module calls it once. */
 bool memory_init(void);
 /* Moves the vector's bytes into a new Python object and leaves it empty. */

@@ -4,10 +4,6 @@
 #include "pixels.h"
 #include "scale.h"
 
-static bool holds_floats(const Py_buffer *view) {
-    return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
-}
-
 /* Whether the buffers suit scaling `count` values. If not, an error is set. */
 static bool can_scale(const Py_buffer *scales, const Py_buffer *offsets, const Py_buffer *out, size_t count) {
     return (scales->len > 0 && scales->len == offsets->len && (size_t)out->len / 4 == count &&

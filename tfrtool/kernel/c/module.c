@@ -8,6 +8,7 @@ extern PyMethodDef cells_functions[];
 extern PyMethodDef encode_functions[];
 extern PyMethodDef frames_functions[];
 extern PyMethodDef parse_functions[];
+extern PyMethodDef resample_functions[];
 extern PyMethodDef rows_functions[];
 extern PyMethodDef scale_functions[];
 
@@ -16,6 +17,7 @@ static PyMethodDef *const tables[] = {
     encode_functions,
     frames_functions,
     parse_functions,
+    resample_functions,
     rows_functions,
     scale_functions,
 };

@@ -80,7 +80,7 @@ def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
         extension = dot + ending.lower() if dot else "without extension"
         path = storage.join(folder.root, name)
         is_worth_a_look = extension not in _NOT_PICTURES and storage.size_of(path)
-        if is_worth_a_look and image_format(storage.read_bytes(path, 32)):
+        if is_worth_a_look and image_format(storage.read_bytes(path, 64)):
             yield index
         else:
             others[extension] += 1

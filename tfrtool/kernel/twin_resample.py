@@ -1,0 +1,80 @@
+"""The twin of the kernel's resampler."""
+
+from typing import Any
+
+from tfrtool.kernel.types import Axis, Buffer
+
+_WEIGHT_BITS = 14
+_ONE = 1 << _WEIGHT_BITS
+
+
+def resample(
+    pixels: Buffer,
+    shape: tuple[int, ...],
+    down: Axis,
+    across: Axis,
+    cubic: bool,
+    flip: bool,
+    channels_first: bool,
+    scales: Buffer,
+    offsets: Buffer,
+    out: Buffer,
+    /,
+) -> None:
+    """Resize `pixels`, of shape `[height, width, channels]`, with Pillow's bilinear or bicubic.
+
+    `out` gets bytes, or with a float32 scale and offset per channel, `byte * scale + offset`.
+    """
+    import numpy as np
+
+    height, width, channels = shape
+    source = np.frombuffer(pixels, np.uint8)
+    factors, terms = np.frombuffer(scales, np.float32), np.frombuffer(offsets, np.float32)
+    results = np.frombuffer(out, np.float32 if len(factors) else np.uint8)
+    if not (
+        channels > 0
+        and _is_sound(down, height)
+        and _is_sound(across, width)
+        and len(source) == height * width * channels
+        and len(results) == down.length * across.length * channels
+        and len(factors) == len(terms) in (0, channels)
+    ):
+        raise ValueError("the sizes do not fit")
+    rows = source.reshape(shape)[down.low : down.high, across.low : across.high]
+    columns = _mix(rows.transpose(1, 0, 2), across, cubic)
+    values = _mix(columns[:: -1 if flip else 1].transpose(1, 0, 2), down, cubic)
+    if len(factors):
+        values = values * factors + terms
+    results[:] = (values.transpose(2, 0, 1) if channels_first else values).ravel()
+
+
+def _is_sound(axis: Axis, size: int) -> bool:
+    is_inside = 0 <= axis.low <= axis.start < axis.stop <= axis.high <= size
+    return is_inside and axis.scaled > 0 and axis.length > 0
+
+
+def _mix(lines: Any, axis: Axis, cubic: bool) -> Any:
+    """Resize along the first axis of `lines`, which begin at `axis.low`."""
+    import numpy as np
+
+    step = (axis.stop - axis.start) / axis.scaled
+    spread = max(step, 1.0)
+    support = 2 * spread if cubic else spread
+    positions = np.arange(axis.first, axis.first + axis.length)[:, None]
+    centres = axis.start + (positions.clip(0, axis.scaled - 1) + 0.5) * step
+    firsts = (centres - support + 0.5).clip(axis.low, axis.high - 1).astype(int)
+    ends = (centres + support + 0.5).clip(firsts + 1, axis.high).astype(int)
+    taps = firsts + np.arange((ends - firsts).max())
+    x = abs((taps - centres + 0.5) * (1 / spread))
+    inner = (1.5 * x - 2.5) * x * x + 1 if cubic else 1 - x
+    outer = np.where(x < 2, (((x - 5) * x + 8) * x - 4) * -0.5, 0) if cubic else 0
+    sums = (np.where(x < 1, inner, outer) * (taps < ends)).cumsum(axis=1)
+    # Rounding the running sum, not each weight, makes the weights add up to exactly one.
+    weights = np.diff(((sums / sums[:, -1:] + 1) * _ONE + 0.5).astype(np.int32), prepend=_ONE)
+    weights = (weights * ((positions >= 0) & (positions < axis.scaled))).astype(np.int32)
+
+    lines = np.ascontiguousarray(lines)
+    totals = np.full((axis.length, *lines.shape[1:]), _ONE // 2, np.int32)
+    for tap, weight in zip(np.minimum(taps, ends - 1).T - axis.low, weights.T, strict=True):
+        totals += lines[tap] * weight[:, None, None]
+    return (totals >> _WEIGHT_BITS).clip(0, 255).astype(np.uint8)
