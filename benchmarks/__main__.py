@@ -35,6 +35,12 @@ JOBS = {
         ("tuned tf.data", "tutorial tf.data", "JPEG decoding alone"),
         2e-2,  # TensorFlow neither antialiases nor decodes exactly
     ),
+    "imagenet": Job(
+        "JPEG 500x375, random crop to 224, flip, normalise",
+        "tfrtool",
+        ("tuned tf.data", "JPEG decoding alone"),
+        5e-2,  # the crops are random, and TensorFlow draws their sizes in another way
+    ),
     "read": Job("Payloads, 40 features", "read_records", ("tf.data, batched", "plain read")),
     "tutorial": Job("`map(parse_single_example)`, 40 features", _BY_RECORD, ("tutorial tf.data",)),
     "tutorial_raw": Job(

@@ -36,6 +36,15 @@ PIXELS = {
     "scale": 1 / 255,
     "offset": -0.5,
 }
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+IMAGENET = {
+    "decode": "image",
+    "transform": [
+        {"random_resized_crop": 224},
+        "random_flip",
+        {"normalize": {"mean": MEAN, "std": STD}},
+    ],
+}
 
 # For each pipeline: its input, batch size and schema.
 PIPELINES = {
@@ -44,6 +53,7 @@ PIPELINES = {
     "gzip": ("table_gzip", 1024, TABLE_SCHEMA),
     "tokens": ("tokens", 256, f"tokens:int64[{TOKENS}]"),
     "jpeg": ("jpeg", 64, "image:image[128,128,3],label:int64"),
+    "imagenet": ("jpeg", 64, {"features": {"image": IMAGENET, "label": "int64"}}),
     "twin": ("table_small", 1024, TABLE_SCHEMA),
     "tutorial": ("table_small", 1024, TABLE_SCHEMA),
     "tutorial_raw": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
@@ -130,6 +140,22 @@ def tf_finish(tf, features, leading):
     return features
 
 
+def tf_imagenet(tf, features):
+    """Only the crop is decoded. It is flipped as bytes, and normalised without broadcasting."""
+    corner, size, _ = tf.image.sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(features["image"]),
+        tf.zeros([1, 0, 4]),
+        min_object_covered=0,
+        aspect_ratio_range=(3 / 4, 4 / 3),
+        area_range=(0.08, 1),
+        use_image_if_no_bounding_boxes=True,
+    )
+    crop = tf.io.decode_and_crop_jpeg(features["image"], tf.concat([corner[:2], size[:2]], 0), 3)
+    image = tf.image.resize(tf.image.random_flip_left_right(crop), [224, 224])
+    mean, std = (np.tile(np.float32(each), (224, 224, 1)) for each in (MEAN, STD))
+    return {**features, "image": image * (1 / (255 * std)) - mean / std}
+
+
 def tf_records(tf, source, **options):
     compression = "GZIP" if source.endswith("gzip") else None
     return tf.data.TFRecordDataset(str(path_of(source)), compression, **options)
@@ -141,8 +167,12 @@ def tf_tuned(job):
     source, size, _ = PIPELINES[job]
     specs, auto = feature_specs(tf.io, job), tf.data.AUTOTUNE
     dataset = tf_records(tf, source, buffer_size=4 << 20).shuffle(1000)
-    if job == "jpeg":  # TensorFlow decodes one image at a time
-        one = lambda record: tf_finish(tf, tf.io.parse_single_example(record, specs), [])  # noqa: E731
+    if source == "jpeg":  # TensorFlow decodes one image at a time
+
+        def one(record):
+            features = tf.io.parse_single_example(record, specs)
+            return tf_imagenet(tf, features) if job == "imagenet" else tf_finish(tf, features, [])
+
         dataset = dataset.map(one, auto).batch(size)
     else:
         many = lambda batch: tf_finish(tf, tf.io.parse_example(batch, specs), [-1])  # noqa: E731
