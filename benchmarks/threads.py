@@ -16,7 +16,7 @@ from tfrtool import kernel
 JOBS = {"raw": "Raw pixels", "tokens": "Token ids", "table": "40 features"}
 # The calls that many threads make at once, without the GIL. All other work counts as serial.
 PARALLEL_CALLS = [
-    (os, "pread"),
+    (kernel, "read_ranges"),
     (kernel, "scan"),
     (kernel, "parse_frames"),
     (kernel, "scale_feature"),

@@ -1,4 +1,5 @@
 import os
+import sys
 from array import array
 
 import numpy as np
@@ -6,6 +7,10 @@ import pytest
 
 import tfrtool
 from tfrtool import kernel
+
+
+def packed(*numbers):
+    return array("q", numbers).tobytes()
 
 
 @pytest.mark.parametrize("make", [list, lambda values: array("q", values)])
@@ -67,12 +72,12 @@ def test_picks_stay_within_the_buffer_and_the_queue():
 @pytest.mark.parametrize("width", [0, 1, 2, 5])
 def test_rows_are_gathered_from_several_columns(width):
     columns = [np.arange(n, n + 3 * width, dtype=np.int32).reshape(3, width) for n in (0, 100)]
-    out, which = np.empty((3, width), np.int32), np.array([1, 0, 1], np.int64)
-    kernel.gather(columns, which, np.array([2, 1, 0], np.int64), out)
+    columns, out, which = tuple(columns), np.empty((3, width), np.int32), packed(1, 0, 1)
+    assert kernel.gather(columns, which, packed(2, 1, 0), out)
     assert np.array_equal(out, [columns[1][2], columns[0][1], columns[1][0]])
     for row in (3, -1) if width else ():
         with pytest.raises(ValueError, match="do not fit"):
-            kernel.gather(columns, which, np.array([0, row, 0], np.int64), out)
+            kernel.gather(columns, which, packed(0, row, 0), out)
 
 
 @pytest.mark.skipif(not hasattr(os, "pread"), reason="needs pread")
@@ -80,8 +85,8 @@ def test_ranges_are_read_whole_or_not_at_all(tmp_path):
     (tmp_path / "digits").write_bytes(b"0123456789")
     sizes = array("q", [2, 3]).tobytes()
     with open(tmp_path / "digits", "rb") as stream:
-        assert kernel.read_ranges(stream.fileno(), array("q", [8, 1]).tobytes(), sizes) == b"89123"
-        assert kernel.read_ranges(stream.fileno(), array("q", [1, 8]).tobytes(), sizes) == b""
+        assert bytes(kernel.read_ranges(stream.fileno(), packed(8, 1), sizes)) == b"89123"
+        assert len(kernel.read_ranges(stream.fileno(), packed(1, 8), sizes)) == 0
 
 
 def test_a_feature_of_megabytes_is_scaled_across_its_records():
@@ -95,9 +100,36 @@ def test_a_feature_of_megabytes_is_scaled_across_its_records():
         assert not kernel.scale_feature(payloads, rows, other, scales, offsets, out)
 
 
-def test_objects_are_gathered_from_several_columns():
-    columns = (["a", "b"], np.array([b"c", b"d"], object))
-    assert kernel.gather_objects(columns, array("q", [1, 0]), array("q", [0, 1])) == [b"c", "b"]
-    for which, row in [(2, 0), (0, 2)]:
-        with pytest.raises(IndexError):
-            kernel.gather_objects(columns, array("q", [which]), array("q", [row]))
+def test_objects_are_gathered_if_they_are_bytes():
+    word = b"%d" % 1234
+    columns = (np.array([b"a", word], object), np.array([b"c", "text"], object))
+    out, references = np.empty(2, object), sys.getrefcount(word)
+    assert kernel.gather(columns, packed(1, 0), packed(0, 1), out)
+    assert out.tolist() == [b"c", b"1234"]
+    assert sys.getrefcount(word) == references + 1
+    assert not kernel.gather(columns, packed(0, 1), packed(0, 1), out)
+    with pytest.raises(ValueError, match="do not fit"):
+        kernel.gather(columns, packed(0, 0), packed(0, 2), out)
+
+
+@pytest.mark.parametrize("kinds", [1, 64, 65, 1000])
+def test_distinct_objects_are_numbered_in_order_of_arrival(kinds):
+    objects = [object() for _ in range(kinds)]
+    found, numbers = kernel.distinct(objects + objects[::-1])
+    assert found == objects
+    assert array("q", numbers).tolist() == [*range(kinds), *reversed(range(kinds))]
+
+
+def test_memory_in_use_is_never_handed_out_again():
+    noise, live = np.random.default_rng(0), {}
+    kernel.hold_spares(1)
+    try:
+        for mark in range(250):
+            size = int(noise.choice([0, 100, 16 << 10, 20_000, 70_000, (2 << 20) + 1]))
+            memory = np.frombuffer(kernel.allocate(size), np.uint8)
+            assert len(memory) == size
+            memory[:] = mark
+            live[noise.integers(8)] = mark, memory
+            assert all((each == own).all() for own, each in live.values())
+    finally:
+        kernel.hold_spares(-1)

@@ -49,6 +49,6 @@ def test_memory_is_used_again_only_once_nothing_sees_it(workdir, keep):
         addresses.add(batch["pixels"].ctypes.data)
         if number % 5 == 0:
             kept[number] = keep(batch["pixels"])
-    assert len(addresses) <= len(kept) + 2
+    assert len(addresses) <= len(kept) + 2 or kernel.NAME == "python"  # which leaves it to malloc
     for number, view in kept.items():
         assert np.array_equal(view, keep(FLOATS[4 * number : 4 * number + 4]))

@@ -9,6 +9,7 @@ from itertools import count
 from threading import RLock
 from typing import Any, Self
 
+from tfrtool import kernel
 from tfrtool.dataset import state as states
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.placeholder import bind
@@ -30,6 +31,7 @@ class _OpenPipeline:
         self._last_state: State | None = None  # kept once the cursor is closed
         self._failure: BaseException | None = None
         self._ended = False
+        kernel.hold_spares(1)
         self._release = weakref.finalize(self, _release, context, cursor)
 
     def next(self) -> Any:
@@ -73,7 +75,10 @@ class _OpenPipeline:
 
 def _release(context: IteratorContext, cursor: Cursor) -> None:
     context.cancelled.set()
-    cursor.close()
+    try:
+        cursor.close()
+    finally:
+        kernel.hold_spares(-1)
 
 
 class Iterator:

@@ -9,10 +9,20 @@ from typing import Any
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.dataset.structure import TensorSpec, leaves, map_leaves, nesting, spec_of, tuple_like
+from tfrtool.dataset.structure import (
+    TensorSpec,
+    leaves,
+    map_leaves,
+    nesting,
+    spec_of,
+    tuple_like,
+    with_leaves,
+)
 from tfrtool.errors import DataError, DataLossError, StructureError
 from tfrtool.example.arrays import (
+    BYTES,
     Array,
+    DType,
     dtype_name,
     filled,
     object_array,
@@ -72,30 +82,41 @@ def _stack_values(values: list[Any]) -> Array | Ragged:
     return Ragged.from_rows(values) if ragged else np.asarray(np.stack(values))
 
 
-def gather(batches: list[Any], which: "array[int]", rows: "array[int]") -> Any:
+def gather(batches: list["Columns"], which: bytes, rows: "array[int]") -> Any:
     """What `stack` makes of row `rows[i]` of `batches[which[i]]`, for each i, but by columns.
 
-    The batches must have the same `layout_of`.
+    The batches must have the same layout. `which` holds int64.
     """
-
-    def gather_leaf(*columns: Any) -> Array | Ragged:
-        if not _is_plain(first := columns[0]):
-            return _stack_values(kernel.gather_objects(columns, which, rows))
-        result = np.empty((len(rows), *first.shape[1:]), first.dtype)
-        kernel.gather(list(columns), which, rows, result)
-        return result
-
-    return map_leaves(gather_leaf, *batches)
-
-
-def layout_of(batch: Any) -> Any:
-    """What is equal for two batches whose rows lie alike in memory."""
-    return map_leaves(lambda leaf: _is_plain(leaf) and (leaf.dtype, leaf.shape[1:]), batch)
+    results, raw_rows = [], rows.tobytes()
+    result: Any
+    by_leaf = zip(*(each.leaves for each in batches), strict=True)
+    for layout, columns in zip(batches[0].layouts, by_leaf, strict=True):
+        if layout:
+            result = np.empty((len(rows), *layout[1]), layout[0])
+        if not (layout and kernel.gather(columns, which, raw_rows, result)):
+            places = zip(array("q", which), rows, strict=True)
+            result = _stack_values([columns[number][row] for number, row in places])
+        results.append(result)
+    return with_leaves(batches[0].batch, iter(results))
 
 
-def _is_plain(column: Any) -> bool:
-    """Whether a row of the column can be copied as bytes."""
-    return type(column) is np.ndarray and column.flags.c_contiguous and not column.dtype.hasobject
+class Columns:
+    """A batch's leaves, and for each what must be equal for its rows to be copied as bytes."""
+
+    def __init__(self, batch: Any) -> None:
+        self.batch, self.leaves = batch, list(leaves(batch))
+        self.layouts = [_layout(leaf) for leaf in self.leaves]
+        self._whole_layout = with_leaves(batch, enumerate(self.layouts))
+
+    def is_like(self, other: "Columns") -> bool:
+        return self is other or self._whole_layout == other._whole_layout
+
+
+def _layout(leaf: Any) -> tuple[DType, tuple[int, ...]] | None:
+    if type(leaf) is not np.ndarray or not leaf.flags.c_contiguous:
+        return None
+    is_plain = leaf.dtype.kind in "biufc" or (leaf.dtype == BYTES and leaf.ndim == 1)
+    return (leaf.dtype, leaf.shape[1:]) if is_plain else None
 
 
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
@@ -164,8 +185,8 @@ def first_axis(element: Any, purpose: str) -> int:
     return int(lengths[0])
 
 
-def row_of(element: Any, row: int) -> Any:
-    """One slice of an element along its first axis."""
+def row_of(element: Any, row: int | slice) -> Any:
+    """`element[row]` for each of its arrays."""
     if isinstance(element, dict):
         return {
             key: part[row] if type(part) is np.ndarray else row_of(part, row)

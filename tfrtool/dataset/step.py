@@ -122,6 +122,10 @@ class Step(ABC):
         """Whether taking elements that turn out not to be needed is cheap, and has no effects."""
         return not any(step.works_per_element for step in self.upstream())
 
+    def works_in_groups(self) -> bool:
+        """Whether it makes several elements at once, so that asking for many costs no more."""
+        return self.yields_records()
+
     def yields_records(self) -> bool:
         """Whether each element is known to be one bytes value."""
         try:

@@ -71,6 +71,18 @@ def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     return function(first, *others)
 
 
+def with_leaves(model: Any, values: Iterator[Any]) -> Any:
+    """A structure that is nested as `model` is, with the next of `values` at each leaf."""
+    if isinstance(model, dict):
+        return {
+            key: with_leaves(part, values) if isinstance(part, dict | tuple) else next(values)
+            for key, part in model.items()
+        }
+    if isinstance(model, tuple):
+        return tuple_like(model, [with_leaves(part, values) for part in model])
+    return next(values)
+
+
 def tuple_like(model: Any, parts: list[Any]) -> Any:
     return type(model)(*parts) if hasattr(model, "_fields") else tuple(parts)
 

@@ -302,13 +302,22 @@ def short_numbers(text: bytes, starts: Buffer, stops: Buffer, /) -> tuple[Buffer
     return values, len(numbers) - decimals, decimals
 
 
+def allocate(size: int, /) -> Buffer:
+    """Writable memory with any contents."""
+    return bytearray(size)
+
+
+def hold_spares(change: int, /) -> None:
+    """Add to the count of running pipelines. While there are any, C reuses the memory it frees."""
+
+
 def int64_range(start: int, end: int, /) -> bytes:
     if not 0 <= start <= end:
         raise ValueError("no such count")
     return array("q", range(start, end)).tobytes()
 
 
-def distinct(items: Sequence[Any], /) -> tuple[list[Any], bytes]:
+def distinct(items: list[Any], /) -> tuple[list[Any], bytes]:
     """The different objects, by identity, and the int64 index among them of each item."""
     objects = {id(item): item for item in items}
     numbers = {key: number for number, key in enumerate(objects)}
@@ -385,8 +394,12 @@ def scale_feature(
     return True
 
 
-def gather(columns: list[Buffer], which: Buffer, rows: Buffer, out: Buffer, /) -> None:
-    """Copy row `rows[i]` of `columns[which[i]]` to row `i` of `out`. The indices are int64."""
+def gather(columns: tuple[Any, ...], which: bytes, rows: bytes, out: Any, /) -> bool:
+    """Copy row `rows[i]` of `columns[which[i]]` to row `i` of `out`. The indices are int64.
+
+    The arrays are contiguous. For vectors of objects, return False unless all that were chosen
+    are bytes.
+    """
     import numpy as np
 
     numbers, indices = (np.frombuffer(each, np.int64) for each in (which, rows))
@@ -395,15 +408,10 @@ def gather(columns: list[Buffer], which: Buffer, rows: Buffer, out: Buffer, /) -
         if ((indices[places] < 0) | (indices[places] >= len(column))).any():
             raise ValueError("the sizes do not fit")
         out[places] = column[indices[places]]
+    return not out.dtype.hasobject or all(type(each) is bytes for each in out)
 
 
-def gather_objects(columns: tuple[Any, ...], which: Buffer, rows: Buffer, /) -> list[Any]:
-    """`columns[which[i]][rows[i]]` for each i. The indices are int64."""
-    pairs = zip(array("q", bytes(which)), array("q", bytes(rows)), strict=True)
-    return [columns[number][row] for number, row in pairs]
-
-
-def read_ranges(file: int, starts: bytes, sizes: bytes, /) -> bytes:
+def read_ranges(file: int, starts: bytes, sizes: bytes, /) -> Buffer:
     """Int64 ranges of an open file, end to end, or no bytes unless all were read. Needs `pread`."""
     wanted = array("q", sizes)
     try:

@@ -8,6 +8,7 @@ from tfrtool import kernel
 from tfrtool.example.arrays import Array, DType, object_array
 from tfrtool.example.ragged import Ragged
 from tfrtool.parsing.misfits import Misfit, MisfitError
+from tfrtool.parsing.recycling import recycled_array
 from tfrtool.schema.field import Field
 
 _VECTOR_PIXELS = 256  # per-channel factors are repeated this often, so the kernel can use SIMD
@@ -63,7 +64,7 @@ def _convert_to_floats(
     values: Array, dtype: DType, scale: Array | None, offset: Array | None
 ) -> Array:
     if values.dtype == np.uint8 and dtype == np.float32:  # the kernel does it in one pass
-        result = np.empty(values.shape, dtype)
+        result = recycled_array(values.shape, dtype)
         kernel.scale(values.ravel(), *kernel_factors(scale, offset), result.ravel())
         return result
     result = values.astype(dtype)

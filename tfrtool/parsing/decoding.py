@@ -13,7 +13,6 @@ from tfrtool.kernel.types import Kind
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.misfits import Misfit, MisfitError
-from tfrtool.parsing.recycling import Recycler
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 
@@ -27,7 +26,6 @@ class Stored(NamedTuple):
     sizes: Mapping[str, Array] = {}  # the features that shapes name, with one value per record
     followed: "Stored | None" = None  # for a mask: the picture that it follows
     draws: Draws | None = None  # needed if the transform is random
-    memory: Recycler | None = None
 
     def records(self) -> list[int]:
         """The row of the batch that each bytes value is in."""
@@ -41,7 +39,6 @@ def stored_in(
     is_list: bool,
     sizes: Mapping[str, Array],
     draws: Draws | None = None,
-    memory: Recycler | None = None,
 ) -> Stored:
     """One of a schema's features, or feature lists, in a batch."""
     field = (schema.feature_lists if is_list else schema.features)[name]
@@ -49,7 +46,7 @@ def stored_in(
     followed = None
     if (picture := field.follows) is not None:
         followed = stored_in(schema, columns, picture, picture not in schema.features, sizes, draws)
-    return Stored(name, field, column, sizes, followed, draws, memory)
+    return Stored(name, field, column, sizes, followed, draws)
 
 
 def has_sizes(stored: Stored) -> bool:

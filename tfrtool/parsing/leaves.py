@@ -17,7 +17,6 @@ from tfrtool.example.ragged import Ragged, VarLenArray, flat_values
 from tfrtool.parsing.decoding import Stored, decode_column
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.misfits import MisfitError
-from tfrtool.parsing.recycling import Recycler
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.text import counted, listed, suggestion
@@ -66,14 +65,12 @@ class LeafDecoder:
 
         return {_key(e.name, e.is_list, leaves): decode_column(empty(e)) for e in self._entries}
 
-    def decode(
-        self, leaves: Mapping[str, Any], draws: Sequence[Draws], memory: Recycler
-    ) -> dict[str, Any]:
+    def decode(self, leaves: Mapping[str, Any], draws: Sequence[Draws]) -> dict[str, Any]:
         """The decoded leaves. `draws` has one entry for each of `random_names`."""
         decoded = {}
         for entry in self._entries:
             leaf = leaves[key := _key(entry.name, entry.is_list, leaves)]
-            stored = self._stored(entry, leaves, draws)[1]._replace(memory=memory)
+            stored = self._stored(entry, leaves, draws)[1]
             try:
                 decoded[key] = _shaped_like(leaf, decode_column(stored))
             except MisfitError as error:

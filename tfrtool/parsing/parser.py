@@ -17,7 +17,6 @@ from tfrtool.parsing.decoding import Stored, decode_column, has_sizes, stored_in
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.parsing.pixels import scaled_pixels
-from tfrtool.parsing.recycling import Recycler
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.text import listed, suggestion
@@ -39,15 +38,14 @@ def parse_batch(
     schema: Schema,
     payloads: Sequence[bytes],
     locate: Locate = place_in_batch,
-    memory: Recycler | None = None,
     draws: Draws | None = None,
 ) -> Any:
     """A dict of columns, or `{"context": ..., "feature_lists": ...}` when the schema has lists.
 
-    Raises ParseError for the first record that does not fit. Large columns are put in `memory`.
+    Raises ParseError for the first record that does not fit.
     A schema with random transforms needs `draws`.
     """
-    context, lists = parse_parts(schema, payloads, locate, memory, draws)
+    context, lists = parse_parts(schema, payloads, locate, draws)
     return {"context": context, "feature_lists": lists} if schema.feature_lists else context
 
 
@@ -55,12 +53,11 @@ def parse_parts(
     schema: Schema,
     payloads: Sequence[bytes],
     locate: Locate,
-    memory: Recycler | None = None,
     draws: Draws | None = None,
 ) -> tuple[Batch, Batch]:
     """The features and the feature lists. All are tried, to report the earliest row at fault."""
     size_names = list(dict.fromkeys(n for f in schema.features.values() for n in f.size_features))
-    pixels = scaled_pixels(schema, payloads, memory) if memory else {}
+    pixels = scaled_pixels(schema, payloads)
     if schema.inferred:
         columns = parse_columns(payloads)
     else:
@@ -76,7 +73,7 @@ def parse_parts(
             return None
 
     def stored(name: str, is_list: bool = False) -> Stored:
-        return stored_in(schema, columns, name, is_list, sizes, draws, memory)
+        return stored_in(schema, columns, name, is_list, sizes, draws)
 
     sizes = {name: attempt(name, parse_size, columns, name) for name in size_names}
     context = {

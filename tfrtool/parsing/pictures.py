@@ -21,6 +21,7 @@ from tfrtool.parsing.decoding import (
     no_values,
 )
 from tfrtool.parsing.misfits import Misfit, MisfitError
+from tfrtool.parsing.recycling import recycled_array
 from tfrtool.schema.field import Field
 from tfrtool.schema.geometry_steps import Canvas, size_text
 
@@ -120,10 +121,7 @@ def _empty_batch(
         return no_values(ordered(source.transformed_shape[: len(field.shape or ())]), dtype)
     if len(set(shapes)) > 1:
         return object_array([np.empty(ordered(shape), dtype) for shape in shapes])
-    whole = (len(shapes), *ordered(shapes[0]))
-    if stored.memory and dtype == np.float32:
-        return stored.memory.floats(stored.name, whole)
-    return np.empty(whole, dtype)
+    return recycled_array((len(shapes), *ordered(shapes[0])), dtype)
 
 
 def _with_channels_first(batch: Array) -> Array:

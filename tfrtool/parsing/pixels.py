@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from tfrtool import kernel
 from tfrtool.example.arrays import Array, fixed_sizes
 from tfrtool.parsing.convert import kernel_factors
-from tfrtool.parsing.recycling import Recycler
+from tfrtool.parsing.recycling import recycled_array
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, fields_of
@@ -16,19 +17,21 @@ from tfrtool.schema.schema import Schema, fields_of
 # The records are gone through once more for each such feature, which pays only for large ones.
 _FEWEST_PIXELS = 2048
 
+_factors = lru_cache(kernel_factors)
 
-def scaled_pixels(schema: Schema, payloads: Sequence[bytes], memory: Recycler) -> dict[str, Array]:
+
+def scaled_pixels(schema: Schema, payloads: Sequence[bytes]) -> dict[str, Array]:
     """The features that the short cut could make. One that any record does not fit is left out."""
     found: dict[str, Array] = {}
-    if schema.inferred or not isinstance(payloads, BlockRows):
+    if schema.inferred or not isinstance(payloads, BlockRows) or not payloads:
         return found
     for name, field in schema.features.items():
         if field.decode and _is_scaled_picture(field) and not _is_followed(name, schema):
             shape = fixed_sizes(field.shape)
             if math.prod(shape) > len(payloads[0]):  # a wrong shape must not take all memory
                 continue
-            out = memory.floats(name, [len(payloads), *shape])
-            factors = kernel_factors(field.scale, field.offset)
+            out = recycled_array([len(payloads), *shape], np.float32)
+            factors = _factors(field.scale, field.offset)
             key = name.encode(errors="replace")
             if kernel.scale_feature(payloads.sources, payloads.rows, key, *factors, out.ravel()):
                 found[name] = out

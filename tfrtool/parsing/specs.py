@@ -16,7 +16,6 @@ from tfrtool.example.arrays import KIND_DTYPES, as_dtype
 from tfrtool.kernel.types import Kind
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import Batch, parse_batch, parse_parts, place_in_batch, row_of
-from tfrtool.parsing.recycling import Recycler
 from tfrtool.parsing.single_record import PlainRecordParser
 from tfrtool.schema.field import Field, stored_values
 from tfrtool.schema.schema import Schema, SchemaArg
@@ -68,10 +67,9 @@ class Parser:
         self,
         payloads: Sequence[bytes],
         locate: Locate = place_in_batch,
-        memory: Recycler | None = None,
         draws: Draws | None = None,
     ) -> Batch:
-        batch: Batch = parse_batch(self.schema, payloads, locate, memory, draws)
+        batch: Batch = parse_batch(self.schema, payloads, locate, draws)
         for name, fill in self.padding.items():
             batch[name] = batch[name].to_padded(fill)
         return batch
@@ -91,7 +89,7 @@ class Parser:
         self, payloads: Sequence[bytes], locate: Locate = place_in_batch, draws: Draws | None = None
     ) -> list[Batch]:
         """The records one by one, each as `parse_single_example` gives it."""
-        batch = parse_batch(self.schema, payloads, locate, None, draws)
+        batch = parse_batch(self.schema, payloads, locate, draws)
         rows = [row_of(batch, row) for row in range(len(payloads))]
         for name in self.padding:
             for row in rows:

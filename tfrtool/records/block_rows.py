@@ -15,6 +15,14 @@ class BlockRows(Sequence[bytes]):
     def __init__(self, sources: list[Any], rows: "array[int]") -> None:
         self.sources, self.rows = sources, rows
 
+    @classmethod
+    def joined(cls, parts: Sequence["BlockRows"]) -> "BlockRows":
+        whole = cls([], array("q"))
+        for part in parts:
+            whole.sources += part.sources
+            whole.rows += part.rows
+        return whole
+
     def __len__(self) -> int:
         return len(self.rows)
 

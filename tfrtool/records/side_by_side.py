@@ -5,6 +5,7 @@ it end exactly there. On a wrong guess or damage, the ordinary reader takes over
 """
 
 import os
+import struct
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +15,18 @@ from itertools import islice
 from typing import IO
 
 from tfrtool import kernel, storage
-from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
+from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE, Buffer
 from tfrtool.parallel import read_ahead, refuse_after_fork, unless_forked, worker_count
 from tfrtool.records.compression import starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 
-PIECE_SIZE = 2 << 20
+PIECE_SIZE = 4 << 20
 
 _LONGEST_FRAME = 16 << 20  # a longer one is left to the ordinary reader, which doubts its length
 _SEARCH_SIZES = (1 << 12, 1 << 16, 1 << 20)
 _MOST_THREADS = 4
+_INT64 = struct.Struct("q")
 
 
 def read_side_by_side(
@@ -45,11 +47,11 @@ def read_side_by_side(
 
 def _checked_pieces(
     path: str, stream: IO[bytes], offset: int, size: int, inputs: Inputs
-) -> Generator[tuple[bytes, memoryview], None, None]:
+) -> Generator[tuple[Buffer, memoryview], None, None]:
     """The data and bounds of each piece from `offset`, until one is not all intact frames."""
 
-    def check(start: int, end: int) -> tuple[bytes, memoryview] | None:
-        data = os.pread(stream.fileno(), end - start, start)
+    def check(start: int, end: int) -> tuple[Buffer, memoryview] | None:
+        data = kernel.read_ranges(stream.fileno(), _INT64.pack(start), _INT64.pack(end - start))
         storage.check_version(path, stream)
         bounds = memoryview(kernel.scan(data, 0, inputs.max_record_size)[0]).cast("q")
         return (data, bounds) if bounds[-1] == end - start else None

@@ -1,13 +1,20 @@
 """batch, padded_batch and unbatch."""
 
+from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tfrtool.dataset import stacking
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.holders import InBatch, stacked
-from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, Origin, Run, SharedOrigin
+from tfrtool.dataset.holders import (
+    InBatch,
+    RecordBatch,
+    group_length,
+    record_batches,
+    record_size,
+    stacked,
+)
+from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, Origin, Run, SharedOrigin, joined
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.structure import map_leaves
@@ -24,6 +31,9 @@ class Batch(Transformation):
 
     def join(self, run: Run) -> Any:
         return stacked(run)
+
+    def works_in_groups(self) -> bool:
+        return self.input.yields_records()
 
     def row_spec(self, probe: bool) -> Any:
         return self.input.spec(probe)
@@ -52,26 +62,58 @@ class PaddedBatch(Batch):
         return spec if self.shapes is None else map_leaves(stacking.padded_spec, spec, self.shapes)
 
 
-@dataclass(eq=False)
 class _BatchCursor(InputCursor):
-    step: Batch
-    input: Cursor
+    """Makes one batch at a time, or as many of records as its input has ready in blocks."""
+
+    def __init__(self, step: Batch, input: Cursor) -> None:
+        super().__init__(input)
+        self._step = step
+        self._most = 1  # batches at once
+        self._rest: Sequence[Item] = ()  # taken from the input, but short of a whole batch
+        self._state_at_rest: State = {}
 
     def take(self, count: int) -> Sequence[Item]:
-        items = self.input.take_fully(self.step.size)
-        if len(items) < (self.step.size if self.step.drop_remainder else 1):
+        size = self._step.size
+        run = self._take_items(min(count, self._most) * size)
+        if len(run) < (size if self._step.drop_remainder else 1):
             return []
-        run = Run.of(items)
+        batches = record_batches(run, size) if len(run) > size else self._one_batch(run)
+        if isinstance(last := batches.values[-1], RecordBatch):
+            self._most = max(group_length(record_size(last)) // size, 1) if last.blocks else 1
+        return batches
+
+    def _one_batch(self, run: Run) -> Run:
         origin = run.origin()
         try:
-            return Run.of([(self.step.join(run), origin, WHOLE_BATCH)])
+            return Run([self._step.join(run)], [origin], array("q", [WHOLE_BATCH]))
         except stacking.UnequalShapes as error:
             error.place = origin.place(error.row)
             raise
 
+    def _take_items(self, most: int) -> Run:
+        """Whole batches of items, or the last few. It waits for no more than one batch."""
+        size = self._step.size
+        parts, count, self._rest = [self._rest] if self._rest else [], len(self._rest), ()
+        while count < size:
+            before = self.input.state() if most > size else None
+            if not (items := self.input.take(most - count)):
+                break
+            count += len(items)
+            if count > size and (used := len(items) - count % size) < len(items):
+                items, self._rest = items[:used], items[used:]
+                self._state_at_rest = {"input": before, "skip": used}
+            parts.append(items)
+        return Run.of(joined(parts))
+
     def skip(self, count: int) -> int:
-        batches, rest = divmod(self.input.skip(count * self.step.size), self.step.size)
-        return batches + (rest > 0 and not self.step.drop_remainder)
+        if not count:
+            return 0
+        size, held, self._rest = self._step.size, len(self._rest), ()
+        batches, rest = divmod(held + self.input.skip(count * size - held), size)
+        return batches + (rest > 0 and not self._step.drop_remainder)
+
+    def state(self) -> State:
+        return self._state_at_rest if self._rest else super().state()
 
 
 class Unbatch(Transformation):

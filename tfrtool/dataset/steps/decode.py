@@ -16,7 +16,6 @@ from tfrtool.errors import StructureError
 from tfrtool.example.arrays import BYTES
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.leaves import LeafDecoder
-from tfrtool.parsing.recycling import Recycler
 
 
 class Decode(Transformation):
@@ -26,18 +25,18 @@ class Decode(Transformation):
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input, apply = self.open_input(context, state), partial(self._apply, Recycler())
+        input, apply = self.open_input(context, state), self._apply
         if threads := thread_count(self.num_parallel_calls):
             return ParallelCursor(input, partial(apply_each, apply), threads)
         return MapCursor(input, apply)
 
-    def _apply(self, memory: Recycler, item: Item) -> Item:
+    def _apply(self, item: Item) -> Item:
         element, origin, row = item
         draws = []
         if isinstance(element, Placed):
             element, seeds, places = element
             draws = [Draws(seeds, place) for place in places]
-        decoded = self.decoder.decode(_named_leaves(element), draws, memory)
+        decoded = self.decoder.decode(_named_leaves(element), draws)
         return _with_leaves(element, decoded), origin, row
 
     def spec(self, probe: bool) -> Any:

@@ -104,9 +104,10 @@ class ParallelCursor(InputCursor):
         self._input_ended = False
         self._used = 0  # results already returned from the first pending group
 
-    def group_size(self, count: int) -> int:
-        """How many items to give a thread at once, when the consumer asks for `count`."""
-        return min(max(count // self._threads, 1), MOST_IN_A_TASK)
+    def group_sizes(self, count: int) -> tuple[int, int]:
+        """The fewest and the most items for one task, when the consumer asks for `count`."""
+        size = min(max(count // self._threads, 1), MOST_IN_A_TASK)
+        return size, size
 
     def note_group(self, items: Sequence[Item]) -> None:
         """See a group before a thread gets it."""
@@ -114,14 +115,14 @@ class ParallelCursor(InputCursor):
     def _submit(self, count: int) -> None:
         while not self._input_ended and len(self._pending) <= self._threads:
             before, error = self.input.state(), None
-            parts, missing = [], self.group_size(count)
+            parts, taken, (fewest, most) = [], 0, self.group_sizes(count)
             try:
-                while missing and (more := self.input.take(missing)):
+                while taken < fewest and (more := self.input.take(most - taken)):
                     parts.append(more)
-                    missing -= len(more)
+                    taken += len(more)
             except Exception as failure:
                 error = failure
-            self._input_ended = missing > 0
+            self._input_ended = taken < fewest
             self.note_group(items := joined(parts))
             outcome = self._pool.submit(self._work_on_group, items, error)
             self._pending.append((before, outcome))

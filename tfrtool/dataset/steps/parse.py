@@ -3,14 +3,22 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.holders import InBatch, InBlock, RecordBatch, are_records
+from tfrtool.dataset.holders import (
+    InBatch,
+    InBlock,
+    RecordBatch,
+    are_records,
+    group_length,
+    record_size,
+)
 from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.probe import first_elements, spec_covering
-from tfrtool.dataset.stacking import batched_spec
+from tfrtool.dataset.stacking import batched_spec, row_of
 from tfrtool.dataset.step import Cursor, State, Transformation
 from tfrtool.dataset.steps.mapping import (
     MOST_IN_A_TASK,
@@ -23,16 +31,11 @@ from tfrtool.dataset.steps.mapping import (
 )
 from tfrtool.dataset.structure import TensorSpec, digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
-from tfrtool.kernel.types import FRAME_OVERHEAD
-from tfrtool.parsing.recycling import Recycler
+from tfrtool.example.arrays import fixed_sizes
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
-
-# Single records are parsed in groups, within these limits.
-_MOST_GROUP_RECORDS = 4096
-_MOST_GROUP_BYTES = 2 << 20
 
 
 class Parse(Transformation):
@@ -44,24 +47,19 @@ class Parse(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input, parsing = self.open_input(context, state), _Parsing(self.parser)
         if threads := thread_count(self.num_parallel_calls):
-            return _ParseCursor(input, parsing.group, threads, self._most_in_a_group())
+            return _ParseCursor(input, parsing.group, threads, self.parser)
         return _SerialParseCursor(input, parsing.item)
 
-    def _fields(self) -> list[Field]:
-        return [*self.parser.schema.features.values(), *self.parser.schema.feature_lists.values()]
-
-    def _most_in_a_group(self) -> int:
-        """A picture can decode to any size, whatever the size of its record."""
-        has_pictures = any(each.decode == "image" for each in self._fields())
-        return MOST_IN_A_TASK if has_pictures else _MOST_GROUP_RECORDS
+    def works_in_groups(self) -> bool:
+        is_threaded = bool(self.num_parallel_calls)
+        return is_threaded and self.input.works_in_groups() and not self.input.yields_records()
 
     def spec(self, probe: bool) -> Any:
         def row_spec(column: Any) -> TensorSpec:
             return TensorSpec([size or None for size in column.shape[1:]], column.dtype)
 
-        if any(
-            each.decode == "tensor" and not (each.dtype and each.shape) for each in self._fields()
-        ):
+        fields = _fields(self.parser)
+        if any(each.decode == "tensor" and not (each.dtype and each.shape) for each in fields):
             return spec_covering(first_elements(self, probe))
         rows = map_leaves(row_spec, self.parser.batch([]))
         shape = getattr(self.input.spec(probe), "shape", ())
@@ -86,28 +84,38 @@ class _Parsing:
     """The work of one cursor, which its threads share."""
 
     parser: Parser
-    memory: Recycler = field(default_factory=Recycler)
 
     def group(self, items: Sequence[Item]) -> Outcome:
         run = Run.of(items)
-        if are_records(run.distinct_values()):
-            with suppress(ParseError):  # then one by one, to return those before the bad record
+        types = set(map(type, run.distinct_values()))
+        with suppress(ParseError):  # then one by one, to return those before the bad record
+            if types <= {bytes, InBlock}:
                 return self._records(run), None
+            if types == {RecordBatch} and len(run) > 1:
+                return self._batches(run), None
         return apply_each(self.item, _unopened(run))
 
     def _records(self, run: Run) -> Sequence[Item]:
         payloads = BlockRows(run.values, run.rows)
         if self.parser.padding:  # a batch is padded, but a single record is not
             return Run(self.parser.rows(payloads), run.origins, run.rows)
-        batch = self.parser.batch(payloads, memory=self.memory)
+        batch = self.parser.batch(payloads)
         return Run.inside(InBatch(batch), run.origin(), len(run))
+
+    def _batches(self, run: Run) -> Sequence[Item]:
+        """Parse several batches as one, and cut that apart."""
+        parts = [each.payloads for each in run.values]
+        whole = self.parser.batch(BlockRows.joined(parts))
+        bounds = pairwise(accumulate(map(len, parts), initial=0))
+        batches = [row_of(whole, slice(*each)) for each in bounds]
+        return list(zip(batches, run.origins, run.rows, strict=True))
 
     def item(self, item: Item) -> Item:
         value, origin, row = item
         if isinstance(value, bytes):
             return self.parser.one(value), origin, row
         if isinstance(value, RecordBatch):
-            return self.parser.batch(value.payloads, memory=self.memory), origin, row
+            return self.parser.batch(value.payloads), origin, row
         return self.parser.batch(payloads_in(value)), origin, row
 
 
@@ -124,29 +132,50 @@ class _SerialParseCursor(MapCursor):
 
 
 class _ParseCursor(ParallelCursor):
-    """Gives a thread one batch, or a group of records that is sized by the last group."""
+    """Gives a thread a group of records or of batches, which is sized by the last group."""
 
-    def __init__(self, input: Cursor, work: Work, threads: int, most: int) -> None:
+    def __init__(self, input: Cursor, work: Work, threads: int, parser: Parser) -> None:
         super().__init__(input, work, threads)
-        self._most = most
+        fields = _fields(parser)
+        # A picture can decode to any size, whatever the size of its record.
+        self._has_pictures = any(each.is_picture or each.is_mask for each in fields)
+        self._joins_batches = not parser.padding and all(map(_stacks_alike, fields))
+        self._output_bytes = sum(map(_output_size, fields))  # per record
         self._is_in_bulk = False  # whether the consumer has ever asked for more than one
-        self._record_bytes = 0  # the size of a record; 0 unless the last group was of records
+        self._sizes = 1, 1
 
-    def group_size(self, count: int) -> int:
-        if not self._record_bytes:
-            return 1
+    def group_sizes(self, count: int) -> tuple[int, int]:
         self._is_in_bulk |= count > 1
-        most = min(_MOST_GROUP_BYTES // self._record_bytes, self._most) if self._is_in_bulk else 0
-        return max(most, MOST_IN_A_TASK)
+        return self._sizes
 
     def note_group(self, items: Sequence[Item]) -> None:
         values = Run.of(items).distinct_values()
-        sizes = map(_record_size, values) if are_records(values) else ()
-        self._record_bytes = max(sizes, default=0)
+        self._sizes = 1, 1
+        if not values:
+            return
+        if are_records(values):
+            is_bulk = self._is_in_bulk and not self._has_pictures
+            most = self._group_length(values) if is_bulk else 0
+            self._sizes = MOST_IN_A_TASK, max(most, MOST_IN_A_TASK)
+        elif self._joins_batches and isinstance(batch := values[0], RecordBatch) and batch.blocks:
+            self._sizes = 1, max(self._group_length([batch]) // len(batch.payloads), 1)
+
+    def _group_length(self, values: list[Any]) -> int:
+        return group_length(max(map(record_size, values)) + self._output_bytes)
 
 
-def _record_size(value: bytes | InBlock) -> int:
-    """The size of a record's frame, or the average in its block."""
-    if isinstance(value, bytes):
-        return len(value) + FRAME_OVERHEAD
-    return value.pinned_bytes // value.pinned_records
+def _stacks_alike(field: Field) -> bool:
+    """Whether a batch's column is of the same type and shape, whatever records it holds."""
+    if not field.decode:
+        return True
+    is_fixed = field.shape is not None and fixed_sizes(field.shape) == list(field.shape)
+    return is_fixed and field.decoder.headerless and not field.is_picture
+
+
+def _output_size(field: Field) -> int:
+    dtype = field.converted_dtype or field.decoded_dtype
+    return field.step_size * (dtype.itemsize if dtype else 1)
+
+
+def _fields(parser: Parser) -> list[Field]:
+    return [*parser.schema.features.values(), *parser.schema.feature_lists.values()]

@@ -11,8 +11,8 @@ from tfrtool.dataset.step import AUTOTUNE, Cursor, State, Transformation
 from tfrtool.parallel import refuse_after_fork
 
 _AUTOTUNED_DEPTH = 2
-# Unparsed records are too cheap to pass between threads one by one, so they go in groups.
-_RECORDS_IN_A_GROUP = 256
+# Records and small batches are too cheap to pass between threads one by one.
+_MOST_IN_A_GROUP = 256
 # How long `close` waits. A thread stuck on a pipe or in a user's function is left to end later.
 _JOIN_SECONDS = 5
 
@@ -23,8 +23,8 @@ class Prefetch(Transformation):
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         depth = _AUTOTUNED_DEPTH if self.buffer_size == AUTOTUNE else self.buffer_size
-        group = _RECORDS_IN_A_GROUP if self.input.yields_records() else 1
-        return _PrefetchCursor(self.open_input(context, state), -(-depth // group), group)
+        group = _MOST_IN_A_GROUP if self.input.works_in_groups() else 1
+        return _PrefetchCursor(self.open_input(context, state), depth, group)
 
 
 class _PrefetchCursor(Cursor):
@@ -33,7 +33,8 @@ class _PrefetchCursor(Cursor):
     def __init__(self, input: Cursor, depth: int, group: int) -> None:
         self._input, self._group = input, group
         self._ready: SimpleQueue[tuple[Sequence[Item], State] | BaseException] = SimpleQueue()
-        self._room = threading.Semaphore(depth)
+        self._room = depth  # for elements. A group may be larger, and then makes it negative.
+        self._freed: SimpleQueue[int] = SimpleQueue()  # the room that the consumer has made
         self._closing = False
         self._thread: threading.Thread | None = None
         self._owner = 0  # the process that started the thread
@@ -44,8 +45,12 @@ class _PrefetchCursor(Cursor):
 
     def _produce(self) -> None:
         try:
-            while self._room.acquire() and not self._closing:
+            while not self._closing:
+                if self._room <= 0:
+                    self._room += self._freed.get()
+                    continue
                 items = self._input.take(self._group)
+                self._room -= len(items)
                 self._ready.put((items, self._input.state()))
                 if not items:
                     break
@@ -65,7 +70,7 @@ class _PrefetchCursor(Cursor):
             if isinstance(ready, BaseException):
                 self._ready.put(ready)  # so that every later call raises it too
                 raise ready
-            self._room.release()
+            self._freed.put(len(ready[0]))
             self._before, (self._items, self._after) = self._after, ready
             self._used, self._ended = 0, not self._items
         items = self._items[self._used : self._used + count]
@@ -81,7 +86,7 @@ class _PrefetchCursor(Cursor):
         if self._thread and os.getpid() != self._owner:  # the input is the parent's thread's
             return
         self._closing = True
-        self._room.release()
+        self._freed.put(0)
         if self._thread is None:
             self._input.close()
         elif self._thread is not threading.current_thread():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
@@ -20,7 +19,6 @@ from tfrtool.dataset.steps.mapping import (
 from tfrtool.dataset.steps.parse import Parse, payloads_in
 from tfrtool.errors import ParseError
 from tfrtool.parsing.draws import Draws
-from tfrtool.parsing.recycling import Recycler
 
 
 class RandomParse(Drawing, Parse):
@@ -32,26 +30,29 @@ class RandomParse(Drawing, Parse):
     def has_one_place_each(self) -> bool:
         return self.input.yields_records()
 
-    def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input, memory = self.open_input(context, state), Recycler()
-        if threads := thread_count(self.num_parallel_calls):
-            return ParallelCursor(input, partial(self._group, memory), threads)
-        return MapCursor(input, partial(self._item, memory))
+    def works_in_groups(self) -> bool:
+        return False
 
-    def _group(self, memory: Recycler, items: Sequence[Item]) -> Outcome:
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        input = self.open_input(context, state)
+        if threads := thread_count(self.num_parallel_calls):
+            return ParallelCursor(input, self._group, threads)
+        return MapCursor(input, self._item)
+
+    def _group(self, items: Sequence[Item]) -> Outcome:
         payloads = [placed.element for placed, _, _ in items]
         if set(map(type, payloads)) == {bytes}:
             with suppress(ParseError):  # then one by one, to return those before the bad record
-                batch = self.parser.batch(payloads, memory=memory, draws=_draws(items[0][0]))
+                batch = self.parser.batch(payloads, draws=_draws(items[0][0]))
                 return Run.inside(InBatch(batch), Run.of(items).origin(), len(items)), None
-        return apply_each(partial(self._item, memory), items)
+        return apply_each(self._item, items)
 
-    def _item(self, memory: Recycler, item: Item) -> Item:
+    def _item(self, item: Item) -> Item:
         placed, origin, row = item
         value, draws = placed.element, _draws(placed)
         if isinstance(value, bytes):
             return self.parser.one(value, draws), origin, row
-        return self.parser.batch(payloads_in(value), memory=memory, draws=draws), origin, row
+        return self.parser.batch(payloads_in(value), draws=draws), origin, row
 
 
 def _draws(placed: Placed) -> Draws:

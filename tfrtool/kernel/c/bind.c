@@ -23,8 +23,12 @@ static void memory_dealloc(PyObject *self) {
     Py_DECREF(type);
 }
 
-static PyType_Slot memory_slots[] = {
-    {Py_bf_getbuffer, memory_getbuffer}, {Py_tp_dealloc, memory_dealloc}, {0, NULL}};
+static Py_ssize_t memory_length(PyObject *self) { return (Py_ssize_t)((Memory *)self)->vec.size; }
+
+static PyType_Slot memory_slots[] = {{Py_bf_getbuffer, memory_getbuffer},
+                                     {Py_sq_length, memory_length},
+                                     {Py_tp_dealloc, memory_dealloc},
+                                     {0, NULL}};
 
 static PyType_Spec memory_spec = {"tfrtool.kernel._native.Memory", sizeof(Memory), 0,
                                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
@@ -39,10 +43,31 @@ PyObject *give_away(Vec *vec) {
     }
     Memory *memory = PyObject_New(Memory, (PyTypeObject *)memory_type);
     if (memory) memory->vec = *vec;
-    else free(vec->data);
+    else vec_free(vec);
     *vec = (Vec){0};
     return (PyObject *)memory;
 }
+
+static PyObject *py_allocate(PyObject *module, PyObject *args) {
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "n", &size)) return NULL;
+    if (size < 0) return PyErr_Format(PyExc_ValueError, "negative count");
+    Vec vec = {0};
+    return vec_extend(&vec, (size_t)size) ? give_away(&vec) : PyErr_NoMemory();
+}
+
+static PyObject *py_hold_spares(PyObject *module, PyObject *args) {
+    int change;
+    if (!PyArg_ParseTuple(args, "i", &change)) return NULL;
+    spares_hold(change);
+    return Py_NewRef(Py_None);
+}
+
+PyMethodDef memory_functions[] = {
+    {"allocate", py_allocate, METH_VARARGS, NULL},
+    {"hold_spares", py_hold_spares, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
 
 /* Distinct objects, told apart by identity and numbered in order of arrival. */
 
@@ -51,22 +76,36 @@ typedef struct {
     int64_t number;
 } Seen;
 
-PyObject *number_objects(PyObject *tuple, int64_t *numbers) {
-    size_t count = (size_t)PyTuple_Size(tuple), slot_count = 4;
-    while (slot_count < 2 * count) slot_count *= 2;
-    Seen *slots = calloc(slot_count, sizeof *slots);
-    PyObject *distinct = slots ? PyList_New(0) : PyErr_NoMemory();
+HOT Seen *slot_of(Seen *slots, size_t slot_count, PyObject *object) {
+    size_t at = (size_t)((uint64_t)(uintptr_t)object * 0x9E3779B97F4A7C15u >> 32);
+    while (slots[at &= slot_count - 1].object && slots[at].object != object) at++;
+    return &slots[at];
+}
+
+PyObject *number_objects(PyObject *list, int64_t *numbers, size_t count) {
+    /* Most lists name a few blocks many times. Only when these slots fill up is there one per item. */
+    Seen few[256] = {{0}}, *slots = few;
+    size_t slot_count = 256, found = 0;
+    PyObject *distinct = PyList_New(0);
     for (size_t i = 0; distinct && i < count; i++) {
-        PyObject *object = PyTuple_GetItem(tuple, (Py_ssize_t)i);
-        size_t at = (size_t)((uint64_t)(uintptr_t)object * 0x9E3779B97F4A7C15u >> 32);
-        while (slots[at &= slot_count - 1].object && slots[at].object != object) at++;
-        if (!slots[at].object) {
-            slots[at] = (Seen){object, PyList_Size(distinct)};
-            if (PyList_Append(distinct, object) < 0) Py_CLEAR(distinct);
+        PyObject *object = PyList_GetItem(list, (Py_ssize_t)i);
+        Seen *slot = slot_of(slots, slot_count, object);
+        if (!slot->object) {
+            *slot = (Seen){object, (int64_t)found++};
+            if (!object || PyList_Append(distinct, object) < 0) Py_CLEAR(distinct);
         }
-        numbers[i] = slots[at].number;
+        numbers[i] = slot->number;
+        if (distinct && slots == few && found > 64) {
+            while (slot_count < 2 * count) slot_count *= 2;
+            if (!(slots = calloc(slot_count, sizeof *slots))) {
+                Py_DECREF(distinct);
+                return PyErr_NoMemory();
+            }
+            for (size_t k = 0; k < 256; k++)
+                if (few[k].object) *slot_of(slots, slot_count, few[k].object) = few[k];
+        }
     }
-    free(slots);
+    if (slots != few) free(slots);
     return distinct;
 }
 
@@ -119,15 +158,26 @@ typedef struct {
     Py_buffer bounds;
 } Source;
 
+/* The contents of bytes or of Memory, which stay in place as long as the object lives. */
+static bool find_bytes(PyObject *object, Span *span) {
+    char *start;
+    Py_ssize_t size;
+    if (Py_TYPE(object) == (PyTypeObject *)memory_type) {
+        start = (char *)((Memory *)object)->vec.data;
+        size = (Py_ssize_t)((Memory *)object)->vec.size;
+    } else if (PyBytes_AsStringAndSize(object, &start, &size) < 0) {
+        return false;
+    }
+    *span = (Span){(uint8_t *)start, (uint8_t *)start + size};
+    return true;
+}
+
 /* Reads a source. Whatever holds its bytes is added to `owners`. */
 static bool source_borrow(Source *source, PyObject *object, PyObject *owners) {
     bool is_payload = PyBytes_Check(object);
     PyObject *data = is_payload ? Py_NewRef(object) : PyObject_GetAttrString(object, "data");
-    char *start;
-    Py_ssize_t size;
-    bool fine = data && PyBytes_AsStringAndSize(data, &start, &size) == 0 && PyList_Append(owners, data) == 0;
+    bool fine = data && find_bytes(data, &source->data) && PyList_Append(owners, data) == 0;
     Py_XDECREF(data);
-    if (fine) source->data = (Span){(uint8_t *)start, (uint8_t *)start + size};
     if (!fine || is_payload) return fine;
     PyObject *bounds = PyObject_GetAttrString(object, "bounds");
     fine = bounds && PyObject_GetBuffer(bounds, &source->bounds, PyBUF_SIMPLE) == 0;
@@ -135,14 +185,13 @@ static bool source_borrow(Source *source, PyObject *object, PyObject *owners) {
     return fine;
 }
 
-bool strings_select(Strings *strings, PyObject *sequence, Span rows) {
-    PyObject *tuple = PySequence_Tuple(sequence);
-    if (!tuple) return false;
-    size_t count = (size_t)PyTuple_Size(tuple);
-    int64_t *numbers = calloc(count + 1, sizeof *numbers);
-    strings->spans = count <= INT32_MAX ? calloc(count + 1, sizeof(Span)) : NULL;
+bool strings_select(Strings *strings, PyObject *list, Span rows) {
+    if (PyList_Size(list) < 0) return false;
+    size_t count = (size_t)PyList_Size(list);
+    int64_t *numbers = malloc((count + 1) * sizeof *numbers);
+    strings->spans = count <= INT32_MAX ? malloc((count + 1) * sizeof(Span)) : NULL;
     strings->count = (Py_ssize_t)count;
-    PyObject *distinct = numbers && strings->spans ? number_objects(tuple, numbers) : PyErr_NoMemory();
+    PyObject *distinct = numbers && strings->spans ? number_objects(list, numbers, count) : PyErr_NoMemory();
     size_t source_count = distinct ? (size_t)PyList_Size(distinct) : 0;
     Source *sources = calloc(source_count + 1, sizeof *sources);
     bool fine = distinct && (sources || PyErr_NoMemory()) && (strings->owner = PyList_New(0));
@@ -161,6 +210,5 @@ bool strings_select(Strings *strings, PyObject *sequence, Span rows) {
     free(sources);
     free(numbers);
     Py_XDECREF(distinct);
-    Py_DECREF(tuple);
     return fine;
 }

@@ -37,8 +37,8 @@ PyObject *give_away(Vec *vec);
 PyObject *bytes_of(Span span);
 /* Appends a new reference, which may be NULL, to the list. A failure clears the list. */
 void append_or_clear(PyObject **list, PyObject *item);
-/* Sets numbers[i] for each item of a tuple, and returns the list of the distinct ones. */
-PyObject *number_objects(PyObject *tuple, int64_t *numbers);
+/* Sets numbers[i] for each of a list's `count` items, and returns a list of the distinct ones. */
+PyObject *number_objects(PyObject *list, int64_t *numbers, size_t count);
 
 /* A sequence of byte strings, held so that they can be read without the GIL. */
 typedef struct {
@@ -49,8 +49,8 @@ typedef struct {
 } Strings;
 
 bool strings_borrow(Strings *strings, PyObject *sequence);
-/* Borrows the payloads that `sequence` and `rows` name, as twin.payloads describes. */
-bool strings_select(Strings *strings, PyObject *sequence, Span rows);
+/* Borrows the payloads that `list` and `rows` name, as twin.payloads describes. */
+bool strings_select(Strings *strings, PyObject *list, Span rows);
 void strings_release(Strings *strings);
 
 #endif

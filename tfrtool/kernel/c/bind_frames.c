@@ -121,16 +121,15 @@ static PyObject *py_read_ranges(PyObject *module, PyObject *args) {
         if ((fits = int64_at(sizes, i) >= 0 && int64_at(sizes, i) <= INT32_MAX - total))
             total += (Py_ssize_t)int64_at(sizes, i);
     if (!fits) return PyErr_Format(PyExc_ValueError, "the sizes do not fit");
-    PyObject *data = PyBytes_FromStringAndSize(NULL, total);
-    if (!data) return NULL;
-    char *out = PyBytes_AsString(data);
+    Vec data = {0};
+    char *out = vec_extend(&data, (size_t)total);
+    if (!out) return PyErr_NoMemory();
     PyThreadState *gil = PyEval_SaveThread();
     for (size_t i = 0; fits && i < count; out += int64_at(sizes, i++))
         fits = pread(file, out, (size_t)int64_at(sizes, i), (off_t)int64_at(starts, i)) == int64_at(sizes, i);
     PyEval_RestoreThread(gil);
-    if (fits) return data;
-    Py_DECREF(data);
-    return PyBytes_FromStringAndSize(NULL, 0);
+    if (!fits) data.size = 0;
+    return give_away(&data);
 }
 #endif
 

@@ -2,6 +2,7 @@
 #include "bind.h"
 
 #include "draws.h"
+#include "gather.h"
 
 /* New bytes with room for `count` int64, at which `*items` then points. */
 static PyObject *new_int64s(Py_ssize_t count, int64_t **items) {
@@ -20,13 +21,13 @@ static PyObject *py_int64_range(PyObject *module, PyObject *args) {
     return numbers;
 }
 
-static PyObject *py_distinct(PyObject *module, PyObject *sequence) {
+static PyObject *py_distinct(PyObject *module, PyObject *args) {
+    PyObject *list;
     int64_t *out = NULL;
-    PyObject *tuple = PySequence_Tuple(sequence);
-    PyObject *numbers = tuple ? new_int64s(PyTuple_Size(tuple), &out) : NULL;
-    PyObject *result = numbers ? Py_BuildValue("NN", number_objects(tuple, out), numbers) : NULL;
-    Py_XDECREF(tuple);
-    return result;
+    if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &list)) return NULL;
+    Py_ssize_t count = PyList_Size(list);
+    PyObject *numbers = new_int64s(count, &out);
+    return numbers ? Py_BuildValue("NN", number_objects(list, out, (size_t)count), numbers) : NULL;
 }
 
 static PyObject *py_philox(PyObject *module, PyObject *args) {
@@ -58,6 +59,7 @@ static PyObject *py_picks(PyObject *module, PyObject *args) {
 static bool swap_in_list(PyObject *list, Py_ssize_t first, Py_ssize_t second) {
     PyObject *a = PyList_GetItem(list, first), *b = a ? PyList_GetItem(list, second) : NULL;
     if (!b) return false;
+    if (a == b) return true; /* as for two records of one block */
     Py_INCREF(a);
     PyList_SetItem(list, first, Py_NewRef(b));
     return PyList_SetItem(list, second, a) == 0;
@@ -91,70 +93,73 @@ static PyObject *py_swap_forward(PyObject *module, PyObject *args) {
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool gather(const Py_buffer *columns, size_t column_count, Span which, Span rows, Py_buffer *out) {
-    size_t count = span_size(rows) / 8, size = count ? (size_t)out->len / count : 0;
-    if (span_size(which) != span_size(rows) || size * count != (size_t)out->len) return false;
-    for (size_t i = 0; size && i < count; i++) {
-        uint64_t column = (uint64_t)int64_at(which, i), row = (uint64_t)int64_at(rows, i);
-        /* Both factors are checked, so that their product cannot overflow. */
-        if (column >= column_count || row > INT32_MAX || size > UINT32_MAX ||
-            (row + 1) * size > (uint64_t)columns[column].len)
-            return false;
-        uint8_t *to = (uint8_t *)out->buf + i * size;
-        const uint8_t *from = (const uint8_t *)columns[column].buf + row * size;
-        if (size == 8) memmove(to, from, 8); /* a known size compiles to one move */
-        else if (size == 4) memmove(to, from, 4);
-        else memmove(to, from, size);
+static bool holds_objects(const Py_buffer *view) { return view->format && strcmp(view->format, "O") == 0; }
+
+/* Copies the references, after taking them. False means that some object is not bytes. */
+static bool gather_bytes(const Gather *job, PyObject **out) {
+    enum { AHEAD = 16 };
+    PyObject **found = malloc((job->count + 1) * sizeof *found);
+    bool fine = found != NULL;
+    if (fine) gather(job, (uint8_t *)found);
+    for (size_t i = 0, count = job->count * job->row_size / sizeof *found; fine && i < count; i++) {
+        if (i + AHEAD < count) PREFETCH(found[i + AHEAD]);
+        if (!(fine = found[i] && PyBytes_CheckExact(found[i]))) break;
+        PyObject *old = out[i];
+        out[i] = Py_NewRef(found[i]);
+        Py_XDECREF(old);
     }
-    return true;
+    free(found);
+    return fine;
+}
+
+static PyObject *gather_views(const Py_buffer *views, Span *columns, size_t column_count, Span which,
+                              Span rows, Py_buffer *out) {
+    size_t count = span_size(rows) / 8;
+    Gather job = {columns, column_count, which, rows, count, count ? (size_t)out->len / count : 0};
+    bool fits = job.row_size * count == (size_t)out->len && (!holds_objects(out) || out->ndim == 1);
+    for (size_t i = 0; i < column_count; i++) {
+        columns[i] = span_of(&views[i]);
+        fits &= holds_objects(&views[i]) == holds_objects(out);
+    }
+    if (!fits || !gather_is_sound(&job) || (holds_objects(out) && count && job.row_size != sizeof(PyObject *)))
+        return PyErr_Format(PyExc_ValueError, "the sizes do not fit");
+    if (holds_objects(out)) return PyBool_FromLong(gather_bytes(&job, out->buf));
+    PyThreadState *gil = release_gil((size_t)out->len / 16); /* copying is quick work */
+    gather(&job, out->buf);
+    restore_gil(gil);
+    return Py_NewRef(Py_True);
 }
 
 static PyObject *py_gather(PyObject *module, PyObject *args) {
-    PyObject *list;
-    Py_buffer which, rows, out;
-    if (!PyArg_ParseTuple(args, "O!y*y*w*", &PyList_Type, &list, &which, &rows, &out)) return NULL;
-    size_t count = (size_t)PyList_Size(list);
-    Py_buffer *columns = calloc(count + 1, sizeof *columns);
-    bool fine = columns || PyErr_NoMemory();
-    for (size_t i = 0; fine && i < count; i++) {
-        PyObject *column = PyList_GetItem(list, (Py_ssize_t)i);
-        fine = column && PyObject_GetBuffer(column, &columns[i], PyBUF_SIMPLE) == 0;
-    }
-    if (fine) {
-        PyThreadState *gil = release_gil((size_t)out.len / 16); /* copying is quick work */
-        fine = gather(columns, count, span_of(&which), span_of(&rows), &out);
-        restore_gil(gil);
-        if (!fine) PyErr_SetString(PyExc_ValueError, "the sizes do not fit");
-    }
-    for (size_t i = 0; columns && i < count; i++) PyBuffer_Release(&columns[i]);
-    free(columns);
-    PyBuffer_Release(&which);
-    PyBuffer_Release(&rows);
+    PyObject *tuple, *target, *result = NULL;
+    const char *which, *rows; /* of bytes objects, which no other thread can change */
+    Py_ssize_t which_size, rows_size;
+    Py_buffer out = {0};
+    if (!PyArg_ParseTuple(args, "O!y#y#O", &PyTuple_Type, &tuple, &which, &which_size, &rows, &rows_size, &target))
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(tuple);
+    Py_buffer *views = calloc(count + 1, sizeof *views);
+    Span *columns = calloc(count + 1, sizeof *columns);
+    bool fine = (views && columns) || PyErr_NoMemory();
+    fine = fine && PyObject_GetBuffer(target, &out, PyBUF_CONTIG | PyBUF_FORMAT) == 0;
+    for (size_t i = 0; fine && i < count; i++)
+        fine = PyObject_GetBuffer(PyTuple_GetItem(tuple, (Py_ssize_t)i), &views[i], PyBUF_CONTIG_RO | PyBUF_FORMAT) == 0;
+    if (fine)
+        result = gather_views(views, columns, count, (Span){(uint8_t *)which, (uint8_t *)which + which_size},
+                              (Span){(uint8_t *)rows, (uint8_t *)rows + rows_size}, &out);
+    for (size_t i = 0; views && i < count; i++) PyBuffer_Release(&views[i]);
     PyBuffer_Release(&out);
-    return fine ? Py_NewRef(Py_None) : NULL;
-}
-
-static PyObject *py_gather_objects(PyObject *module, PyObject *args) {
-    PyObject *columns;
-    Py_buffer which, rows;
-    if (!PyArg_ParseTuple(args, "O!y*y*", &PyTuple_Type, &columns, &which, &rows)) return NULL;
-    PyObject *list = which.len == rows.len ? PyList_New(0) : PyErr_Format(PyExc_ValueError, "the sizes do not fit");
-    for (size_t i = 0; list && i < (size_t)rows.len / 8; i++) {
-        PyObject *column = PyTuple_GetItem(columns, (Py_ssize_t)int64_at(span_of(&which), i));
-        append_or_clear(&list, column ? PySequence_GetItem(column, (Py_ssize_t)int64_at(span_of(&rows), i)) : NULL);
-    }
-    PyBuffer_Release(&which);
-    PyBuffer_Release(&rows);
-    return list;
+    free(views);
+    free(columns);
+    return result;
 }
 
 PyMethodDef rows_functions[] = {
     {"int64_range", py_int64_range, METH_VARARGS, NULL},
-    {"distinct", py_distinct, METH_O, NULL},
+    {"distinct", py_distinct, METH_VARARGS, NULL},
     {"philox", py_philox, METH_VARARGS, NULL},
     {"picks", py_picks, METH_VARARGS, NULL},
     {"swap_forward", py_swap_forward, METH_VARARGS, NULL},
     {"gather", py_gather, METH_VARARGS, NULL},
-    {"gather_objects", py_gather_objects, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spares.h"
+
 #if defined(__GNUC__)
 #define HOT static inline __attribute__((always_inline))
 #define COLD static __attribute__((noinline, cold, unused))
@@ -46,7 +48,7 @@ COLD bool vec_grow(Vec *vec, size_t extra) {
     /* Small vectors grow in strides, because a batch has hundreds of them. */
     size_t capacity = vec->capacity ? (vec->capacity < 16384 ? 8 : 2) * vec->capacity : 32;
     if (capacity < vec->size + extra) capacity = vec->size + extra;
-    uint8_t *data = realloc(vec->data, capacity);
+    uint8_t *data = spares_grow(vec->data, vec->size, vec->capacity, &capacity);
     if (!data) return false;
     vec->data = data;
     vec->capacity = capacity;
@@ -75,7 +77,7 @@ HOT bool vec_append(Vec *vec, const void *bytes, size_t size) {
 HOT bool vec_append_int64(Vec *vec, int64_t value) { return vec_append(vec, &value, sizeof value); }
 
 static inline void vec_free(Vec *vec) {
-    free(vec->data);
+    spares_give(vec->data, vec->capacity);
     *vec = (Vec){0};
 }
 

@@ -7,6 +7,7 @@
 extern PyMethodDef cells_functions[];
 extern PyMethodDef encode_functions[];
 extern PyMethodDef frames_functions[];
+extern PyMethodDef memory_functions[];
 extern PyMethodDef parse_functions[];
 extern PyMethodDef resample_functions[];
 extern PyMethodDef rows_functions[];
@@ -16,6 +17,7 @@ static PyMethodDef *const tables[] = {
     cells_functions,
     encode_functions,
     frames_functions,
+    memory_functions,
     parse_functions,
     resample_functions,
     rows_functions,
