@@ -24,6 +24,7 @@ def test_only_a_value_that_prints_differently_counts_as_rounded():
     assert first_rounded(values[:20]) is None
     assert first_rounded(values) == 20
     assert first_rounded(values, values > 1) == 21
+    assert first_rounded(np.append([0.1] * 5000, values)) == 5020
 
 
 def test_of_all_decimals_near_a_float32_only_the_one_it_prints_as_is_not_rounded():

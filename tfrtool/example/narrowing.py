@@ -40,12 +40,12 @@ def first_rounded(values: Array, among: Array | bool = True) -> int | None:
     with np.errstate(all="ignore"):
         narrow = values.astype(np.float32)
     suspects = np.flatnonzero(among & np.isfinite(narrow) & (values != narrow))
-    for part in (suspects[:16], suspects[16:]):  # the first few usually settle it
-        part = part[values[part] != _as_printed(narrow[part])]
-        printed = orjson.dumps(narrow[part], option=orjson.OPT_SERIALIZE_NUMPY)
-        rounded = part[np.array(orjson.loads(printed), np.float64) != values[part]]
-        if len(rounded):
-            return int(rounded[0])
+    for part in filter(len, (suspects[:2048], suspects[2048:])):  # the first usually settle it
+        if len(part := part[values[part] != _as_printed(narrow[part])]):
+            printed = orjson.dumps(narrow[part], option=orjson.OPT_SERIALIZE_NUMPY)
+            rounded = part[np.array(orjson.loads(printed), np.float64) != values[part]]
+            if len(rounded):
+                return int(rounded[0])
     return None
 
 
