@@ -54,9 +54,7 @@ def encode_outcome(kernel, data):
 def cells_outcome(kernel, data):
     if (found := kernel.find_cells(data, [b"{", b", ", b"}\n"])) is None:
         return None
-    bounds = array("q", bytes(found))
-    values, *counts = kernel.short_numbers(data, bounds[0::2], bounds[1::2])
-    return bounds, repr(array("d", bytes(values))), counts
+    return [bytes(part) for part in (*found, *kernel.read_cells(data, *found))]
 
 
 def outcome(kernel, data):

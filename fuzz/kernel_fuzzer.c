@@ -165,18 +165,22 @@ static void fuzz_encode(Span input) {
 static void fuzz_cells(Span input) {
     static const uint8_t signs[] = "{, }\n";
     const Span marks[] = {{signs, signs + 1}, {signs + 1, signs + 3}, {signs + 3, signs + 5}};
-    Vec bounds = {0};
-    bool found = find_cells(input, marks, 3, &bounds) == CELLS_FOUND;
-    for (size_t i = 0; found && i < VEC_COUNT(bounds, int64_t); i += 2) {
-        const int64_t *bound = VEC_ITEMS(bounds, int64_t) + i;
-        REQUIRE(0 < bound[0] && bound[0] < bound[1] && (size_t)bound[1] < span_size(input));
-        Span cell = isolate(input.at + bound[0], (size_t)(bound[1] - bound[0]));
+    Vec starts = {0}, stops = {0};
+    bool found = find_cells(input, marks, 3, &starts, &stops) == CELLS_FOUND;
+    for (size_t i = 0; found && i < VEC_COUNT(starts, int64_t); i++) {
+        int64_t start = VEC_ITEMS(starts, int64_t)[i], stop = VEC_ITEMS(stops, int64_t)[i];
+        REQUIRE(0 < start && start < stop && (size_t)stop < span_size(input));
+        Span cell = isolate(input.at + start, (size_t)(stop - start));
+        const int64_t bounds[2] = {0, stop - start};
+        const uint8_t *at = (const uint8_t *)bounds;
+        uint8_t form;
         double value;
-        if (read_short_number(cell, &value) != CELL_OTHER)
-            REQUIRE(value == strtod((const char *)input.at + bound[0], NULL));
+        REQUIRE(read_cells(cell, (Span){at, at + 8}, (Span){at + 8, at + 16}, &form, &value));
+        if (form & (CELL_INTEGER | CELL_DECIMAL)) REQUIRE(value == strtod((const char *)input.at + start, NULL));
         release(cell);
     }
-    vec_free(&bounds);
+    vec_free(&starts);
+    vec_free(&stops);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {

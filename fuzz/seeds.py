@@ -59,7 +59,7 @@ def seeds():
     whole = b"\x03" + pieces(int64s(0, 2, 1), int64s(-1, 300, 2**62), b"")
     for columns in (text, reals, whole, text + reals + whole):
         yield ENCODE, columns
-    yield CELLS, b"{-12, 0.25}\n{999999999999999, -0.0}\n{a,b, 1e5}\n"
+    yield CELLS, b'{-12, 0.25}\n{999999999999999, -0.0}\n{"a,b", 1e5}\n'
 
 
 if __name__ == "__main__":

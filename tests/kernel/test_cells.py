@@ -1,5 +1,4 @@
 import json
-import math
 import random
 from array import array
 from itertools import accumulate, product
@@ -8,6 +7,7 @@ import pytest
 
 from tfrtool import kernel
 from tfrtool.kernel import twin
+from tfrtool.kernel.types import CellForm
 
 MARKS = [b'{"a":', b',"b":', b"}\n"]
 
@@ -15,8 +15,8 @@ MARKS = [b'{"a":', b',"b":', b"}\n"]
 def cells_in(text, marks=MARKS, find=kernel.find_cells):
     if (found := find(text, marks)) is None:
         return None
-    bounds = array("q", bytes(found))
-    return [text[start:stop] for start, stop in zip(bounds[0::2], bounds[1::2], strict=True)]
+    starts, stops = (array("q", bytes(each)) for each in found)
+    return [text[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
 def test_a_cell_ends_where_the_next_mark_first_occurs():
@@ -52,31 +52,33 @@ def test_cells_are_found_as_the_twin_finds_them():
     assert sum(map(bool, expected)) > 100
 
 
-def short_number(cell):
-    """The number that JSON reads, if the cell is one of at most 15 digits with no exponent."""
-    if cell == "-0" or "e" in cell or sum(map(str.isdigit, cell)) > 15:
-        return None
+def form_and_value(cell):
     try:
-        return json.loads(cell)
+        value = json.loads(cell)
     except ValueError:
-        return None
+        return CellForm.OTHER, 0.0
+    if type(value) is str:
+        return CellForm.STRING if cell == f'"{value}"' else CellForm.OTHER, 0.0
+    if cell == "-0" or "e" in cell or sum(map(str.isdigit, cell)) > 15:
+        return CellForm.OTHER, 0.0
+    return CellForm.INTEGER if type(value) is int else CellForm.DECIMAL, float(value)
 
 
-def test_short_numbers_are_read_as_json_reads_them_and_other_cells_are_nan():
+def test_short_numbers_and_plain_strings_are_read_as_json_reads_them():
     noise = random.Random(0)
     cells = ["".join(each) for size in range(6) for each in product("09-.e/:", repeat=size)]
+    cells += (f'"{"".join(each)}' for n in range(5) for each in product('"\\n\x1f é', repeat=n))
     for sign, whole, part, _ in product(["", "-"], range(1, 19), range(19), range(4)):
         digits = "".join(noise.choices("0123456789", k=whole + part))
         cells.append(f"{sign}{digits[:whole]}.{digits[whole:]}".rstrip("."))
-    bounds = array("q", accumulate(map(len, cells), initial=0))  # digits lie next to each cell
-    values, *counts = kernel.short_numbers("".join(cells).encode(), bounds[:-1], bounds[1:])
-    numbers = list(map(short_number, cells))
-    expected = [math.nan if number is None else float(number) for number in numbers]
-    assert list(map(repr, array("d", bytes(values)))) == list(map(repr, expected))
-    assert counts == [list(map(type, numbers)).count(each) for each in (int, float)]
+    # The cells lie end to end, so a read past one would take digits from the next.
+    bounds = array("q", accumulate(map(len, map(str.encode, cells)), initial=0))
+    forms, values = kernel.read_cells("".join(cells).encode(), bounds[:-1], bounds[1:])
+    for cell, form, value in zip(cells, bytes(forms), array("d", bytes(values)), strict=True):
+        assert repr((CellForm(form), value)) == repr(form_and_value(cell)), cell
 
 
 @pytest.mark.parametrize(("starts", "stops"), [([-1], [1]), ([2], [1]), ([0], [4]), ([0], [])])
 def test_bounds_outside_the_text_are_refused(starts, stops):
     with pytest.raises(ValueError, match="outside"):
-        kernel.short_numbers(b"123", array("q", starts), array("q", stops))
+        kernel.read_cells(b"123", array("q", starts), array("q", stops))

@@ -1,13 +1,12 @@
 """The kernel in Python, on protobuf and google-crc32c. It is the specification of the C one."""
 
-import math
 import os
 import re
 import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, MutableSequence, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, zip_longest
 from typing import Any
 
 import google_crc32c
@@ -20,6 +19,7 @@ from tfrtool.kernel.types import (
     FRAME_OVERHEAD,
     HEADER_SIZE,
     Buffer,
+    CellForm,
     Feature,
     Kind,
     OutputColumn,
@@ -32,7 +32,11 @@ CRC = "google-crc32c"
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
-_SHORT_NUMBER = re.compile(rb"0|-?(?:[1-9][0-9]{0,14}|(?=.{3,16}\Z)(?:0|[1-9][0-9]*)\.[0-9]+)")
+_CELL = re.compile(
+    rb"(?P<INTEGER>0|-?[1-9][0-9]{0,14})"
+    rb"|(?P<DECIMAL>-?(?=[0-9.]{3,16}\Z)(?:0|[1-9][0-9]*)\.[0-9]+)"
+    rb'|(?P<STRING>"[^"\\\0-\x1f]*")'
+)
 # The pure-Python protobuf backend reports a key that is not UTF-8 in its own way.
 _PARSE_ERRORS = (DecodeError, UnicodeDecodeError)
 
@@ -262,15 +266,15 @@ def encode(columns: list[OutputColumn], rows: int, /) -> tuple[Buffer, Buffer]:
     return b"".join(payloads), array("q", accumulate(map(len, payloads), initial=0)).tobytes()
 
 
-def find_cells(text: bytes, marks: Sequence[bytes], /) -> Buffer | None:
-    """The int64 start and stop of each cell, where a line is `marks` with a cell between each two.
+def find_cells(text: bytes, marks: Sequence[bytes], /) -> tuple[Buffer, Buffer] | None:
+    """The int64 starts and stops of the cells, where a line is `marks` with cells between them.
 
     A cell ends where the next mark first occurs, and is not empty. The result is None unless every
     line is of that form. A line includes its line break, and text after the last one is ignored.
     """
     if len(marks) < 2 or not all(marks):
         raise ValueError("a mark is missing or empty")
-    bounds, at = array("q"), 0
+    starts, stops, at = array("q"), array("q"), 0
     while end := text.find(b"\n", at) + 1:
         if not text.startswith(marks[0], at, end):
             return None
@@ -278,28 +282,30 @@ def find_cells(text: bytes, marks: Sequence[bytes], /) -> Buffer | None:
         for mark in marks[1:]:
             if (stop := text.find(mark, at, end)) <= at:
                 return None
-            bounds.extend((at, stop))
+            starts.append(at)
+            stops.append(stop)
             at = stop + len(mark)
         if at != end:
             return None
-    return bounds
+    return starts, stops
 
 
-def short_numbers(text: bytes, starts: Buffer, stops: Buffer, /) -> tuple[Buffer, int, int]:
-    """The cells within int64 bounds as float64, and how many were integers and how many decimals.
+def read_cells(text: bytes, starts: Buffer, stops: Buffer, /) -> tuple[Buffer, Buffer]:
+    """A CellForm byte and a float64 value for each cell within the int64 bounds.
 
-    A short number is one that JSON allows, other than `-0`, with at most 15 digits and no exponent.
-    Any other cell gives NaN.
+    An INTEGER or a DECIMAL is a number that JSON allows, other than `-0`, with at most 15 digits
+    and no exponent. Any other cell has the value 0. A STRING is one of JSON's, with no escapes.
     """
     firsts, lasts = array("q", bytes(starts)), array("q", bytes(stops))
-    bounds = list(zip(firsts, lasts, strict=False))
-    if len(firsts) != len(lasts) or not all(0 <= a <= b <= len(text) for a, b in bounds):
-        raise ValueError("bounds lie outside the data")
-    matches = [_SHORT_NUMBER.fullmatch(text, start, stop) for start, stop in bounds]
-    values = array("d", [float(match[0]) if match else math.nan for match in matches])
-    numbers = [match[0] for match in matches if match]
-    decimals = b"".join(numbers).count(b".")
-    return values, len(numbers) - decimals, decimals
+    forms, values = bytearray(), array("d")
+    for start, stop in zip_longest(firsts, lasts, fillvalue=-1):
+        if not 0 <= start <= stop <= len(text):
+            raise ValueError("bounds lie outside the data")
+        match = _CELL.fullmatch(text, start, stop)
+        name = (match and match.lastgroup) or "OTHER"
+        forms.append(CellForm[name])
+        values.append(float(text[start:stop]) if name in ("INTEGER", "DECIMAL") else 0)
+    return forms, values
 
 
 def allocate(size: int, /) -> Buffer:

@@ -43,6 +43,15 @@ class Verdict(IntEnum):
     MALFORMED = 4  # not parseable as an Example
 
 
+class CellForm(IntEnum):
+    """What a cell of a table's text is. Each is one bit, so that a column's forms can be joined."""
+
+    INTEGER = 1
+    DECIMAL = 2
+    STRING = 4
+    OTHER = 8
+
+
 class RawColumn(NamedTuple):
     """One feature of a batch. A cell is one Feature message, in a record or a feature list."""
 

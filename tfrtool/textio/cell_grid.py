@@ -14,9 +14,9 @@ import orjson
 from numpy.typing import NDArray
 
 from tfrtool import kernel
+from tfrtool.kernel.types import CellForm
 
 _SHORT_TEXT = 48  # bytes
-_UNESCAPED = bytes({0, *range(32, 256)} - {*b'"\\'})  # 0 is padding
 _FLOAT64_EXACT = 2**53
 
 # Row n keeps the first n bytes of a short text.
@@ -51,7 +51,7 @@ class Numbers(NamedTuple):
 
 
 class CellGrid:
-    """`starts` and `stops` are offsets into `text`, with a row for each *column* of the table.
+    """`starts` and `stops` are offsets into `text`, in rows and columns as the table is.
 
     With `has_doubled_quotes`, two quotes in a cell stand for one.
     """
@@ -66,21 +66,28 @@ class CellGrid:
         self.text, self.has_doubled_quotes = text, has_doubled_quotes
         self.starts = np.ascontiguousarray(starts, np.int64)
         self.stops = np.ascontiguousarray(stops, np.int64)
-        self.sizes = self.stops - self.starts
+        forms, values = kernel.read_cells(text.data, self.starts, self.stops)
+        self.forms = np.frombuffer(forms, np.uint8).reshape(starts.shape)
+        self.values = np.frombuffer(values).reshape(starts.shape)
 
     def columns(self) -> list["GridColumn"]:
-        return [GridColumn(self, index) for index in range(len(self.starts))]
+        forms = np.bitwise_or.reduce(self.forms).tolist()
+        return [GridColumn(self, index, each) for index, each in enumerate(forms)]
 
 
 class GridColumn(Sequence[str]):
     """One column's cells. They become Python objects only when they are asked for as such."""
 
-    def __init__(self, grid: CellGrid, index: int) -> None:
+    def __init__(self, grid: CellGrid, index: int, forms: int) -> None:
         self._grid, self._index = grid, index
-        self.sizes = grid.sizes[index]
+        self._forms = forms  # a CellForm bit for each form that some cell has
+
+    @cached_property
+    def sizes(self) -> NDArray[Any]:
+        return np.asarray(self._grid.stops[:, self._index] - self._grid.starts[:, self._index])
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self._grid.starts)
 
     def __getitem__(self, row: Any) -> Any:
         return self._strings[row]
@@ -96,18 +103,13 @@ class GridColumn(Sequence[str]):
         firsts = self._first_bytes()
         return any(character in firsts for character in characters)
 
-    def are_short_strings(self) -> bool:
-        """Whether each cell is short and in quotes, with nothing inside that JSON would escape."""
-        text, stops = self._grid.text, self._grid.stops[self._index]
-        ends = self._first_bytes() + text.bytes.take(stops - 1).tobytes()
-        if ends != b'""' * len(self) or self.sizes.min() < 2 or self.sizes.max() > _SHORT_TEXT:
-            return False
-        inside = text.padded(self._grid.starts[self._index] + 1, self.sizes - 2).tobytes()
-        return not inside.translate(None, _UNESCAPED)
+    def are_plain_strings(self) -> bool:
+        """Whether each cell is in quotes, with nothing inside that JSON would escape."""
+        return self._forms == CellForm.STRING
 
     def texts(self, rows: NDArray[Any] | slice = slice(None), trim: int = 0) -> list[bytes]:
         """The cells of `rows`, without `trim` bytes at each end."""
-        text, starts = self._grid.text, self._grid.starts[self._index, rows] + trim
+        text, starts = self._grid.text, self._grid.starts[rows, self._index] + trim
         sizes = self.sizes[rows] - 2 * trim
         if sizes.max(initial=0) <= _SHORT_TEXT:
             texts: list[bytes] = text.padded(starts, sizes).tolist()
@@ -121,19 +123,18 @@ class GridColumn(Sequence[str]):
     @cached_property
     def numbers(self) -> Numbers | None:
         """None unless each cell is an ordinary number or empty."""
-        grid, index = self._grid, self._index
-        data, integers, floats = kernel.short_numbers(
-            grid.text.data, grid.starts[index], grid.stops[index]
-        )
-        values = np.frombuffer(data)
-        if integers + floats < len(self):
-            return self._with_long_numbers(Numbers(values, integers > 0, floats > 0))
-        return Numbers(values if floats else values.astype(np.int64), integers > 0, floats > 0)
+        if self._forms & CellForm.STRING:
+            return None
+        values = self._grid.values[:, self._index]
+        has_integers = bool(self._forms & CellForm.INTEGER)
+        has_floats = bool(self._forms & CellForm.DECIMAL)
+        short = Numbers(values.astype(float if has_floats else np.int64), has_integers, has_floats)
+        return self._with_long_numbers(short) if self._forms & CellForm.OTHER else short
 
     def _with_long_numbers(self, short: Numbers) -> Numbers | None:
-        """Complete `short`, which has NaN for each cell that the kernel left unread."""
-        is_unread, is_filled = np.isnan(short.values), self.sizes > 0
-        rows = np.flatnonzero(is_unread & is_filled)
+        """Complete `short` with the cells that the kernel left unread, and drop the empty ones."""
+        is_filled = self.sizes > 0
+        rows = np.flatnonzero(is_filled & (self._grid.forms[:, self._index] == CellForm.OTHER))
         if self._first_bytes(rows).translate(None, b"-0123456789"):
             return None
         joined = b",".join(texts := self.texts(rows))
@@ -149,11 +150,11 @@ class GridColumn(Sequence[str]):
         limit = _FLOAT64_EXACT if has_floats else 2**63
         if len(numbers) != len(rows) or max(map(abs, numbers), default=0) >= limit:
             return None
-        values = np.where(is_unread, 0, short.values).astype(np.float64 if has_floats else np.int64)
+        values = short.values.astype(float if has_floats else np.int64)
         values[rows] = numbers
         has_integers = short.has_integers or int in types
         has_exponents = b"e" in joined or b"E" in joined
         return Numbers(values.compress(is_filled), has_integers, has_floats, has_exponents)
 
     def _first_bytes(self, rows: NDArray[Any] | slice = slice(None)) -> bytes:
-        return self._grid.text.bytes.take(self._grid.starts[self._index, rows]).tobytes()
+        return self._grid.text.bytes.take(self._grid.starts[rows, self._index]).tobytes()

@@ -132,7 +132,7 @@ def test_both_paths_agree_on_awkward_tables(read, monkeypatch, awkward):
 def column_of(cells):
     text = PaddedText("".join(f"{cell}\n" for cell in cells))
     stops = text.find_all("\n")
-    return CellGrid(text, np.append(0, stops[:-1] + 1)[None], stops[None]).columns()[0]
+    return CellGrid(text, np.append(0, stops[:-1] + 1)[:, None], stops[:, None]).columns()[0]
 
 
 def test_an_ordinary_number_means_what_the_cell_rule_says():

@@ -1,4 +1,4 @@
-/* The cells of a table's text: where they are, and the numbers that they spell. */
+/* The cells of a table's text: where they are, and what they hold. */
 #ifndef TFRTOOL_CELLS_H
 #define TFRTOOL_CELLS_H
 
@@ -6,12 +6,12 @@
 
 typedef enum { CELLS_FOUND, CELLS_MISFIT, CELLS_NO_MEMORY } CellsOutcome;
 
-/* Appends each cell's start and stop to `bounds`, as twin.find_cells describes. */
-CellsOutcome find_cells(Span text, const Span *marks, size_t mark_count, Vec *bounds);
+/* Appends each cell's bounds to `starts` and `stops`, as twin.find_cells describes. */
+CellsOutcome find_cells(Span text, const Span *marks, size_t mark_count, Vec *starts, Vec *stops);
 
-typedef enum { CELL_INTEGER, CELL_DECIMAL, CELL_OTHER, CELL_FORM_COUNT } CellForm;
+typedef enum { CELL_INTEGER = 1, CELL_DECIMAL = 2, CELL_STRING = 4, CELL_OTHER = 8 } CellForm;
 
-/* Reads a cell as twin.short_numbers describes. `value` is set unless the form is CELL_OTHER. */
-CellForm read_short_number(Span cell, double *value);
+/* Sets each cell's form and value, as twin.read_cells describes. False if bounds do not fit. */
+bool read_cells(Span text, Span starts, Span stops, uint8_t *forms, double *values);
 
 #endif

@@ -33,9 +33,7 @@ def csv_columns(lines: str, layout: CsvLayout) -> tuple[list[GridColumn], Array]
     row_ends = ends[text.bytes.take(ends) == _NEWLINE] if is_quoted else breaks
     if not np.array_equal(row_ends, ends[width - 1 :: width]):
         return None
-    stops = ends.reshape(-1, width).T.copy()
-    starts = np.empty_like(stops)
-    starts[0, 0], starts[0, 1:], starts[1:] = 0, row_ends[:-1] + 1, stops[:-1] + 1
+    starts, stops = np.append(0, ends[:-1] + 1).reshape(-1, width), ends.reshape(-1, width)
     has_doubled_quotes = False
     if is_quoted:
         is_wrapped = text.bytes.take(starts) == _QUOTE

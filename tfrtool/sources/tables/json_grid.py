@@ -22,7 +22,7 @@ _KEY = re.compile(rb'([{,] ?)("(?:[^"\\]|\\.)*+")(: ?)')
 
 
 class JsonScalars(Sequence[Any]):
-    """A column of ordinary numbers or short strings, which are rarely needed as objects."""
+    """A column of ordinary numbers or plain strings, which are rarely needed as objects."""
 
     def __init__(self, column: GridColumn, types: set[type]) -> None:
         self.column, self.types = column, types
@@ -48,7 +48,8 @@ def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
         return None
     if (bounds := kernel.find_cells(text.data, [*map(b"".join, keys), b"}\n"])) is None:
         return None
-    grid = CellGrid(text, *np.frombuffer(bounds, np.int64).reshape(-1, len(keys), 2).T)
+    starts, stops = (np.frombuffer(each, np.int64).reshape(-1, len(keys)) for each in bounds)
+    grid = CellGrid(text, starts, stops)
     try:
         columns = {
             orjson.loads(name): _values(column)
@@ -64,7 +65,7 @@ def _values(column: GridColumn) -> Sequence[Any]:
     if numbers := column.numbers:
         flags = {int: numbers.has_integers, float: numbers.has_floats}
         return JsonScalars(column, {each for each, is_there in flags.items() if is_there})
-    if column.are_short_strings():
+    if column.are_plain_strings():
         return JsonScalars(column, {str})
     texts = column.texts()
     joined = b",".join(texts)
