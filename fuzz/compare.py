@@ -4,9 +4,15 @@ import sys
 from array import array
 from pathlib import Path
 
-from fuzz.seeds import CELLS, FRAMES, PARSE_ALL, PARSE_ONE
+import numpy as np
+import simplejpeg
+
+from fuzz.seeds import CELLS, FRAMES, JPEG, PARSE_ALL, PARSE_ONE, RESAMPLE
+from tfrtool import DataError
+from tfrtool.images import jpeg, jpeg_segments
+from tfrtool.images.geometry import reduced_size
 from tfrtool.kernel import _native, twin
-from tfrtool.kernel.types import Kind, OutputColumn, RawColumn
+from tfrtool.kernel.types import Axis, Kind, OutputColumn, RawColumn
 
 
 def take(data):
@@ -57,8 +63,49 @@ def cells_outcome(kernel, data):
     return [bytes(part) for part in (*found, *kernel.read_cells(data, *found))]
 
 
+def resample_outcome(kernel, data):
+    if len(data) < 17:
+        return None
+    channels, width, flags = 1 + data[0] % 5, 1 + data[1] % 64, [data[2] >> n & 1 for n in range(4)]
+    height = (len(data) - 17) // (width * channels)
+    down, across = (
+        Axis(start / 4, stop / 4, low, high, root**2, (first ^ 128) - 128, length % 64)
+        for start, stop, low, high, root, first, length in (data[3:10], data[10:17])
+    )
+    factors = np.arange(channels * flags[3], dtype=np.float32)
+    out = np.empty(down.length * across.length * channels, np.float32 if flags[3] else np.uint8)
+    pixels, shape = data[17:][: height * width * channels], (height, width, channels)
+    try:
+        kernel.resample(pixels, shape, down, across, *flags[:3], factors, factors, out)
+    except ValueError:
+        return "refused"
+    return out.tobytes()
+
+
+def jpeg_outcome(kernel, data):
+    """Where the shortcut takes a whole file, libjpeg-turbo stands in for the twin."""
+    try:
+        header = jpeg.read_header(file := data[5:])
+    except DataError:
+        return None
+    reduction = 1 << data[0] % 4
+    width, height = reduced_size(header.size, reduction)
+    if width * height > 1 << 20:
+        return None
+    out = np.empty((height, width, 3), np.uint8)
+    if not _native.decode_jpeg(file, reduction, (0, 0, width, height), out.shape, out):
+        return None
+    if kernel is twin:
+        out = simplejpeg.decode_jpeg(jpeg_segments.tidied(file), min_width=width)
+    return out.tobytes()
+
+
 def outcome(kernel, data):
-    target, data = data[0] % 5, data[1:]
+    target, data = data[0] % 7, data[1:]
+    if target == RESAMPLE:
+        return resample_outcome(kernel, data)
+    if target == JPEG:
+        return jpeg_outcome(kernel, data)
     if target == CELLS:
         return cells_outcome(kernel, data)
     if target == FRAMES:

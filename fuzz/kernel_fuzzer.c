@@ -4,8 +4,11 @@
 #include "crc32c.h"
 #include "encode.h"
 #include "frames.h"
+#include "jpeg.h"
+#include "jpeg_header.h"
 #include "parse.h"
 #include "pixels.h"
+#include "resample.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
 
@@ -183,6 +186,43 @@ static void fuzz_cells(Span input) {
     vec_free(&stops);
 }
 
+static Axis axis_from(const uint8_t *at) {
+    return (Axis){at[0] / 4.0, at[1] / 4.0, at[2], at[3], at[4] * at[4], (int8_t)at[5], at[6] % 64};
+}
+
+/* The channels, the width, the flags, two axes of 7 bytes each, and then the pixels. */
+static void fuzz_resample(Span input) {
+    static const float factors[8] = {1, 2, 3};
+    if (span_size(input) < 17) return;
+    const uint8_t *at = input.at;
+    Resampling job = {.channels = 1 + at[0] % 5, .width = 1 + at[1] % 64, .cubic = at[2] & 1, .flip = at[2] & 2,
+                      .channels_first = at[2] & 4, .down = axis_from(at + 3), .across = axis_from(at + 10)};
+    if (at[2] & 8) job.scales = job.offsets = factors;
+    job.height = (int32_t)(span_size(input) - 17) / (job.width * job.channels);
+    if (!resampling_is_sound(&job)) return;
+    Span pixels = isolate(at + 17, (size_t)(job.height * job.width * job.channels));
+    job.pixels = pixels.at;
+    void *out = malloc((size_t)(job.down.length * job.across.length * job.channels) * (job.scales ? 4 : 1));
+    REQUIRE(out && resample(&job, out));
+    free(out);
+    release(pixels);
+}
+
+/* The reduction and channels, how much to cut off each edge, and then the file. */
+static void fuzz_jpeg(Span input) {
+    static JpegHeader header;
+    if (span_size(input) < 5) return;
+    const uint8_t *at = input.at;
+    input.at += 5;
+    header = (JpegHeader){0};
+    if (!jpeg_read_header(input, &header) || (int64_t)header.width * header.height > 1 << 20) return;
+    int32_t by = 1 << (at[0] & 3), height = (header.height + by - 1) / by, width = (header.width + by - 1) / by;
+    JpegTarget target = {by, height, width, at[0] & 4 ? 1 : 3, at[1], at[2], width - at[3], height - at[4], NULL};
+    REQUIRE(target.pixels = malloc((size_t)(height * width * target.channels)));
+    jpeg_decode(input, &target);
+    free(target.pixels);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *choice = getenv("TFRTOOL_KERNEL");
     bool allow_hardware = !choice || strcmp(choice, "portable") != 0;
@@ -194,12 +234,14 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     Span input = {data + 1, data + size};
-    switch (data[0] % 5) {
+    switch (data[0] % 7) {
     case 0: fuzz_frames(input); break;
     case 1: fuzz_parse(input, true); break;
     case 2: fuzz_parse(input, false); break;
     case 3: fuzz_encode(input); break;
-    default: fuzz_cells(input);
+    case 4: fuzz_cells(input); break;
+    case 5: fuzz_resample(input); break;
+    default: fuzz_jpeg(input);
     }
     return 0;
 }

@@ -4,6 +4,7 @@ import struct
 import sys
 from pathlib import Path
 
+from tests.pictures import encoded, landscape
 from tests.support import (
     entry,
     example,
@@ -18,7 +19,7 @@ from tests.support import (
 )
 
 # An input's first byte, as in kernel_fuzzer.c.
-FRAMES, PARSE_ALL, PARSE_ONE, ENCODE, CELLS = range(5)
+FRAMES, PARSE_ALL, PARSE_ONE, ENCODE, CELLS, RESAMPLE, JPEG = range(7)
 
 PAYLOADS = [
     b"",
@@ -60,6 +61,16 @@ def seeds():
     for columns in (text, reals, whole, text + reals + whole):
         yield ENCODE, columns
     yield CELLS, b'{-12, 0.25}\n{999999999999999, -0.0}\n{"a,b", 1e5}\n'
+    for flags in (0, 7, 13):
+        axes = [0, 40, 0, 10, 2, 0, 4], [2, 70, 0, 20, 6, 254, 40]
+        yield RESAMPLE, bytes([2, 19, flags, *axes[0], *axes[1]]) + bytes(range(200)) * 3
+    picture = landscape((64, 64)).resize((131, 19))
+    for reduction in range(4):
+        yield JPEG, bytes([reduction + 4, 0, 0, 0, 0]) + encoded(picture.convert("L"), "JPEG")
+        for subsampling in range(3):
+            options = {"optimize": reduction % 2, "restart_marker_blocks": reduction // 2 * 3}
+            data = encoded(picture, "JPEG", subsampling=subsampling, **options)
+            yield JPEG, bytes([reduction, subsampling, 0, 0, 0]) + data
 
 
 if __name__ == "__main__":

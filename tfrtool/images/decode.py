@@ -15,7 +15,7 @@ from tfrtool.errors import DataError, import_extra
 from tfrtool.images import jpeg, jpeg_segments, png
 from tfrtool.images.convert import channel_count, to_image, to_mode, to_pixels
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Pixels, Size
+from tfrtool.images.geometry import Pixels, Rect, Size
 from tfrtool.records.sniff import identify
 
 MAX_PIXELS = 256_000_000
@@ -59,9 +59,9 @@ class Encoded(ABC):
         self.image(self.most_reduction)  # the quickest, and it still reads all the data
 
     def pixels(
-        self, mode: str, background: _Background, reduction: int = 1, rows: int | None = None
+        self, mode: str, background: _Background, reduction: int = 1, part: Rect | None = None
     ) -> Pixels:
-        """Decode it and apply `to_mode`. With `rows`, those below may be left unset."""
+        """Decode it and apply `to_mode`. With `part`, the other pixels may be left unset."""
         return to_pixels(to_mode(self.image(reduction), mode, background))
 
 
@@ -81,7 +81,7 @@ def open_image(
 
 class _Jpeg(Encoded):
     def __init__(self, data: bytes) -> None:
-        self._data, self._header = data, jpeg.read_header(data)
+        self._data, self._header = bytes(data), jpeg.read_header(data)
         self.size, self.mode = self._header.size, self._header.mode
         self.channels = 1 if self.mode == "L" else 3
         # The decoder is asked for a scale by the width, which says it only from 8 pixels up.
@@ -111,10 +111,10 @@ class _Jpeg(Encoded):
         return self._by_pillow()
 
     def pixels(
-        self, mode: str, background: _Background, reduction: int = 1, rows: int | None = None
+        self, mode: str, background: _Background, reduction: int = 1, part: Rect | None = None
     ) -> Pixels:
         if mode == self.mode or (self.mode, mode) == ("L", "RGB"):
-            pixels = jpeg.decode(self._data, self._header, mode, reduction, rows)
+            pixels = jpeg.decode(self._data, self._header, mode, reduction, part)
             if pixels is not None:
                 return pixels
         return super().pixels(mode, background, reduction)

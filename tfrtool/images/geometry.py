@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Size: TypeAlias = tuple[int, int]  # width, height
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
+Rect: TypeAlias = tuple[int, int, int, int]  # the same in whole pixels
 Pixels: TypeAlias = NDArray[np.uint8]  # [height, width, channels]
 
 FITS = ("stretch", "crop", "pad", "shorter")

@@ -1,4 +1,4 @@
-"""Strict JPEG decoding, on libjpeg-turbo.
+"""Strict JPEG decoding, on libjpeg-turbo, with the kernel's shortcut for the commonest files.
 
 libjpeg only warns of damage, and goes on with made-up pixels. It warns of harmless oddities too,
 and reports just its first warning. So a file that draws one is tidied and decoded again, and a
@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import simplejpeg
 
+from tfrtool import kernel
 from tfrtool.errors import DataError
 from tfrtool.images import jpeg_segments as segments
-from tfrtool.images.geometry import Pixels, Size, reduced_size
+from tfrtool.images.geometry import Pixels, Rect, Size, reduced_size
 
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}  # by the number of components
 
@@ -67,11 +68,11 @@ def read_header(data: bytes) -> Header:
 
 
 def decode(
-    data: bytes, header: Header, mode: str, reduction: int = 1, rows: int | None = None
+    data: bytes, header: Header, mode: str, reduction: int = 1, part: Rect | None = None
 ) -> Pixels | None:
     """Decode at 1, 1/2, 1/4 or 1/8 of the size, or raise DataError.
 
-    With `rows`, decoding may stop once it has that many. The rest are then neither set nor checked.
+    With `part`, the pixels outside it may be left unset, and the data below it unchecked.
     None means a rare kind of JPEG that this decoder does not read.
     """
     if not header.is_one_scan:
@@ -82,9 +83,12 @@ def decode(
         _refuse_zeroed_stretch(data, header)
     width, height = reduced_size(header.size, reduction)
     pixels = np.empty((height, width, len(mode)), np.uint8)
+    part = part or (0, 0, width, height)
+    if kernel.decode_jpeg(data, reduction, part, pixels.shape, pixels):
+        return pixels
     run = partial(_run, pixels, mode, width if reduction > 1 else 0)
     # Two rows are added because a row's colour is blended with that of the rows below.
-    if rows is not None and (top := _shortened(data, header, (rows + 2) * reduction)):
+    if top := _shortened(data, header, (part[3] + 2) * reduction):
         complaint = run(top)  # at best, that the skipped rows are left over before the end marker
         if not complaint or complaint.endswith("extraneous bytes before marker 0xd9"):
             return pixels

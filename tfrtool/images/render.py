@@ -74,20 +74,19 @@ class Picture:
         return np.require(self._decode(View.whole(self.size), _MARGINS)[0], requirements="W")
 
     def _decode(self, view: View, margins: dict[int, float]) -> tuple[Pixels, int]:
-        """The pixels, set down to the last row that the view needs, and their reduction."""
+        """The pixels, of which those that the view needs are set, and their reduction."""
         if isinstance(self._source, np.ndarray):
             return np.ascontiguousarray(self._source), 1
         # It is not kept, since it may hold the decoded pixels, and a batch has many pictures.
         encoded, self._opened = self._opened or open_image(self._source, formats=_FORMATS), None
-        (left, top, right, bottom), (width, height) = view.crop, view.scaled
-        step = (bottom - top) / height
         reduction = 1
         if self.channels in (1, 3):
-            shrinkage = min((right - left) / width, step)
+            (left, top, right, bottom), (width, height) = view.crop, view.scaled
+            shrinkage = min((right - left) / width, (bottom - top) / height)
             reduction = choose_reduction(shrinkage, margins, encoded.most_reduction)
-        last_seen = min(bottom, top + (max(view.window[3], 0) + 1) * step + 2 * reduction)
-        rows = math.ceil(last_seen / reduction)
-        return encoded.pixels(_MODES[self.channels], None, reduction, rows), reduction
+        (left, right), (top, bottom) = _seen(view, 0, reduction), _seen(view, 1, reduction)
+        mode = _MODES[self.channels]
+        return encoded.pixels(mode, None, reduction, (left, top, right, bottom)), reduction
 
     def _per_channel(self, values: ArrayLike | None, default: float) -> bytes:
         floats = np.asarray(default if values is None else values, np.float32)
@@ -121,3 +120,11 @@ def _axis(view: View, axis: int, reduction: int) -> Axis:
     start, stop = view.crop[axis] / reduction, view.crop[axis + 2] / reduction
     first, length = view.window[axis], view.window[axis + 2] - view.window[axis]
     return Axis(start, stop, int(start), math.ceil(stop), view.scaled[axis], first, length)
+
+
+def _seen(view: View, axis: int, reduction: int) -> tuple[int, int]:
+    """The decoded pixels along an axis that the filter can reach from the view's window."""
+    start, stop, low, high, scaled, first, length = _axis(view, axis, reduction)
+    step = (stop - start) / scaled
+    nearest, farthest = start + (first - 1) * step - 2, start + (first + length + 1) * step + 3
+    return min(max(low, int(nearest)), high - 1), max(min(high, int(farthest)), low + 1)

@@ -1,10 +1,8 @@
 """View: a crop, a resize, a second crop or padding, and a flip, which are rendered in one pass."""
 
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
-from tfrtool.images.geometry import Size
-
-Rect: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom, in whole pixels
+from tfrtool.images.geometry import Rect, Size
 
 
 class View(NamedTuple):

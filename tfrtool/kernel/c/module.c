@@ -9,7 +9,7 @@ extern PyMethodDef encode_functions[];
 extern PyMethodDef frames_functions[];
 extern PyMethodDef memory_functions[];
 extern PyMethodDef parse_functions[];
-extern PyMethodDef resample_functions[];
+extern PyMethodDef pictures_functions[];
 extern PyMethodDef rows_functions[];
 extern PyMethodDef scale_functions[];
 
@@ -19,7 +19,7 @@ static PyMethodDef *const tables[] = {
     frames_functions,
     memory_functions,
     parse_functions,
-    resample_functions,
+    pictures_functions,
     rows_functions,
     scale_functions,
 };

@@ -1,4 +1,4 @@
-/* Cropping, resizing, padding and flipping a picture in one pass. kernel/twin_resample.py specifies it. */
+/* Cropping, resizing, padding and flipping a picture in one pass. kernel/twin_pictures.py specifies it. */
 #ifndef TFRTOOL_RESAMPLE_H
 #define TFRTOOL_RESAMPLE_H
 

@@ -1,6 +1,7 @@
-/* Resizing pictures. */
+/* Decoding and resizing pictures. */
 #include "bind.h"
 
+#include "jpeg.h"
 #include "resample.h"
 
 #define AXIS_FORMAT "(ddiiiii)"
@@ -45,7 +46,29 @@ static PyObject *py_resample(PyObject *module, PyObject *args) {
     return result;
 }
 
-PyMethodDef resample_functions[] = {
+static PyObject *py_decode_jpeg(PyObject *module, PyObject *args) {
+    JpegTarget target;
+    PyObject *data;
+    Py_buffer out;
+    /* Only bytes are taken, since they cannot change while the GIL is released. */
+    if (!PyArg_ParseTuple(args, "Si(iiii)(iii)w*", &data, &target.reduction, &target.left, &target.top, &target.right,
+                          &target.bottom, &target.height, &target.width, &target.channels, &out))
+        return NULL;
+    const uint8_t *start = (const uint8_t *)PyBytes_AsString(data);
+    Span file = {start, start + PyBytes_Size(data)};
+    target.pixels = out.buf;
+    bool done = target.channels > 0 && has_size(&out, target.height, target.width, (uint64_t)target.channels);
+    if (done) {
+        PyThreadState *gil = release_gil(16 * span_size(file)); /* each coded byte takes long */
+        done = jpeg_decode(file, &target);
+        restore_gil(gil);
+    }
+    PyBuffer_Release(&out);
+    return PyBool_FromLong(done);
+}
+
+PyMethodDef pictures_functions[] = {
+    {"decode_jpeg", py_decode_jpeg, METH_VARARGS, NULL},
     {"resample", py_resample, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,4 +1,4 @@
-"""The twin of the kernel's resampler."""
+"""The twin of the kernel's work on pictures."""
 
 from typing import Any
 
@@ -6,6 +6,23 @@ from tfrtool.kernel.types import Axis, Buffer
 
 _WEIGHT_BITS = 14
 _ONE = 1 << _WEIGHT_BITS
+
+
+def decode_jpeg(
+    data: bytes,
+    reduction: int,
+    part: tuple[int, int, int, int],
+    shape: tuple[int, ...],
+    out: Buffer,
+    /,
+) -> bool:
+    """Set `part` (left, top, right, bottom) of `out` to libjpeg-turbo's bytes, or return False.
+
+    `out` has the `shape` of the whole picture at this reduction, in grey or RGB. This is only a
+    shortcut, which may decline any file, and must decline one with damage in the rows that it
+    reads. The caller then asks libjpeg-turbo itself, so the twin always declines.
+    """
+    return False
 
 
 def resample(
