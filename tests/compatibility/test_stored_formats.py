@@ -9,6 +9,7 @@ import pytest
 import tfrtool
 from tests.compatibility.surface import SAMPLES
 from tfrtool import Dataset, TFRecordDataset
+from tfrtool.workers.libraries import library_versions
 
 IMAGE_TIME = 1_700_000_000
 
@@ -85,6 +86,16 @@ def test_unfinished_build(workdir, monkeypatch):
     created = tfrtool.create("images", "labels.txt", "unfinished/t@2", size=2, resume=True)
     assert created.resumed_shards == 1
     assert tfrtool.count_records("unfinished/t@2") == 4
+
+
+def test_unfinished_build_with_another_resizer_is_not_mixed_with_todays_pixels(workdir):
+    (journal,) = (workdir / "unfinished").glob(".*.json")
+    state = json.loads(journal.read_text())
+    today = library_versions()  # so that only the change of resizer is left
+    state["libraries"] = {name: today.get(name, then) for name, then in state["libraries"].items()}
+    journal.write_text(json.dumps(state))
+    with pytest.raises(tfrtool.TfrtoolError, match=r"libraries changed \(simplejpeg"):
+        tfrtool.create("images", "labels.txt", "unfinished/t@2", size=2, resume=True)
 
 
 def test_folder_of_an_unfinished_build_says_so():

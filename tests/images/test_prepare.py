@@ -109,6 +109,23 @@ def test_an_original_is_re_encoded_only_where_it_must_be(mode, format, wanted, s
     assert opened(image.data).mode == (mode if stays else "RGB")
 
 
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
+def test_each_format_of_the_manual_is_read(format):
+    assert tuple(pixels(encoded(marked(), format))[-1, -1]) == pytest.approx(BLUE, abs=4)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "TIFF", "AVIF"])
+def test_each_format_is_turned_once(format):
+    image = pixels(encoded(marked(), format, orientation=6), size=None)
+    assert image.shape == (40, 20, 3)
+    assert tuple(image[2, -3]) == pytest.approx(RED, abs=25)
+
+
+def test_a_jpeg_may_give_its_orientation_in_xmp():
+    data = encoded(marked(), "JPEG", xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    assert pixels(data, size=None).shape == (40, 20, 3)
+
+
 def test_an_image_past_the_pixel_limit_is_refused():
     with pytest.raises(DataError, match="40x20, more than 799 pixels"):
         prepare(encoded(marked()), Recipe(max_pixels=799))
