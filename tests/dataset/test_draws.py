@@ -135,6 +135,16 @@ def test_parse_without_random_steps_leaves_the_global_seed_and_its_state_alone()
     assert iter(plain).get_state()["seeds"] == []
 
 
+def test_parse_example_draws_anew_on_each_call_and_follows_the_global_seed():
+    def under(seed):
+        tfrtool.set_seed(seed)
+        singles = [tfrtool.parse_single_example(RECORD, SCHEMA) for _ in range(COUNT)]
+        return drawn(singles), drawn([tfrtool.parse_example([RECORD] * COUNT, SCHEMA)])
+
+    assert all(len(set(each)) > COUNT // 2 for each in under(5))
+    assert under(5) == under(5) != under(6)
+
+
 @each_step
 @pytest.mark.parametrize("seed", [None, 1])
 @pytest.mark.parametrize("inside", [False, True])

@@ -78,11 +78,8 @@ def seed(text: str, group: str) -> Decorator:
     )
 
 
-label_and_schema = combine(
-    option(
-        "--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]"
-    ),
-    schema("Say which feature holds the pictures, and their shape."),
+label = option(
+    "--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]"
 )
 max_pixels = partial(
     option, "--max-pixels", type=Count(1), help="Refuse a larger image.  [default: 256000000]"

@@ -41,7 +41,9 @@ feature_flags = combine(
     _names_option("--drop", "All but these features."),
 )
 
-sample_seed = options.seed("The seed for --sample.", group=GROUP)
+sample_seed = options.seed(
+    "The seed for --sample, and for the schema's random transforms.", group=GROUP
+)
 
 
 def left_out(dropped: Mapping[str, int]) -> str:

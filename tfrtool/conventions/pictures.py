@@ -177,15 +177,15 @@ def _roughness(pictures: Sequence[Array]) -> float:
 
 def images_of_schema(schema: Schema, records: Sequence[Record]) -> list[ImageFeature]:
     """The features that a schema decodes as images, or gives the shape of a picture."""
-    found = []
-    for name, field in {**schema.feature_lists, **schema.features}.items():
+    found, fields = [], {**schema.feature_lists, **schema.features}
+    for name, field in fields.items():
         shape = field.shape or ()
-        if field.decode == "image":
+        if field.is_image_file:
             found.append(ImageFeature(name, "encoded"))
             continue
         if len(shape) not in (2, 3) or 0 in shape:
             continue
-        if field.decode == "tensor":
+        if field.decode and not field.is_packed:
             image = ImageFeature(name, "tensor")
         elif None in shape or (field.type == "bytes" and not field.decode):
             continue
@@ -195,4 +195,8 @@ def images_of_schema(schema: Schema, records: Sequence[Record]) -> list[ImageFea
             storage = "raw" if field.decode else "numbers"
             image = ImageFeature(name, storage, shape, field.dtype, planar=planar)
         found.append(_with_levels(image, _readable(image, records[:16])))
-    return sorted(found, key=_rank)
+
+    def rank(image: ImageFeature) -> tuple[int, ...]:
+        return fields[image.name].is_mask, not fields[image.name].transform, *_rank(image)
+
+    return sorted(found, key=rank)

@@ -5,6 +5,7 @@ from array import array
 from typing import TypeAlias
 
 from tfrtool import kernel
+from tfrtool.parsing.draws import Draws, seed_calls
 
 Seeds: TypeAlias = tuple[int, int]
 
@@ -15,9 +16,10 @@ _global: tuple[int, random.Random] | None = None
 
 
 def set_seed(seed: int | None) -> None:
-    """Set the global seed, as `tf.random.set_seed` does. It affects shuffles made afterwards."""
+    """Set the global seed, as `tf.random.set_seed` does. It affects steps made afterwards."""
     global _global
     _global = None if seed is None else (seed, random.Random(seed))
+    seed_calls(seed)
 
 
 def base_seeds(seed: int | None) -> Seeds | None:
@@ -45,6 +47,11 @@ def fresh_seeds() -> Seeds:
 def philox_words(seeds: Seeds, start: int, count: int) -> "array[int]":
     """`count` 32-bit words of the stream, from word number `start`. A shuffle uses one per draw."""
     return array("q", kernel.philox(*seeds, start, count))
+
+
+def first_pass_draws(seed: int) -> Draws:
+    """The draws that `dataset.parse(schema, seed=seed)` makes in its first pass."""
+    return Draws(pass_seeds(base_seeds(seed) or fresh_seeds(), 0), 0)
 
 
 def pass_seeds(seeds: Seeds, number: int) -> Seeds:

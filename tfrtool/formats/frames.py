@@ -1,5 +1,6 @@
 """Records on their way out: parsed by a schema, or as stored."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tfrtool.errors import ParseError
-from tfrtool.example.arrays import Array
+from tfrtool.example.arrays import Array, fixed_sizes
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
 from tfrtool.kernel.types import Kind
+from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import parse_parts, place_in_batch
 from tfrtool.records.batches import RecordBatch
+from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.census import Census, FeatureCensus
 
@@ -53,25 +56,36 @@ def stored_frames(batches: Iterable[RecordBatch], width: int) -> Iterator[Stored
     return _frames(batches, size, lambda part: StoredFrame(part.numbers, example_columns(part)))
 
 
-def parsed_frames(batches: Iterable[RecordBatch], schema: Schema) -> Iterator[ParsedFrame]:
+def parsed_frames(
+    batches: Iterable[RecordBatch], schema: Schema, draws: Draws
+) -> Iterator[ParsedFrame]:
     """Parse the records. If there are none, one empty frame still gives names and types."""
     # Decoding and defaults can make a batch far larger than its records.
-    fields = [*schema.features.values(), *schema.feature_lists.values()]
+    fields = schema.all_fields()
     values = sum(
-        _UNSIZED_IMAGE if each.decode == "image" and None in (each.shape or ()) else each.step_size
+        _values_per_record(each)
         for each in fields
         if each.decode or each.shape != (None,) or each.default is not None
     )
     size = min(_most_rows(len(fields)), _MOST_VALUES // max(values, 1) or 1)
 
     def parse(part: RecordBatch) -> ParsedFrame:
-        return ParsedFrame(part.numbers, *parse_parts(schema, part.items, part.place))
+        nonlocal draws
+        parts = parse_parts(schema, part.items, part.place, draws=draws)
+        draws = draws._replace(first=draws.first + len(part))
+        return ParsedFrame(part.numbers, *parts)
 
     frame = None
     for frame in _frames(batches, size, parse):
         yield frame
     if frame is None:
         yield ParsedFrame(np.zeros(0, np.int64), *parse_parts(schema, [], place_in_batch))
+
+
+def _values_per_record(field: Field) -> int:
+    shape = field.transformed_shape
+    is_unsized = (field.is_picture or field.is_mask) and None in shape
+    return _UNSIZED_IMAGE if is_unsized else math.prod(fixed_sizes(shape))
 
 
 def _most_rows(width: int) -> int:

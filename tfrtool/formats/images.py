@@ -111,6 +111,8 @@ def _find_picture_roles(
     if image.guessed:
         shape = shape_text(image.shape)
         warn(f"took {image.name} for pictures of the shape {shape}. If not, pass --schema.")
+    if schema and (field := schema.field_named(image.name)) and field.transform:
+        warn(f"wrote {image.name} as stored, without its transform. `tfrtool preview` shows that.")
     if image.doubt:
         warn(image.doubt)
     if others := [other.name for other in roles.images[1:]]:

@@ -20,6 +20,7 @@ from tfrtool.formats.frames import (
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
 from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
 from tfrtool.kernel.types import Verdict
+from tfrtool.parsing.draws import Draws
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.output import Output
 from tfrtool.records.replacing import refuse_terminal
@@ -74,6 +75,7 @@ class Target:
         self,
         batches: Iterable[RecordBatch],
         schema: SchemaArg | None,
+        draws: Draws,
         again: Iterable[RecordBatch] | None = None,
     ) -> int:
         """Write the records, as stored or parsed by `schema`, and return their number.
@@ -100,7 +102,7 @@ class Target:
             if fields is None and format.needs_schema:
                 fields = survey.census.schema() if survey.columns() else Schema({})
             if fields is not None:
-                self.write_parsed(parsed_frames(batches, fields), survey.binary)
+                self.write_parsed(parsed_frames(batches, fields, draws), survey.binary)
             else:
                 frames = self._counted(stored_frames(batches, len(survey.columns())))
                 with self._open(survey.binary) as job:

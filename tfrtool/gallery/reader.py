@@ -1,17 +1,18 @@
 """Reading no more than a preview needs: the first pictures, or statistics with samples."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from tfrtool.conventions.roles import FeatureRoles
-from tfrtool.errors import DataError
+from tfrtool.errors import DataError, warn
 from tfrtool.example.columns import parse_columns
 from tfrtool.gallery.tiles import Tile, TileGroup, tiles_of
+from tfrtool.gallery.transformed import Transformed
 from tfrtool.parallel import Progress, run_in_order
+from tfrtool.parsing.draws import Draws
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs, dataset_name
 from tfrtool.selection.selection import Selection
@@ -37,6 +38,7 @@ class PreviewReader:
         inputs: Inputs,
         selection: Selection,
         options: SummaryOptions,
+        draws: Draws,
         progress: Progress | None,
     ) -> None:
         self.name, self.jobs = dataset_name(inputs, short=True), options.jobs
@@ -49,6 +51,18 @@ class PreviewReader:
             reason = "has no records" if selection.takes_all else "has no such records"
             raise DataError(f"{self.name} {reason}, so there is nothing to show")
         self.roles = roles_of(self._first[0].items, options)
+        self._transformed = None
+        if options.schema and self.roles.image:
+            self._transformed = Transformed.of(options.schema, self.roles.image.name, draws)
+        self.shows_boxes = bool(self.roles.boxes)
+        if self.shows_boxes and self._transformed and self._transformed.moves_pixels:
+            warn("boxes do not follow a transform, so they are not drawn.")
+            self.shows_boxes = False
+
+    def tile_maker(self, side: int, frames: int) -> Callable[[tuple[int, bytes]], list[Tile]]:
+        """A function from a record's number and payload to its tiles."""
+        roles = self.roles if self.shows_boxes else replace(self.roles, boxes=None)
+        return partial(tiles_of, roles, self._transformed, side, frames)
 
     def _read(
         self, inputs: Inputs, progress: Progress | None
@@ -68,7 +82,7 @@ class PreviewReader:
         """The tiles of the first `records` records. If that is None, stop at `enough` tiles."""
         batches = chain(self._first, self._stream)
         numbered = (pair for b in batches for pair in zip(b.numbers.tolist(), b.items, strict=True))
-        work = partial(tiles_of, self.roles, side, frames)
+        work = self.tile_maker(side, frames)
         tiles: list[Tile] = []
         wanted = islice(numbered, records or enough)
         with closing(run_in_order(work, wanted, jobs=self.jobs)) as results:
@@ -107,9 +121,9 @@ class ClassSamples:
     """The first pictures of each class. The more classes turn up, the fewer each keeps."""
 
     def __init__(
-        self, roles: FeatureRoles, side: int, per_class: int, most_unlabelled: int, jobs: int
+        self, reader: PreviewReader, side: int, per_class: int, most_unlabelled: int
     ) -> None:
-        self._roles, self._side, self._jobs = roles, side, jobs
+        self._reader, self._side = reader, side
         self._per_class, self._most_unlabelled = per_class, most_unlabelled
         self._most_tiles = min(_MOST_SAMPLES, MOST_PIXELS // side**2)
         self._by_class: dict[Any, list[Tile]] = {}  # None has those without a class
@@ -127,12 +141,13 @@ class ClassSamples:
             del tiles[quota:]
             wanted = list(rows.get(label, ()))[: quota - len(tiles)]
             numbered = ((int(batch.numbers[row]), batch.items[row]) for row in wanted)
-            work = partial(tiles_of, self._roles, self._side, frames)
-            for result in run_in_order(work, numbered, jobs=self._jobs if len(wanted) > 1 else 1):
+            work = self._reader.tile_maker(self._side, frames)
+            jobs = self._reader.jobs if len(wanted) > 1 else 1
+            for result in run_in_order(work, numbered, jobs=jobs):
                 tiles += result[: quota - len(tiles)]
 
     def _rows_by_class(self, batch: RecordBatch) -> dict[Any, dict[int, None]]:
-        name = self._roles.class_features[0]
+        name = self._reader.roles.class_features[0]
         column = parse_columns(batch.items, [name], []).features.get(name) if name else None
         rows: dict[Any, dict[int, None]] = {}
         unlabelled = dict.fromkeys(range(len(batch)))

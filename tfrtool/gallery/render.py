@@ -62,7 +62,7 @@ class Preview:
 def render(reader: PreviewReader, options: PreviewOptions) -> tuple[Preview, bytes]:
     """Return what is shown, and the bytes of the file, which are empty if none is written."""
     name, roles = reader.name, reader.roles
-    usual_side, usual_count, usual_per_class = _USUAL_WITH_BOXES if roles.boxes else _USUAL
+    usual_side, usual_count, usual_per_class = _USUAL_WITH_BOXES if reader.shows_boxes else _USUAL
     side, records = options.size or usual_side, options.limit or options.chosen_count
     count = records or usual_count
     if count * side * side > MOST_PIXELS:
@@ -70,7 +70,7 @@ def render(reader: PreviewReader, options: PreviewOptions) -> tuple[Preview, byt
             f"{count:,} thumbnails of {side} pixels are too many", hint="Lower --limit or --size."
         )
     if options.format == "html":
-        samples = ClassSamples(roles, side, options.limit or usual_per_class, count, reader.jobs)
+        samples = ClassSamples(reader, side, options.limit or usual_per_class, count)
         summary = reader.summary(options.read_all, samples if roles.image else None)
         groups = samples.groups(summary)
         result = Preview(name, roles.image, [t for _, tiles in groups for t in tiles], summary)

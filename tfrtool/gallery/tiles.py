@@ -14,6 +14,7 @@ from tfrtool.conventions.features import Record, read_record, texts_of
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError, ParseError, UsageError
+from tfrtool.gallery.transformed import Transformed
 from tfrtool.images.convert import to_mode
 from tfrtool.images.decode import open_image
 from tfrtool.images.formats import image_format
@@ -111,19 +112,30 @@ def fitted(size: Size, side: int) -> Size:
 
 
 def tiles_of(
-    roles: FeatureRoles, side: int, frames: int, numbered: tuple[int, bytes]
+    roles: FeatureRoles,
+    transformed: Transformed | None,
+    side: int,
+    frames: int,
+    numbered: tuple[int, bytes],
 ) -> list[Tile]:
     """One tile per picture of a record. Of many, `frames` evenly spread ones are taken."""
     number, payload = numbered
     image, record = roles.image, read_record(payload)
     assert image
     described, count = _described(number, record, roles), image.count(record)
+    try:
+        pictures = transformed.pictures(number, payload) if transformed else []
+    except DataError as error:
+        return [replace(described, problem=error.reason)]
     tiles = []
     for index in np.linspace(0, max(0, count - 1), min(frames, count or 1)).round().astype(int):
         tile = replace(described, index=int(index) if count > 1 else None)
         try:
-            size, thumbnail = _thumbnail(image, record, int(index), side)
-            tiles.append(replace(tile, size=size, thumbnail=thumbnail))
+            if pictures:
+                size, picture = pictures[index].size, pictures[index]
+            else:
+                size, picture = _as_stored(image, record, int(index), side)
+            tiles.append(replace(tile, size=size, thumbnail=_thumbnail(picture, size, side)))
         except (DataError, UsageError) as error:  # UsageError: a HEIC without its decoder
             tiles.append(replace(tile, problem=error.reason))
     return tiles
@@ -147,20 +159,23 @@ def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:
     return replace(tile, boxes=boxes)
 
 
-def _thumbnail(
+def _as_stored(
     image: ImageFeature, record: Record, index: int, side: int
 ) -> tuple[Size, Image.Image]:
     if image.storage == "encoded" and image_format(data := image.data(record, index)):
         encoded = open_image(data)
         reduction = choose_reduction(max(encoded.size) / side, NO_MARGINS, encoded.most_reduction)
-        picture, size = encoded.image(reduction), encoded.size
-    else:
-        picture = image.picture(record, index)
-        size = picture.size
+        return encoded.size, encoded.image(reduction)
+    picture = image.picture(record, index)
+    return picture.size, picture
+
+
+def _thumbnail(picture: Image.Image, size: Size, side: int) -> Image.Image:
+    """`size` is the whole picture's. A JPEG may have been decoded smaller."""
     picture = to_mode(picture, "RGBA" if picture.has_transparency_data else "RGB")
     if max(size) > side:
         picture = picture.resize(fitted(size, side), Image.Resampling.LANCZOS, reducing_gap=2)
-    return size, _on_chequers(picture) if picture.mode == "RGBA" else picture
+    return _on_chequers(picture) if picture.mode == "RGBA" else picture
 
 
 def _on_chequers(picture: Image.Image) -> Image.Image:

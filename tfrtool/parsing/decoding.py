@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     column: Column
     sizes: Mapping[str, Array] = {}  # the features that shapes name, with one value per record
     followed: "Stored | None" = None  # for a mask: the picture that it follows
-    draws: Draws | None = None  # needed if the transform is random
+    draws: Draws | None = None  # None only where the pixels do not matter
 
     def records(self) -> list[int]:
         """The row of the batch that each bytes value is in."""
@@ -81,7 +81,7 @@ def decoded_at_once(stored: Stored) -> Array | Ragged | None:
 def decoded_singly(stored: Stored) -> Iterator[Any]:
     field, shape = stored.field, stored.field.shape
     records = stored.records() if field.size_features else []
-    problem = "shape" if field.decoder.headerless else "decode"
+    problem = "shape" if field.is_packed else "decode"
     for index, value in enumerate(stored.column.strings()):
         if records:
             sizes = {name: int(stored.sizes[name][records[index]]) for name in field.size_features}

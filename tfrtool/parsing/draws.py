@@ -1,5 +1,6 @@
 """The random numbers of transforms. Each follows from the seeds, a feature and a record's place."""
 
+import random
 import zlib
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.example.arrays import Array
+
+# The seeds for each call that parses records outside a dataset.
+_call_seeds: random.Random = random.SystemRandom()
 
 
 class Draws(NamedTuple):
@@ -22,3 +26,13 @@ class Draws(NamedTuple):
         stream = self.seeds[1] | zlib.crc32(feature.encode(errors="replace")) >> 1 << 32
         words = kernel.philox(key, stream, self.first * each, records * each)
         return np.frombuffer(words, np.int64).reshape(records, each) / 2**32
+
+
+def seed_calls(seed: int | None) -> None:
+    global _call_seeds
+    _call_seeds = random.SystemRandom() if seed is None else random.Random(f"draws {seed}")
+
+
+def draws_for_call() -> Draws:
+    """New draws for `parse_example` and its like. After `set_seed`, their sequence repeats."""
+    return Draws((_call_seeds.getrandbits(32), _call_seeds.getrandbits(32)), 0)

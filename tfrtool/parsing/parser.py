@@ -14,7 +14,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.decoding import Stored, decode_column, has_sizes, stored_in
-from tfrtool.parsing.draws import Draws
+from tfrtool.parsing.draws import Draws, draws_for_call
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.parsing.pixels import scaled_pixels
 from tfrtool.schema.field import Field
@@ -42,8 +42,8 @@ def parse_batch(
 ) -> Any:
     """A dict of columns, or `{"context": ..., "feature_lists": ...}` when the schema has lists.
 
-    Raises ParseError for the first record that does not fit.
-    A schema with random transforms needs `draws`.
+    Raises ParseError for the first record that does not fit. Without `draws`, random transforms
+    get new ones.
     """
     context, lists = parse_parts(schema, payloads, locate, draws)
     return {"context": context, "feature_lists": lists} if schema.feature_lists else context
@@ -63,6 +63,8 @@ def parse_parts(
     else:
         names = [name for name in schema.features if name not in pixels]
         columns = parse_columns(payloads, [*names, *size_names], schema.feature_lists)
+    if draws is None and payloads and schema.is_random:
+        draws = draws_for_call()
     count, misfits = len(payloads), list(_extra_features(schema, columns))
 
     def attempt(name: str, parse: Callable[..., Any], *arguments: Any) -> Any:

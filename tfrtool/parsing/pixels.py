@@ -12,7 +12,7 @@ from tfrtool.parsing.convert import kernel_factors
 from tfrtool.parsing.recycling import recycled_array
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
-from tfrtool.schema.schema import Schema, fields_of
+from tfrtool.schema.schema import Schema
 
 # The records are gone through once more for each such feature, which pays only for large ones.
 _FEWEST_PIXELS = 2048
@@ -26,7 +26,7 @@ def scaled_pixels(schema: Schema, payloads: Sequence[bytes]) -> dict[str, Array]
     if schema.inferred or not isinstance(payloads, BlockRows) or not payloads:
         return found
     for name, field in schema.features.items():
-        if field.decode and _is_scaled_picture(field) and not _is_followed(name, schema):
+        if _is_scaled_picture(field) and not _is_followed(name, schema):
             shape = fixed_sizes(field.shape)
             if math.prod(shape) > len(payloads[0]):  # a wrong shape must not take all memory
                 continue
@@ -40,13 +40,13 @@ def scaled_pixels(schema: Schema, payloads: Sequence[bytes]) -> dict[str, Array]
 
 def _is_followed(name: str, schema: Schema) -> bool:
     """A mask needs the column of the picture that it follows."""
-    return any(each.follows == name for each in fields_of(schema))
+    return any(each.follows == name for each in schema.all_fields())
 
 
 def _is_scaled_picture(field: Field) -> bool:
     shape = fixed_sizes(field.shape)
     return (
-        field.decoder.headerless
+        field.is_packed
         and not field.transform
         and field.decoded_dtype == np.uint8
         and field.converted_dtype == np.float32

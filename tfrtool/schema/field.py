@@ -118,6 +118,11 @@ class Field:
         return DECODERS[str(self.decode)]
 
     @cached_property
+    def is_packed(self) -> bool:
+        """Whether each value is numbers packed end to end, with no header."""
+        return bool(self.decode and self.decoder.headerless)
+
+    @cached_property
     def is_image_file(self) -> bool:
         return bool(self.decode and self.decoder.is_image_file)
 
@@ -132,7 +137,7 @@ class Field:
 
     @property
     def can_transform(self) -> bool:
-        if not self.decode or not self.decoder.headerless:
+        if not self.is_packed:
             return self.is_image_file and not self.is_mask
         shape = self.shape or ()
         is_uint8 = self.decoded_dtype == np.uint8
@@ -235,11 +240,10 @@ class Field:
                 raise SchemaError(f"{size!r} is not a size", hint=hint)
         if len(shape) > _MAX_RANK or self.step_size >= 2**40:
             raise SchemaError("the shape is larger than any record can be")
-        headerless = self.decode and self.decoder.headerless
-        if self.size_features and not headerless:
+        if self.size_features and not self.is_packed:
             hint = "Only a raw shape can do that."
             raise SchemaError(f"the shape names the feature {self.size_features[0]!r}", hint=hint)
-        if headerless and shape.count(None) > 1:
+        if self.is_packed and shape.count(None) > 1:
             raise SchemaError(f"a {self.decode} shape can leave only one size open")
         if self.decode is None and None in shape[1:]:
             raise SchemaError("only the first size of a shape can be open")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from tfrtool import storage
@@ -38,6 +39,18 @@ class Schema:
                 if each.follows is not None:
                     with _errors_prefixed(f"feature {name!r}"):
                         _check_follows(each, {**self.feature_lists, **self.features})
+
+    def all_fields(self) -> list[Field]:
+        return [*self.features.values(), *self.feature_lists.values()]
+
+    def field_named(self, name: str) -> Field | None:
+        """The feature of this name, or else the feature list."""
+        return self.features.get(name) or self.feature_lists.get(name)
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether any transform has a random step."""
+        return any(each.transform.draws for each in self.all_fields())
 
     @classmethod
     @storage.takes_options
@@ -158,15 +171,6 @@ def _errors_prefixed(where: str) -> Iterator[None]:
         yield
     except SchemaError as error:
         raise SchemaError(f"{where}: {error.reason}", hint=error.hint) from None
-
-
-def fields_of(schema: Schema) -> list[Field]:
-    return [*schema.features.values(), *schema.feature_lists.values()]
-
-
-def is_random(schema: Schema) -> bool:
-    """Whether any transform has a random step."""
-    return any(each.transform.draws for each in fields_of(schema))
 
 
 def load_schema(schema: SchemaArg | None) -> Schema | None:

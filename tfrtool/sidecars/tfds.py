@@ -94,7 +94,7 @@ def _check_given(given: dict[str, Field], summary: Summary, pictures: Container[
         if name not in summary.features:
             hint = suggestion(name, summary.features)
             raise ParseError("no record has it", feature=name, hint=hint)
-        if field.decode == "image" and name not in pictures:
+        if field.is_image_file and name not in pictures:
             raise ParseError("TFDS needs one JPEG, PNG, GIF or BMP in each record", feature=name)
 
 

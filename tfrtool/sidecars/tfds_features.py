@@ -87,7 +87,7 @@ def describe_features(
                 feature=name,
                 hint="`tfrtool validate` shows where.",
             )
-        if name in given and given[name].decode != "image":
+        if name in given and not given[name].is_image_file:
             features[name] = _as_given(name, given[name], feature, summary)
         elif name in headers:
             features[name] = _image(headers[name], feature)
@@ -158,7 +158,7 @@ def _as_given(name: str, given: Field, feature: FeatureSummary, summary: Summary
     known = [size for size in shape if isinstance(size, int)]
     unit, is_open = int(np.prod(known)), len(known) < len(shape)
     fits = given.type == feature.census.kind.label and len(shape) - len(known) <= 1
-    if given.decode == "raw" and isinstance(feature.values, StringStats):
+    if given.is_packed and isinstance(feature.values, StringStats):
         dtype, sizes = np.dtype(given.dtype), feature.values.sizes
         is_sized = is_open or sizes.min == sizes.max == unit * dtype.itemsize
         if fits and is_sized and dtype.isnative and fixed_length(feature, summary) == 1:

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import UsageError
 from tfrtool.formats.target import Target
 from tfrtool.formats.writer import Screen
@@ -33,6 +34,7 @@ def export(
     *,
     format: str | None = None,
     schema: SchemaArg | None = None,
+    seed: int = 0,
     limit: int | None = None,
     images: PathArg | None = None,
     verbatim: bool = False,
@@ -49,6 +51,7 @@ def export(
     `format` is `jsonl`, `proto-json`, `csv`, `npz`, `parquet` or `table`; by default the output's
     extension decides. With a `schema`, or `"auto"`, values take its shapes and types. Without one,
     every feature is written as it is stored. `verbatim` turns off CSV's guard against formulas.
+    `seed` sets the draws of the schema's random transforms.
     """
     if limit is not None and limit < 0:
         raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
@@ -69,7 +72,8 @@ def export(
     again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         is_stream = inputs.total_size() is None
-        records = target.write_records(batches, schema, None if is_stream else again)
+        draws = first_pass_draws(seed)
+        records = target.write_records(batches, schema, draws, None if is_stream else again)
     return Exported(target.path, target.format.name, records)
 
 

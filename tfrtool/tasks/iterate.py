@@ -15,12 +15,13 @@ from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.dataset.structure import leaves
 from tfrtool.decoders.raw import decode_raw
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
-from tfrtool.example.arrays import Array, as_dtype, fixed_sizes
+from tfrtool.example.arrays import Array, as_dtype, fixed_sizes, object_array
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
 from tfrtool.records.inputs import Inputs, resolve_inputs
 from tfrtool.records.reader import Block, read_blocks
+from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, load_schema
 from tfrtool.stats.inference import resolve_schema
 
@@ -112,9 +113,9 @@ def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
         # These blocks cannot be divided by file. After a skip, a partition takes every nth record.
         records = Dataset(_BegunRecords(inputs, all_blocks))
         records = records.skip(0) if options.partition else records
-        return _arranged(records, options).parse(schema, None)
+        return _arranged(records, options).parse(schema, None, seed=options.seed)
     blocks.close()
-    return _arranged(TFRecordDataset(inputs), options).parse(schema).prefetch(2)
+    return _arranged(TFRecordDataset(inputs), options).parse(schema, seed=options.seed).prefetch(2)
 
 
 class _BegunRecords(Records):
@@ -130,7 +131,7 @@ class _BegunRecords(Records):
 def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -> Dataset:
     """Read records of `size` bytes, and cut each into the schema's features."""
     fields = (load_schema(options.schema) or Schema.load(f"record:raw-uint8[{size}]")).features
-    shapes = [each.shape if each.decode == "raw" else None for each in fields.values()]
+    shapes = [each.shape if each.is_packed else None for each in fields.values()]
     if any(shape is None or len(fixed_sizes(shape)) < len(shape) for shape in shapes):
         raise SchemaError(
             "a fixed-length record is cut into raw features of fixed shape",
@@ -145,9 +146,8 @@ def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -
         parts = np.split(rows, np.cumsum(widths)[:-1], axis=1)
         columns = {}
         for (name, each), part in zip(fields.items(), parts, strict=True):
-            values = decode_raw(part.tobytes(), each.dtype).reshape(-1, *each.shape)  # type: ignore
             try:
-                column = convert(each, values)
+                column = _column_of(part, each)
             except MisfitError as error:
                 row, _, reason, hint = error.misfit
                 raise ParseError(reason, Place(record=row), feature=name, hint=hint) from None
@@ -155,4 +155,14 @@ def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -
         return columns
 
     header, footer = options.header_bytes or 0, options.footer_bytes or 0
-    return _arranged(FixedLengthRecordDataset(files, size, header, footer), options).map(cut)
+    dataset = _arranged(FixedLengthRecordDataset(files, size, header, footer), options).map(cut)
+    pictures = {name: each for name, each in fields.items() if each.transform}
+    return dataset.decode(Schema(pictures), options.seed) if pictures else dataset
+
+
+def _column_of(rows: Array, feature: Field) -> Any:
+    """One feature's values from its bytes. A picture with a transform stays bytes, for `decode`."""
+    if feature.transform:
+        return object_array([row.tobytes() for row in rows])
+    values = decode_raw(rows.tobytes(), feature.dtype)
+    return convert(feature, values.reshape(-1, *fixed_sizes(feature.shape)))

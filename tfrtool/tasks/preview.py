@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
+from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import UsageError
 from tfrtool.gallery.options import MOST_RECORDS, chosen_count, format_of, scope_text
 from tfrtool.gallery.reader import PreviewReader
@@ -46,7 +47,8 @@ def preview(
     An `output` that ends in .png, .jpg or .webp gets a contact sheet, and one in .html a report.
     `limit` is the number of records to show, or in a report the number of each class, and `size`
     a thumbnail's longer side. The pictures and labels are found unaided, unless `image`, `label`
-    or `schema` says where they are. Statistics cover the first records only, unless `read_all`.
+    or `schema` says where they are. They are shown after the schema's transform, with the draws of
+    `seed`. Statistics cover the first records only, unless `read_all`.
     """
     for name, value, least, most in (
         ("limit", limit, 1, MOST_RECORDS),
@@ -67,7 +69,8 @@ def preview(
     )
     scope, chosen = scope_text(range, where, sample), chosen_count(range, sample)
     options = PreviewOptions(file_format, limit, chosen, size, columns, read_all, scope)
-    with closing(PreviewReader(inputs, selection, summary_options, progress)) as reader:
+    draws = first_pass_draws(seed)
+    with closing(PreviewReader(inputs, selection, summary_options, draws, progress)) as reader:
         result, data = render(reader, options)
     warn_of_problems(result.tiles)
     if path is not None:

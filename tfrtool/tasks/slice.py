@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.example.arrays import BYTES
 from tfrtool.example.encoding import encode_examples
@@ -105,7 +106,7 @@ def slice_records(
                 for batch in batches:
                     writer.write_many(batch.items)
         elif array_path is None or not target.format.takes_schema:
-            target.write_records(batches, schema)
+            target.write_records(batches, schema, first_pass_draws(seed))
         else:
             bare_name = BARE_NAME if arrays.is_bare and selection.keeps(BARE_NAME) else None
             frames = (ParsedFrame(batch.numbers, batch.arrays, {}) for batch in rows)

@@ -13,7 +13,8 @@ from tfrtool.cli.command import command, option
 @options.limit("Read only the first N records, for a quick look at a huge file.")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
-@options.label_and_schema
+@options.label
+@options.schema("Say which feature holds the pictures, and their shape.")
 @options.for_output("--all", "everything", is_flag=True, help="List every file, feature and class.")
 @options.as_json
 @options.for_output(

@@ -71,7 +71,7 @@ class _Part(click.ParamType):  # type: ignore[type-arg]
     "--batch", type=options.Count(1), metavar="[N]", help="Stack this many records (128 when bare)."
 )
 @_for_stream("--drop-remainder", is_flag=True, help="Leave out a short last batch.")
-@options.seed("Seed of the shuffle.", group="Stream")
+@options.seed("The seed for the shuffle, and for the schema's random transforms.", group="Stream")
 @_for_stream("--partition", type=_Part(), help="Read only part I of N, counted from 0.")
 @_for_stream(
     "--even",

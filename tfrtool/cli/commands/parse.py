@@ -9,6 +9,7 @@ _SCREENFUL = 20
 
 @command
 @values.value_flags
+@options.seed("The seed for the schema's random transforms.", group="Output")
 @options.limit(f"Stop after N records.  [default: all; {_SCREENFUL} on a terminal]")
 @options.output("Write to this file.  [default: standard output]")
 @options.for_output(

@@ -12,7 +12,8 @@ from tfrtool.cli.command import command, option
 @option(
     "--image", metavar="FEATURE", help="The feature with the pictures.  [default: the likeliest]"
 )
-@options.label_and_schema
+@options.label
+@options.schema("Say which feature holds the pictures. They are shown after its transform.")
 @option("--read-all", is_flag=True, help="Take statistics from all records, not just the first.")
 @selection.record_flags
 @selection.sample_seed
@@ -35,6 +36,7 @@ def preview(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
       tfrtool preview out.tfrecords
       tfrtool preview out.tfrecords --where 'label == 3'
       tfrtool preview out.tfrecords --sample 40 -o sheet.png
+      tfrtool preview out.tfrecords --schema train.json --seed 1
       tfrtool preview out.tfrecords -o report.html
     """
     from tfrtool.cli.views.preview import show_preview

@@ -25,7 +25,7 @@ from tfrtool.dataset.steps.random_map import RandomMap
 from tfrtool.dataset.steps.random_parse import RandomParse
 from tfrtool.parsing.leaves import LeafDecoder
 from tfrtool.parsing.specs import Features, Parser
-from tfrtool.schema.schema import Schema, SchemaArg, is_random
+from tfrtool.schema.schema import Schema, SchemaArg
 
 if TYPE_CHECKING:
     from tfrtool.dataset.dataset import Dataset
@@ -63,7 +63,7 @@ class MappingMethods(Methods):
         `seed` sets the draws of the schema's random transforms.
         """
         parser, calls, seed = Parser(features), parallelism(num_parallel_calls), _seed(seed)
-        if is_random(parser.schema):
+        if parser.schema.is_random:
             return dataset_of(RandomParse(self._step, parser, calls, seeding=DrawSeeding(seed)))
         return dataset_of(Parse(self._step, parser, calls))
 

@@ -58,8 +58,7 @@ class Parse(Transformation):
         def row_spec(column: Any) -> TensorSpec:
             return TensorSpec([size or None for size in column.shape[1:]], column.dtype)
 
-        fields = _fields(self.parser)
-        if any(each.decode == "tensor" and not (each.dtype and each.shape) for each in fields):
+        if not all(each.has_known_type for each in self.parser.schema.all_fields()):
             return spec_covering(first_elements(self, probe))
         rows = map_leaves(row_spec, self.parser.batch([]))
         shape = getattr(self.input.spec(probe), "shape", ())
@@ -136,7 +135,7 @@ class _ParseCursor(ParallelCursor):
 
     def __init__(self, input: Cursor, work: Work, threads: int, parser: Parser) -> None:
         super().__init__(input, work, threads)
-        fields = _fields(parser)
+        fields = parser.schema.all_fields()
         # A picture can decode to any size, whatever the size of its record.
         self._has_pictures = any(each.is_picture or each.is_mask for each in fields)
         self._joins_batches = not parser.padding and all(map(_stacks_alike, fields))
@@ -175,7 +174,3 @@ def _stacks_alike(field: Field) -> bool:
 def _output_size(field: Field) -> int:
     dtype = field.converted_dtype or field.decoded_dtype
     return field.step_size * (dtype.itemsize if dtype else 1)
-
-
-def _fields(parser: Parser) -> list[Field]:
-    return [*parser.schema.features.values(), *parser.schema.feature_lists.values()]

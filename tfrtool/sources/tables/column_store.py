@@ -85,13 +85,13 @@ class ColumnStore:
 
     def packs(self, name: str) -> bool:
         """Whether the schema packs each row's numbers into one bytes value."""
-        return name in self.pins and self.pins[name].decode == "raw"
+        return name in self.pins and self.pins[name].is_packed
 
     def check_names(self, names: Iterable[str], *, is_complete: bool = True) -> None:
         """Refuse a schema that names a column which is not there."""
         known = list(names)
         for name, pin in self.pins.items():
-            if pin.scale is not None or pin.offset is not None:
+            if pin.factors != (None, None):
                 self.notices.add(_SCALED, name)
             if name in known:
                 continue
@@ -105,7 +105,7 @@ class ColumnStore:
     def column(self, name: str, cells: Cells, kind: Kind, locate: Locate) -> OutputColumn:
         """Convert the cells to `kind`. Raises BadCell if a value or a length does not fit."""
         pin = self.pins.get(name)
-        if pin and pin.decode == "raw":
+        if pin and pin.is_packed:
             cells = _packed(name, cells, pin)
         elif kind == Kind.BYTES:
             cells = Cells(cells.lengths, _as_text(name, cells, pin))

@@ -1,0 +1,67 @@
+"""A record's pictures as a schema's transform leaves them, in colours that people can see."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from tfrtool.errors import NOWHERE
+from tfrtool.example.arrays import Array
+from tfrtool.parsing.canvases import MASK_PADDING
+from tfrtool.parsing.draws import Draws
+from tfrtool.parsing.parser import parse_parts
+from tfrtool.schema.field import Field
+from tfrtool.schema.schema import Schema
+from tfrtool.schema.transform import Transform
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """One feature of a schema, with its geometry and without its normalisation."""
+
+    name: str
+    schema: Schema  # only the feature, and the picture that it follows
+    draws: Draws
+
+    @classmethod
+    def of(cls, schema: Schema, name: str, draws: Draws) -> "Transformed | None":
+        """None if the feature is best shown as it is stored."""
+        field = schema.field_named(name)
+        if field is None or not (field.is_mask or field.transform.geometry):
+            return None
+        features, lists = (
+            {key: _geometry_only(part[key]) for key in part if key in (name, field.follows)}
+            for part in (schema.features, schema.feature_lists)
+        )
+        return cls(name, Schema(features, lists), draws)
+
+    @property
+    def moves_pixels(self) -> bool:
+        return any(field.transform for field in self.schema.all_fields())
+
+    def pictures(self, number: int, payload: bytes) -> list[Image.Image]:
+        """The draws are those that `parse` makes for the record of this number."""
+        draws = self.draws._replace(first=number)
+        features, lists = parse_parts(self.schema, [payload], lambda _: NOWHERE, draws=draws)
+        field = self.schema.field_named(self.name)
+        assert field
+        frames = list((features if self.name in features else lists)[self.name])
+        for _ in range(field.repeated + (self.name not in features)):
+            frames = [frame for group in frames for frame in group]
+        return [_coloured(each) if field.is_mask else _as_image(each) for each in frames]
+
+
+def _geometry_only(field: Field) -> Field:
+    transform = Transform(field.transform.geometry)
+    return replace(field, transform=transform, cast=None, scale=None, offset=None)
+
+
+def _as_image(pixels: Array) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def _coloured(ids: Array) -> Image.Image:
+    """Black for 0 and white for padding. Other ids get colours that are far apart."""
+    colours = ids[..., None] * np.array([97, 173, 53]) % 192 + 48
+    colours[ids == 0], colours[ids == MASK_PADDING] = 0, 255
+    return Image.fromarray(colours.astype(np.uint8))
