@@ -69,7 +69,7 @@ def resample_outcome(kernel, data):
     channels, width, flags = 1 + data[0] % 5, 1 + data[1] % 64, [data[2] >> n & 1 for n in range(4)]
     height = (len(data) - 17) // (width * channels)
     down, across = (
-        Axis(start / 4, stop / 4, low, high, root**2, (first ^ 128) - 128, length % 64)
+        Axis(start / 4, stop / 4, low / 4, high / 4, root**2, (first ^ 128) - 128, length % 64)
         for start, stop, low, high, root, first, length in (data[3:10], data[10:17])
     )
     factors = np.arange(channels * flags[3], dtype=np.float32)

@@ -187,7 +187,7 @@ static void fuzz_cells(Span input) {
 }
 
 static Axis axis_from(const uint8_t *at) {
-    return (Axis){at[0] / 4.0, at[1] / 4.0, at[2], at[3], at[4] * at[4], (int8_t)at[5], at[6] % 64};
+    return (Axis){at[0] / 4.0, at[1] / 4.0, at[2] / 4.0, at[3] / 4.0, at[4] * at[4], (int8_t)at[5], at[6] % 64};
 }
 
 /* The channels, the width, the flags, two axes of 7 bytes each, and then the pixels. */

@@ -62,7 +62,7 @@ def seeds():
         yield ENCODE, columns
     yield CELLS, b'{-12, 0.25}\n{999999999999999, -0.0}\n{"a,b", 1e5}\n'
     for flags in (0, 7, 13):
-        axes = [0, 40, 0, 10, 2, 0, 4], [2, 70, 0, 20, 6, 254, 40]
+        axes = [0, 40, 0, 40, 2, 0, 4], [2, 70, 1, 79, 6, 254, 40]
         yield RESAMPLE, bytes([2, 19, flags, *axes[0], *axes[1]]) + bytes(range(200)) * 3
     picture = landscape((64, 64)).resize((131, 19))
     for reduction in range(4):

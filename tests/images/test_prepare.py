@@ -111,14 +111,14 @@ def test_an_original_is_re_encoded_only_where_it_must_be(mode, format, wanted, s
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
 def test_each_format_of_the_manual_is_read(format):
-    assert tuple(pixels(encoded(marked(), format))[-1, -1]) == pytest.approx(BLUE, abs=4)
+    assert tuple(pixels(encoded(marked(), format))[-1, -1].tolist()) == pytest.approx(BLUE, abs=4)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "WEBP", "TIFF", "AVIF"])
 def test_each_format_is_turned_once(format):
     image = pixels(encoded(marked(), format, orientation=6), size=None)
     assert image.shape == (40, 20, 3)
-    assert tuple(image[2, -3]) == pytest.approx(RED, abs=25)
+    assert tuple(image[2, -3].tolist()) == pytest.approx(RED, abs=25)
 
 
 def test_a_jpeg_may_give_its_orientation_in_xmp():

@@ -16,6 +16,7 @@ SHARP = ("astronaut", "coffee", "chelsea", "rocket", "camera", "grass", "gravel"
 @pytest.fixture(scope="module", params=SHARP)
 def photo(request):
     image = Image.fromarray(getattr(skimage.data, request.param)()).convert("RGB")
+    image = image.crop((0, 0, image.width // 8 * 8 - 7, 209))  # its last blocks are nearly empty
     return encoded(image, "JPEG", quality=92)
 
 

@@ -25,7 +25,7 @@ def any_axis(noise, size):
     start, stop = np.sort(noise.uniform(0, size, 2)).tolist()
     if noise.random() < 0.5:
         start, stop = int(start), int(stop) + 1
-    low, high = int(noise.integers(0, int(start) + 1)), int(noise.integers(np.ceil(stop), size + 1))
+    low, high = [(start, stop), (0, size), (start / 2, (stop + size) / 2)][noise.integers(3)]
     scaled = int(noise.integers(1, 50))
     return Axis(start, stop, low, high, scaled, *noise.integers((-5, 1), (9, 50)).tolist())
 
@@ -46,6 +46,14 @@ def test_noise_comes_out_as_from_pillow_up_to_rounding(scaled, channels, cubic):
 def test_a_flat_picture_keeps_its_value_however_far_it_shrinks(cubic):
     pixels = np.full((3, 50_000, 1), 201, np.uint8)
     assert resampled(pixels, whole(3, 2), whole(50_000, 3), cubic).tolist() == [201] * 6
+
+
+def test_a_pixel_counts_by_how_much_of_it_is_inside():
+    pixels = np.uint8([[[0], [0], [200]]])
+    across = Axis(0, 2.5, 0, 2.5, 1, 0, 1)
+    # Their middles are 0.75, 0.25 and 1 from the centre, and the filter reaches 2.5 pixels.
+    share = 0.6 / 2 / (0.7 + 0.9 + 0.6 / 2)
+    assert resampled(pixels, whole(1, 1), across).tolist() == [round(200 * share)]
 
 
 def test_padding_flip_scale_and_planes():

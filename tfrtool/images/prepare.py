@@ -59,12 +59,15 @@ class _Route(NamedTuple):
         """The size after resizing, before it is turned upright."""
         return oriented_size(self.placement.scaled, self.orientation)
 
+    def extent(self, reduction: int) -> tuple[float, float]:
+        return self.source.size[0] / reduction, self.source.size[1] / reduction
+
     def window(self, reduction: int) -> Box:
         """The placement's window in decoded pixels. It is centred, so flips do not move it."""
         left, top, right, bottom = self.placement.window
         if swaps_axes(self.orientation):
             left, top, right, bottom = top, left, bottom, right
-        width, height = (side / reduction for side in self.source.size)
+        width, height = self.extent(reduction)
         return left * width, top * height, right * width, bottom * height
 
 
@@ -146,12 +149,16 @@ def _decode(route: _Route, mode: str) -> tuple[Pixels, int]:
     return source.pixels(mode, background, reduction), reduction
 
 
-def _arrange(
-    image: Image.Image, reduction: int, route: _Route, fill: float | tuple[int, ...]
-) -> Image.Image:
+def _resize_in_kernel(route: _Route) -> Pixels:
+    mode = "L" if route.recipe.mode == "gray" else "RGB"
+    pixels, reduction = _decode(route, mode)
+    return resize_pixels(pixels, route.extent(reduction), route.window(reduction), route.scaled)
+
+
+def _arrange(image: Image.Image, route: _Route, fill: float | tuple[int, ...]) -> Image.Image:
     """Scale with Pillow, turn upright and pad."""
     if not route.is_exact:  # it turns after resizing, when there are fewer pixels
-        image = resize_image(image, route.window(reduction), route.scaled, exact=False)
+        image = resize_image(image, route.window(1), route.scaled, exact=False)
         return _pad(upright(image, route.orientation), route.placement, fill)
     image, (left, top, right, bottom) = upright(image, route.orientation), route.placement.window
     window = left * image.width, top * image.height, right * image.width, bottom * image.height
@@ -173,38 +180,32 @@ def _padding(recipe: Recipe) -> tuple[int, ...]:
     return tuple(dot.convert(recipe.pillow_mode).tobytes())
 
 
-def _decode_image(route: _Route) -> tuple[Image.Image, int]:
-    """The picture for Pillow to resize, and the reduction that it was decoded at."""
-    if route.is_exact:
-        return route.source.pillows_image(), 1
-    if route.source.most_reduction == 1:
-        return route.source.image(), 1
-    pixels, reduction = _decode(route, "L" if route.source.channels == 1 else "RGB")
-    return to_image(pixels), reduction
+def _full_image(route: _Route) -> Image.Image:
+    return route.source.pillows_image() if route.is_exact else route.source.image()
 
 
 def _store_8_bits(route: _Route, encoding: str) -> bytes:
-    recipe, placement = route.recipe, route.placement
-    if route.is_exact or recipe.mode == "rgba":
-        image, reduction = _decode_image(route)
-        image = to_mode(image, recipe.pillow_mode, recipe.background)
-        image = _arrange(image, reduction, route, _padding(recipe))
+    recipe, placement, mode = route.recipe, route.placement, route.recipe.pillow_mode
+    if route.is_exact or (mode == "RGBA" and route.source.channels in (2, 4)):
+        image = to_mode(_full_image(route), mode, recipe.background)
+        image = _arrange(image, route, _padding(recipe))
     else:
-        pixels, reduction = _decode(route, recipe.pillow_mode)
-        pixels = resize_pixels(pixels, route.window(reduction), route.scaled)
-        if encoding == "raw" and route.orientation == 1 and placement.canvas == placement.scaled:
+        pixels = _resize_in_kernel(route)
+        is_in_place = route.orientation == 1 and placement.canvas == placement.scaled
+        if encoding == "raw" and is_in_place and mode != "RGBA":
             return pixels.tobytes()
-        image = _pad(upright(to_image(pixels), route.orientation), placement, _padding(recipe))
+        image = upright(to_mode(to_image(pixels), mode), route.orientation)
+        image = _pad(image, placement, _padding(recipe))
     if recipe.mode == "binary":
         image = image.point([0] * recipe.threshold + [255] * (256 - recipe.threshold))
     return image.tobytes() if encoding == "raw" else _encode(image, encoding, recipe)
 
 
 def _store_16_bits(route: _Route, encoding: str) -> bytes:
-    recipe, (image, reduction) = route.recipe, _decode_image(route)
-    planes = to_16_bit_planes(image, recipe.pillow_mode, recipe.background)
+    recipe = route.recipe
+    planes = to_16_bit_planes(_full_image(route), recipe.pillow_mode, recipe.background)
     arranged = [
-        np.asarray(_arrange(plane, reduction, route, 257.0 * fill))
+        np.asarray(_arrange(plane, route, 257.0 * fill))
         for plane, fill in zip(planes, _padding(recipe), strict=True)
     ]
     values = np.rint(np.stack(arranged, axis=-1).clip(0, 65535)).astype("<u2")

@@ -119,12 +119,12 @@ def _axis(view: View, axis: int, reduction: int) -> Axis:
     """The view along x (0) or y (1), for pixels that were decoded at this reduction."""
     start, stop = view.crop[axis] / reduction, view.crop[axis + 2] / reduction
     first, length = view.window[axis], view.window[axis + 2] - view.window[axis]
-    return Axis(start, stop, int(start), math.ceil(stop), view.scaled[axis], first, length)
+    return Axis(start, stop, start, stop, view.scaled[axis], first, length)
 
 
 def _seen(view: View, axis: int, reduction: int) -> tuple[int, int]:
     """The decoded pixels along an axis that the filter can reach from the view's window."""
-    start, stop, low, high, scaled, first, length = _axis(view, axis, reduction)
-    step = (stop - start) / scaled
+    start, stop, _, _, scaled, first, length = _axis(view, axis, reduction)
+    low, high, step = int(start), math.ceil(stop), (stop - start) / scaled
     nearest, farthest = start + (first - 1) * step - 2, start + (first + length + 1) * step + 3
     return min(max(low, int(nearest)), high - 1), max(min(high, int(farthest)), low + 1)

@@ -35,12 +35,14 @@ def resize_image(image: Image.Image, box: Box, target: Size, *, exact: bool) -> 
     return image.resize(target, Image.Resampling.BICUBIC, box, None if exact else _REDUCING_GAP)
 
 
-def resize_pixels(pixels: Pixels, box: Box, target: Size) -> Pixels:
-    """The same with the kernel, for grey or RGB."""
-    height, width, channels = pixels.shape
-    if box == (0, 0, *target) and target == (width, height):
+def resize_pixels(pixels: Pixels, extent: tuple[float, float], box: Box, target: Size) -> Pixels:
+    """The same with the kernel, for grey or RGB.
+
+    `extent` is the picture's width and height. A reduced JPEG ends inside its last pixels.
+    """
+    if box == (0, 0, *target) and target == extent:
         return pixels
-    left, top, right, bottom = box
+    (width, height), (left, top, right, bottom), channels = extent, box, pixels.shape[2]
     across = Axis(left, right, 0, width, target[0], 0, target[0])
     down = Axis(top, bottom, 0, height, target[1], 0, target[1])
     out = np.empty((target[1], target[0], channels), np.uint8)

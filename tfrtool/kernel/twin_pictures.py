@@ -1,5 +1,6 @@
 """The twin of the kernel's work on pictures."""
 
+import math
 from typing import Any
 
 from tfrtool.kernel.types import Axis, Buffer
@@ -57,7 +58,7 @@ def resample(
         and len(factors) == len(terms) in (0, channels)
     ):
         raise ValueError("the sizes do not fit")
-    rows = source.reshape(shape)[down.low : down.high, across.low : across.high]
+    rows = source.reshape(shape)[int(down.low) : math.ceil(down.high), int(across.low) :]
     columns = _mix(rows.transpose(1, 0, 2), across, cubic)
     values = _mix(columns[:: -1 if flip else 1].transpose(1, 0, 2), down, cubic)
     if len(factors):
@@ -71,27 +72,29 @@ def _is_sound(axis: Axis, size: int) -> bool:
 
 
 def _mix(lines: Any, axis: Axis, cubic: bool) -> Any:
-    """Resize along the first axis of `lines`, which begin at `axis.low`."""
+    """Resize along the first axis of `lines`, which begin with the pixel at `axis.low`."""
     import numpy as np
 
     step = (axis.stop - axis.start) / axis.scaled
     spread = max(step, 1.0)
     support = 2 * spread if cubic else spread
+    low, high = int(axis.low), math.ceil(axis.high)
     positions = np.arange(axis.first, axis.first + axis.length)[:, None]
     centres = axis.start + (positions.clip(0, axis.scaled - 1) + 0.5) * step
-    firsts = (centres - support + 0.5).clip(axis.low, axis.high - 1).astype(int)
-    ends = (centres + support + 0.5).clip(firsts + 1, axis.high).astype(int)
+    firsts = (centres - support + 0.5).clip(low, high - 1).astype(int)
+    ends = (centres + support + 0.5).clip(firsts + 1, high).astype(int)
     taps = firsts + np.arange((ends - firsts).max())
-    x = abs((taps - centres + 0.5) * (1 / spread))
+    lefts, rights = np.maximum(taps, axis.low), np.minimum(taps + 1, axis.high)
+    x = abs(((lefts + rights) / 2 - centres) * (1 / spread))
     inner = (1.5 * x - 2.5) * x * x + 1 if cubic else 1 - x
     outer = np.where(x < 2, (((x - 5) * x + 8) * x - 4) * -0.5, 0) if cubic else 0
-    sums = (np.where(x < 1, inner, outer) * (taps < ends)).cumsum(axis=1)
+    sums = (np.where(x < 1, inner, outer) * (rights - lefts) * (taps < ends)).cumsum(axis=1)
     # Rounding the running sum, not each weight, makes the weights add up to exactly one.
     weights = np.diff(((sums / sums[:, -1:] + 1) * _ONE + 0.5).astype(np.int32), prepend=_ONE)
     weights = (weights * ((positions >= 0) & (positions < axis.scaled))).astype(np.int32)
 
-    lines = np.ascontiguousarray(lines)
+    lines = np.ascontiguousarray(lines[: high - low])
     totals = np.full((axis.length, *lines.shape[1:]), _ONE // 2, np.int32)
-    for tap, weight in zip(np.minimum(taps, ends - 1).T - axis.low, weights.T, strict=True):
+    for tap, weight in zip(np.minimum(taps, ends - 1).T - low, weights.T, strict=True):
         totals += lines[tap] * weight[:, None, None]
     return (totals >> _WEIGHT_BITS).clip(0, 255).astype(np.uint8)

@@ -84,10 +84,10 @@ Feature: TypeAlias = tuple[int, Any]
 class Axis(NamedTuple):
     """How a picture is resampled along its height or width."""
 
-    start: float  # the stretch of the source, in pixels,
+    start: float  # the stretch of the source that is resized, in pixels
     stop: float
-    low: int  # the whole pixels around it that the filter may see,
-    high: int
-    scaled: int  # and the length that the stretch is resized to
+    low: float  # the stretch that the filter may see; a pixel that is partly inside counts partly
+    high: float
+    scaled: int  # the length after resizing
     first: int  # the part of that which is wanted; what lies outside it is zeros
     length: int

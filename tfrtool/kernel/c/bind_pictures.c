@@ -4,7 +4,7 @@
 #include "jpeg.h"
 #include "resample.h"
 
-#define AXIS_FORMAT "(ddiiiii)"
+#define AXIS_FORMAT "(ddddiii)"
 #define AXIS_FIELDS(axis) &axis.start, &axis.stop, &axis.low, &axis.high, &axis.scaled, &axis.first, &axis.length
 
 /* Whether the buffer has exactly rows * columns items of this size. Dividing cannot overflow. */

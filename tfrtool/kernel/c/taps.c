@@ -20,7 +20,8 @@ static int32_t clamp(double value, int32_t low, int32_t high) {
 bool taps_make(Taps *taps, const Axis *axis, bool cubic, bool reverse) {
     double step = (axis->stop - axis->start) / axis->scaled;
     double spread = step > 1 ? step : 1, support = cubic ? 2 * spread : spread, density = 1 / spread;
-    size_t widest = (size_t)clamp(2 * support + 2, 1, axis->high - axis->low), count = (size_t)axis->length;
+    int32_t low = (int32_t)axis->low, high = (int32_t)axis->high + ((int32_t)axis->high < axis->high);
+    size_t widest = (size_t)clamp(2 * support + 2, 1, high - low), count = (size_t)axis->length;
     *taps = (Taps){.stride = (widest + TAP_GROUP - 1) / TAP_GROUP * TAP_GROUP};
     taps->reaches = calloc(count, sizeof *taps->reaches);
     taps->weights = calloc(count, taps->stride * sizeof *taps->weights);
@@ -30,9 +31,12 @@ bool taps_make(Taps *taps, const Axis *axis, bool cubic, bool reverse) {
         int64_t position = axis->first + (int64_t)(reverse ? count - 1 - i : i);
         if (position < 0 || position >= axis->scaled) continue;
         double centre = axis->start + ((double)position + 0.5) * step, total = 0;
-        int32_t first = clamp(centre - support + 0.5, axis->low, axis->high - 1);
-        int32_t size = clamp(centre + support + 0.5, first + 1, axis->high) - first;
-        for (int32_t k = 0; k < size; k++) sums[k] = total += filter((first + k - centre + 0.5) * density, cubic);
+        int32_t first = clamp(centre - support + 0.5, low, high - 1);
+        int32_t size = clamp(centre + support + 0.5, first + 1, high) - first;
+        for (int32_t k = 0, pixel = first; k < size; k++, pixel++) {
+            double from = pixel > axis->low ? pixel : axis->low, to = pixel + 1 < axis->high ? pixel + 1 : axis->high;
+            sums[k] = total += filter(((from + to) / 2 - centre) * density, cubic) * (to - from);
+        }
 
         /* Rounding the running sum, not each weight, makes the weights add up to exactly one. Adding
            one first keeps the sum positive, so that the cast rounds down. */

@@ -9,8 +9,8 @@ enum { WEIGHT_BITS = 14, TAP_GROUP = 4 };
 
 /* kernel/types.py describes the fields. */
 typedef struct {
-    double start, stop;
-    int32_t low, high, scaled, first, length;
+    double start, stop, low, high;
+    int32_t scaled, first, length;
 } Axis;
 
 typedef struct {
