@@ -88,7 +88,8 @@ void spares_give(void *data, size_t capacity) {
 }
 
 void spares_hold(int change) {
-    if ((holders += change) || !try_lock()) return;
+    holders += change;
+    if (holders || !try_lock()) return;
     free_all();
     unlock();
 }
