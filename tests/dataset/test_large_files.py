@@ -1,13 +1,15 @@
 """Large files are read on several threads, with the results and errors of the ordinary reader."""
 
+import gzip
 import os
 import random
+import zlib
 
 import pytest
 
 import tfrtool
 from tfrtool import TFRecordDataset, kernel
-from tfrtool.records import side_by_side
+from tfrtool.records import side_by_side, stream
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "pread"), reason="needs pread")
 
@@ -23,6 +25,8 @@ PAYLOADS = {
 def small_pieces(workdir, monkeypatch):
     monkeypatch.setattr("tfrtool.dataset.steps.files._READ_AHEAD_FROM", 0)
     monkeypatch.setattr(side_by_side, "PIECE_SIZE", 2000)
+    monkeypatch.setattr("tfrtool.records.compression.HASTY_CHUNK", 2000)
+    monkeypatch.setattr(stream, "HASTY_CHUNK", 500)
     monkeypatch.setattr(side_by_side, "worker_count", lambda: 8)
 
 
@@ -68,7 +72,30 @@ def test_a_file_that_changes_while_it_is_read_is_refused():
     tfrtool.write_records("t", PAYLOADS["equal"])
     iterator = iter(TFRecordDataset("t"))
     next(iterator)
-    with open("t", "ab") as stream:
-        stream.write(kernel.frame([b"more"]))
+    with open("t", "ab") as file:
+        file.write(kernel.frame([b"more"]))
     with pytest.raises(tfrtool.TfrtoolError, match="changed"):
         list(iterator)
+
+
+@pytest.mark.filterwarnings("ignore::tfrtool.TfrtoolWarning")
+@pytest.mark.parametrize("on_damage", [None, "skip"])
+@pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
+def test_compressed_damage_is_met_as_the_ordinary_reader_meets_it(workdir, compress, on_damage):
+    halves = [compress(kernel.frame(PAYLOADS["equal"][part::2])) for part in (0, 1)]
+    whole, noise = b"".join(halves), random.Random(2)
+    spoilt = [whole + bytes(20), whole[:-3], halves[0], halves[0] + bytes(20) + halves[1]]
+    for at in noise.sample(range(len(whole)), 10):
+        spoilt.append(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+    for trial, data in enumerate(spoilt):
+        (workdir / f"t{trial}").write_bytes(data)
+        found = outcome(TFRecordDataset(f"t{trial}", on_damage=on_damage))
+        assert found == outcome(tfrtool.read_records(f"t{trial}", on_damage=on_damage))
+
+
+def test_intact_gzip_members_are_inflated_once(workdir, monkeypatch):
+    payloads = PAYLOADS["unequal"]
+    members = [gzip.compress(kernel.frame(part)) for part in (payloads[:99], [], payloads[99:])]
+    (workdir / "t").write_bytes(b"".join(members))
+    monkeypatch.delattr(stream, "inflate")
+    assert list(TFRecordDataset("t")) == payloads

@@ -10,6 +10,7 @@ from tfrtool.records.losses import LossKind
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 WINDOW_SIZE = 1 << 15  # how far back deflate can refer
+HASTY_CHUNK = 2 << 20
 
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INFLATED_CHUNK = 1 << 20
@@ -87,6 +88,27 @@ def inflate(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None,
     if member:
         reason = f"truncated: the {compression} stream stops before its end"
         raise BrokenStream(reason, received, LossKind.TRUNCATED)
+
+
+def inflate_hastily(chunks: Iterable[bytes], compression: str) -> Generator[bytes, None, None]:
+    """Like `inflate`, but damage loses the piece that it is in, and is not described.
+
+    It takes the GIL once for each piece, where `inflate` takes it each time its output doubles.
+    """
+    zlib_ng, member = _zlib_ng(), None
+    for data in chunks:
+        while data or (member and not member.needs_input):
+            member = member or zlib_ng._ZlibDecompressor(_WINDOW_BITS[compression])
+            try:
+                output, data = member.decompress(data, HASTY_CHUNK), b""
+            except zlib_ng.error as error:
+                raise BrokenStream("the stream is damaged", 0) from error
+            if member.eof:
+                data, member = member.unused_data, None
+            if output:
+                yield output
+    if member:
+        raise BrokenStream("the stream stops before its end", 0)
 
 
 def _inflate_until_error(member: Any, data: bytes, error: type[Exception]) -> Iterator[bytes]:

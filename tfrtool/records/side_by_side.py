@@ -1,7 +1,7 @@
-"""Reading a large local file on several threads, each of which reads and checks its own blocks.
+"""Quick ways to read a large file. On any doubt, the ordinary reader takes over from that place.
 
-The file is cut where a frame seems to start. A guess is proved when the frames of the piece before
-it end exactly there. On a wrong guess or damage, the ordinary reader takes over from that piece.
+A plain local file is cut where frames seem to start, and threads read and check the pieces. A
+guess is proved when the frames of the piece before it end exactly there.
 """
 
 import os
@@ -9,12 +9,14 @@ import struct
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import IO
 
 from tfrtool import kernel, storage
+from tfrtool.errors import DataLossError
 from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE, Buffer
 from tfrtool.parallel import read_ahead, refuse_after_fork, unless_forked, worker_count
 from tfrtool.records.compression import starts_with_record
@@ -33,7 +35,16 @@ def read_side_by_side(
     path: str, inputs: Inputs, first: int, offset: int, record: int
 ) -> Generator[Block, None, None]:
     """What `FileReader(path, inputs, first).blocks(offset, record)` yields, but read ahead."""
-    if hasattr(os, "pread") and not storage.is_url(path):
+    is_local = hasattr(os, "pread") and not storage.is_url(path)
+    if is_local and not starts_with_record(storage.read_bytes(path, HEADER_SIZE)):  # compressed
+        reader = FileReader(path, replace(inputs, on_damage="raise"), first)
+        reader.stream.is_hasty = True
+        with suppress(DataLossError), closing(reader.blocks(offset, record)) as blocks:
+            for block in blocks:
+                yield block
+                offset, record = block.offset(len(block)), record + len(block)
+            return
+    elif is_local:
         with storage.open_read(path) as stream, storage.reporting("read", path):
             size = os.fstat(stream.fileno()).st_size
             with closing(_checked_pieces(path, stream, offset, size, inputs)) as pieces:
@@ -69,8 +80,6 @@ def _checked_pieces(
 
 def _cuts(file: int, start: int, size: int) -> Iterator[tuple[int, int]]:
     """The start and end of each piece. They stop early where no frame is found."""
-    if not starts_with_record(os.pread(file, HEADER_SIZE, 0)):
-        return  # it is compressed, or no record file
     header = os.pread(file, HEADER_SIZE, start)
     while starts_with_record(header):
         if (frame_size := int.from_bytes(header[:8], "little") + FRAME_OVERHEAD) > _LONGEST_FRAME:

@@ -9,11 +9,13 @@ from tfrtool import storage
 from tfrtool.kernel.types import HEADER_SIZE
 from tfrtool.parallel import Progress, read_ahead, unless_forked
 from tfrtool.records.compression import (
+    HASTY_CHUNK,
     WINDOW_SIZE,
     BrokenStream,
     detect_compression,
     find_gzip_member,
     inflate,
+    inflate_hastily,
 )
 
 CHUNK_SIZE = 1 << 20
@@ -35,6 +37,7 @@ class ByteStream:
         self.stored_size = 0  # bytes read from storage so far
         self.observer: Callable[[bytes], object] | None = None  # is called with each stored chunk
         self.passed = b""  # the inflated bytes just before the reader's position
+        self.is_hasty = False  # whether to inflate faster, at the price of a poor account of damage
         self._progress = progress
         self._reached = self._inflating_from = 0
 
@@ -52,9 +55,10 @@ class ByteStream:
             if self.compression == "none":
                 yield from chain([head], stored)
                 return
-            inflated = inflate(chain([head], stored), self.compression)
+            inflater = inflate_hastily if self.is_hasty else inflate
+            inflated = inflater(chain([head], stored), self.compression)
             # A thread is not worth starting for a small file, and could not be stopped on a pipe.
-            with closing(read_ahead(inflated) if len(head) == CHUNK_SIZE else inflated) as chunks:
+            with closing(read_ahead(inflated) if len(head) >= CHUNK_SIZE else inflated) as chunks:
                 for chunk in chunks:
                     if offset:
                         self.note_passed(chunk, min(offset, len(chunk)))
@@ -101,7 +105,8 @@ class ByteStream:
     def _stored(self, offset: int) -> Generator[bytes, None, None]:
         if not self._inflating_from:
             self._reached = offset
-        with closing(storage.read_chunks(self.path, CHUNK_SIZE, offset)) as chunks:
+        size = HASTY_CHUNK if self.is_hasty else CHUNK_SIZE
+        with closing(storage.read_chunks(self.path, size, offset)) as chunks:
             for chunk in chunks:
                 offset += len(chunk)
                 self.reached(offset)
