@@ -88,6 +88,60 @@ def test_each_spelling_resumes(files, order, spelling):
         assert seen + numbers_of(resumed) == expected
 
 
+def test_small_batches_are_parsed_several_at_a_time(files, monkeypatch):
+    sizes, parse_frames = [], kernel.parse_frames
+    monkeypatch.setattr(
+        kernel, "parse_frames", lambda *given: sizes.append(len(given[0])) or parse_frames(*given)
+    )
+    batches = list(TFRecordDataset(files).shuffle(100, 1).batch(4).parse(SCHEMA).prefetch(2))
+    assert [len(batch["n"]) for batch in batches] == [4] * (TOTAL // 4) + [TOTAL % 4]
+    assert sum(sizes) == TOTAL
+    assert len(sizes) < len(batches) / 5
+
+
+@pytest.mark.parametrize("drop_remainder", [False, True])
+def test_a_state_from_inside_a_group_of_batches_resumes(files, drop_remainder):
+    def batches():
+        records = TFRecordDataset(files).shuffle(30, 1).batch(7, drop_remainder)
+        return iter(records.prefetch(1).parse(SCHEMA).prefetch(2))
+
+    expected = one_by_one(TFRecordDataset(files).shuffle(30, 1))[: 770 if drop_remainder else None]
+    iterator, seen = batches(), []
+    for number, batch in enumerate(iterator):
+        seen += batch["n"].tolist()
+        if number % 13 == 0:
+            (resumed := batches()).set_state(iterator.get_state())
+            assert seen + numbers_of(resumed) == expected
+    assert seen == expected
+
+
+def test_a_misfit_in_a_group_of_batches_comes_after_the_batches_before_it(workdir):
+    rows = [{"n": n, "word": 0 if n == 42 else b"w"} for n in range(100)]
+    tfrtool.write_records("t", map(tfrtool.encode_example, rows))
+    seen = []
+    with pytest.raises(tfrtool.ParseError, match=r"record 42 .*stored as int64"):
+        seen.extend(TFRecordDataset("t").batch(4).parse(SCHEMA))
+    assert numbers_of(seen) == list(range(40))
+
+
+def test_batches_that_were_parsed_together_equal_those_parsed_alone(workdir):
+    rows = [{"v": list(range(n % 5)), "m": [n] * 4, "raw": bytes([n] * 3)} for n in range(90)]
+    tfrtool.write_records("t", map(tfrtool.encode_example, rows))
+    records, schema = TFRecordDataset("t").batch(4), "v:int64[],m:int64[2,2],raw:raw-uint8[3]"
+    for found, expected in zip(records.parse(schema), records.parse(schema, None), strict=True):
+        assert found["v"].row_splits.tolist() == expected["v"].row_splits.tolist()
+        for name, column in expected.items():
+            assert found[name].tolist() == column.tolist()
+        found["m"][:] = -1  # which must not reach the next batch
+
+
+def test_rows_whose_keys_differ_in_order_are_batched_by_name():
+    a, b = np.arange(3), np.arange(10, 13)
+    parts = Dataset.range(2).map(lambda n: {"b": b, "a": a} if n else {"a": a, "b": b})
+    (batch,) = parts.unbatch().batch(6)
+    assert (batch["a"].tolist(), batch["b"].tolist()) == ([0, 1, 2] * 2, [10, 11, 12] * 2)
+
+
 def test_damage_that_interleave_reads_ahead_to_is_raised_in_its_turn(files, workdir):
     data = bytearray((workdir / "t3").read_bytes())
     data[tfrtool.RecordFile("t3").place(50).offset + 13] ^= 1

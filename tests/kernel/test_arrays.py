@@ -85,8 +85,11 @@ def test_ranges_are_read_whole_or_not_at_all(tmp_path):
     (tmp_path / "digits").write_bytes(b"0123456789")
     sizes = array("q", [2, 3]).tobytes()
     with open(tmp_path / "digits", "rb") as stream:
-        assert bytes(kernel.read_ranges(stream.fileno(), packed(8, 1), sizes)) == b"89123"
-        assert len(kernel.read_ranges(stream.fileno(), packed(1, 8), sizes)) == 0
+        assert kernel.read_ranges(stream.fileno(), packed(8, 1), sizes, out := bytearray(5))
+        assert out == b"89123"
+        assert not kernel.read_ranges(stream.fileno(), packed(1, 8), sizes, out)
+        for wrong in (4, 6):
+            assert not kernel.read_ranges(stream.fileno(), packed(8, 1), sizes, bytearray(wrong))
 
 
 def test_a_feature_of_megabytes_is_scaled_across_its_records():

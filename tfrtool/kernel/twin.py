@@ -418,11 +418,13 @@ def gather(columns: tuple[Any, ...], which: bytes, rows: bytes, out: Any, /) -> 
     return not out.dtype.hasobject or all(type(each) is bytes for each in out)
 
 
-def read_ranges(file: int, starts: bytes, sizes: bytes, /) -> Buffer:
-    """Int64 ranges of an open file, end to end, or no bytes unless all were read. Needs `pread`."""
+def read_ranges(file: int, starts: bytes, sizes: bytes, out: Buffer, /) -> bool:
+    """Read int64 ranges of an open file into `out`, and say whether they filled it. Needs pread."""
     wanted = array("q", sizes)
     try:
         parts = [os.pread(file, n, at) for at, n in zip(array("q", starts), wanted, strict=True)]
     except OSError:
-        return b""
-    return b"".join(parts) if sum(map(len, parts)) == sum(wanted) else b""
+        return False
+    if is_whole := sum(map(len, parts)) == sum(wanted) == len(out):
+        out[:] = b"".join(parts)
+    return is_whole

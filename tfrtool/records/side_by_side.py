@@ -8,12 +8,13 @@ import os
 import struct
 from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import IO
+from weakref import WeakSet
 
 from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError
@@ -29,6 +30,9 @@ _LONGEST_FRAME = 16 << 20  # a longer one is left to the ordinary reader, which 
 _SEARCH_SIZES = (1 << 12, 1 << 16, 1 << 20)
 _MOST_THREADS = 4
 _INT64 = struct.Struct("q")
+
+# One for each file being read. They share one distance ahead, since `interleave` opens many.
+_pools: WeakSet[ThreadPoolExecutor] = WeakSet()
 
 
 def read_side_by_side(
@@ -62,18 +66,27 @@ def _checked_pieces(
     """The data and bounds of each piece from `offset`, until one is not all intact frames."""
 
     def check(start: int, end: int) -> tuple[Buffer, memoryview] | None:
-        data = kernel.read_ranges(stream.fileno(), _INT64.pack(start), _INT64.pack(end - start))
+        data = kernel.allocate(length := end - start)
+        if not kernel.read_ranges(stream.fileno(), _INT64.pack(start), _INT64.pack(length), data):
+            return None
         storage.check_version(path, stream)
         bounds = memoryview(kernel.scan(data, 0, inputs.max_record_size)[0]).cast("q")
-        return (data, bounds) if bounds[-1] == end - start else None
+        return (data, bounds) if bounds[-1] == length else None
 
-    threads, owner = min(max(worker_count() // 2, 1), _MOST_THREADS), os.getpid()
+    threads, owner = min(worker_count(), _MOST_THREADS), os.getpid()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
+    tasks = (pool.submit(check, *cut) for cut in _cuts(stream.fileno(), offset, size))
+    pending: deque[Future[tuple[Buffer, memoryview] | None]] = deque()
+
+    def submit_more() -> int:
+        depth = max((threads + 1) // len(_pools), 1)
+        pending.extend(islice(tasks, max(depth - len(pending), 0)))
+        return len(pending)
+
+    _pools.add(pool)
     with unless_forked(partial(pool.shutdown, cancel_futures=True)):
-        tasks = (pool.submit(check, *cut) for cut in _cuts(stream.fileno(), offset, size))
-        pending = deque(islice(tasks, threads + 1))
-        while pending and (piece := pending.popleft().result()):
-            pending.extend(islice(tasks, 1))
+        while submit_more() and (piece := pending.popleft().result()):
+            submit_more()
             yield piece
             refuse_after_fork(owner)
 

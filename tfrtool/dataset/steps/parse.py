@@ -37,6 +37,8 @@ from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 
+_LARGE_BLOCKS = 2 << 20
+
 
 class Parse(Transformation):
     saved_name = "Parse"
@@ -157,7 +159,9 @@ class _ParseCursor(ParallelCursor):
             most = self._group_length(values) if is_bulk else 0
             self._sizes = MOST_IN_A_TASK, max(most, MOST_IN_A_TASK)
         elif self._joins_batches and isinstance(batch := values[0], RecordBatch) and batch.blocks:
-            self._sizes = 1, max(self._group_length([batch]) // len(batch.payloads), 1)
+            most = max(self._group_length([batch]) // len(batch.payloads), 1)
+            # Small blocks may come from a live stream, whose records must not wait for company.
+            self._sizes = most if batch.pinned_bytes >= _LARGE_BLOCKS else 1, most
 
     def _group_length(self, values: list[Any]) -> int:
         return group_length(max(map(record_size, values)) + self._output_bytes)

@@ -12,17 +12,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
+
+import numpy as np
 
 from tfrtool import kernel
 from tfrtool.dataset.context import IteratorContext, Seeding
-from tfrtool.dataset.items import Item, Run
+from tfrtool.dataset.holders import InBlock
+from tfrtool.dataset.items import BatchOrigin, Item, Run
 from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
-from tfrtool.dataset.scattered import ScatteredRecords
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
+from tfrtool.records.scattered import ScatteredRecords
 
 WHOLE_INPUT = 2**62  # a buffer size that any input fits in
 
@@ -84,7 +87,7 @@ class _ShuffleCursor(InputCursor):
     def _fill(self, count: int) -> None:
         if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
             self._checkpoints.append((self._read, self.input.state()))
-            oldest = min(self._queue.positions(), default=self._read)
+            oldest = np.min(self._queue.positions(), initial=self._read)
             while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
                 self._checkpoints.popleft()
         items = self.input.take(count)
@@ -179,13 +182,23 @@ class _ShuffleAllCursor(Cursor):
             return run
         numbers = self._numbers(self._drawn, count)
         try:
-            items = self._records.items(numbers)
+            items = self._run_of(numbers) or self._read_singly(numbers)
         except DataError:
             if len(numbers) == 1:
                 raise
             return self.take(1)  # the records before the damaged one come first
         self._drawn += len(numbers)
         return items
+
+    def _run_of(self, numbers: "array[int]") -> Run | None:
+        if not (found := self._records.gather(numbers)):
+            return None
+        origin = BatchOrigin([self._records] * len(found.numbers), found.numbers)
+        block, count = InBlock(found.data, found.bounds), len(numbers)
+        return Run([block] * count, [origin] * count, found.rows)
+
+    def _read_singly(self, numbers: "array[int]") -> list[Item]:
+        return list(zip(self._records.read(numbers), repeat(self._records), numbers))
 
     def _numbers(self, start: int, count: int) -> "array[int]":
         return self._order[start : self._settle_up_to(start + count)]
@@ -199,7 +212,7 @@ class _ShuffleAllCursor(Cursor):
             self._last_take = wanted[0]  # only a consumer that keeps its pace is read ahead of
             return None
         self._ahead = {
-            key: self._ahead.get(key) or self._pool.submit(self._records.run, self._numbers(*key))
+            key: self._ahead.get(key) or self._pool.submit(self._run_of, self._numbers(*key))
             for key in wanted
         }
         return self._ahead.pop(wanted[0]).result()

@@ -111,25 +111,25 @@ static PyObject *py_payloads(PyObject *module, PyObject *args) {
 static PyObject *py_read_ranges(PyObject *module, PyObject *args) {
     int file;
     const char *raw_starts, *raw_sizes; /* of bytes objects, which no other thread can change */
-    Py_ssize_t starts_size, sizes_size, total = 0;
-    if (!PyArg_ParseTuple(args, "iy#y#", &file, &raw_starts, &starts_size, &raw_sizes, &sizes_size)) return NULL;
+    Py_ssize_t starts_size, sizes_size;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(args, "iy#y#w*", &file, &raw_starts, &starts_size, &raw_sizes, &sizes_size, &view))
+        return NULL;
     Span starts = {(const uint8_t *)raw_starts, (const uint8_t *)raw_starts + starts_size};
     Span sizes = {(const uint8_t *)raw_sizes, (const uint8_t *)raw_sizes + sizes_size};
-    size_t count = span_size(sizes) / 8;
-    bool fits = starts_size == sizes_size;
-    for (size_t i = 0; fits && i < count; i++)
-        if ((fits = int64_at(sizes, i) >= 0 && int64_at(sizes, i) <= INT32_MAX - total))
-            total += (Py_ssize_t)int64_at(sizes, i);
-    if (!fits) return PyErr_Format(PyExc_ValueError, "the sizes do not fit");
-    Vec data = {0};
-    char *out = vec_extend(&data, (size_t)total);
-    if (!out) return PyErr_NoMemory();
+    size_t filled = 0;
+    bool fine = starts_size == sizes_size;
     PyThreadState *gil = PyEval_SaveThread();
-    for (size_t i = 0; fits && i < count; out += int64_at(sizes, i++))
-        fits = pread(file, out, (size_t)int64_at(sizes, i), (off_t)int64_at(starts, i)) == int64_at(sizes, i);
+    for (size_t i = 0; fine && i < span_size(sizes) / 8; i++) {
+        size_t size = (size_t)int64_at(sizes, i);
+        fine = size <= (size_t)view.len - filled &&
+               pread(file, (char *)view.buf + filled, size, (off_t)int64_at(starts, i)) == (ssize_t)size;
+        filled += size;
+    }
     PyEval_RestoreThread(gil);
-    if (!fits) data.size = 0;
-    return give_away(&data);
+    fine &= filled == (size_t)view.len;
+    PyBuffer_Release(&view);
+    return PyBool_FromLong(fine);
 }
 #endif
 
