@@ -1,6 +1,7 @@
 """Random draws: what they depend on, and how they are distributed."""
 
 import json
+import pickle
 import warnings
 from collections import Counter
 from itertools import islice
@@ -155,6 +156,23 @@ def test_each_part_and_each_inner_dataset_has_draws_of_its_own(step, seed, insid
     parts = [dataset.partition(2, index) for index in range(2)]
     epochs = [drawn(part) for _ in range(2) for part in parts]
     assert len({tuple(each[at : at + COUNT]) for each in epochs for at in (0, COUNT)}) == 8
+
+
+@each_step
+@pytest.mark.parametrize("inside", [False, True])
+def test_draws_after_a_partition_differ_between_its_parts(step, inside):
+    def after(index):
+        if inside:
+            return Dataset.range(2).partition(2, index).flat_map(lambda _: step(records(), seed=1))
+        return step(records().partition(2, index), seed=1)
+
+    assert drawn(after(1)) == drawn(after(1)) != drawn(after(0))
+
+
+@pytest.mark.parametrize("step", [parse, decode])
+def test_a_copy_in_another_process_would_draw_the_same(step):
+    dataset = step(records())
+    assert drawn(pickle.loads(pickle.dumps(dataset))) == drawn(dataset)
 
 
 def test_parts_agree_on_draws_that_choose_their_records():

@@ -109,6 +109,19 @@ def test_conversion_follows_the_geometry_and_scales_each_channel(cast):
     assert np.array_equal(batch["x"][0], expected.transpose(2, 0, 1))
 
 
+def test_grey_without_a_channel_axis_is_scaled_along_its_last_axis():
+    field = image(shape=[8, 12], scale=list(range(12)))
+    batch = parsed({"x": field}, {"x": png(PIXELS[..., 0])})
+    assert np.array_equal(batch["x"][0], PIXELS[..., 0] * np.arange(12))
+
+
+def test_settings_may_be_numpy_numbers():
+    normalize = {"mean": np.array(MEAN), "std": list(np.array(STD))}
+    given = image({"resize": np.int64(4)}, {"normalize": normalize})
+    expected = image({"resize": 4}, NORMALIZE)
+    assert Schema.load({"features": {"x": given}}) == Schema.load({"features": {"x": expected}})
+
+
 def test_shape_resizes_before_the_steps():
     plain = parsed({"x": "image[4,6,3]"}, {"x": png(PIXELS)})["x"]
     cropped = parsed({"x": image({"center_crop": 2}, shape=[4, 6, 3])}, {"x": png(PIXELS)})["x"]
@@ -251,9 +264,10 @@ def test_mask_gives_class_ids(stored, ids):
     assert np.array_equal(batch["big"][0], np.kron(ids, np.ones((2, 3))))
 
 
-def test_mask_gets_its_pictures_draws():
+@pytest.mark.parametrize("padding", [3, 20])  # with 20, some crops hold nothing but padding
+def test_mask_gets_its_pictures_draws(padding):
     ids = np.arange(1, 97, dtype=np.uint8).reshape(8, 12)
-    steps = {"random_crop": {"size": 8, "padding": 3}}, "random_flip"
+    steps = {"random_crop": {"size": 8, "padding": padding}}, "random_flip"
     features = {"m": {**MASK, "repeated": True}, "x": image(*steps, shape=[None, None])}
     batch = parsed(features, *[{"x": png(ids), "m": [png(ids)] * n} for n in [1, 0, 2] * 10])
     assert (batch["x"] == 0).any()

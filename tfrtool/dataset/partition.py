@@ -204,6 +204,9 @@ class Part(Transformation):
     def seedings(self) -> list[Seeding]:
         return [self.epochs]
 
+    def part_numbers(self) -> list[int]:
+        return [*super().part_numbers(), self.index]
+
     def cardinality(self) -> int:
         counted = self.partition.cardinality(self.count)
         return self._in_epoch(0).cardinality() if counted == UNKNOWN_CARDINALITY else counted

@@ -103,6 +103,10 @@ class Step(ABC):
         """The Seeding of each shuffle up to this step. One that is used twice comes twice."""
         return [seeding for step in self.inputs() for seeding in step.seedings()]
 
+    def part_numbers(self) -> list[int]:
+        """The index of each `partition` up to this step. Later draws differ between the parts."""
+        return [number for step in self.inputs() for number in step.part_numbers()]
+
     def arguments(self) -> Iterator[object]:
         """The settings that saved states record, in field order. A function gives its name."""
         for each in fields(cast(Any, self)):

@@ -72,11 +72,11 @@ class MaskCanvas:
         self.ids, self.size = ids, (ids.shape[1], ids.shape[0])
 
     def crop(self, left: int, top: int, size: Size) -> None:
-        (width, height), ids = size, self.ids
-        beyond = -left, -top, left + width - self.size[0], top + height - self.size[1]
-        if (margin := max(0, *beyond)) > 0:
-            ids = np.pad(ids, margin, constant_values=MASK_PADDING)
-        self._show(ids[top + margin :, left + margin :][:height, :width])
+        ids = np.full(size[::-1], MASK_PADDING, self.ids.dtype)
+        kept = self.ids[max(top, 0) :, max(left, 0) :]
+        target = ids[max(-top, 0) :, max(-left, 0) :][: kept.shape[0], : kept.shape[1]]
+        target[...] = kept[: target.shape[0], : target.shape[1]]
+        self._show(ids)
 
     def resize(self, size: Size) -> None:
         if size != self.size:

@@ -42,14 +42,19 @@ def rendered(stored: Stored) -> Array:
 def plans(stored: Stored) -> Iterator[Plan]:
     """Each picture with its Views. Only headers are read."""
     field = stored.field
-    per_channel = max(np.size(each or 0) for each in field.factors)
-    for index, (picture, numbers) in enumerate(zip(_opened(stored), _numbers(stored))):  # noqa: B905
+    per_channel = _factor_count(field) if len(field.shape or ()) == 3 else 1
+    numbers = _numbers(stored)
+    for index, picture in enumerate(_opened(stored)):
         if per_channel not in (1, picture.channels):
             reason = f"has no last axis of {per_channel}, as its scale or offset needs"
             raise MisfitError(Misfit(index, "shape", reason))
         canvas = ViewCanvas(picture.size)
-        for_value(index, "shape", _take_through, canvas, field, numbers)
+        for_value(index, "shape", _take_through, canvas, field, next(numbers))
         yield picture, canvas.views()
+
+
+def _factor_count(field: Field) -> int:
+    return max(np.size(each or 0) for each in field.factors)
 
 
 def _opened(stored: Stored) -> Iterator[Picture]:
@@ -83,8 +88,10 @@ def _take_through(canvas: Canvas, field: Field, numbers: Sequence[float]) -> Non
 
 def _render(stored: Stored, found: list[Plan]) -> Array:
     field = stored.field
+    rank = len(field.shape or ())
+    is_per_column = rank == 2 and _factor_count(field) > 1  # factors go along the last axis
     # The renderer makes float32 itself. Any other conversion follows it, with the channels last.
-    is_fused = field.converted_dtype in (None, np.float32)
+    is_fused = field.converted_dtype in (None, np.float32) and not is_per_column
     is_float = is_fused and field.converted_dtype is not None
     channels_first = is_fused and field.transform.channels_first
     options: dict[str, Any] = {"channels_first": channels_first}
@@ -93,7 +100,6 @@ def _render(stored: Stored, found: list[Plan]) -> Array:
         options["scale"], options["offset"] = (
             None if each is None else np.asarray(each, np.float32) for each in field.factors
         )
-    rank = len(field.shape or ())
     shapes = [(*views[-1].size[::-1], picture.channels)[:rank] for picture, views in found]
     batch = _empty_batch(stored, shapes, np.float32 if is_float else np.uint8, channels_first)
     index = 0

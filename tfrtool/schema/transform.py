@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfrtool.errors import ParseError, SchemaError, check_choice
 from tfrtool.example.arrays import Shape
 from tfrtool.images.geometry import Size
@@ -108,7 +110,16 @@ def _name_and_setting(entry: Any) -> tuple[str, Any]:
         raise SchemaError(f"{entry!r} is not one step", hint=hint)
     [(name, setting)] = named.items()
     check_choice("step", name, [*GEOMETRY_STEPS, *_LAST_STEPS], SchemaError)
-    return name, setting
+    if isinstance(setting, Mapping):
+        return name, {key: _without_numpy(value) for key, value in setting.items()}
+    return name, _without_numpy(setting)
+
+
+def _without_numpy(value: Any) -> Any:
+    """A schema that is a dict may hold NumPy's numbers, such as a mean that was just computed."""
+    if isinstance(value, list | tuple):
+        return [each.item() if isinstance(each, np.generic) else each for each in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _check_order(name: str, last: str | None) -> None:

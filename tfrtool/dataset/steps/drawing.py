@@ -7,6 +7,7 @@ the records, so the draws do not depend on threads or batches, and a state needs
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
+from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -58,8 +59,8 @@ class _PlaceCursor(InputCursor):
         self._places: tuple[int, ...] = tuple(state["places"]) if state else ()  # () at the start
         self._pass = context.begin_pass(step.seeding, state["pass"] if state else None)
         self._seeds = pass_seeds(context.seeds_of(step.seeding), self._pass)
-        if context.part:
-            self._seeds = pass_seeds(self._seeds, context.part)
+        if any(parts := [context.part, *step.part_numbers()]):
+            self._seeds = reduce(pass_seeds, parts, self._seeds)
         super().__init__(step.input.open(context, state and state["input"]))
 
     def _advance(self, counts: tuple[int, ...]) -> tuple[int, ...]:

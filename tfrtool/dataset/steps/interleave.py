@@ -228,7 +228,8 @@ class _InterleaveCursor(InputCursor):
         derived = [each for each in made if each.seed is None or isinstance(each, DrawSeeding)]
         for number, seeding in enumerate(derived):
             seeds = self._context.seeds_of(self._step.seeding if seeding.seed is None else seeding)
-            path = self._pass, self._opened, number
+            parts = self._step.part_numbers() if isinstance(seeding, DrawSeeding) else []
+            path = self._pass, self._opened, number, *parts
             self._context.seeds[seeding] = reduce(pass_seeds, path, seeds)
         self._check_seeds(step)
         self._opened += 1
