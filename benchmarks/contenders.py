@@ -99,10 +99,9 @@ def stored_totals(path, schema):
 # Pipelines
 
 
-def ours(job, passes=1):
+def ours(job):
     source, size, schema = PIPELINES[job]
     records = tfrtool.TFRecordDataset(path_of(source))
-    records = records.repeat(passes) if passes > 1 else records
     return drain(lambda: records.shuffle(1000).batch(size).parse(schema).prefetch(2))
 
 

@@ -9,18 +9,14 @@ import statistics
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 from benchmarks.contenders import ROUNDS, ours
 from tfrtool import kernel
 
 JOBS = {"raw": "Raw pixels", "tokens": "Token ids", "table": "40 features"}
 # The calls that many threads make at once, without the GIL. All other work counts as serial.
-PARALLEL_CALLS = [
-    (kernel, "read_ranges"),
-    (kernel, "scan"),
-    (kernel, "parse_frames"),
-    (kernel, "scale_feature"),
-]
+PARALLEL_CALLS = ["read_ranges", "scan", "parse_frames", "scale_feature"]
 
 
 def _timed(function, seconds):
@@ -36,17 +32,20 @@ def _timed(function, seconds):
 def serial_share(job):
     """The share of the process's CPU time that is spent outside PARALLEL_CALLS."""
     seconds = []
-    for module, name in PARALLEL_CALLS:
-        setattr(module, name, _timed(getattr(module, name), seconds))
-    started = time.process_time()
-    ours(job)
-    return 1 - sum(seconds) / (time.process_time() - started)
+    with patch.multiple(kernel, **{n: _timed(getattr(kernel, n), seconds) for n in PARALLEL_CALLS}):
+        started = time.process_time()
+        ours(job)
+        return 1 - sum(seconds) / (time.process_time() - started)
+
+
+def rate(job):
+    return statistics.median(records / seconds for seconds, records, _ in map(ours, [job] * ROUNDS))
 
 
 def main(job, cores):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
-    rates = [records / seconds for seconds, records, _ in map(ours, [job] * ROUNDS)]
-    print(json.dumps({"rate": statistics.median(rates), "serial": serial_share(job)}))
+    share = statistics.median(serial_share(job) for _ in range(ROUNDS))
+    print(json.dumps({"rate": rate(job), "serial": share}))
 
 
 def _measure(job, cores):
