@@ -29,6 +29,11 @@ JOBS = {
     "table": Job("40 scalar features, batch 1024", "tfrtool", _READERS),
     "gzip": Job("The same, gzipped", "tfrtool", ("tuned tf.data", "inflating alone")),
     "tokens": Job("512 token ids, batch 256", "tfrtool", _READERS),
+    "bucketing": Job(
+        "1 to 512 token ids, bucketed and padded",
+        "tfrtool, bucketing",
+        ("tf.data, parsing records", "tf.data, parsing batches"),
+    ),
     "jpeg": Job(
         "JPEG 500x375 to 128x128, batch 64",
         "tfrtool",

@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import tfrtool
-from benchmarks import tables
+from benchmarks import bucketing, tables
 from benchmarks.data import FLOATS, FOLDER, INTS, TOKENS, WORDS, path_of, table_columns
+from benchmarks.timing import drain, totals
 from tfrtool.parallel import worker_count
 
 ROUNDS = 5
@@ -58,28 +59,6 @@ PIPELINES = {
     "tutorial": ("table_small", 1024, TABLE_SCHEMA),
     "tutorial_raw": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
 }
-
-
-def totals(batches):
-    """A sum for each feature, of values or of lengths, which order does not affect."""
-    sums = {}
-    for batch in batches:
-        for name, column in batch.items():
-            column = np.asarray(column)
-            is_text = column.dtype.kind in "OS"
-            total = sum(map(len, column.flat)) if is_text else np.abs(column).sum(dtype=np.float64)
-            sums[name] = sums.get(name, 0) + float(total)
-    return sums
-
-
-def drain(make_batches):
-    """The clock stops at the last batch, not when the iterator has shut down."""
-    started = last = time.perf_counter()
-    records = 0
-    for batch in make_batches():
-        records += len(next(iter(batch.values())))
-        last = time.perf_counter()
-    return last - started, records, lambda: totals(make_batches())
 
 
 def clock(work, records, summary=None):
@@ -368,6 +347,7 @@ CONTENDERS = {
     "tf.train.Example loop": example_loop,
     "tfrtool parse": jsonl_command,
     "MessageToJson loop": message_to_json,
+    **bucketing.CONTENDERS,
     **tables.CONTENDERS,
 }
 

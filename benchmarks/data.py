@@ -74,6 +74,14 @@ def _write_tokens(path):
     tfrtool.write_records(path, tfrtool.encode_examples({"tokens": tokens}))
 
 
+def _write_sentences(path):
+    """From 1 to 512 token ids a record. Half of the records have fewer than 60."""
+    noise = np.random.default_rng(0)
+    lengths = noise.lognormal(np.log(60), 0.8, 100_000).clip(1, TOKENS).astype(int)
+    rows = ({"ids": noise.integers(1, 50_000, length)} for length in lengths)
+    tfrtool.write_records(path, map(tfrtool.encode_example, rows))
+
+
 def _write_list(folder, lines):
     """Distinct paths that exist: many links to one folder of a thousand pictures."""
     (folder / "real").mkdir(parents=True)
@@ -110,6 +118,7 @@ _MAKERS = {
     "table_tenth": lambda path: _write_table(path, 100_000),
     "table_small": lambda path: _write_table(path, 20_000),
     "table_tiny": lambda path: _write_table(path, 100),
+    "sentences": _write_sentences,
     "tokens": _write_tokens,
 }
 

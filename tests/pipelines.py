@@ -40,14 +40,15 @@ class _Builder:
     def source(self, depth):
         size, reads = self.chance.randint(0, 25), self.chance.choice([None, 2])
         values = np.arange(size, dtype=np.int64) * 3
-        if depth == 0 and self.chance.random() < 0.25:
-            self.words.append("concatenate(")
+        if depth == 0 and self.chance.random() < 0.4:
+            join = self.join()
             parts = self.pipeline(1), self.pipeline(1)
             self.words.append(")")
-            return lambda api, n: parts[0](api, n).concatenate(parts[1](api, n))
+            return lambda api, n: join(api.Dataset, [part(api, n) for part in parts])
         return self.pick(
             {
                 f"range({size})": lambda api, _: api.Dataset.range(size),
+                f"counter({size})": lambda api, _: api.Dataset.counter(4, 3).take(size),
                 f"slices({size})": lambda api, _: api.Dataset.from_tensor_slices(values),
                 f"generator({size})": lambda api, _: api.Dataset.from_generator(
                     lambda: iter(values), "int64", []
@@ -61,6 +62,22 @@ class _Builder:
                 "fixed": lambda api, number_of: api.FixedLengthRecordDataset(
                     self.files["fixed"], 2, 3, 1
                 ).map(number_of),
+            }
+        )
+
+    def join(self):
+        seed, stop = self.chance.randint(-5, 2**33), self.chance.random() < 0.3
+        weights = self.chance.choice([None, [0.3, 0.7], [5.0, 1.0]])
+        choices = np.array([self.chance.randint(0, 1) for _ in range(30)])
+        return self.pick(
+            {
+                "concatenate(": lambda _, parts: parts[0].concatenate(parts[1]),
+                f"sample({weights},{seed},{stop},": lambda kind, parts: kind.sample_from_datasets(
+                    parts, weights, seed, stop
+                ),
+                f"choose({stop},": lambda kind, parts: kind.choose_from_datasets(
+                    parts, kind.from_tensor_slices(choices), stop
+                ),
             }
         )
 
@@ -84,6 +101,15 @@ class _Builder:
             f"interleave({a},{b},{calls})": lambda api, d: d.interleave(inner(api), a, b, calls),
             f"shuffle({n},{seed},{again})": lambda _, d: d.shuffle(n, seed, again),
             f"shuffle({a},{seed})": lambda _, d: d.shuffle(a, seed),
+            f"window({a},{n % 5 + 1},{b},{again})": lambda _, d: d.window(
+                a, n % 5 + 1, b, not again
+            ).flat_map(lambda window: window),
+            f"group_by_window({a},{b})": lambda _, d: d.group_by_window(
+                lambda x: x % (a + 1), lambda key, group: group.map(lambda x: x + key), b + 1
+            ),
+            "scan": lambda _, d: d.scan(np.int64(1), lambda total, x: (total + x, total % 50)),
+            f"take_while({n})": lambda _, d: d.take_while(lambda x: x % 37 != n),
+            f"rebatch({a},{b})": lambda _, d: d.batch(3).rebatch([a, b], not again).unbatch(),
             "cache": lambda _, d: d.cache(),
         }
         # Under a second repeat, TensorFlow's count of passes is an accident of its optimiser.
@@ -115,12 +141,23 @@ class _Builder:
                     lambda x: {"x": x, "c": (1, 2.5, "s"), "v": [1, 2]}
                 ).batch(size),
                 "zip": lambda api, d: api.Dataset.zip({"a": d, "b": api.Dataset.range(9, 40)}),
+                f"bucket({size},{drop})": lambda api, d: rows(api, d).bucket_by_sequence_length(
+                    _length, [2], [size, 2], drop_remainder=drop
+                ),
                 f"padded_batch({size})": lambda api, d: rows(api, d).padded_batch(size),
                 f"padded_batch({size},5)": lambda api, d: rows(api, d).padded_batch(
                     size, [5], np.int64(-1), drop
                 ),
             }
         )
+
+
+def _length(row):
+    if isinstance(row, np.ndarray):
+        return len(row)
+    import tensorflow as tf
+
+    return tf.size(row)
 
 
 def write_sources(folder):

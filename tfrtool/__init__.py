@@ -10,10 +10,11 @@ _EXPORTS = {
     "dataset.dataset": ["Dataset"],
     "dataset.files": ["FixedLengthRecordDataset", "TFRecordDataset", "TextLineDataset"],
     "dataset.iterator": ["Iterator"],
+    "dataset.options": ["Options"],
     "dataset.placeholder": ["placeholder"],
     "dataset.random": ["set_seed"],
     "dataset.step": ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY"],
-    "dataset.structure": ["TensorSpec"],
+    "dataset.structure": ["DatasetSpec", "TensorSpec"],
     "errors": [
         "DataError",
         "DataLossError",

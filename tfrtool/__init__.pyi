@@ -54,3 +54,5 @@ from tfrtool.tasks.summarize import summarize as summarize
 from tfrtool.tasks.validate import validate as validate
 
 __version__: str
+from tfrtool.dataset.options import Options as Options
+from tfrtool.dataset.structure import DatasetSpec as DatasetSpec

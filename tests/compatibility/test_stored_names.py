@@ -38,13 +38,36 @@ PIPELINES = {
 }
 
 
-@pytest.mark.parametrize("name", PIPELINES)
+def numbers():
+    return Dataset.range(200)
+
+
+def total(batch):
+    return batch.sum()
+
+
+# The same for more_steps.json.
+MORE_PIPELINES = {
+    "sample": lambda: Dataset.sample_from_datasets([numbers(), numbers().skip(99)], [1, 2], seed=4),
+    "choose": lambda: Dataset.choose_from_datasets([numbers()] * 2, Dataset.range(2).repeat(3)),
+    "window": lambda: numbers().window(3, 70).flat_map(lambda window: window.skip(1)),
+    "group": lambda: numbers().group_by_window(lambda n: n % 3, lambda _, group: group, 30),
+    "bucket": lambda: numbers().bucket_by_sequence_length(lambda n: n % 9, [1], [9, 50]).map(total),
+    "ragged_batch": lambda: numbers().ragged_batch(70).map(total),
+    "rebatch": lambda: numbers().batch(7).rebatch([9, 2, 5]).map(total),
+    "scan": lambda: Dataset.counter(1).scan(0, lambda a, b: (a + b, a)).take_while(lambda n: n < 9),
+}
+
+
+@pytest.mark.parametrize("name", PIPELINES | MORE_PIPELINES)
 def test_state_of_each_step(name, workdir):
-    iterator = iter(PIPELINES[name]())
-    iterator.set_state(json.loads((workdir / "steps.json").read_text())[name])
+    make = (PIPELINES | MORE_PIPELINES)[name]
+    states = workdir / ("steps.json" if name in PIPELINES else "more_steps.json")
+    iterator = iter(make())
+    iterator.set_state(json.loads(states.read_text())[name])
     rest = list(iterator)
     assert rest
-    assert rest == list(PIPELINES[name]())[2:]
+    assert rest == list(make())[2:]
 
 
 PICTURES = {"x": [bytes(range(256))] * 6}

@@ -18,14 +18,14 @@ from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.steps.memory import Range
 from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.prefetch import Prefetch
-from tfrtool.dataset.steps.select import Take
+from tfrtool.dataset.steps.select import Take, TakeWhile
 from tfrtool.dataset.steps.shuffle import Shuffle
 from tfrtool.errors import UsageError
 
 # Steps whose number of elements follows from that of their input, whatever the elements are.
 COUNT_KEEPING = (Map, Parse, Decode, Batch, Shuffle, Repeat, Prefetch)
 # Steps that can end before their input does.
-_STOPPING = (Take,)
+_STOPPING = (Take, TakeWhile)
 
 
 def peel(step: Step, kinds: tuple[type[Transformation], ...]) -> tuple[Step, list[Transformation]]:

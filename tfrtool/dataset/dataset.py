@@ -4,22 +4,36 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from tfrtool.dataset.arguments import check_name, function_argument
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.methods.batching import BatchingMethods
+from tfrtool.dataset.methods.grouping import GroupingMethods
 from tfrtool.dataset.methods.mapping import MappingMethods
+from tfrtool.dataset.methods.mixing import MixingMethods
 from tfrtool.dataset.methods.ordering import OrderingMethods
 from tfrtool.dataset.methods.selecting import SelectingMethods
 from tfrtool.dataset.methods.sources import SourceMethods
-from tfrtool.dataset.step import Step, UnknownSpec
-from tfrtool.dataset.steps.memory import Generated
+from tfrtool.dataset.probe import spec_if_harmless
+from tfrtool.dataset.step import Step
+from tfrtool.dataset.steps.scan import next_state
 from tfrtool.dataset.structure import (
+    copied,
     map_leaves,
+    to_element,
 )
-from tfrtool.errors import StructureError, TfrtoolError
+from tfrtool.errors import StructureError
 
 
-class Dataset(SourceMethods, MappingMethods, BatchingMethods, SelectingMethods, OrderingMethods):
+class Dataset(
+    SourceMethods,
+    MixingMethods,
+    GroupingMethods,
+    MappingMethods,
+    BatchingMethods,
+    SelectingMethods,
+    OrderingMethods,
+):
     """A lazy sequence of elements, with tf.data's names and meanings.
 
     Start from a static method or a file dataset. A dataset never changes: methods return new ones.
@@ -31,6 +45,18 @@ class Dataset(SourceMethods, MappingMethods, BatchingMethods, SelectingMethods, 
     def apply(self, transformation_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
         """`transformation_func(self)`, for use in a chain."""
         return transformation_func(self)
+
+    def reduce(
+        self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None
+    ) -> Any:
+        """Read the whole dataset, and return the last `state = reduce_func(state, element)`."""
+        check_name(name)
+        function = function_argument("reduce_func", reduce_func)
+        state = copied(to_element(initial_state))
+        with iter(self) as elements:
+            for element in elements:
+                state = next_state(state, function(state, element))
+        return state
 
     # Facts
 
@@ -60,12 +86,8 @@ class Dataset(SourceMethods, MappingMethods, BatchingMethods, SelectingMethods, 
         return map_leaves(lambda spec: spec.shape, self.element_spec)
 
     def __repr__(self) -> str:
-        # Printing must not draw from a generator, which may be good for one pass only.
-        probe = not any(isinstance(step, Generated) for step in self._step.upstream())
-        try:
-            return f"<Dataset element_spec={self._step.spec(probe)}>"
-        except (TfrtoolError, UnknownSpec):
-            return "<Dataset element_spec=unknown>"
+        spec = spec_if_harmless(self._step)
+        return f"<Dataset element_spec={'unknown' if spec is None else spec}>"
 
     # Iterators
 

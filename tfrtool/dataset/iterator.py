@@ -27,7 +27,7 @@ class _OpenPipeline:
 
     def __init__(self, step: Step, context: IteratorContext, cursor: Cursor) -> None:
         self.step, self._context, self._cursor = step, context, cursor
-        self._descriptions: dict[Step, str] = {}
+        self._descriptions: dict[states.Described, str] = {}
         self._last_state: State | None = None  # kept once the cursor is closed
         self._failure: BaseException | None = None
         self._ended = False

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.step import State, Step, UnknownSpec
-from tfrtool.dataset.structure import leaves, map_leaves
+from tfrtool.dataset.structure import is_dataset, leaves, map_leaves
 from tfrtool.errors import UsageError
 from tfrtool.example.arrays import BYTES, DType, as_dtype
 from tfrtool.text import listed, suggestion
@@ -49,6 +49,11 @@ class Unbound(Step):
         raise UnknownSpec
 
 
+def _may_wait(member: Any) -> bool:
+    """Whether a list's member can be or hold a placeholder. Nested lists are only data."""
+    return type(member) is Placeholder or is_dataset(member)
+
+
 def placeholder_names(arguments: Any) -> list[str]:
     """The placeholders among arguments, in structures, lists and datasets too."""
 
@@ -60,7 +65,7 @@ def placeholder_names(arguments: Any) -> list[str]:
             elif isinstance(leaf, Unbound):
                 yield from find((leaf.args, leaf.kwargs))
             elif isinstance(leaf, list):
-                yield from (each.name for each in leaf if type(each) is Placeholder)
+                yield from find(tuple(filter(_may_wait, leaf)))
 
     return sorted(set(find(arguments)))
 
@@ -76,7 +81,7 @@ def bind(step: Step, values: Mapping[str, Any]) -> Step:
 
     def fill(leaf: Any) -> Any:
         if isinstance(leaf, list):
-            return [fill(each) if type(each) is Placeholder else each for each in leaf]
+            return [fill(each) if _may_wait(each) else each for each in leaf]
         if isinstance(leaf, Placeholder):
             as_given = leaf.dtype is None or leaf.dtype == BYTES
             return values[leaf.name] if as_given else np.asarray(values[leaf.name], leaf.dtype)[()]

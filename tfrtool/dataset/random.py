@@ -11,6 +11,7 @@ Seeds: TypeAlias = tuple[int, int]
 
 _MODULUS = 2**31 - 1
 _DEFAULT_GLOBAL_SEED = 87654321
+_SCRAMBLING_KEY = 0x02461E29_3EC8F720  # of TensorFlow's stateless random operations
 
 _global: tuple[int, random.Random] | None = None
 
@@ -58,3 +59,15 @@ def pass_seeds(seeds: Seeds, number: int) -> Seeds:
     """A new pair of seeds for each `number`, derived from `seeds`."""
     first, second = philox_words(seeds, 2 * number, 2).tolist()
     return first, second
+
+
+def uniform_draw(seeds: Seeds, number: int) -> float:
+    """Draw `number` of `sample_from_datasets`, in [0, 1).
+
+    TensorFlow takes two words of the stream, scrambles them into the seeds of another stream, and
+    makes a float of 52 bits from the start of that.
+    """
+    first, second = pass_seeds(seeds, number)
+    a, b, c, d = philox_words((_SCRAMBLING_KEY, second), 4 * first, 4)
+    high, low = philox_words((a | b << 32, c | d << 32), 0, 2)
+    return ((high & 0xFFFFF) << 32 | low) / 2**52

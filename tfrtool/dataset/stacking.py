@@ -16,6 +16,7 @@ from tfrtool.dataset.structure import (
     nesting,
     spec_of,
     tuple_like,
+    unopened_window,
     with_leaves,
 )
 from tfrtool.errors import DataError, DataLossError, StructureError
@@ -122,6 +123,8 @@ def _layout(leaf: Any) -> tuple[DType, tuple[int, ...]] | None:
 def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, ...]]:
     if isinstance(value, bytes):
         return np.dtype(object), ()
+    if not hasattr(value, "dtype"):
+        raise unopened_window("batched")
     return value.dtype, (None, *value.shape[1:]) if ragged else value.shape
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.step import Cursor, State, Step
@@ -30,14 +30,20 @@ def open_pipeline(step: Step, context: IteratorContext, state: Mapping[str, Any]
     return step.open(context, state["position"])
 
 
-def export(state: State, descriptions: dict[Step, str]) -> State:
-    """The state as JSON values, with each Step described. `descriptions` caches those texts."""
+class Described(Protocol):
+    """A part of a state, such as a Step, that is costly to put as text. Only `export` does that."""
+
+    def describe(self) -> str: ...
+
+
+def export(state: State, descriptions: dict[Described, str]) -> State:
+    """The state as JSON values, with a text for each Described. `descriptions` caches those."""
     previous = dict(descriptions)
     descriptions.clear()
 
-    def describe(step: Step) -> str:
-        descriptions[step] = previous.get(step) or step.describe()
-        return descriptions[step]
+    def describe(part: Described) -> str:
+        descriptions[part] = previous.get(part) or part.describe()
+        return descriptions[part]
 
     exported: State = json.loads(json.dumps({"version": FORMAT_VERSION, **state}, default=describe))
     return exported

@@ -34,6 +34,33 @@ class TensorSpec:
         return f"TensorSpec(shape={self.shape}, dtype={dtype_name(self.dtype)})"
 
 
+class DatasetSpec(TensorSpec):
+    """The spec of a component that is a dataset, as those of `window` are."""
+
+    element_spec: Any
+
+    def __init__(self, element_spec: Any) -> None:
+        super().__init__(None, BYTES)
+        object.__setattr__(self, "element_spec", element_spec)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DatasetSpec) and self.element_spec == other.element_spec
+
+    def __repr__(self) -> str:
+        return f"DatasetSpec({self.element_spec})"
+
+
+def is_dataset(value: Any) -> bool:
+    return hasattr(value, "_step")
+
+
+def unopened_window(purpose: str) -> StructureError:
+    return StructureError(
+        f"a window is a dataset, and cannot be {purpose}",
+        hint="Turn it into an array first, as flat_map(lambda window: window.batch(size)) does.",
+    )
+
+
 def admits(spec: TensorSpec, shape: tuple[int | None, ...] | None) -> bool:
     """Whether some array could have both the spec's shape and `shape`."""
     if spec.shape is None or shape is None:
@@ -45,6 +72,8 @@ def admits(spec: TensorSpec, shape: tuple[int | None, ...] | None) -> bool:
 
 def _widened(spec: TensorSpec, other: TensorSpec) -> TensorSpec:
     """The narrowest spec that covers both."""
+    if isinstance(spec, DatasetSpec) and isinstance(other, DatasetSpec):
+        return DatasetSpec(common_spec(spec.element_spec, other.element_spec))
     if spec.dtype != other.dtype:
         names = f"{dtype_name(spec.dtype)} and {dtype_name(other.dtype)}"
         raise StructureError(f"the dtypes {names} do not match", hint="Cast one of them.")
@@ -108,7 +137,7 @@ def _different_nesting(first: Any, others: tuple[Any, ...]) -> StructureError:
     return StructureError(f"the nesting differs: {' against '.join(list(found)[:2])}")
 
 
-def _require_same_nesting(first: Any, second: Any) -> None:
+def require_same_nesting(first: Any, second: Any) -> None:
     if nesting(first) != nesting(second):
         raise _different_nesting(first, (second,))
 
@@ -117,6 +146,8 @@ def spec_of(element: Any) -> Any:
     def leaf_spec(leaf: Any) -> TensorSpec:
         if isinstance(leaf, bytes):
             return TensorSpec((), BYTES)
+        if is_dataset(leaf):
+            return DatasetSpec(leaf.element_spec)
         shape = (None, *leaf.shape[1:]) if isinstance(leaf, VarLenArray | Ragged) else leaf.shape
         return TensorSpec(shape, leaf.dtype)
 
@@ -124,7 +155,7 @@ def spec_of(element: Any) -> Any:
 
 
 def common_spec(first: Any, second: Any) -> Any:
-    _require_same_nesting(first, second)
+    require_same_nesting(first, second)
     return map_leaves(_widened, first, second)
 
 
@@ -135,7 +166,7 @@ def require_declared(declared: Any, found: Any) -> None:
         if wanted.dtype != spec.dtype or not admits(wanted, spec.shape):
             raise StructureError(f"the iterator expects {wanted}, and the dataset has {spec}")
 
-    _require_same_nesting(declared, found)
+    require_same_nesting(declared, found)
     map_leaves(check_leaf, declared, found)
 
 
@@ -170,6 +201,8 @@ def to_tensor(value: Any) -> Any:
     if hasattr(value, "__fspath__"):
         return to_tensor(value.__fspath__())
     if not hasattr(value, "__array__"):
+        if is_dataset(value):
+            return value
         if not hasattr(value, "__array_interface__"):  # which a Pillow image has
             raise _not_a_tensor(type(value).__name__)
         return np.array(value)[()]
@@ -256,6 +289,17 @@ def read_only(element: Any) -> Any:
     return map_leaves(protect, element)
 
 
+def copied(element: Any) -> Any:
+    """The element with arrays and dicts of its own."""
+
+    def copy(leaf: Any) -> Any:
+        if isinstance(leaf, Ragged):
+            return Ragged(copy(leaf.values), leaf.row_splits)
+        return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+
+    return map_leaves(copy, element)
+
+
 def digest(element: Any) -> str:
     """A short hash of an element's nesting and values."""
     hasher = hashlib.sha256(nesting(element).encode())
@@ -266,6 +310,8 @@ def digest(element: Any) -> str:
             add(leaf.row_splits)
         elif isinstance(leaf, bytes):
             hasher.update(b"%d:%b" % (len(leaf), leaf))
+        elif is_dataset(leaf):
+            add(leaf._step.describe().encode())
         else:
             hasher.update(f"{leaf.dtype.str}{leaf.shape}".encode())
             if leaf.dtype == BYTES:

@@ -178,6 +178,14 @@ def match_files(name: str) -> list[str]:
     return [name] if _literal(name) else _match_glob(name)
 
 
+def list_paths(name: str) -> list[str]:
+    """The record files of a folder or of `name@N`, or else those that `match_files` finds."""
+    if literal := _literal(name):
+        return list(resolve_inputs(name).paths) if storage.is_folder(literal) else [name]
+    is_shard_set = shards.has_spec_form(name) and not _is_glob(name)
+    return list(resolve_inputs(name).paths) if is_shard_set else _match_glob(name)
+
+
 def _match_glob(name: str) -> list[str]:
     if _is_glob(name):
         if found := storage.glob(name):

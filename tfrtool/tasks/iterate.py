@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tfrtool.dataset.auto_schema import with_schema
 from tfrtool.dataset.checkpoint import numbered_batches
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
 from tfrtool.dataset.stacking import stack
-from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.dataset.structure import leaves
 from tfrtool.decoders.raw import decode_raw
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
@@ -20,10 +20,8 @@ from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
 from tfrtool.records.inputs import Inputs, resolve_inputs
-from tfrtool.records.reader import Block, read_blocks
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, load_schema
-from tfrtool.stats.inference import resolve_schema
 
 
 @dataclass(frozen=True)
@@ -107,25 +105,10 @@ def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
     is_stream = inputs.total_size() is None
     if is_stream and options.repeat != 1:
         raise UsageError("a stream can be read only once", hint="Save it to a file to --repeat it.")
-    blocks = read_blocks(inputs)
-    schema, all_blocks = resolve_schema(options.schema, blocks)
+    step, schema = with_schema(_arranged(TFRecordDataset(inputs), options)._step, options.schema)
     if is_stream:
-        # These blocks cannot be divided by file. After a skip, a partition takes every nth record.
-        records = Dataset(_BegunRecords(inputs, all_blocks))
-        records = records.skip(0) if options.partition else records
-        return _arranged(records, options).parse(schema, None, seed=options.seed)
-    blocks.close()
-    return _arranged(TFRecordDataset(inputs), options).parse(schema, seed=options.seed).prefetch(2)
-
-
-class _BegunRecords(Records):
-    """Streams that schema inference has begun to read, and that cannot be opened again."""
-
-    blocks: Iterator[Block] = field(compare=False)
-
-    def read(self, path: str, size: int | None, start: Position) -> Pieces:
-        for block in self.blocks:  # the first call gives them all
-            yield items_of(block.payloads(), block)
+        return Dataset(step).parse(schema, None, seed=options.seed)
+    return Dataset(step).parse(schema, seed=options.seed).prefetch(2)
 
 
 def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -> Dataset:

@@ -12,6 +12,7 @@ from tfrtool.dataset.arguments import (
     integer_argument,
     parallelism,
 )
+from tfrtool.dataset.auto_schema import with_schema
 from tfrtool.dataset.context import DrawSeeding
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.step import AUTOTUNE
@@ -23,9 +24,11 @@ from tfrtool.dataset.steps.memory import Range
 from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.random_map import RandomMap
 from tfrtool.dataset.steps.random_parse import RandomParse
+from tfrtool.dataset.steps.scan import Scan
+from tfrtool.dataset.structure import copied, to_element
 from tfrtool.parsing.leaves import LeafDecoder
 from tfrtool.parsing.specs import Features, Parser
-from tfrtool.schema.schema import Schema, SchemaArg
+from tfrtool.schema.schema import AUTO, Schema, SchemaArg
 
 if TYPE_CHECKING:
     from tfrtool.dataset.dataset import Dataset
@@ -60,12 +63,16 @@ class MappingMethods(Methods):
     ) -> "Dataset":
         """Parse records, or batches of them, by a schema in any form or a dict of feature specs.
 
-        `seed` sets the draws of the schema's random transforms.
+        `"auto"` infers the schema now, from the first records. `seed` sets the draws of the
+        schema's random transforms.
         """
+        step = self._step
+        if isinstance(features, str) and features == AUTO:
+            step, features = with_schema(step, AUTO)
         parser, calls, seed = Parser(features), parallelism(num_parallel_calls), _seed(seed)
         if parser.schema.is_random:
-            return dataset_of(RandomParse(self._step, parser, calls, seeding=DrawSeeding(seed)))
-        return dataset_of(Parse(self._step, parser, calls))
+            return dataset_of(RandomParse(step, parser, calls, seeding=DrawSeeding(seed)))
+        return dataset_of(Parse(step, parser, calls))
 
     @deferrable
     def decode(
@@ -135,3 +142,11 @@ class MappingMethods(Methods):
         first = integer_argument("start", start)
         numbers = Range(builtins.range(first, first + 2**62), np.dtype(np.int64))
         return dataset_of(Zip((Repeat(numbers, None), self._step)))
+
+    @deferrable
+    def scan(
+        self, initial_state: Any, scan_func: Callable[[Any, Any], Any], name: str | None = None
+    ) -> "Dataset":
+        """A map with a state: `scan_func(state, element)` returns `(new_state, new_element)`."""
+        function = function_argument("scan_func", scan_func)
+        return dataset_of(Scan(self._step, function, copied(to_element(initial_state))))

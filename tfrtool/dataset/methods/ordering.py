@@ -4,10 +4,9 @@ import os
 from typing import TYPE_CHECKING
 
 from tfrtool import storage
-from tfrtool.dataset.arguments import integer_argument
-from tfrtool.dataset.context import Seeding
+from tfrtool.dataset.arguments import integer_argument, seeding_argument
 from tfrtool.dataset.methods.base import Methods, checked_dataset, dataset_of, deferrable, step_of
-from tfrtool.dataset.random import base_seeds
+from tfrtool.dataset.options import Options
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
@@ -16,7 +15,7 @@ from tfrtool.dataset.steps.memory import IndexedSource
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Take
 from tfrtool.dataset.steps.shuffle import WHOLE_INPUT, Shuffle, ShuffleAll
-from tfrtool.errors import UsageError
+from tfrtool.errors import StructureError, UsageError
 from tfrtool.records.offsets import require_seekable
 from tfrtool.storage import PathArg
 
@@ -39,8 +38,7 @@ class OrderingMethods(Methods):
 
         `"all"` shuffles uncompressed record files fully, holding their offsets only.
         """
-        seed = None if seed is None else integer_argument("seed", seed)
-        seeding = Seeding(seed, base_seeds(seed))
+        seeding = seeding_argument(seed)
         step, reshuffle = self._step, reshuffle_each_iteration is not False
         if buffer_size == "all" and isinstance(step, Records):
             for path in step.files.paths:
@@ -81,3 +79,10 @@ class OrderingMethods(Methods):
         """Prepare up to `buffer_size` elements ahead, on a thread."""
         size = integer_argument("buffer_size", buffer_size, AUTOTUNE)
         return dataset_of(Prefetch(self._step, size) if size else self._step)
+
+    @deferrable
+    def with_options(self, options: Options, name: str | None = None) -> "Dataset":
+        """The same dataset. tf.data's options tune its runtime, and have no meaning here."""
+        if type(options).__name__ != "Options":  # TensorFlow's own will do too
+            raise StructureError(f"options must be an Options, not {type(options).__name__}")
+        return dataset_of(self._step)

@@ -7,7 +7,7 @@ from tfrtool.dataset.arguments import function_argument, integer_argument
 from tfrtool.dataset.context import warn_if_unseeded
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.partition import Part, Partition
-from tfrtool.dataset.steps.select import Filter, Stride, Take
+from tfrtool.dataset.steps.select import Filter, Stride, Take, TakeWhile
 from tfrtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -30,11 +30,7 @@ class SelectingMethods(Methods):
     def skip(self, count: int, name: str | None = None) -> "Dataset":
         """All but the first `count` elements, or none for -1."""
         count = integer_argument("count", count)
-        return (
-            dataset_of(Stride(self._step, count, 1))
-            if count >= 0
-            else dataset_of(Take(self._step, 0))
-        )
+        return dataset_of(Stride(self._step, count, 1) if count >= 0 else Take(self._step, 0))
 
     @deferrable
     def shard(self, num_shards: int, index: int, name: str | None = None) -> "Dataset":
@@ -61,3 +57,8 @@ class SelectingMethods(Methods):
         if index >= count:
             raise UsageError(f"index must be below count, which is {count}, not {index}")
         return dataset_of(Part(self._step, count, index, even, Partition(self._step, even)))
+
+    @deferrable
+    def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> "Dataset":
+        """The elements before the first for which `predicate` is false."""
+        return dataset_of(TakeWhile(self._step, function_argument("predicate", predicate)))

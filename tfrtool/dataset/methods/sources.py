@@ -9,10 +9,11 @@ from tfrtool import storage
 from tfrtool.dataset.arguments import (
     function_argument,
     integer_argument,
+    number_argument,
 )
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.steps.combine import Zip
-from tfrtool.dataset.steps.memory import Generated, Range, Slices, Tensors
+from tfrtool.dataset.steps.memory import Counter, Generated, Range, Slices, Tensors
 from tfrtool.dataset.structure import (
     TensorSpec,
     leaves,
@@ -24,7 +25,7 @@ from tfrtool.dataset.structure import (
 )
 from tfrtool.errors import StructureError, UsageError
 from tfrtool.example.arrays import as_dtype
-from tfrtool.records.inputs import as_names, match_files
+from tfrtool.records.inputs import as_names, list_paths
 from tfrtool.storage import PathArg
 
 if TYPE_CHECKING:
@@ -40,6 +41,17 @@ class SourceMethods(Methods):
         if not 1 <= len(numbers) <= 3 or numbers[2:] == [0]:
             raise UsageError("range takes a stop, or a start, a stop and a step that is not 0")
         return dataset_of(Range(builtins.range(*numbers), as_dtype(output_type)))
+
+    @staticmethod
+    @deferrable
+    def counter(
+        start: float = 0, step: float = 1, dtype: Any = "int64", name: str | None = None
+    ) -> "Dataset":
+        """The numbers from `start`, `step` apart, without end."""
+        kind = as_dtype(dtype)
+        return dataset_of(
+            Counter(number_argument("start", start, kind), number_argument("step", step, kind))
+        )
 
     @staticmethod
     @deferrable
@@ -89,11 +101,11 @@ class SourceMethods(Methods):
         *,
         storage_options: storage.StorageOptions | None = None,
     ) -> "Dataset":
-        """The paths that match, as bytes. As in TensorFlow, they are shuffled by default.
+        """The paths of files, globs, folders or `name@N`, as bytes. They are shuffled by default.
 
         A reader that `interleave` or `flat_map` makes of a path gets the file as it is now.
         """
-        paths = sorted(path for name in as_names(file_pattern) for path in match_files(name))
+        paths = sorted(path for each in as_names(file_pattern) for path in list_paths(each))
         names = read_only(to_element([os.fsencode(path) for path in paths]))
         dataset = dataset_of(Slices(names, tuple(map(storage.pin, paths))))
         return dataset if shuffle is False else dataset.shuffle(max(len(paths), 1), seed)

@@ -29,6 +29,18 @@ class Batch(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         return _BatchCursor(self, self.open_input(context, state))
 
+    def batch_of(self, items: Sequence[Item]) -> Run:
+        """One item that is the batch of these, or none if they are too few."""
+        if len(items) < (self.size if self.drop_remainder else 1):
+            return Run.of([])
+        run = Run.of(items)
+        origin = run.origin()
+        try:
+            return Run([self.join(run)], [origin], array("q", [WHOLE_BATCH]))
+        except stacking.UnequalShapes as error:
+            error.place = origin.place(error.row)
+            raise
+
     def join(self, run: Run) -> Any:
         return stacked(run)
 
@@ -75,20 +87,10 @@ class _BatchCursor(InputCursor):
     def take(self, count: int) -> Sequence[Item]:
         size = self._step.size
         run = self._take_items(min(count, self._most) * size)
-        if len(run) < (size if self._step.drop_remainder else 1):
-            return []
-        batches = record_batches(run, size) if len(run) > size else self._one_batch(run)
-        if isinstance(last := batches.values[-1], RecordBatch):
+        batches = record_batches(run, size) if len(run) > size else self._step.batch_of(run)
+        if batches and isinstance(last := batches.values[-1], RecordBatch):
             self._most = max(group_length(record_size(last)) // size, 1) if last.blocks else 1
         return batches
-
-    def _one_batch(self, run: Run) -> Run:
-        origin = run.origin()
-        try:
-            return Run([self._step.join(run)], [origin], array("q", [WHOLE_BATCH]))
-        except stacking.UnequalShapes as error:
-            error.place = origin.place(error.row)
-            raise
 
     def _take_items(self, most: int) -> Run:
         """Whole batches of items, or the last few. It waits for no more than one batch."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
@@ -102,10 +103,14 @@ class Concatenate(Step):
         return common_spec(self.first.spec(probe), self.second.spec(probe))
 
     def cardinality(self) -> int:
-        counts = [step.cardinality() for step in self.inputs()]
-        if INFINITE_CARDINALITY in counts:
-            return INFINITE_CARDINALITY
-        return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in counts else sum(counts)
+        return total_cardinality(self.inputs())
+
+
+def total_cardinality(steps: Sequence[Step]) -> int:
+    counts = [step.cardinality() for step in steps]
+    if INFINITE_CARDINALITY in counts:
+        return INFINITE_CARDINALITY
+    return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in counts else sum(counts)
 
 
 _Chain: TypeAlias = Repeat | Concatenate
@@ -130,14 +135,8 @@ class Zip(Step):
     parts: Any  # steps, nested as the elements will be
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        steps = self.inputs()
-        states = state["inputs"] if state else [None] * len(steps)
-        cursors = []
-        with ExitStack() as opened:
-            for step, own_state in zip(steps, states, strict=True):
-                cursors.append(step.open(context, own_state))
-                opened.enter_context(closed_on_error(cursors[-1]))
-        return _ZipCursor(self.parts, cursors, bool(state and state["ended"]))
+        cursors = open_each(self.inputs(), context, state)
+        return _ZipCursor(cursors, self.parts, bool(state and state["ended"]))
 
     def inputs(self) -> Sequence[Step]:
         return list(leaves(self.parts))
@@ -152,14 +151,30 @@ class Zip(Step):
         return min((count for count in counts if count >= 0), default=INFINITE_CARDINALITY)
 
     def arguments(self) -> Iterator[object]:
-        branches = [_shuffles(step) for step in self.inputs()]
-        shared = sum(map(len, branches)) > len(set().union(*branches))
-        if shared and any(map(reopens_a_shuffle, self.inputs())):
-            raise StateError(
-                "a zip whose branches repeat one and the same shuffle cannot resume",
-                hint="Call shuffle() once for each branch.",
-            )
+        refuse_shared_shuffles("a zip", self.inputs())
         yield nesting(self.parts)
+
+
+def open_each(steps: Sequence[Step], context: IteratorContext, state: State | None) -> list[Cursor]:
+    """Open branches that are read side by side, each at its own of `state["inputs"]`."""
+    states = state["inputs"] if state else [None] * len(steps)
+    cursors = []
+    with ExitStack() as opened:
+        for step, own_state in zip(steps, states, strict=True):
+            cursors.append(step.open(context, own_state))
+            opened.enter_context(closed_on_error(cursors[-1]))
+    return cursors
+
+
+def refuse_shared_shuffles(what: str, steps: Sequence[Step]) -> None:
+    """Refuse to save branches that take the pass numbers of one shuffle in turns."""
+    branches = [_shuffles(step) for step in steps]
+    shared = sum(map(len, branches)) > len(set().union(*branches))
+    if shared and any(map(reopens_a_shuffle, steps)):
+        raise StateError(
+            f"{what} whose branches repeat one and the same shuffle cannot resume",
+            hint="Call shuffle() once for each branch.",
+        )
 
 
 def _shuffles(step: Step) -> set[Seeding]:
@@ -171,24 +186,35 @@ def reopens_a_shuffle(step: Step) -> bool:
     return any(_shuffles(each) for each in step.upstream() if isinstance(each, _Chain))
 
 
-class _ZipCursor(Cursor):
-    def __init__(self, parts: Any, cursors: list[Cursor], ended: bool) -> None:
-        self._parts, self._cursors, self._ended = parts, cursors, ended
+@dataclass(eq=False)
+class BranchesCursor(Cursor):
+    """A cursor over the inputs that `open_each` opened."""
+
+    cursors: list[Cursor]
+
+    def state(self) -> State:
+        return {"inputs": [cursor.state() for cursor in self.cursors]}
+
+    def close(self) -> None:
+        for cursor in self.cursors:
+            cursor.close()
+
+
+@dataclass(eq=False)
+class _ZipCursor(BranchesCursor):
+    parts: Any
+    ended: bool
 
     def take(self, count: int) -> Sequence[Item]:
         items: list[Item] = []
-        for cursor in self._cursors:
-            if self._ended or not (item := cursor.take(1)):
-                self._ended = True
+        for cursor in self.cursors:
+            if self.ended or not (item := cursor.take(1)):
+                self.ended = True
                 return []
             items += item
         values = (value for value, _, _ in items)
         _, origin, row = next((item for item in items if item[1] is not None), items[0])
-        return [(map_leaves(lambda _: next(values), self._parts), origin, row)]
+        return [(map_leaves(lambda _: next(values), self.parts), origin, row)]
 
     def state(self) -> State:
-        return {"inputs": [cursor.state() for cursor in self._cursors], "ended": self._ended}
-
-    def close(self) -> None:
-        for cursor in self._cursors:
-            cursor.close()
+        return {**super().state(), "ended": self.ended}

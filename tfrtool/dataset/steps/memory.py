@@ -1,4 +1,4 @@
-"""Sources in memory: ranges, arrays and generators."""
+"""Sources in memory: ranges, counters, arrays and generators."""
 
 import zlib
 from abc import abstractmethod
@@ -12,7 +12,7 @@ import numpy as np
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
-from tfrtool.dataset.step import Cursor, State, Step, closed_on_error
+from tfrtool.dataset.step import INFINITE_CARDINALITY, Cursor, State, Step, closed_on_error
 from tfrtool.dataset.structure import (
     TensorSpec,
     admits,
@@ -24,6 +24,8 @@ from tfrtool.dataset.structure import (
 )
 from tfrtool.errors import StateError, StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
+
+_MOST_COUNTED_AT_ONCE = 4096
 
 
 class IndexedSource(Step):
@@ -76,6 +78,47 @@ class Range(IndexedSource):
 
     def spec(self, probe: bool) -> Any:
         return TensorSpec((), self.dtype)
+
+
+class Counter(Step):
+    """Adds `step` again and again, so integers wrap around and floats round as in TensorFlow."""
+
+    saved_name = "Counter"
+    start: np.generic
+    step: np.generic
+
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _CounterCursor(context, state["next"] if state else self.start.item(), self.step)
+
+    def cardinality(self) -> int:
+        return INFINITE_CARDINALITY
+
+    def spec(self, probe: bool) -> Any:
+        return spec_of(self.start)
+
+    def arguments(self) -> Iterator[object]:
+        yield from (self.start.item(), self.step.item(), self.start.dtype)
+
+
+@dataclass(eq=False)
+class _CounterCursor(Cursor):
+    context: IteratorContext
+    next: Any
+    step: np.generic
+
+    def take(self, count: int) -> Sequence[Item]:
+        self.context.check_cancelled()
+        terms = np.full(min(count, _MOST_COUNTED_AT_ONCE) + 1, self.step)
+        terms[0] = self.next
+        *numbers, following = terms.cumsum(dtype=terms.dtype)
+        self.next = following.item()
+        return [(number, None, 0) for number in numbers]
+
+    def state(self) -> State:
+        return {"next": self.next}
+
+    def close(self) -> None:
+        pass
 
 
 class Tensors(IndexedSource):

@@ -1,6 +1,7 @@
-"""Steps that leave elements out: take, skip, shard and filter."""
+"""Steps that leave elements out: take, skip, shard, filter and take_while."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
-from tfrtool.dataset.steps.mapping import ApplyCursor
+from tfrtool.dataset.steps.mapping import ApplyCursor, failure_at
 from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StructureError
 
@@ -142,9 +143,45 @@ class Filter(Transformation):
         return UNKNOWN_CARDINALITY
 
     def _select(self, item: Item) -> Item | None:
-        verdict = call_with(self.predicate, item[0])
-        if not isinstance(verdict, bool | np.bool_) and not (
-            isinstance(verdict, np.ndarray) and verdict.shape == () and verdict.dtype == bool
-        ):
-            raise StructureError(f"a predicate must return one bool, not {verdict!r:.60}")
-        return item if verdict else None
+        return item if _holds(self.predicate, item[0]) else None
+
+
+class TakeWhile(Transformation):
+    saved_name = "TakeWhile"
+    works_per_element = True
+    predicate: Callable[..., Any]
+
+    def open(self, context: IteratorContext, state: State | None) -> Cursor:
+        ended = bool(state and state["ended"])
+        return _TakeWhileCursor(self.open_input(context, state), self.predicate, ended)
+
+    def cardinality(self) -> int:
+        return UNKNOWN_CARDINALITY
+
+
+@dataclass(eq=False)
+class _TakeWhileCursor(InputCursor):
+    input: Cursor
+    predicate: Callable[..., Any]
+    ended: bool
+
+    def take(self, count: int) -> Sequence[Item]:
+        if self.ended or not (items := self.input.take(1)):  # never read past the last one
+            return []
+        try:
+            self.ended = not _holds(self.predicate, items[0][0])
+        except Exception as error:
+            raise failure_at(items[0], error)  # noqa: B904
+        return [] if self.ended else items
+
+    def state(self) -> State:
+        return {"input": self.input.state(), "ended": self.ended}
+
+
+def _holds(predicate: Callable[..., Any], element: Any) -> bool:
+    verdict = call_with(predicate, element)
+    if not isinstance(verdict, bool | np.bool_) and not (
+        isinstance(verdict, np.ndarray) and verdict.shape == () and verdict.dtype == bool
+    ):
+        raise StructureError(f"a predicate must return one bool, not {verdict!r:.60}")
+    return bool(verdict)
