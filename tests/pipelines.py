@@ -5,21 +5,26 @@ import random
 import numpy as np
 
 
-def random_pipeline(seed, files):
-    """A description, and a function that builds the pipeline from `tf.data` or `tfrtool`."""
-    builder = _Builder(random.Random(seed), files)
+def random_pipeline(seed, files, check=None):
+    """A description, and a function that builds the pipeline from `tf.data` or `tfrtool`.
+
+    `check` is a function that may raise. It is mapped over the numbers here and there.
+    """
+    builder = _Builder(random.Random(seed), files, check)
     build = builder.pipeline(depth=0)
     return " ".join(builder.words), build
 
 
 class _Builder:
-    def __init__(self, chance, files):
-        self.chance, self.files, self.words = chance, files, []
+    def __init__(self, chance, files, check):
+        self.chance, self.files, self.check, self.words = chance, files, check, []
 
     def pipeline(self, depth):
         """It gives int64 scalars until the last few steps."""
         steps = [self.source(depth)]
         for _ in range(self.chance.randint(0, 5 - 2 * depth)):
+            if self.check and self.chance.random() < 0.5:
+                steps.append(self.checking())
             steps.append(self.step())
         if depth == 0:
             steps.append(self.ending())
@@ -62,6 +67,14 @@ class _Builder:
                 "fixed": lambda api, number_of: api.FixedLengthRecordDataset(
                     self.files["fixed"], 2, 3, 1
                 ).map(number_of),
+            }
+        )
+
+    def checking(self):
+        return self.pick(
+            {
+                f"check({calls})": lambda _, d, calls=calls: d.map(self.check, calls)
+                for calls in (None, 2)
             }
         )
 
@@ -115,12 +128,13 @@ class _Builder:
         # Under a second repeat, TensorFlow's count of passes is an accident of its optimiser.
         shuffles = [i for i, word in enumerate(self.words) if word.startswith("shuffle")]
         since_shuffle = self.words[shuffles[0] :] if shuffles else []
+        mixes = self.words[0].startswith(("sample", "choose"))  # which may cut a pass short
         if not any(
             word.startswith(("repeat", "prefetch", "map(-1", "cache")) for word in since_shuffle
         ):
             options[f"repeat({b})"] = lambda _, d: d.repeat(b)
             options[f"repeat().take({3 * n})"] = lambda _, d: d.repeat().take(3 * n)
-        elif not any(word.startswith(("repeat", "take")) for word in since_shuffle):
+        elif not mixes and not any(word.startswith(("repeat", "take")) for word in since_shuffle):
             options[f"repeat({b})"] = lambda _, d: d.repeat(b)
         return self.pick(options)
 

@@ -53,12 +53,16 @@ MORE_PIPELINES = {
     "window": lambda: numbers().window(3, 70).flat_map(lambda window: window.skip(1)),
     "group": lambda: numbers().group_by_window(lambda n: n % 3, lambda _, group: group, 30),
     "bucket": lambda: numbers().bucket_by_sequence_length(lambda n: n % 9, [1], [9, 50]).map(total),
+    "ignore_errors": lambda: (
+        numbers().map(lambda n: int(n) // int(n % 3)).shuffle(9, 1).ignore_errors()
+    ),
     "ragged_batch": lambda: numbers().ragged_batch(70).map(total),
     "rebatch": lambda: numbers().batch(7).rebatch([9, 2, 5]).map(total),
     "scan": lambda: Dataset.counter(1).scan(0, lambda a, b: (a + b, a)).take_while(lambda n: n < 9),
 }
 
 
+@pytest.mark.filterwarnings("ignore:ignore_errors")
 @pytest.mark.parametrize("name", PIPELINES | MORE_PIPELINES)
 def test_state_of_each_step(name, workdir):
     make = (PIPELINES | MORE_PIPELINES)[name]

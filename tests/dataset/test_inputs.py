@@ -43,14 +43,18 @@ def test_list_files_refuses_a_gap(workdir, files):
     "make",
     [
         lambda: TFRecordDataset("d"),
-        lambda: TFRecordDataset("d", num_parallel_reads=2).shuffle(1200).repeat().shard(3, 0),
+        lambda: TFRecordDataset("d", num_parallel_reads=2).shuffle(1200, 1).repeat().shard(3, 0),
         lambda: Dataset.list_files("d", shuffle=False).flat_map(TFRecordDataset),
         lambda: Dataset.from_tensor_slices(list(tfrtool.read_records("d"))),
     ],
 )
 def test_auto_infers_from_the_first_records_however_they_are_arranged(make):
     assert make().parse("auto").element_spec == SPEC
-    assert make().batch(4).filter(lambda _: True).take(1).parse("auto").element_spec.keys() >= {"n"}
+
+
+def test_auto_samples_what_a_function_gives():
+    batches = TFRecordDataset("d").batch(4).map(lambda batch: batch[::-1]).parse("auto")
+    assert next(iter(batches))["n"].tolist() == [3, 2, 1, 0]
 
 
 def test_auto_gives_the_batches_of_the_command_and_refuses_a_later_feature(run):

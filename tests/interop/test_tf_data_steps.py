@@ -36,7 +36,7 @@ def assert_same(build, passes=1):
 @pytest.mark.parametrize(
     "name",
     """sample_from_datasets choose_from_datasets window group_by_window bucket_by_sequence_length
-    ragged_batch rebatch scan reduce take_while counter with_options""".split(),  # noqa: SIM905
+    ragged_batch rebatch scan reduce take_while counter ignore_errors with_options""".split(),  # noqa: SIM905
 )
 def test_arguments_have_tensorflows_names_and_order(name):
     theirs, ours = (
@@ -137,8 +137,13 @@ def test_buckets_without_padding():
     )
 
 
-@pytest.mark.parametrize("arguments", [(1,), (7,), (7, True), (4, False, "int32")])
-@pytest.mark.parametrize("shape", ["n", "n2", "2n", "nn", "2n2"])
+@pytest.mark.parametrize(
+    ("shape", "arguments"),
+    [
+        *product(["n", "n2", "2n", "nn", "2n2"], [(1,), (7,), (7, True)]),
+        ("n2", (4, False, "int32")),  # TensorFlow fails on int32 for a later axis
+    ],
+)
 def test_ragged_batches(shape, arguments):
     def build(kind, arrays):
         def element(n):
@@ -187,3 +192,43 @@ def test_options_has_tensorflows_attributes_and_theirs_are_accepted():
     names = {name for name in dir(theirs) if name[0] != "_" and not callable(getattr(theirs, name))}
     assert names <= set(dir(tfrtool.Options()))
     assert list(tfrtool.Dataset.range(2).with_options(theirs)) == [0, 1]
+
+
+AFTER_A_FAILING_MAP = {
+    "nothing": lambda _, d: d,
+    "shuffle": lambda _, d: d.shuffle(7, seed=1).repeat(2),
+    "batch": lambda _, d: d.prefetch(2).batch(3),
+    "take": lambda _, d: d.take(20),
+    "zip": lambda kind, d: kind.zip(d, kind.range(100, 200)).enumerate(),
+    "interleave": lambda kind, d: kind.range(3).interleave(lambda _: d, 2, 3),
+    "sample": lambda kind, d: kind.sample_from_datasets([d, kind.range(50, 70)], seed=1),
+    "bucket": lambda _, d: d.group_by_window(lambda n: n % 3, lambda _, group: group, 4),
+}
+
+
+@pytest.mark.filterwarnings("ignore:ignore_errors")
+@pytest.mark.parametrize("calls", [None, 2])
+@pytest.mark.parametrize("name", AFTER_A_FAILING_MAP)
+def test_ignore_errors_drops_the_same_elements(name, calls):
+    digits = [b"x" if n in (0, 5, 6, 17, 29) else b"%d" % n for n in range(30)]
+
+    def build(kind, arrays):
+        number = np.int64 if arrays is np else lambda text: tf.strings.to_number(text, tf.int64)
+        numbers = kind.from_tensor_slices(digits).map(number, calls)
+        return AFTER_A_FAILING_MAP[name](kind, numbers).ignore_errors()
+
+    assert_same(build)
+
+
+@pytest.mark.filterwarnings("ignore:ignore_errors")
+def test_a_bad_record_costs_its_batch():
+    payloads = [tfrtool.encode_example({"n": 0.5 if n == 4 else n}) for n in range(10)]
+    specs = {"n": tf.io.FixedLenFeature([], tf.int64)}
+
+    def build(kind, arrays):
+        batches = kind.from_tensor_slices(payloads).batch(3)
+        if arrays is np:
+            return batches.parse(specs).ignore_errors()
+        return batches.map(lambda batch: tf.io.parse_example(batch, specs)).ignore_errors()
+
+    assert_same(build)

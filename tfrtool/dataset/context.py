@@ -64,6 +64,7 @@ class IteratorContext:
     passes: WeakKeyDictionary[Seeding, int] = field(default_factory=WeakKeyDictionary)  # the next
     cancelled: Event = field(default_factory=Event)
     sharded: WeakSet[Seeding] = field(default_factory=WeakSet)  # those that come before a `shard`
+    drops_failures: bool = False  # whether an `ignore_errors` comes later
     part: int = 0  # which worker's part this is. Shuffles are alike in all parts, and draws differ.
 
     def seeds_of(self, seeding: Seeding) -> Seeds:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from tfrtool import kernel
 from tfrtool.dataset import state as states
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.failures import make_final
 from tfrtool.dataset.placeholder import bind
 from tfrtool.dataset.step import Cursor, State, Step, UnknownSpec
 from tfrtool.dataset.structure import require_declared, spec_of, specs_from
@@ -44,6 +45,7 @@ class _OpenPipeline:
         try:
             items = self._cursor.take(1)
         except BaseException as error:
+            make_final(error)
             self._failure = error
             self._release()
             raise

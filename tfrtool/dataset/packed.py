@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool.dataset.structure import is_dataset, unopened_window
-from tfrtool.errors import DataError
+from tfrtool.errors import DataLossError
 from tfrtool.example.arrays import object_array
 from tfrtool.example.decoding import decode_example
 from tfrtool.example.encoding import encode_example
@@ -52,7 +52,8 @@ def _named_tuple(name: str, *fields: str) -> Any:
 def unpack(payload: bytes) -> Any:
     features: Any = decode_example(payload)
     if _FORMAT_KEY not in features:
-        raise DataError("this is not a cache file", hint="Give cache() a name that is not taken.")
+        hint = "Give cache() a name that is not taken."
+        raise DataLossError("this is not a cache file", hint=hint)
     buffers = iter(features["buffers"])
 
     def build(form: str, details: Any, children: list[Any]) -> Any:

@@ -33,6 +33,7 @@ from tfrtool.dataset.steps.combine import Concatenate, Repeat
 from tfrtool.dataset.steps.drawing import InPart, may_draw
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.grouping import Buckets
+from tfrtool.dataset.steps.ignoring import IgnoreErrors
 from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
 from tfrtool.dataset.steps.rebatch import BatchesInTurn
 from tfrtool.dataset.steps.select import Filter, GroupStride, Stride, Take
@@ -41,7 +42,7 @@ from tfrtool.errors import check_choice
 from tfrtool.records.shards import shard_range
 
 # Each worker can run these steps on its own records too, unless the parts must be even.
-_COUNT_CHANGING = (Filter, Interleave, Unbatch, Buckets, BatchesInTurn)
+_COUNT_CHANGING = (Filter, Interleave, Unbatch, Buckets, BatchesInTurn, IgnoreErrors)
 _ENOUGH_FILES = 8  # with this many per worker, one more or less hardly matters
 
 # Every worker and rank must shuffle alike, or some would get the same records.

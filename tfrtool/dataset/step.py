@@ -6,7 +6,7 @@ asked for, so a batch costs a few calls and a single `next()` computes one eleme
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, TypeAlias, cast, dataclass_transform
@@ -29,6 +29,8 @@ class Cursor(ABC):
         """Return between 1 and `count` items. At the end, and on every later call, return none.
 
         If an error occurs part way, return the items before it, and raise it on the next call.
+        After one element's failure (see `failures.py`), the calls and the state that follow go on
+        behind that element. After any other error, the cursor must only be closed.
         """
 
     @abstractmethod
@@ -40,11 +42,12 @@ class Cursor(ABC):
         """Stop threads and close files."""
 
     def skip(self, count: int) -> int:
-        """Skip up to `count` items and return how many. Override it to avoid computing them."""
-        left = count
-        while left and (items := self.take(min(left, _SKIPPED_AT_ONCE))):
-            left -= len(items)
-        return count - left
+        """Skip up to `count` items and return how many. Override it to avoid computing them.
+
+        It may pass over a failure unseen, or raise it and lose the count. So where reading goes
+        on after failures, skip only items that are known not to fail.
+        """
+        return discard(self.take, count)
 
     def take_fully(self, count: int) -> Sequence[Item]:
         """`count` items, or fewer at the end. An error loses the items before it."""
@@ -53,6 +56,14 @@ class Cursor(ABC):
             parts.append(items)
             count -= len(items)
         return joined(parts)
+
+
+def discard(take: Callable[[int], Sequence[Item]], count: int) -> int:
+    """Take up to `count` items, and return only how many there were."""
+    left = count
+    while left > 0 and (items := take(min(left, _SKIPPED_AT_ONCE))):
+        left -= len(items)
+    return count - left
 
 
 @contextmanager
@@ -125,6 +136,10 @@ class Step(ABC):
     def may_read_extra(self) -> bool:
         """Whether taking elements that turn out not to be needed is cheap, and has no effects."""
         return not any(step.works_per_element for step in self.upstream())
+
+    def can_fail(self) -> bool:
+        """Whether a single element may fail, here or in an earlier step."""
+        return self.works_per_element or any(step.can_fail() for step in self.inputs())
 
     def works_in_groups(self) -> bool:
         """Whether it makes several elements at once, so that asking for many costs no more."""

@@ -7,6 +7,7 @@ from tfrtool.dataset.arguments import function_argument, integer_argument
 from tfrtool.dataset.context import warn_if_unseeded
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.partition import Part, Partition
+from tfrtool.dataset.steps.ignoring import IgnoreErrors
 from tfrtool.dataset.steps.select import Filter, Stride, Take, TakeWhile
 from tfrtool.errors import UsageError
 
@@ -57,6 +58,14 @@ class SelectingMethods(Methods):
         if index >= count:
             raise UsageError(f"index must be below count, which is {count}, not {index}")
         return dataset_of(Part(self._step, count, index, even, Partition(self._step, even)))
+
+    @deferrable
+    def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> "Dataset":
+        """Drop each element on which parsing or one of your functions failed. It always warns.
+
+        Damage to a file is still raised: for that, give the file dataset `on_damage="skip"`.
+        """
+        return dataset_of(IgnoreErrors(self._step))
 
     @deferrable
     def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> "Dataset":

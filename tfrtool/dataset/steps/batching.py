@@ -139,14 +139,15 @@ class _UnbatchCursor(InputCursor):
     def __init__(self, input: Cursor, row: int, copies: bool) -> None:
         super().__init__(input)
         self._copies = copies
-        self._before = input.state()  # before the current batch, which a resume reads again
+        self._before: State = {}  # before the current batch, which a resume reads again
         self._rows: Run | None = None
         self._row = row
 
     def take(self, count: int) -> Sequence[Item]:
         while self._rows is None or self._row >= len(self._rows):
             if self._rows is not None:
-                self._before, self._rows, self._row = self.input.state(), None, 0
+                self._rows, self._row = None, 0
+            self._before = self.input.state()
             if not (items := self.input.take(1)):
                 return []
             batch, origin, row = items[0]
@@ -158,7 +159,8 @@ class _UnbatchCursor(InputCursor):
         return rows
 
     def state(self) -> State:
-        return {"input": self._before, "row": self._row}
+        before = self.input.state() if self._rows is None else self._before
+        return {"input": before, "row": self._row}
 
 
 def _own_vector(leaf: Any) -> Any:

@@ -9,6 +9,7 @@ from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.packed import pack, unpack
 from tfrtool.dataset.random import Seeds
+from tfrtool.dataset.retrace import FailureCounter
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.mapping import ApplyCursor
@@ -34,9 +35,10 @@ class Cache(Transformation):
             return IndexCursor(context, lambda a, b: _with_own_dicts(items[a:b]), len(items), index)
         if self.path is not None and storage.exists(self.path):
             records = Records(Inputs((self.path,))).open(context, None)
-            cursor = _CacheCursor(ApplyCursor(records, _unpack_item), None, seeds)
+            cursor = _CacheCursor(ApplyCursor(records, _unpack_item), None, seeds, None)
         else:
-            cursor = _CacheCursor(self.input.open(context.with_own_passes(), None), self, seeds)
+            input = self.input.open(context.with_own_passes(), None)
+            cursor = _CacheCursor(input, self, seeds, state)
         with closed_on_error(cursor):
             cursor.skip(index)
         return cursor
@@ -50,8 +52,12 @@ def _with_own_dicts(items: list[Item]) -> list[Item]:
 class _CacheCursor(InputCursor):
     """Passes items on. Given an `unfilled` cache, it also stores them there."""
 
-    def __init__(self, input: Cursor, unfilled: Cache | None, seeds: tuple[Seeds, ...]) -> None:
-        super().__init__(input)
+    input: FailureCounter
+
+    def __init__(
+        self, input: Cursor, unfilled: Cache | None, seeds: tuple[Seeds, ...], state: State | None
+    ) -> None:
+        super().__init__(FailureCounter(input, state))
         self._unfilled, self._seeds, self._index = unfilled, seeds, 0
         self._kept: list[Item] = []
         self._writer: RecordWriter | None = None
@@ -60,7 +66,7 @@ class _CacheCursor(InputCursor):
     def take(self, count: int) -> Sequence[Item]:
         items = self.input.take(count)
         self._index += len(items)
-        if self._unfilled is None:
+        if self._unfilled is None or self.input.failures:  # a replay would hide the gaps
             return items
         if self._unfilled.path is None:
             items = [(read_only(each), origin, row) for each, origin, row in items]
@@ -78,7 +84,7 @@ class _CacheCursor(InputCursor):
         return items
 
     def state(self) -> State:
-        return {"index": self._index}
+        return {"index": self._index, **self.input.failed_since(0)}
 
     def close(self) -> None:
         if self._writer:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
+from tfrtool.dataset.failures import is_element_failure
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
@@ -207,11 +208,22 @@ class _ZipCursor(BranchesCursor):
 
     def take(self, count: int) -> Sequence[Item]:
         items: list[Item] = []
+        failure = None
         for cursor in self.cursors:
-            if self.ended or not (item := cursor.take(1)):
-                self.ended = True
-                return []
+            try:
+                self.ended = self.ended or not (item := cursor.take(1))
+            except Exception as error:
+                if not is_element_failure(error):
+                    raise
+                failure = failure or error  # the others move on too, so that they stay in step
+                continue
+            if self.ended:
+                break
             items += item
+        if failure:
+            raise failure
+        if self.ended:
+            return []
         values = (value for value, _, _ in items)
         _, origin, row = next((item for item in items if item[1] is not None), items[0])
         return [(map_leaves(lambda _: next(values), self.parts), origin, row)]

@@ -14,6 +14,7 @@ import numpy as np
 
 from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.failures import failure_at, is_element_failure
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.methods.base import dataset_of
 from tfrtool.dataset.probe import spec_if_harmless
@@ -28,7 +29,6 @@ from tfrtool.dataset.step import (
     closed_on_error,
 )
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch
-from tfrtool.dataset.steps.mapping import failure_at
 from tfrtool.dataset.steps.window import Held
 from tfrtool.dataset.structure import DatasetSpec, TensorSpec, call_with, copied, leaves, map_leaves
 from tfrtool.errors import DataError, StateError, StructureError
@@ -123,7 +123,12 @@ class _GroupingCursor(InputCursor):
                 raise StateError("the input is shorter than when the state was saved")
             for item in items:
                 self._placed += 1
-                key = self._step.key_of(item[0])
+                try:
+                    key = self._step.key_of(item[0])
+                except Exception as error:
+                    if is_element_failure(failure_at(item, error)):
+                        continue  # it was raised and dropped before the state was saved
+                    raise
                 if key in self._groups or self._placed - 1 in firsts:
                     self._add(key, item)
 

@@ -15,6 +15,7 @@ from tfrtool.dataset.context import (
     Seeding,
     warn_if_unseeded,
 )
+from tfrtool.dataset.failures import failure_at
 from tfrtool.dataset.items import Item, joined, woven
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
@@ -31,7 +32,6 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.combine import reopens_a_shuffle
 from tfrtool.dataset.steps.files import FileSource
-from tfrtool.dataset.steps.mapping import failure_at
 from tfrtool.dataset.steps.memory import Range, Slices
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.structure import call_with, common_spec
@@ -87,6 +87,9 @@ class Interleave(Transformation):
     def cardinality(self) -> int:
         return UNKNOWN_CARDINALITY
 
+    def can_fail(self) -> bool:
+        return True
+
 
 class _Slot:
     """An open inner dataset, with the items that have been taken from it before their turn."""
@@ -113,8 +116,9 @@ class _Slot:
         return len(self._ahead) - self._used
 
     def take(self, count: int) -> Sequence[Item]:
-        if self._failure:
-            raise self._failure
+        if failure := self._failure:
+            self._failure = None
+            raise failure
         if self._used == len(self._ahead):
             return self.cursor.take(count)
         items = self._ahead[self._used : self._used + count]
@@ -163,8 +167,9 @@ class _InterleaveCursor(InputCursor):
         raise failure
 
     def take(self, count: int) -> Sequence[Item]:
-        if self._failure:
-            raise self._failure
+        if failure := self._failure:
+            self._failure = self._state_at_failure = None
+            raise failure
         before = self.state() if count > 1 else None
         parts: list[Sequence[Item]] = []
         taken = 0

@@ -4,15 +4,17 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.items import WHOLE_BATCH, Item, joined
+from tfrtool.dataset.failures import failure_at, is_element_failure
+from tfrtool.dataset.items import Item, joined
 from tfrtool.dataset.probe import spec_covering, trial_elements
 from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
-from tfrtool.errors import NOWHERE, DataError, StructureError
+from tfrtool.errors import StructureError
 from tfrtool.parallel import refuse_after_fork, worker_count
 
 # The results for some items, and the error that stopped the rest.
@@ -31,21 +33,6 @@ def thread_count(num_parallel_calls: int | None) -> int:
     return num_parallel_calls or 0
 
 
-def failure_at(item: Item, error: Exception) -> Exception:
-    """The error to raise when a function fails on `item`. A DataError gets the record's place."""
-    if isinstance(error, StopIteration):  # it would look like the end of the data
-        failure = RuntimeError("a dataset's function raised StopIteration")
-        failure.__cause__ = error
-        return failure
-    _, origin, row = item
-    if isinstance(error, DataError) and error.path is None and origin is not None:
-        if row == WHOLE_BATCH and error.record is not None:
-            row = error.record
-        if (place := origin.place(row)) != NOWHERE:
-            error.place = place
-    return error
-
-
 def apply_each(apply: Callable[[Item], Item | None], items: Sequence[Item]) -> Outcome:
     results: list[Any] = []
     try:
@@ -62,34 +49,55 @@ class ApplyCursor(InputCursor):
     def __init__(self, input: Cursor, apply: Callable[[Item], Item | None]) -> None:
         super().__init__(input)
         self._apply = apply
-        self._failure: tuple[Exception, State] | None = None  # with the state just before it
+        # After a failure: the items that were taken from the input and have not had their turn,
+        # the number of those before them, and the input's state before those.
+        self._rest: Sequence[Item] = ()
+        self._used = 0
+        self._before: State | None = None
+        self._failure: Exception | None = None  # of the first of the rest, until it is raised
 
     def work_on(self, items: Sequence[Item]) -> Outcome:
         return apply_each(self._apply, items)
 
     def take(self, count: int) -> Sequence[Item]:
-        while not self._failure:
-            before = self.input.state() if count > 1 else None
-            if not (items := self.input.take(count)):
-                return []
-            results, error = self.work_on(items)
-            if error:
-                self._failure = error, {"input": before, "skip": len(results)}
+        while not (error := self._failure):
+            if self._rest:
+                items = self._rest
+            else:
+                self._before, self._used = self.input.state() if count > 1 else None, 0
+                if not (items := self.input.take(count)):
+                    return []
+            results, self._failure = self.work_on(items[:count] if self._rest else items)
+            self._pass(items, len(results))
             if kept := list(filter(None, results)):
                 return kept
-        raise self._failure[0]
+        self._failure = None
+        self._pass(self._rest, 1)
+        raise error
+
+    def _pass(self, items: Sequence[Item], count: int) -> None:
+        self._rest, self._used = items[count:] if count < len(items) else (), self._used + count
 
     def state(self) -> State:
-        return self._failure[1] if self._failure else super().state()
+        return {"input": self._before, "skip": self._used} if self._rest else super().state()
 
 
 class MapCursor(ApplyCursor):
     """An ApplyCursor that drops nothing, so it can skip items without calling the function."""
 
     def skip(self, count: int) -> int:
-        if self._failure:
-            raise self._failure[0]
-        return self.input.skip(count)
+        return super().skip(count) if self._rest else self.input.skip(count)
+
+
+@dataclass(slots=True)
+class _Group:
+    """Items that were taken from the input together, and the work on them."""
+
+    before: State  # the input's
+    input_error: Exception | None  # which came after the items
+    work: "Future[tuple[Outcome, Sequence[Item]]] | None"  # also gives the items after a failure
+    done: int = 0  # items before those of `work`
+    rest: Sequence[Item] = ()  # items after those of `work`
 
 
 class ParallelCursor(InputCursor):
@@ -99,7 +107,7 @@ class ParallelCursor(InputCursor):
         super().__init__(input)
         self._work, self._threads = work, threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="tfrtool")
-        self._pending: deque[tuple[State, Future[Outcome]]] = deque()  # with the state before each
+        self._pending: deque[_Group] = deque()
         self._owner = 0  # the process that started the threads
         self._input_ended = False
         self._used = 0  # results already returned from the first pending group
@@ -122,14 +130,13 @@ class ParallelCursor(InputCursor):
                     taken += len(more)
             except Exception as failure:
                 error = failure
-            self._input_ended = taken < fewest
+            self._input_ended = taken < fewest and not is_element_failure(error)
             self.note_group(items := joined(parts))
-            outcome = self._pool.submit(self._work_on_group, items, error)
-            self._pending.append((before, outcome))
+            self._pending.append(_Group(before, error, self._pool.submit(self._work_on, items)))
 
-    def _work_on_group(self, items: Sequence[Item], input_error: Exception | None) -> Outcome:
+    def _work_on(self, items: Sequence[Item]) -> tuple[Outcome, Sequence[Item]]:
         results, error = self._work(items) if items else ([], None)
-        return results, error or input_error
+        return (results, error), items[len(results) + 1 :] if error else ()
 
     def take(self, count: int) -> Sequence[Item]:
         self._owner = self._owner or os.getpid()
@@ -138,21 +145,33 @@ class ParallelCursor(InputCursor):
             self._submit(count)
             if not self._pending:
                 return []
-            results, error = self._pending[0][1].result()
-            items = results[self._used : self._used + count]
-            self._used += len(items)
-            if self._used == len(results) and not error:
-                self._pending.popleft()
-                self._used = 0
-            if items:
+            if items := self._take_from(self._pending[0], count):
                 return items
-            if error:
-                raise error
+
+    def _take_from(self, group: _Group, count: int) -> Sequence[Item]:
+        if group.work is None:  # a few at a time, since each further failure spoils its task
+            few, group.rest = group.rest[:MOST_IN_A_TASK], group.rest[MOST_IN_A_TASK:]
+            group.work = self._pool.submit(self._work_on, few)
+        (results, error), after = group.work.result()
+        items = results[self._used : self._used + count]
+        self._used += len(items)
+        if items and (self._used < len(results) or error or group.input_error):
+            return items
+        self._used = 0
+        if error or group.rest:
+            group.work, group.rest = None, joined([after, group.rest])
+            group.done += len(results) + (error is not None)
+        else:
+            self._pending.popleft()
+            error = group.input_error
+        if error:
+            raise error
+        return items
 
     def state(self) -> State:
         if not self._pending:
             return super().state()
-        return {"input": self._pending[0][0], "skip": self._used}
+        return {"input": self._pending[0].before, "skip": self._pending[0].done + self._used}
 
     def close(self) -> None:
         if os.getpid() == self._owner:  # in a forked child, the pool's locks may be held for ever

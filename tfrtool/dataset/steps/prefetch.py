@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.failures import is_element_failure
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import AUTOTUNE, Cursor, State, Transformation
 from tfrtool.parallel import refuse_after_fork
@@ -32,7 +33,8 @@ class _PrefetchCursor(Cursor):
 
     def __init__(self, input: Cursor, depth: int, group: int) -> None:
         self._input, self._group = input, group
-        self._ready: SimpleQueue[tuple[Sequence[Item], State] | BaseException] = SimpleQueue()
+        self._ready: SimpleQueue[tuple[Sequence[Item] | Exception, State] | BaseException]
+        self._ready = SimpleQueue()
         self._room = depth  # for elements. A group may be larger, and then makes it negative.
         self._freed: SimpleQueue[int] = SimpleQueue()  # the room that the consumer has made
         self._closing = False
@@ -49,7 +51,14 @@ class _PrefetchCursor(Cursor):
                 if self._room <= 0:
                     self._room += self._freed.get()
                     continue
-                items = self._input.take(self._group)
+                try:
+                    items = self._input.take(self._group)
+                except Exception as failure:
+                    if not is_element_failure(failure):
+                        raise
+                    self._room -= 1
+                    self._ready.put((failure, self._input.state()))
+                    continue
                 self._room -= len(items)
                 self._ready.put((items, self._input.state()))
                 if not items:
@@ -70,9 +79,12 @@ class _PrefetchCursor(Cursor):
             if isinstance(ready, BaseException):
                 self._ready.put(ready)  # so that every later call raises it too
                 raise ready
-            self._freed.put(len(ready[0]))
-            self._before, (self._items, self._after) = self._after, ready
-            self._used, self._ended = 0, not self._items
+            self._before, (result, self._after) = self._after, ready
+            if isinstance(result, Exception):
+                self._freed.put(1)
+                raise result
+            self._freed.put(len(result))
+            self._items, self._used, self._ended = result, 0, not result
         items = self._items[self._used : self._used + count]
         self._used += len(items)
         return items

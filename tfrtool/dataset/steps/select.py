@@ -8,9 +8,17 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.failures import failure_at
 from tfrtool.dataset.items import Item
-from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
-from tfrtool.dataset.steps.mapping import ApplyCursor, failure_at
+from tfrtool.dataset.step import (
+    UNKNOWN_CARDINALITY,
+    Cursor,
+    InputCursor,
+    State,
+    Transformation,
+    discard,
+)
+from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StructureError
 
@@ -26,6 +34,8 @@ class _CountingCursor(InputCursor, Generic[S]):
     def __init__(self, step: S, context: IteratorContext, state: State | None) -> None:
         super().__init__(step.open_input(context, state))
         self.step = step
+        # Every shard must leave the same failed elements out of its count, so it must see them.
+        self._sees_all = context.drops_failures and step.can_fail()
         self.drawn: int = state["drawn"] if state else 0
 
     def draw(self, count: int) -> Sequence[Item]:
@@ -34,6 +44,8 @@ class _CountingCursor(InputCursor, Generic[S]):
         return items
 
     def pass_over(self, count: int) -> int:
+        if self._sees_all:
+            return discard(self.draw, count)
         skipped = self.input.skip(count) if count > 0 else 0
         self.drawn += skipped
         return skipped

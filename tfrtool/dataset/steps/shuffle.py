@@ -21,6 +21,7 @@ from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.holders import InBlock
 from tfrtool.dataset.items import BatchOrigin, Item, Run
 from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
+from tfrtool.dataset.retrace import FailureCounter, Mark
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
@@ -58,7 +59,7 @@ class Shuffle(_ShuffleStep):
     buffer_size: int
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input = self.open_input(context, state)
+        input = FailureCounter(self.open_input(context, state), state)
         cursor = _ShuffleCursor(input, self.buffer_size, *self.begin(context, state))
         if state:
             with closed_on_error(cursor):
@@ -67,14 +68,19 @@ class Shuffle(_ShuffleStep):
 
 
 class _ShuffleCursor(InputCursor):
-    def __init__(self, input: Cursor, size: int, number: int, seeds: Seeds) -> None:
+    input: FailureCounter
+
+    def __init__(self, input: FailureCounter, size: int, number: int, seeds: Seeds) -> None:
         super().__init__(input)
         self._size, self._pass, self._seeds = size, number, seeds
         self._drawn = self._read = 0  # items drawn from the queue, and read into it
         self._ended = False
         self._queue = ShuffleQueue()
-        # (position, input state) pairs. Reading on from the first reaches every queued item.
-        self._checkpoints = deque([(0, input.state())])
+        # Reading on from the first of these reaches every queued item.
+        self._checkpoints = deque([self._mark(0)])
+
+    def _mark(self, position: int) -> Mark:
+        return Mark(position, self.input.failures, self.input.input.state())
 
     def take(self, count: int) -> Sequence[Item]:
         while not self._ended and self._read - self._drawn < self._size:
@@ -85,10 +91,10 @@ class _ShuffleCursor(InputCursor):
         return self._draw(count) if count else []
 
     def _fill(self, count: int) -> None:
-        if self._read - self._checkpoints[-1][0] >= max(self._size, _LEAST_CHECKPOINT_GAP):
-            self._checkpoints.append((self._read, self.input.state()))
+        if self._read - self._checkpoints[-1].position >= max(self._size, _LEAST_CHECKPOINT_GAP):
+            self._checkpoints.append(self._mark(self._read))
             oldest = np.min(self._queue.positions(), initial=self._read)
-            while len(self._checkpoints) > 1 and self._checkpoints[1][0] <= oldest:
+            while len(self._checkpoints) > 1 and self._checkpoints[1].position <= oldest:
                 self._checkpoints.popleft()
         items = self.input.take(count)
         self._queue.extend(items, self._read)
@@ -102,7 +108,7 @@ class _ShuffleCursor(InputCursor):
 
     def resume(self, start: int, read: int, drawn: int) -> None:
         """Rebuild the queue. The input is at position `start`, and no queued item is earlier."""
-        self._checkpoints = deque([(start, self.input.state())])
+        self._checkpoints = deque([self._mark(start)])
         # Replay the draws on blanks. Earlier draws than these cannot have moved a queued item.
         self._drawn, self._read = max(0, start - self._size + 1), read
         while self._drawn < drawn:
@@ -131,9 +137,9 @@ class _ShuffleCursor(InputCursor):
         self._queue.extend([(None, None, 0)] * (end - start), start)
 
     def state(self) -> State:
-        start, input_state = self._checkpoints[0]
+        start, failures, input_state = self._checkpoints[0]
         position = {"pass": self._pass, "from": start, "read": self._read, "step": self._drawn}
-        return {"input": input_state, **position}
+        return {"input": input_state, **position, **self.input.failed_since(failures)}
 
 
 class ShuffleAll(_ShuffleStep):
@@ -149,6 +155,9 @@ class ShuffleAll(_ShuffleStep):
 
     def cardinality(self) -> int:
         return len(self.records)
+
+    def can_fail(self) -> bool:
+        return False
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         return _ShuffleAllCursor(self, context, state)
