@@ -156,6 +156,15 @@ def test_dropping_the_iterator_stops_its_threads_and_gives_the_total():
     assert set(threading.enumerate()) <= before
 
 
+def test_a_failure_that_waits_its_turn_does_not_keep_a_dropped_iterator_alive():
+    before = set(threading.enumerate())
+    reading_ahead = Dataset.counter(1).map(abs, 2).map(picky)
+    iterator = iter(reading_ahead.bucket_by_sequence_length(abs, [], [4]))
+    assert next(iterator).tolist() == [1, 2, 3, 4]
+    del iterator
+    assert set(threading.enumerate()) <= before
+
+
 FAILING = {
     "filter": lambda d: d.filter(lambda n: picky(n) >= 0),
     "take_while": lambda d: d.take_while(lambda n: picky(n) >= 0),

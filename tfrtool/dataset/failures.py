@@ -45,11 +45,6 @@ def place_of_element(error: Exception) -> Place:
     return place
 
 
-def let_go(error: Exception) -> None:
-    """Drop an error. A thread may still hold it, and its frames would keep the iterator alive."""
-    error.__traceback__ = None
-
-
 def make_final(error: BaseException) -> None:
     """Note that the error has ended its iterator, which another pipeline's generator may read."""
     vars(error).pop(_PLACE, None)

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -13,6 +13,7 @@ from tfrtool import kernel
 from tfrtool.dataset import state as states
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.failures import make_final
+from tfrtool.dataset.items import Item
 from tfrtool.dataset.placeholder import bind
 from tfrtool.dataset.step import Cursor, State, Step, UnknownSpec
 from tfrtool.dataset.structure import require_declared, spec_of, specs_from
@@ -28,6 +29,7 @@ class _OpenPipeline:
 
     def __init__(self, step: Step, context: IteratorContext, cursor: Cursor) -> None:
         self.step, self._context, self._cursor = step, context, cursor
+        self._takes = _takes(cursor)
         self._descriptions: dict[states.Described, str] = {}
         self._last_state: State | None = None  # kept once the cursor is closed
         self._failure: BaseException | None = None
@@ -43,7 +45,7 @@ class _OpenPipeline:
         if not self._release.alive:
             raise FailedPreconditionError("the iterator was closed or interrupted")
         try:
-            items = self._cursor.take(1)
+            items = next(self._takes)
         except BaseException as error:
             make_final(error)
             self._failure = error
@@ -73,6 +75,16 @@ class _OpenPipeline:
             "another thread was using this iterator at a fork, so it cannot go on in the child",
             hint="Make the iterator in the process that uses it.",
         )
+
+
+def _takes(cursor: Cursor) -> Generator[Sequence[Item], None, None]:
+    """Take one item at a time, from a frame that forgets its caller at each `yield`.
+
+    An error that waits in a cursor keeps all its callers' frames. Through them, it would keep a
+    dropped iterator alive, with its threads and files.
+    """
+    while True:
+        yield cursor.take(1)
 
 
 def _release(context: IteratorContext, cursor: Cursor) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfrtool.dataset.failures import is_element_failure, let_go
+from tfrtool.dataset.failures import is_element_failure
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.step import Cursor, InputCursor, State
 
@@ -26,7 +26,6 @@ class FailureCounter(InputCursor):
                 self.failures += 1
                 if self.failures > self._known or not is_element_failure(error):
                     raise
-                let_go(error)
 
     def skip(self, count: int) -> int:
         return super().skip(count) if self.failures < self._known else self.input.skip(count)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
-from tfrtool.dataset.failures import is_element_failure, let_go, place_of_element
+from tfrtool.dataset.failures import is_element_failure, place_of_element
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
@@ -47,7 +47,6 @@ class _IgnoringCursor(InputCursor):
                 if not is_element_failure(error):
                     raise
                 self._dropped, self._latest = self._dropped + 1, _described(error)
-                let_go(error)
             if self._dropped >= 10 * self._reported:
                 self._report()
 
