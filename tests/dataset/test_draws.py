@@ -175,6 +175,19 @@ def test_a_copy_in_another_process_would_draw_the_same(step):
     assert drawn(pickle.loads(pickle.dumps(dataset))) == drawn(dataset)
 
 
+@each_step
+def test_resuming_a_part_repeats_the_draws_of_its_inner_datasets(step):
+    def dataset():
+        inner = Dataset.range(6).interleave(lambda _: step(records(5)), cycle_length=2)
+        return inner.partition(2, 1).repeat(2)
+
+    iterator, resumed = iter(dataset()), iter(dataset())
+    list(islice(iterator, 7))
+    resumed.set_state(json.loads(json.dumps(iterator.get_state())))
+    assert len(rest := drawn(iterator)) == 23
+    assert drawn(resumed) == rest
+
+
 def test_parts_agree_on_draws_that_choose_their_records():
     chosen = Dataset.range(200).random_map(lambda n, rng: (n, rng.random()))
     chosen = chosen.filter(lambda _, draw: draw < 0.5).take(60).random_map(lambda pair, _: pair[0])

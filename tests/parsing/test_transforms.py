@@ -1,6 +1,8 @@
 """Transforms and masks, against Pillow taking the same steps one at a time."""
 
 import random
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -248,9 +250,21 @@ def with_palette(ids, **options):
     return encoded(mask, **options)
 
 
+def grey_of_two_bits(rows):
+    """Pillow cannot write such a PNG. Each row has two values."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = struct.pack(">4sIIB4x", b"IHDR", 2, len(rows), 2)
+    pixels = zlib.compress(b"".join(bytes([0, left << 6 | right << 4]) for left, right in rows))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [header, b"IDAT" + pixels, b"IEND"]))
+
+
 @pytest.mark.parametrize(
     ("stored", "ids"),
     [
+        (grey_of_two_bits([[0, 1], [3, 2]]), [[0, 1], [3, 2]]),
         (with_palette([[0, 1], [3, 2]]), [[0, 1], [3, 2]]),
         (with_palette([[0, 1], [3, 2]], transparency=0), [[0, 1], [3, 2]]),
         (png(np.array([[0, 255], [7, 1]], np.uint8)), [[0, 255], [7, 1]]),
