@@ -12,6 +12,8 @@ import tfrtool
 from tests.pictures import build, encoded, landscape, opened, save
 from tfrtool import DataError
 from tfrtool.images.formats import image_format
+from tfrtool.images.render import Picture
+from tfrtool.images.views import View
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 
@@ -120,6 +122,8 @@ def test_damage_is_refused_by_name(name):
     assert reason in problem.places[0].message
     with pytest.raises(DataError, match=reason):
         tfrtool.decode_image(data)
+    with pytest.raises(DataError, match=reason):
+        Picture(data, 3).render([View.whole((16, 16))], np.empty((16, 16, 3), np.uint8))
 
 
 @pytest.mark.parametrize("name", HARMLESS)

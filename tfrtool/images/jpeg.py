@@ -20,7 +20,7 @@ from tfrtool.images.geometry import Pixels, Rect, Size, reduced_size
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}  # by the number of components
 
 _COLOURSPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
-_USUAL_FRAMES = (0xC0, 0xC1, segments.PROGRESSIVE)  # not lossless or arithmetic
+_USUAL_FRAMES = (*segments.SEQUENTIAL_FRAMES, segments.PROGRESSIVE)  # not lossless or arithmetic
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 _MOST_PADDING = 8  # bytes of any value that an encoder may leave after a scan
 _READ_AHEAD = 16  # libjpeg does not count the bytes that it had already taken in
@@ -36,23 +36,20 @@ class Header(NamedTuple):
     frame: int  # where the segment with the size starts
     scan: int  # where the first scan's coded data starts
     is_one_scan: bool
-    has_restarts: bool
     zeros_end_blocks: bool  # whether a run of zero bytes can be a flat area
     metadata: list[tuple[int, int]]  # where the contents of each APP1 segment start and end
 
 
 def read_header(data: bytes) -> Header:
     frame = first_symbol = None
-    has_restarts, metadata = False, []
+    metadata = []
     for marker, start, end in segments.walk(data):
         if marker == segments.SCAN:
             break
-        if marker in segments.FRAMES:
-            frame = frame or (start if end - start > 10 else None)
+        if marker in segments.FRAMES and frame is None and end - start > 10:
+            frame = start
         elif marker == segments.HUFFMAN_TABLES and first_symbol is None:
             first_symbol = segments.first_ac_symbol(data[start + 4 : end])
-        elif marker == segments.RESTART_INTERVAL:
-            has_restarts = True
         elif marker == segments.APP1:
             metadata.append((start + 4, end))
     if marker != segments.SCAN or frame is None:
@@ -64,7 +61,7 @@ def read_header(data: bytes) -> Header:
     is_sequential = data[frame + 1] not in segments.PROGRESSIVE_FRAMES
     is_one_scan = is_sequential and data[start + 4 : start + 5] == bytes([components])
     mode = MODES[components]
-    return Header(size, mode, frame, end, is_one_scan, has_restarts, first_symbol == 0, metadata)
+    return Header(size, mode, frame, end, is_one_scan, first_symbol == 0, metadata)
 
 
 def decode(
@@ -72,7 +69,7 @@ def decode(
 ) -> Pixels | None:
     """Decode at 1, 1/2, 1/4 or 1/8 of the size, or raise DataError.
 
-    With `part`, the pixels outside it may be left unset, and the data below it unchecked.
+    With `part`, the pixels outside it may be left unset.
     None means a rare kind of JPEG that this decoder does not read.
     """
     if not header.is_one_scan:
@@ -83,15 +80,9 @@ def decode(
         _refuse_zeroed_stretch(data, header)
     width, height = reduced_size(header.size, reduction)
     pixels = np.empty((height, width, len(mode)), np.uint8)
-    part = part or (0, 0, width, height)
-    if kernel.decode_jpeg(data, reduction, part, pixels.shape, pixels):
+    if kernel.decode_jpeg(data, reduction, part or (0, 0, width, height), pixels.shape, pixels):
         return pixels
     run = partial(_run, pixels, mode, width if reduction > 1 else 0)
-    # Two rows are added because a row's colour is blended with that of the rows below.
-    if top := _shortened(data, header, (part[3] + 2) * reduction):
-        complaint = run(top)  # at best, that the skipped rows are left over before the end marker
-        if not complaint or complaint.endswith("extraneous bytes before marker 0xd9"):
-            return pixels
     if complaint := run(data):
         complaint = run(data := segments.tidied(data))
     if not complaint:
@@ -100,29 +91,20 @@ def decode(
         if _is_padding(data, int(left_over[1]), int(left_over[2], 16)):
             return pixels
         raise DataError(_HOLE)
-    if "subsampling" in complaint:
+    if "subsampling" in complaint or "Adobe color transform" in complaint:
         return None
     if "premature end" in complaint.lower():
         raise DataError(_SHORT)
     raise DataError(f"the JPEG is damaged ({complaint.removeprefix('Corrupt JPEG data: ')})")
 
 
-def _run(pixels: Pixels, mode: str, reduced_width: int, data: bytes | bytearray) -> str:
+def _run(pixels: Pixels, mode: str, reduced_width: int, data: bytes) -> str:
     """Return libjpeg's error or first warning, if any. It goes on to the end after a warning."""
     try:
         simplejpeg.decode_jpeg(data, _COLOURSPACES[mode], min_width=reduced_width, buffer=pixels)
     except ValueError as error:
         return str(error)
     return ""
-
-
-def _shortened(data: bytes, header: Header, height: int) -> bytearray | None:
-    """A copy that declares this height, where that makes the decoder stop early."""
-    if height + 16 > header.size[1] or header.has_restarts or not header.is_one_scan:
-        return None
-    copy = bytearray(data)
-    copy[header.frame + 5 : header.frame + 7] = height.to_bytes(2)
-    return copy
 
 
 def _refuse_zeroed_stretch(data: bytes, header: Header) -> None:
@@ -136,7 +118,7 @@ def _refuse_zeroed_stretch(data: bytes, header: Header) -> None:
 def _is_padding(data: bytes, left_over: int, marker: int) -> bool:
     """Whether the bytes left after a scan are padding, and not the sign of a hole in it."""
     if left_over <= _MOST_PADDING:
-        return True
+        return marker not in segments.RESTARTS
     # More than that must be one byte repeated, which the scan did not need for its pixels.
     filler = len(data) - 2 - len(data[:-2].rstrip(data[-3:-2]))
     return marker == segments.END and left_over <= filler <= left_over + _READ_AHEAD

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from tfrtool.errors import DataError
 
-HUFFMAN_TABLES, END, SCAN, RESTART_INTERVAL, APP1 = 0xC4, 0xD9, 0xDA, 0xDD, 0xE1
-PROGRESSIVE = 0xC2
+HUFFMAN_TABLES, END, SCAN, APP1 = 0xC4, 0xD9, 0xDA, 0xE1
+SEQUENTIAL_FRAMES, PROGRESSIVE = (0xC0, 0xC1), 0xC2
+RESTARTS = range(0xD0, 0xD8)
 FRAMES = frozenset(range(0xC0, 0xD0)) - {HUFFMAN_TABLES, 0xC8, 0xCC}
 PROGRESSIVE_FRAMES = frozenset({PROGRESSIVE, 0xC6, 0xCA, 0xCE})
 
@@ -52,13 +53,13 @@ def first_ac_symbol(tables: bytes) -> int | None:
 
 def tidied(data: bytes) -> bytes:
     """The same picture without metadata, stray bytes, or odd values in fields that do not count."""
-    parts, is_progressive = [data[:2]], False
+    parts, is_sequential = [data[:2]], False
     for marker, start, end in walk(data):
         segment = data[start:end]
-        is_progressive |= marker in PROGRESSIVE_FRAMES
+        is_sequential |= marker in SEQUENTIAL_FRAMES
         if marker == SCAN:
-            is_odd = not is_progressive and segment[-2:-1] == b"\0" and segment[-3:-2] == b"\0"
-            parts.append(segment[:-3] + b"\0\x3f\0" if is_odd else segment)
+            # A sequential scan has all 64 coefficients, whatever its last three bytes say.
+            parts.append(segment[:-3] + b"\0\x3f\0" if is_sequential else segment)
             parts.append(data[end : end_of_scan(data, end)].rstrip(b"\xff"))
         elif marker == _APP0 and segment[4:9] == b"JFIF\0" and len(segment) >= len(_PLAIN_JFIF):
             parts.append(_PLAIN_JFIF)  # this and the next segment say how colours are coded

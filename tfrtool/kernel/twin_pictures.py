@@ -20,8 +20,8 @@ def decode_jpeg(
     """Set `part` (left, top, right, bottom) of `out` to libjpeg-turbo's bytes, or return False.
 
     `out` has the `shape` of the whole picture at this reduction, in grey or RGB. This is only a
-    shortcut, which may decline any file, and must decline one with damage in the rows that it
-    reads. The caller then asks libjpeg-turbo itself, so the twin always declines.
+    shortcut, which may decline any file, and must decline one that libjpeg-turbo finds damaged.
+    The caller then asks that library itself, so the twin always declines.
     """
     return False
 

@@ -1,5 +1,5 @@
-/* Every block down to the crop's last row is read, since nothing says where one starts. Only those
-   around the crop are transformed. */
+/* Only the blocks around the crop are transformed. All are read: nothing says where a block starts,
+   and a hole in the crop shows only when the data and the blocks do not end together. */
 #include "jpeg.h"
 
 #include "cpu.h"
@@ -137,7 +137,7 @@ static bool make_grid(Grid *grid, const JpegHeader *header, const JpegTarget *ta
 }
 
 static bool read_unit(Stream *stream, const JpegHeader *header, const Grid *grid, int32_t x, int32_t y, int32_t *means) {
-    bool is_kept = y >= grid->top && x >= grid->left && x < grid->right;
+    bool is_kept = y >= grid->top && y < grid->bottom && x >= grid->left && x < grid->right;
     int16_t blocks[6][64 + 16]; /* each with its spare place */
     if (is_kept) memset(blocks, 0, sizeof blocks);
     for (int i = 0, n = 0; i < header->count; i++)
@@ -162,7 +162,7 @@ static bool read_scan(const JpegHeader *header, const Grid *grid) {
     Stream stream = {.file = header->scan, .bytes = malloc(span_size(header->scan) + BLOCK_BYTES + 2 * LOOK_AHEAD)};
     bool fine = stream.bytes && open_interval(&stream);
     int32_t means[3] = {0}, in_interval = 0, restarts = 0;
-    for (int32_t y = 0; fine && y < grid->bottom; y++)
+    for (int32_t y = 0; fine && y < grid->down; y++)
         for (int32_t x = 0; fine && x < grid->across; x++, in_interval++) {
             if (header->restart_interval && in_interval == header->restart_interval) {
                 fine = ends_at(&stream, FIRST_RESTART + restarts++ % 8) && open_interval(&stream);
@@ -170,7 +170,7 @@ static bool read_scan(const JpegHeader *header, const Grid *grid) {
             }
             fine = fine && read_unit(&stream, header, grid, x, y, means);
         }
-    fine = fine && (grid->bottom < grid->down || ends_at(&stream, END_MARKER));
+    fine = fine && ends_at(&stream, END_MARKER);
     free(stream.bytes);
     return fine;
 }

@@ -1,5 +1,5 @@
-/* A shortcut for the commonest JPEGs, which gives libjpeg-turbo's bytes in about half its time, and
-   can crop. It needs AVX2. It declines whatever is unusual or damaged, and libjpeg-turbo decides. */
+/* A shortcut for the commonest JPEGs, which gives libjpeg-turbo's bytes sooner, and can crop.
+   It needs AVX2. It declines whatever is unusual or damaged, and libjpeg-turbo decides. */
 #ifndef TFRTOOL_JPEG_H
 #define TFRTOOL_JPEG_H
 
