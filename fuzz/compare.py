@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 
-from fuzz.seeds import CELLS, FRAMES, JPEG, PARSE_ALL, PARSE_ONE, RESAMPLE
+from fuzz.seeds import CELLS, FRAMES, GATHER, JPEG, PARSE_ALL, PARSE_ONE, RESAMPLE
 from tfrtool import DataError
 from tfrtool.images import jpeg, jpeg_segments
 from tfrtool.images.geometry import reduced_size
@@ -100,12 +100,30 @@ def jpeg_outcome(kernel, data):
     return out.tobytes()
 
 
+def gather_outcome(kernel, data):
+    size, data, parts = max(data[:1], default=0) or 1, data[1:], []
+    for width in (8, 8, size, size):
+        part, data = take(data)
+        parts.append(part[: len(part) - len(part) % width])
+    which, rows, *columns = parts
+    if len(which) != len(rows) or not set(array("q", which)) <= {0, 1}:
+        return None
+    out = np.empty((len(rows) // 8, size), np.uint8)
+    columns = tuple(np.frombuffer(each, np.uint8).reshape(-1, size) for each in columns)
+    try:
+        return kernel.gather(columns, which, rows, out) and out.tobytes()
+    except ValueError:
+        return "refused"
+
+
 def outcome(kernel, data):
-    target, data = data[0] % 7, data[1:]
+    target, data = data[0] % 8, data[1:]
     if target == RESAMPLE:
         return resample_outcome(kernel, data)
     if target == JPEG:
         return jpeg_outcome(kernel, data)
+    if target == GATHER:
+        return gather_outcome(kernel, data)
     if target == CELLS:
         return cells_outcome(kernel, data)
     if target == FRAMES:

@@ -4,6 +4,7 @@
 #include "crc32c.h"
 #include "encode.h"
 #include "frames.h"
+#include "gather.h"
 #include "jpeg.h"
 #include "jpeg_header.h"
 #include "parse.h"
@@ -223,6 +224,25 @@ static void fuzz_jpeg(Span input) {
     free(target.pixels);
 }
 
+/* The row size, then the two arrays of indices and two columns. The result grows in spare memory. */
+static void fuzz_gather(Span input) {
+    if (!span_size(input)) return;
+    size_t row_size = *input.at++;
+    Span which = take(&input), rows = take(&input), columns[2];
+    for (int i = 0; i < 2; i++) columns[i] = take(&input);
+    Gather job = {columns, 2, which, rows, span_size(rows) / 8, row_size};
+    size_t size = job.count * row_size;
+    spares_hold(1);
+    for (int round = 0; round < 2 && gather_is_sound(&job); round++) {
+        Vec out = {0};
+        for (int copy = 0; copy < 50; copy++) gather(&job, vec_extend(&out, size));
+        REQUIRE(memcmp(out.data, out.data + 49 * size, size) == 0);
+        vec_free(&out);
+    }
+    spares_hold(-1);
+    release(which), release(rows), release(columns[0]), release(columns[1]);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *choice = getenv("TFRTOOL_KERNEL");
     bool allow_hardware = !choice || strcmp(choice, "portable") != 0;
@@ -234,14 +254,15 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     Span input = {data + 1, data + size};
-    switch (data[0] % 7) {
+    switch (data[0] % 8) {
     case 0: fuzz_frames(input); break;
     case 1: fuzz_parse(input, true); break;
     case 2: fuzz_parse(input, false); break;
     case 3: fuzz_encode(input); break;
     case 4: fuzz_cells(input); break;
     case 5: fuzz_resample(input); break;
-    default: fuzz_jpeg(input);
+    case 6: fuzz_jpeg(input); break;
+    default: fuzz_gather(input);
     }
     return 0;
 }

@@ -19,7 +19,7 @@ from tests.support import (
 )
 
 # An input's first byte, as in kernel_fuzzer.c.
-FRAMES, PARSE_ALL, PARSE_ONE, ENCODE, CELLS, RESAMPLE, JPEG = range(7)
+FRAMES, PARSE_ALL, PARSE_ONE, ENCODE, CELLS, RESAMPLE, JPEG, GATHER = range(8)
 
 PAYLOADS = [
     b"",
@@ -64,6 +64,9 @@ def seeds():
     for flags in (0, 7, 13):
         axes = [0, 40, 0, 40, 2, 0, 4], [2, 70, 1, 79, 6, 254, 40]
         yield RESAMPLE, bytes([2, 19, flags, *axes[0], *axes[1]]) + bytes(range(200)) * 3
+    for size in (4, 8, 200):
+        columns = bytes(range(size)) * 3, bytes(size)
+        yield GATHER, bytes([size]) + pieces(int64s(0, 1, 0), int64s(2, 0, 1), *columns)
     picture = landscape((64, 64)).resize((131, 19))
     for reduction in range(4):
         yield JPEG, bytes([reduction + 4, 0, 0, 0, 0]) + encoded(picture.convert("L"), "JPEG")
