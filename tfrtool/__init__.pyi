@@ -5,6 +5,7 @@ from tfrtool.dataset.files import TFRecordDataset as TFRecordDataset
 from tfrtool.dataset.iterator import Iterator as Iterator
 from tfrtool.dataset.placeholder import placeholder as placeholder
 from tfrtool.dataset.random import set_seed as set_seed
+from tfrtool.dataset.serializing import serialize_tensor as serialize_tensor
 from tfrtool.dataset.step import AUTOTUNE as AUTOTUNE
 from tfrtool.dataset.step import INFINITE_CARDINALITY as INFINITE_CARDINALITY
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
@@ -30,10 +31,13 @@ from tfrtool.example.encoding import encode_examples as encode_examples
 from tfrtool.example.encoding import encode_sequence_example as encode_sequence_example
 from tfrtool.example.ragged import Ragged as Ragged
 from tfrtool.images.pixel_arrays import decode_image as decode_image
+from tfrtool.images.tf_io import decode_jpeg as decode_jpeg
+from tfrtool.images.tf_io import decode_png as decode_png
 from tfrtool.parsing.specs import FixedLenFeature as FixedLenFeature
 from tfrtool.parsing.specs import FixedLenSequenceFeature as FixedLenSequenceFeature
 from tfrtool.parsing.specs import VarLenFeature as VarLenFeature
 from tfrtool.parsing.specs import parse_example as parse_example
+from tfrtool.parsing.specs import parse_sequence_example as parse_sequence_example
 from tfrtool.parsing.specs import parse_single_example as parse_single_example
 from tfrtool.parsing.specs import parse_single_sequence_example as parse_single_sequence_example
 from tfrtool.records.random_access import RecordFile as RecordFile
@@ -47,6 +51,7 @@ from tfrtool.tasks.diff import diff as diff
 from tfrtool.tasks.export import export as export
 from tfrtool.tasks.index import index as index
 from tfrtool.tasks.preview import preview as preview
+from tfrtool.tasks.reader_code import reader_code as reader_code
 from tfrtool.tasks.repack import repack as repack
 from tfrtool.tasks.repair import repair as repair
 from tfrtool.tasks.slice import slice_records as slice_records

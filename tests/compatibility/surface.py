@@ -23,6 +23,7 @@ REPORTS = [
     "create images missing.txt made --on-error skip --size 8",
     "inspect made --pixels",
     "inspect made --count",
+    "inspect made --code tfrtool",
     "inspect sequences.tfrecord",
     "parse made -o rows.csv",
     "slice made --range :2 -o head",

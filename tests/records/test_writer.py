@@ -2,6 +2,7 @@ import gzip
 import os
 import random
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,25 @@ def test_links_and_devices_are_written_through(workdir):
     assert (workdir / "link").is_symlink()
     assert (workdir / "real").read_bytes() == framed(*PAYLOADS)
     assert tfrtool.write_records(os.devnull, PAYLOADS, force=False) == [(os.devnull, 5, None)]
+
+
+@pytest.mark.parametrize("name", ["out", "out.gz", "out@2"])
+def test_flush_changes_no_byte_and_the_output_waits_for_close(tmp_path, name):
+    plain = tfrtool.write_records(tmp_path / "plain" / name, [b"a", b"b"])
+    with tfrtool.RecordWriter(tmp_path / name) as writer:
+        writer.write(b"a")
+        writer.flush()
+        assert not list(tmp_path.glob("out*"))
+        writer.write(b"b")
+    for flushed, other in zip(writer.files, plain, strict=True):
+        assert Path(flushed.path).read_bytes() == Path(other.path).read_bytes()
+    with pytest.raises(tfrtool.UsageError, match="closed"):
+        writer.flush()
+
+
+def test_flush_sends_records_down_a_pipe(capfdbinary):
+    with tfrtool.RecordWriter("-") as writer:
+        writer.write(b"a")
+        assert capfdbinary.readouterr().out == b""
+        writer.flush()
+        assert capfdbinary.readouterr().out == framed(b"a")

@@ -1,10 +1,11 @@
 """The `tensor` decoder: tensors stored with tf.io.serialize_tensor."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from tfrtool.errors import ParseError
+from tfrtool.errors import ParseError, StructureError
 from tfrtool.example.arrays import (
     Array,
     Shape,
@@ -41,8 +42,45 @@ _BFLOAT16 = 14
 _MAX_PADDED_VALUES = 1 << 24
 
 
-def parse_tensor(serialized: bytes) -> Array:
-    """Decode what `tf.io.serialize_tensor` wrote. NumPy has no bfloat16, so that gives float32."""
+def encode_tensor(array: Array) -> bytes:
+    from tfrtool.kernel import messages
+
+    stored = array.dtype.newbyteorder("<")
+    number = next((n for n, row in _DTYPES.items() if row[0] == stored and n != _BFLOAT16), None)
+    is_bytes = array.dtype == object
+    if number is None or (is_bytes and not all(isinstance(each, bytes) for each in array.flat)):
+        what = "arrays of different shapes" if is_bytes else array.dtype.name
+        raise StructureError(f"a tensor cannot hold {what}")
+    message = messages.Tensor(dtype=number)
+    message.tensor_shape.SetInParent()
+    for size in array.shape:
+        message.tensor_shape.dim.add(size=size)
+    if is_bytes:
+        message.string_val.extend(array.flat)
+    else:
+        message.tensor_content = array.astype(stored, copy=False).tobytes()
+    return bytes(message.SerializeToString())
+
+
+def parse_tensor(serialized: bytes, out_type: Any = None, name: str | None = None) -> Array:
+    """Decode what `serialize_tensor` wrote. If `out_type` is given, it must be the stored dtype.
+
+    NumPy has no bfloat16, so that gives float32.
+    """
+    if not isinstance(serialized, bytes | bytearray | memoryview):
+        raise StructureError(f"expected one tensor as bytes, not {type(serialized).__name__}")
+    is_bfloat16 = getattr(out_type, "name", str(out_type)) == "bfloat16"
+    wanted = None if out_type is None else as_dtype("float32" if is_bfloat16 else out_type)
+    tensor = _parse(serialized)
+    if wanted is not None and tensor.dtype != wanted:
+        raise ParseError(
+            f"the tensor is {dtype_name(tensor.dtype)}, but asked for as {dtype_name(wanted)}",
+            hint="Parse it as what it is, then cast.",
+        )
+    return tensor
+
+
+def _parse(serialized: bytes) -> Array:
     from tfrtool.kernel import messages
 
     try:

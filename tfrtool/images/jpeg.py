@@ -40,6 +40,16 @@ class Header(NamedTuple):
     metadata: list[tuple[int, int]]  # where the contents of each APP1 segment start and end
 
 
+class Shortcuts(NamedTuple):
+    """libjpeg's quicker and rougher methods, which tf.io.decode_jpeg can ask for."""
+
+    fastdct: bool = False
+    fastupsample: bool = False
+
+
+_ACCURATE = Shortcuts()
+
+
 def read_header(data: bytes) -> Header:
     frame = first_symbol = None
     metadata = []
@@ -65,7 +75,12 @@ def read_header(data: bytes) -> Header:
 
 
 def decode(
-    data: bytes, header: Header, mode: str, reduction: int = 1, part: Rect | None = None
+    data: bytes,
+    header: Header,
+    mode: str,
+    reduction: int = 1,
+    part: Rect | None = None,
+    shortcuts: Shortcuts = _ACCURATE,
 ) -> Pixels | None:
     """Decode at 1, 1/2, 1/4 or 1/8 of the size, or raise DataError.
 
@@ -80,9 +95,10 @@ def decode(
         _refuse_zeroed_stretch(data, header)
     width, height = reduced_size(header.size, reduction)
     pixels = np.empty((height, width, len(mode)), np.uint8)
-    if kernel.decode_jpeg(data, reduction, part or (0, 0, width, height), pixels.shape, pixels):
+    part = part or (0, 0, width, height)
+    if shortcuts == _ACCURATE and kernel.decode_jpeg(data, reduction, part, pixels.shape, pixels):
         return pixels
-    run = partial(_run, pixels, mode, width if reduction > 1 else 0)
+    run = partial(_run, pixels, mode, width if reduction > 1 else 0, shortcuts)
     if complaint := run(data):
         complaint = run(data := segments.tidied(data))
     if not complaint:
@@ -98,10 +114,12 @@ def decode(
     raise DataError(f"the JPEG is damaged ({complaint.removeprefix('Corrupt JPEG data: ')})")
 
 
-def _run(pixels: Pixels, mode: str, reduced_width: int, data: bytes) -> str:
+def _run(pixels: Pixels, mode: str, reduced_width: int, shortcuts: Shortcuts, data: bytes) -> str:
     """Return libjpeg's error or first warning, if any. It goes on to the end after a warning."""
     try:
-        simplejpeg.decode_jpeg(data, _COLOURSPACES[mode], min_width=reduced_width, buffer=pixels)
+        simplejpeg.decode_jpeg(
+            data, _COLOURSPACES[mode], *shortcuts, min_width=reduced_width, buffer=pixels
+        )
     except ValueError as error:
         return str(error)
     return ""

@@ -104,11 +104,7 @@ def parse_example(serialized: Any, features: Features) -> Batch:
     """Parse a sequence of payloads into a dict of columns, by specs or by a schema."""
     if isinstance(serialized, bytes):
         return parse_single_example(serialized, features)
-    parser = _parser_for(features)
-    payloads = serialized.tolist() if isinstance(serialized, np.ndarray) else list(serialized)
-    if not all(issubclass(each, bytes) for each in set(map(type, payloads))):
-        raise StructureError("parsing needs serialized records: bytes, or a vector of them")
-    return parser.batch(payloads)
+    return _parser_for(features).batch(_as_payloads(serialized))
 
 
 def parse_single_example(serialized: bytes, features: Features) -> Batch:
@@ -124,23 +120,52 @@ def parse_single_sequence_example(
 ) -> tuple[Batch, Batch]:
     """Parse a SequenceExample into `(context, feature_lists)`."""
     _require_one_payload(serialized)
-    list_specs = sequence_features or {}
-    if not context_features and not list_specs:
+    return parse_sequence_example(serialized, context_features, sequence_features)[:2]
+
+
+def parse_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Spec] | None = None,
+    sequence_features: Mapping[str, Spec] | None = None,
+    example_names: Any = None,
+    name: str | None = None,
+) -> tuple[Batch, Batch, Batch]:
+    """Parse a batch of SequenceExamples, or one, into `(context, feature_lists, lengths)`.
+
+    A FixedLenSequenceFeature's list is padded to the batch's longest, and `lengths` has each
+    record's number of steps. A VarLenFeature's list is a Ragged. The names change nothing.
+    """
+    is_single = isinstance(serialized, bytes)
+    payloads = [serialized] if is_single else _as_payloads(serialized)
+    locate: Locate = (lambda _: NOWHERE) if is_single else place_in_batch
+    context_specs = {key: _as_our_spec(spec) for key, spec in (context_features or {}).items()}
+    list_specs = {key: _as_our_spec(spec) for key, spec in (sequence_features or {}).items()}
+    if not context_specs and not list_specs:
         raise SchemaError("give context_features, sequence_features or both")
     schema = Schema(
-        {name: _field(name, spec) for name, spec in (context_features or {}).items()},
-        {name: _list_field(name, spec) for name, spec in list_specs.items()},
+        {key: _field(key, spec) for key, spec in context_specs.items()},
+        {key: _list_field(key, spec) for key, spec in list_specs.items()},
     )
-    parts = parse_parts(schema, [serialized], lambda _: NOWHERE)
-    context, lists = (row_of(part, 0) for part in parts)
-    for name, spec in list_specs.items():
+    context, lists = parse_parts(schema, payloads, locate)
+    lengths = {}
+    for key, spec in list_specs.items():
         if isinstance(spec, FixedLenSequenceFeature):
-            lists[name] = np.asarray(lists[name])
-            empty = not len(lists[name])
-            if empty and not spec.allow_missing and name not in kernel.decode(serialized)[2]:
-                hint = "If it is optional, pass allow_missing=True."
-                raise ParseError("the feature list is missing", feature=name, hint=hint)
-    return context, lists
+            lists[key], lengths[key] = lists[key].to_padded(), lists[key].row_lengths()
+            for row in () if spec.allow_missing else np.flatnonzero(lengths[key] == 0).tolist():
+                if key not in kernel.decode(payloads[row])[2]:
+                    reason = "the feature list is missing"
+                    hint = "If it is optional, pass allow_missing=True."
+                    raise ParseError(reason, locate(row), feature=key, hint=hint)
+    if is_single:
+        return row_of(context, 0), row_of(lists, 0), row_of(lengths, 0)
+    return context, lists, lengths
+
+
+def _as_payloads(serialized: Any) -> list[bytes]:
+    payloads = serialized.tolist() if isinstance(serialized, np.ndarray) else list(serialized)
+    if not all(issubclass(each, bytes) for each in set(map(type, payloads))):
+        raise StructureError("parsing needs serialized records: bytes, or a vector of them")
+    return payloads
 
 
 def _require_one_payload(serialized: Any) -> None:

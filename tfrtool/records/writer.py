@@ -50,16 +50,16 @@ class PartWriter:
         self.records += 1
         self.framed_size += len(payload) + FRAME_OVERHEAD
         if self.framed_size - self._flushed_size >= CHUNK_SIZE:
-            self._flush()
+            self.flush()
 
     def write_many(self, payloads: Sequence[bytes]) -> None:
         self._pending += payloads
         self.records += len(payloads)
         self.framed_size += sum(map(len, payloads)) + FRAME_OVERHEAD * len(payloads)
         if self.framed_size - self._flushed_size >= CHUNK_SIZE:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         payloads, self._pending = self._pending, []
         is_large = self.framed_size - self._flushed_size > _FRAME_APART_FROM
         self._flushed_size = self.framed_size
@@ -70,7 +70,7 @@ class PartWriter:
 
     def close(self) -> None:
         with self._stack:
-            self._flush()
+            self.flush()
             if self._deflater:
                 self._deflater.finish()
 
@@ -183,6 +183,10 @@ class RecordWriter:
         else:
             for payload in payloads:
                 self.write(payload)
+
+    def flush(self) -> None:
+        """Hand the waiting records on, to a pipe or the compressor. A file still needs `close`."""
+        self._add(lambda _: self._part.flush(), [])
 
     def _add(self, write: Callable[[Any], None], records: bytes | list[bytes]) -> None:
         if os.getpid() != self._owner:

@@ -1,12 +1,13 @@
 """What is in a dataset: one pass that counts records, features and values."""
 
+import os
 from concurrent.futures import Executor
 
-from tfrtool.errors import UsageError
+from tfrtool.errors import UsageError, warn
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema
-from tfrtool.storage import PathArg, StorageOptions, takes_options
+from tfrtool.storage import PathArg, StorageOptions, has_extension, takes_options
 from tfrtool.summary.result import Summary
 from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.schemas import schema_of
@@ -51,6 +52,11 @@ def summarize(
         from tfrtool.records.output import Output
 
         Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
+        if has_extension(os.fspath(write_schema), ".py"):
+            warn(
+                "--write-schema writes JSON, not Python. For a program that reads these records, "
+                "use --code tensorflow or --code tfrtool."
+            )
     options = SummaryOptions(
         head, limit, pixels, load_schema(schema), label, jobs=worker_count(jobs)
     )

@@ -23,12 +23,22 @@ from tfrtool.cli.command import command, option
     help="Save the schema that the records fit, as .json or .toml.",
 )
 @options.for_output("--ranges", is_flag=True, help="Put value ranges in the written schema.")
+@options.for_output(
+    "--code",
+    type=click.Choice(["tensorflow", "tfrtool"]),
+    help="Print a Python program that reads these records with that library.",
+)
 @options.force
 @options.reading
 @options.jobs
 @on_cluster
 def inspect(
-    files: tuple[str, ...], count: bool, everything: bool, as_json: bool, **settings: Any
+    files: tuple[str, ...],
+    count: bool,
+    code: str | None,
+    everything: bool,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Show what FILES hold: counts, sizes, features and values.
 
@@ -38,10 +48,14 @@ def inspect(
       tfrtool inspect 'train-*' --limit 10000
       tfrtool inspect data/ --count
       tfrtool inspect out.tfrecords --pixels --write-schema found.json
+      tfrtool inspect out.tfrecords --code tensorflow > read.py
     """
     from tfrtool.tasks.count import count_records
 
-    _check_flags(count, as_json, settings)
+    _check_flags(count, code, as_json, settings)
+    if code:
+        _print_code(files, code, as_json, settings)
+        return
     if count:
         names = ("on_damage", "max_record_size", "jobs", "executor")
         reading = {name: settings[name] for name in names}
@@ -65,8 +79,25 @@ def inspect(
         console.note(f"Wrote the schema to {settings['write_schema']}.")
 
 
-def _check_flags(count: bool, as_json: bool, settings: dict[str, Any]) -> None:
-    for name in ("limit", "pixels", "label", "schema", "write_schema", "ranges"):
-        if count and settings[name] is not None and settings[name] is not False:
-            raise click.UsageError(f"--count cannot be combined with --{name.replace('_', '-')}")
+def _print_code(files: tuple[str, ...], code: str, as_json: bool, settings: dict[str, Any]) -> None:
+    from tfrtool.tasks.reader_code import reader_code
+
+    names = ("limit", "schema", "on_damage", "max_record_size", "executor")
+    with console.progress() as progress:
+        source = reader_code(files, code, progress=progress, **{n: settings[n] for n in names})
+    if as_json:
+        console.print_json({"code": source})
+    else:
+        for line in source.splitlines():
+            console.print_line(line)
+
+
+def _check_flags(count: bool, code: str | None, as_json: bool, settings: dict[str, Any]) -> None:
+    for_report = ("pixels", "label", "write_schema", "ranges")
+    refused = ("code", "limit", "schema", *for_report) if count else for_report if code else ()
+    for name in refused:
+        value = code if name == "code" else settings[name]
+        if value is not None and value is not False:
+            flag = "--count" if count else "--code"
+            raise click.UsageError(f"{flag} cannot be combined with --{name.replace('_', '-')}")
     outcome.refuse_json_with("--write-schema", settings["write_schema"], as_json)
