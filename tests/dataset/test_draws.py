@@ -212,6 +212,38 @@ def test_records_before_a_bad_one_keep_their_draws(step, tmp_path):
         list(step(source.batch(4), seed=1))
 
 
+@pytest.mark.filterwarnings("ignore:ignore_errors")
+@pytest.mark.parametrize("step", [parse, decode])
+@pytest.mark.parametrize("threads", [None, 2])
+def test_a_dropped_record_keeps_its_place_also_after_resuming(step, threads):
+    bad = {3, 4, 11}
+    payloads = [encode_example({"x": b"short"}) if n in bad else RECORD for n in range(COUNT)]
+    expected = [draw for n, draw in enumerate(drawn(parse(records(), seed=1))) if n not in bad]
+
+    def dataset():
+        source = Dataset.from_tensor_slices(payloads)
+        return step(source, seed=1, num_parallel_calls=threads).ignore_errors().batch(5)
+
+    for stop in range(4):
+        iterator, resumed = iter(dataset()), iter(dataset())
+        first = drawn(islice(iterator, stop))
+        resumed.set_state(iterator.get_state())
+        assert first + drawn(resumed) == expected
+        iterator.close()
+
+
+@pytest.mark.filterwarnings("ignore:ignore_errors")
+@pytest.mark.parametrize("threads", [None, 2])
+def test_an_element_that_failed_earlier_takes_no_place(threads):
+    def dataset():
+        source = Dataset.range(COUNT).map(lambda n: 1 // (int(n) % 4))
+        return random_map(source, seed=1, num_parallel_calls=threads)
+
+    expected = drawn(random_map(records(COUNT * 3 // 4), seed=1))
+    assert drawn(dataset().ignore_errors().batch(5)) == expected
+    assert drawn(dataset().shard(2, 1).ignore_errors()) == expected[1::2]
+
+
 def crops(steps, count, shape=(16, 16, 1), pixels=GRID):
     schema = {"features": {"x": {**FIELD, "shape": list(shape), "transform": steps}}}
     stored = Dataset.from_tensors({"x": pixels.tobytes()}).repeat(count).batch(count)

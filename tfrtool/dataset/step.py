@@ -168,9 +168,13 @@ class Transformation(Step):
     def inputs(self) -> Sequence[Step]:
         return (self.input,)
 
+    def input_cursor(self, context: IteratorContext, state: State | None) -> Cursor:
+        """The cursor that this step reads from. A step may wrap its input's."""
+        return self.input.open(context, state)
+
     def open_input(self, context: IteratorContext, state: State | None) -> Cursor:
         """Open the input at `state["input"]`, then skip `state["skip"]` items if that is set."""
-        cursor = self.input.open(context, state and state["input"])
+        cursor = self.input_cursor(context, state and state["input"])
         if state and state.get("skip"):
             with closed_on_error(cursor):
                 cursor.skip(state["skip"])

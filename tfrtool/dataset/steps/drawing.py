@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tfrtool.dataset.context import DrawSeeding, InnerSeeding, IteratorContext, Seeding
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.random import Seeds, pass_seeds
-from tfrtool.dataset.step import Cursor, InputCursor, State, Step, Transformation, closed_on_error
+from tfrtool.dataset.step import Cursor, InputCursor, State, Step, Transformation
 
 
 class Placed(NamedTuple):
@@ -26,7 +26,7 @@ class Placed(NamedTuple):
 
 
 class Drawing(Transformation):
-    """A step whose `open_input` gives each element as a Placed."""
+    """A step that gets each element of its input as a Placed."""
 
     seeding: DrawSeeding = field(compare=False, kw_only=True)
 
@@ -45,12 +45,8 @@ class Drawing(Transformation):
     def has_one_place_each(self) -> bool:
         """Whether `places_in` is always `(1,)`, so that skipping need not see the elements."""
 
-    def open_input(self, context: IteratorContext, state: State | None) -> Cursor:
-        cursor = _PlaceCursor(self, context, state and state["input"])
-        if state and state.get("skip"):
-            with closed_on_error(cursor):
-                cursor.skip(state["skip"])
-        return cursor
+    def input_cursor(self, context: IteratorContext, state: State | None) -> Cursor:
+        return _PlaceCursor(self, context, state)
 
 
 class _PlaceCursor(InputCursor):
