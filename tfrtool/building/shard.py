@@ -7,18 +7,22 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 from tfrtool import storage
 from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker
 from tfrtool.errors import MissingFileError
 from tfrtool.kernel.types import FRAME_OVERHEAD
-from tfrtool.parallel import Progress, run_in_order
+from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records.output import Output
 from tfrtool.records.scratch import attempting, write_part
 from tfrtool.records.shards import overflows
 from tfrtool.records.writer import PartWriter
-from tfrtool.sources.images.listing import Listing, Skipped
+from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
+
+_SMALL_RECORD_PIXELS = 512 * 512
 
 
 @dataclass
@@ -127,7 +131,20 @@ class ShardTask:
         if storage.is_far(listing.root):
             paths = storage.fetching_all(paths)
         pictures = zip(listing, paths, strict=True)
-        return run_in_order(lambda each: self.maker.make(listing, *each), pictures, jobs=self.jobs)
+
+        def make(group: list[tuple[ListedImage, str]]) -> list[MadeRecord]:
+            return [self.maker.make(listing, *each) for each in group]
+
+        groups = batches(pictures, self._group_size())
+        with closing(run_in_order(make, groups, jobs=self.jobs)) as made:
+            yield from chain.from_iterable(made)
+
+    def _group_size(self) -> int:
+        """How many pictures a thread takes at once. Each hand-over costs a tenth of a small one."""
+        size = self.maker.recipe.size
+        has_small_records = size is not None and size[0] * size[1] <= _SMALL_RECORD_PIXELS
+        is_plenty = len(self.listing) >= 64 * worker_count(self.jobs)
+        return 4 if has_small_records and is_plenty and not storage.is_far(self.listing.root) else 1
 
     @property
     def _receipt_part(self) -> str:

@@ -83,3 +83,15 @@ def test_a_key_that_is_taken_is_refused():
     save_images("cat/a.jpg")
     with pytest.raises(UsageError, match="already has a feature 'width'"):
         build(label_key="width")
+
+
+def test_many_pictures_keep_their_order_and_the_first_error_at_any_jobs():
+    for number in range(131):
+        save(f"images/x/{number:03}.png", encoded(Image.new("L", (2, 2), number)))
+    for jobs in (1, 2, 8):
+        records, _ = build(size=1, mode="gray", jobs=jobs)
+        assert [record["img_raw"] for record in records] == [[bytes([n])] for n in range(131)]
+    for number in (6, 7, 9):
+        save(f"images/x/{number:03}.png", b"broken")
+    with pytest.raises(DataError, match=r"006\.png"):
+        build(jobs=2)
