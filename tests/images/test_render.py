@@ -91,9 +91,15 @@ def test_a_jpeg_at_its_own_size_has_pillows_values(size, mode, channels):
     assert tfrtool.decode_image(data, channels, size=(1, 1)).shape == (1, 1, channels)
 
 
+@pytest.mark.parametrize("wrap", [bytearray, memoryview, lambda data: np.frombuffer(data, "u1")])
+def test_any_buffer_can_hold_the_file(wrap):
+    image = noise((5, 4))
+    assert tfrtool.decode_image(wrap(encoded(image))).tobytes() == image.tobytes()
+
+
 def test_a_jpeg_with_unusual_subsampling_is_read():
     data = encoded(Image.new("RGB", (64, 16), (128, 128, 128)), "JPEG", subsampling="4:2:0")
-    # Six blocks in each unit either way, but for two rows of one luma block, and chroma of 2x1.
+    # The same six blocks in each unit, with those of the luma in a column instead of a square.
     odd = data.replace(b"\x01\x22\0\x02\x11\x01\x03\x11\x01", b"\x01\x14\0\x02\x11\x01\x03\x11\x01")
     odd = odd.replace(b"\x08\0\x10\0\x40", b"\x08\0\x20\0\x20")
     assert opened(odd).size == (32, 32)

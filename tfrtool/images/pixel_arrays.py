@@ -17,7 +17,7 @@ def decode_image(
     resizes with antialiasing. As in TensorFlow, EXIF orientation is ignored and unwanted alpha is
     dropped. An animation gives its first frame.
     """
-    picture = Picture(contents, channels)
+    picture = Picture(bytes(contents), channels)
     if size is None:
         return picture.pixels()
     height, width = int(size[0]), int(size[1])
