@@ -32,7 +32,7 @@ JOBS = {
     "bucketing": Job(
         "1 to 512 token ids, bucketed and padded",
         "tfrtool, bucketing",
-        ("tf.data, parsing records", "tf.data, parsing batches"),
+        ("tf.data, parsing batches", "tf.data, parsing records"),
     ),
     "jpeg": Job(
         "JPEG 500x375 to 128x128, batch 64",

@@ -123,6 +123,7 @@ def test_options_are_accepted_and_a_misspelled_one_is_not():
         (lambda d: sample([d, d], [1, -1]), "not negative"),
         (lambda d: sample([d, d], [0, 0]), "not all 0"),
         (lambda d: sample([d, d], [1, np.nan]), "finite"),
+        (lambda d: sample([d, d], slices([0.5, 0.5])), "a number per dataset"),
         (lambda d: sample([d, d], seed="x"), "seed must be a whole number"),
         (lambda d: sample([d, slices([0.5])]), "do not match"),
         (lambda d: choose([d, d], [0, 1]), "choice_dataset must be a Dataset"),
@@ -232,3 +233,9 @@ def test_a_host_buckets_only_its_own_records(records):
 
 def test_take_while_ends_an_endless_dataset_for_counting_too():
     assert len(Dataset.counter().take_while(lambda n: n < 6).partition(2, 0, "drop")) == 3
+
+
+def test_a_sample_of_endless_filtered_datasets_is_not_counted_for_ever():
+    evens = numbers(9).repeat().filter(lambda n: n % 2 == 0)
+    for mixed in (sample([evens, numbers(3)]), choose([evens], Dataset.counter(0, 0))):
+        assert mixed.partition(2, 0, "drop").cardinality() == tfrtool.INFINITE_CARDINALITY

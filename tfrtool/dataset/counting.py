@@ -10,6 +10,7 @@ from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.step import INFINITE_CARDINALITY, Step, Transformation
 from tfrtool.dataset.steps.batching import Batch
 from tfrtool.dataset.steps.cache import Cache
+from tfrtool.dataset.steps.choosing import Choose
 from tfrtool.dataset.steps.combine import Repeat
 from tfrtool.dataset.steps.decode import Decode
 from tfrtool.dataset.steps.files import FileSource
@@ -51,6 +52,10 @@ def is_endless(step: Step) -> bool:
     """Whether the input never ends. Unlike `cardinality`, this sees past a filter."""
     if step.cardinality() == INFINITE_CARDINALITY:
         return True
+    if isinstance(step, Choose):
+        if step.reads_everything:
+            return any(map(is_endless, step.parts))
+        return all(map(is_endless, step.inputs()))
     reads_all = isinstance(step, Transformation) and not isinstance(step, _STOPPING)
     return reads_all and all(map(is_endless, step.inputs()))
 

@@ -35,6 +35,7 @@ class MixingMethods(Methods):
         parts = _steps_of(datasets)
         if isinstance(weights, Methods):
             shares: Step | Array = weights._step
+            _require(weights._step, (len(parts),), "iuf", "weights must give a number per dataset")
         else:
             shares = checked_weights([1.0] * len(parts) if weights is None else weights, len(parts))
             parts, shares = tuple(compress(parts, shares)), shares[shares > 0]
@@ -54,11 +55,16 @@ class MixingMethods(Methods):
     ) -> "Dataset":
         """For each number in `choice_dataset`, the next element of the dataset with that index."""
         choices = step_of("choice_dataset", choice_dataset)
-        with suppress(UnknownSpec):
-            spec = choices.spec(probe=False)
-            if not (isinstance(spec, TensorSpec) and admits(spec, ()) and spec.dtype.kind in "iu"):
-                raise StructureError(f"choice_dataset must give whole numbers, not {spec}")
+        _require(choices, (), "iu", "choice_dataset must give whole numbers")
         return checked_dataset(Choose(choices, _steps_of(datasets), bool(stop_on_empty_dataset)))
+
+
+def _require(step: Step, shape: tuple[int, ...], kinds: str, rule: str) -> None:
+    """Refuse a dataset that is known to give other than this shape, and these kinds of dtype."""
+    with suppress(UnknownSpec):
+        spec = step.spec(probe=False)
+        if not (isinstance(spec, TensorSpec) and admits(spec, shape) and spec.dtype.kind in kinds):
+            raise StructureError(f"{rule}, not {spec}")
 
 
 def _steps_of(datasets: Sequence["Dataset"]) -> tuple[Step, ...]:

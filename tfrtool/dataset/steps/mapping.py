@@ -64,7 +64,8 @@ class ApplyCursor(InputCursor):
             if self._rest:
                 items = self._rest
             else:
-                self._before, self._used = self.input.state() if count > 1 else None, 0
+                self._before = self.input.state() if count > 1 else None
+                self._used = 0
                 if not (items := self.input.take(count)):
                     return []
             results, self._failure = self.work_on(items[:count] if self._rest else items)
@@ -76,7 +77,9 @@ class ApplyCursor(InputCursor):
         raise error
 
     def _pass(self, items: Sequence[Item], count: int) -> None:
-        self._rest, self._used = items[count:] if count < len(items) else (), self._used + count
+        """Count the first `count` of these items as used, and keep the others for later."""
+        self._rest = items[count:] if count < len(items) else ()
+        self._used += count
 
     def state(self) -> State:
         return {"input": self._before, "skip": self._used} if self._rest else super().state()
@@ -95,7 +98,7 @@ class _Group:
 
     before: State  # the input's
     input_error: Exception | None  # which came after the items
-    work: "Future[tuple[Outcome, Sequence[Item]]] | None"  # also gives the items after a failure
+    work: Future[tuple[Outcome, Sequence[Item]]] | None  # None until the next of `rest` are begun
     done: int = 0  # items before those of `work`
     rest: Sequence[Item] = ()  # items after those of `work`
 
@@ -135,6 +138,7 @@ class ParallelCursor(InputCursor):
             self._pending.append(_Group(before, error, self._pool.submit(self._work_on, items)))
 
     def _work_on(self, items: Sequence[Item]) -> tuple[Outcome, Sequence[Item]]:
+        """The outcome, and the items after the one that failed."""
         results, error = self._work(items) if items else ([], None)
         return (results, error), items[len(results) + 1 :] if error else ()
 
@@ -149,6 +153,7 @@ class ParallelCursor(InputCursor):
                 return items
 
     def _take_from(self, group: _Group, count: int) -> Sequence[Item]:
+        """The first group's next results, or else its next error. It may have neither left."""
         if group.work is None:  # a few at a time, since each further failure spoils its task
             few, group.rest = group.rest[:MOST_IN_A_TASK], group.rest[MOST_IN_A_TASK:]
             group.work = self._pool.submit(self._work_on, few)
