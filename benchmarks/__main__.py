@@ -3,11 +3,17 @@
 import json
 import math
 import os
+import statistics
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from benchmarks import growth, latency, scale, spellings, threads
+from benchmarks.contenders import ROUNDS
+
+OTHERS_ROUNDS = 3  # for the peers after the first, some of which are slow
 
 
 class Job(NamedTuple):
@@ -72,14 +78,39 @@ REPORTS = {
 }
 
 
-def measure(job, contender):
-    """In a process of its own, so that no contender inherits another's threads or memory."""
+@contextmanager
+def started(job, contender):
+    """Give a function that runs one round, in a process that no other contender shares."""
     env = {**os.environ, "TFRTOOL_KERNEL": "python" if job == "twin" else "c"}
     command = [sys.executable, "-m", "benchmarks.contenders", job, contender]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{job}: {contender} failed\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        TemporaryFile("w+") as log,
+        subprocess.Popen(command, env=env, stderr=log, **pipes) as child,
+    ):
+
+        def one_round():
+            print(file=child.stdin, flush=True)
+            if not (line := child.stdout.readline()):
+                log.seek(0)
+                sys.exit(f"{job}: {contender} failed\n{log.read()}")
+            return json.loads(line)
+
+        yield one_round
+
+
+def measure(name):
+    """Each contender's median rate. They take turns, so that a busy minute slows them all."""
+    job = JOBS[name]
+    results = {who: [] for who in (job.ours, *job.peers)}
+    with ExitStack() as stack:
+        runners = {}
+        for number in range(ROUNDS):
+            for who in results if number < OTHERS_ROUNDS else (job.ours, job.peers[0]):
+                runners[who] = runners.get(who) or stack.enter_context(started(name, who))
+                results[who].append(runners[who]())
+    check_agreement(name, {who: rounds[0] for who, rounds in results.items()})
+    return [statistics.median(each["rate"] for each in rounds) for rounds in results.values()]
 
 
 def check_agreement(name, results):
@@ -105,9 +136,7 @@ def main(names):
     print("| --- | --- | --- | --- | --- |")
     for name in (name for name in names if name not in REPORTS):
         job = JOBS[name]
-        results = {who: measure(name, who) for who in (job.ours, *job.peers)}
-        check_agreement(name, results)
-        ours, peer, *others = (each["rate"] for each in results.values())
+        ours, peer, *others = measure(name)
         rest = "; ".join(
             f"{who} {per_second(r)}" for who, r in zip(job.peers[1:], others, strict=True)
         )

@@ -1,12 +1,10 @@
-"""Each way to do each job. `python -m benchmarks.contenders JOB NAME` times one and prints JSON.
+"""Each way to do each job. `echo | python -m benchmarks.contenders JOB NAME` times one round.
 
 A contender does the job once and returns the seconds, the records, and a function that sums up the
 results, which is called after the clock has stopped.
 """
 
 import json
-import math
-import statistics
 import subprocess
 import sys
 import time
@@ -353,13 +351,11 @@ CONTENDERS = {
 
 
 def main(job, name):
-    """The median of five rounds. Except for tables, there are fewer when they are long."""
-    rounds, started = [], time.perf_counter()
-    limit = math.inf if name in tables.CONTENDERS else 8
-    while len(rounds) < ROUNDS and (not rounds or time.perf_counter() - started < limit):
+    """Run a round for each line of input. Only the first sums up its results."""
+    for number, _ in enumerate(sys.stdin):
         seconds, records, summary = CONTENDERS[name](job)
-        rounds.append(records / seconds)
-    print(json.dumps({"rate": statistics.median(rounds), "totals": summary and summary()}))
+        sums = summary() if summary and not number else None
+        print(json.dumps({"rate": records / seconds, "totals": sums}), flush=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,8 @@ def encode_outcome(kernel, data):
         for width in (8, 4 if kind == Kind.FLOAT else 8 if kind == Kind.INT64 else 1, 8):
             part, data = take(data)
             parts.append(part[: len(part) - len(part) % width])
+        if kind == Kind.FLOAT:  # Python's floats turn a signalling NaN into a quiet one
+            parts[1] = array("f", array("f", parts[1]).tolist()).tobytes()
         if kind:
             columns.append(OutputColumn(b"abc"[len(columns) :][:1], kind, *parts))
     rows = len(columns[0].lengths) // 8 if columns else 0

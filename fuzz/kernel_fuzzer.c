@@ -11,14 +11,14 @@
 #include "pixels.h"
 #include "resample.h"
 
-#define REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
+#define ASSERT(condition) ((condition) ? (void)0 : __builtin_trap())
 
 enum { MAX_ROWS = 80, MAX_COLUMNS = 3 };
 
 /* A copy with nothing readable after it, so that the sanitizer sees a read past its end. */
 static Span isolate(const uint8_t *data, size_t size) {
     uint8_t *copy = malloc(size);
-    REQUIRE(copy);
+    ASSERT(copy);
     memcpy(copy, data, size);
     return (Span){copy, copy + size};
 }
@@ -43,7 +43,7 @@ static size_t scanned_size(Span data, size_t start, Stop *stop) {
     Vec bounds = {0};
     *stop = scan_frames(data, start, UINT64_MAX, &bounds);
     size_t end = (size_t)VEC_ITEMS(bounds, int64_t)[VEC_COUNT(bounds, int64_t) - 1];
-    REQUIRE(start <= end && end <= span_size(data));
+    ASSERT(start <= end && end <= span_size(data));
     vec_free(&bounds);
     return end;
 }
@@ -59,10 +59,10 @@ static void fuzz_frames(Span input) {
     /* Whatever is framed scans whole, and not with a byte changed. */
     size_t size = span_size(input) + FRAME_OVERHEAD;
     uint8_t *frame = malloc(size);
-    REQUIRE(frame && write_frame(frame, input) == frame + size);
-    REQUIRE(scanned_size((Span){frame, frame + size}, 0, &stop) == size);
+    ASSERT(frame && write_frame(frame, input) == frame + size);
+    ASSERT(scanned_size((Span){frame, frame + size}, 0, &stop) == size);
     frame[masked_crc32c(input.at, span_size(input)) % size] ^= 0x10;
-    REQUIRE(scanned_size((Span){frame, frame + size}, 0, &stop) == 0 && stop != STOP_INCOMPLETE);
+    ASSERT(scanned_size((Span){frame, frame + size}, 0, &stop) == 0 && stop != STOP_INCOMPLETE);
     free(frame);
 }
 
@@ -70,18 +70,18 @@ static void fuzz_frames(Span input) {
 static void check_table(Table *table, int32_t rows) {
     for (size_t i = 0; i < VEC_COUNT(table->columns, Column *); i++) {
         Column *column = VEC_ITEMS(table->columns, Column *)[i];
-        REQUIRE(column_finish(column));
+        ASSERT(column_finish(column));
         size_t counts[4] = {0};
         int32_t previous = 0;
         for (size_t k = 0; k < VEC_COUNT(column->cells, Cell); k++) {
             Cell cell = VEC_ITEMS(column->cells, Cell)[k];
-            REQUIRE(previous <= cell.row && cell.row < rows && cell.length >= 0);
+            ASSERT(previous <= cell.row && cell.row < rows && cell.length >= 0);
             counts[cell.kind] += (size_t)cell.length;
             previous = cell.row;
         }
-        REQUIRE(counts[KIND_NONE] == 0 && counts[KIND_BYTES] == VEC_COUNT(column->strings, Span));
-        REQUIRE(4 * counts[KIND_FLOAT] == column->floats.size);
-        REQUIRE(8 * counts[KIND_INT64] == column->ints.size);
+        ASSERT(counts[KIND_NONE] == 0 && counts[KIND_BYTES] == VEC_COUNT(column->strings, Span));
+        ASSERT(4 * counts[KIND_FLOAT] == column->floats.size);
+        ASSERT(8 * counts[KIND_INT64] == column->ints.size);
     }
 }
 
@@ -92,9 +92,9 @@ static void check_pixels(const Span *payloads, int32_t rows, Column *column, Spa
     const Span *strings = VEC_ITEMS(column->strings, Span);
     size_t size = span_size(strings[0]);
     float *out = malloc((size_t)rows * size * sizeof *out + 1);
-    REQUIRE(out);
+    ASSERT(out);
     if (scale_feature(payloads, rows, name, size, scales, offsets, 8, out))
-        for (size_t i = 0; i < (size_t)rows * size; i++) REQUIRE(out[i] == strings[i / size].at[i % size]);
+        for (size_t i = 0; i < (size_t)rows * size; i++) ASSERT(out[i] == strings[i / size].at[i % size]);
     free(out);
 }
 
@@ -107,7 +107,7 @@ static void fuzz_parse(Span input, bool want_all) {
     int32_t rows = 0;
     for (; rows < MAX_ROWS && span_size(input); rows++) {
         payloads[rows] = take(&input);
-        REQUIRE(parse_payload(payloads[rows], rows, &features, &lists) != VERDICT_NO_MEMORY);
+        ASSERT(parse_payload(payloads[rows], rows, &features, &lists) != VERDICT_NO_MEMORY);
     }
     check_table(&features, rows);
     check_table(&lists, rows);
@@ -120,11 +120,11 @@ static void fuzz_parse(Span input, bool want_all) {
 static void check_round_trip(OutputColumn *columns, size_t count, size_t rows) {
     Vec out = {0}, bounds = {0};
     Table features = {.want_all = true}, lists = {.want_all = true};
-    REQUIRE(encode_rows(columns, count, rows, &out, &bounds));
+    ASSERT(encode_rows(columns, count, rows, &out, &bounds));
     for (size_t row = 0; row < rows; row++) {
         const int64_t *bound = VEC_ITEMS(bounds, int64_t) + row;
         Span payload = {out.data + bound[0], out.data + bound[1]};
-        REQUIRE(parse_payload(payload, (int32_t)row, &features, &lists) == VERDICT_EXAMPLE);
+        ASSERT(parse_payload(payload, (int32_t)row, &features, &lists) == VERDICT_EXAMPLE);
     }
     check_table(&features, (int32_t)rows);
     for (size_t i = 0; i < count; i++) {
@@ -133,8 +133,8 @@ static void check_round_trip(OutputColumn *columns, size_t count, size_t rows) {
         size_t read = columns[i].kind == KIND_BYTES   ? VEC_COUNT(parsed->strings, Span)
                       : columns[i].kind == KIND_INT64 ? values.size / 8
                                                       : values.size / 4;
-        REQUIRE(read == columns[i].first_value);
-        REQUIRE(!values.size || memcmp(values.data, columns[i].values.at, values.size) == 0);
+        ASSERT(read == columns[i].first_value);
+        ASSERT(!values.size || memcmp(values.data, columns[i].values.at, values.size) == 0);
     }
     table_free(&features);
     table_free(&lists);
@@ -173,14 +173,14 @@ static void fuzz_cells(Span input) {
     bool found = find_cells(input, marks, 3, &starts, &stops) == CELLS_FOUND;
     for (size_t i = 0; found && i < VEC_COUNT(starts, int64_t); i++) {
         int64_t start = VEC_ITEMS(starts, int64_t)[i], stop = VEC_ITEMS(stops, int64_t)[i];
-        REQUIRE(0 < start && start < stop && (size_t)stop < span_size(input));
+        ASSERT(0 < start && start < stop && (size_t)stop < span_size(input));
         Span cell = isolate(input.at + start, (size_t)(stop - start));
         const int64_t bounds[2] = {0, stop - start};
         const uint8_t *at = (const uint8_t *)bounds;
         uint8_t form;
         double value;
-        REQUIRE(read_cells(cell, (Span){at, at + 8}, (Span){at + 8, at + 16}, &form, &value));
-        if (form & (CELL_INTEGER | CELL_DECIMAL)) REQUIRE(value == strtod((const char *)input.at + start, NULL));
+        ASSERT(read_cells(cell, (Span){at, at + 8}, (Span){at + 8, at + 16}, &form, &value));
+        if (form & (CELL_INTEGER | CELL_DECIMAL)) ASSERT(value == strtod((const char *)input.at + start, NULL));
         release(cell);
     }
     vec_free(&starts);
@@ -204,7 +204,7 @@ static void fuzz_resample(Span input) {
     Span pixels = isolate(at + 17, (size_t)(job.height * job.width * job.channels));
     job.pixels = pixels.at;
     void *out = malloc((size_t)(job.down.length * job.across.length * job.channels) * (job.scales ? 4 : 1));
-    REQUIRE(out && resample(&job, out));
+    ASSERT(out && resample(&job, out));
     free(out);
     release(pixels);
 }
@@ -219,7 +219,7 @@ static void fuzz_jpeg(Span input) {
     if (!jpeg_read_header(input, &header) || (int64_t)header.width * header.height > 1 << 20) return;
     int32_t by = 1 << (at[0] & 3), height = (header.height + by - 1) / by, width = (header.width + by - 1) / by;
     JpegTarget target = {by, height, width, at[0] & 4 ? 1 : 3, at[1], at[2], width - at[3], height - at[4], NULL};
-    REQUIRE(target.pixels = malloc((size_t)(height * width * target.channels)));
+    ASSERT(target.pixels = malloc((size_t)(height * width * target.channels)));
     jpeg_decode(input, &target);
     free(target.pixels);
 }
@@ -236,7 +236,7 @@ static void fuzz_gather(Span input) {
     for (int round = 0; round < 2 && gather_is_sound(&job); round++) {
         Vec out = {0};
         for (int copy = 0; copy < 50; copy++) gather(&job, vec_extend(&out, size));
-        REQUIRE(memcmp(out.data, out.data + 49 * size, size) == 0);
+        ASSERT(memcmp(out.data, out.data + 49 * size, size) == 0);
         vec_free(&out);
     }
     spares_hold(-1);
