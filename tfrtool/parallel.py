@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import partial
+from functools import cache, partial
 from threading import Event
 from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
@@ -42,6 +42,15 @@ def worker_count(jobs: int | None = None) -> int:
     if jobs < 1:
         raise UsageError(f"jobs is {jobs}", hint="Give 1 or more.")
     return jobs
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed buffers of some megabytes, and not ask for fresh pages each time.
+
+    It starts to do so once one larger block has been freed.
+    """
+    bytes(16 << 20)
 
 
 def refuse_after_fork(owner: int) -> None:

@@ -25,8 +25,8 @@ PAYLOADS = {
 def small_pieces(workdir, monkeypatch):
     monkeypatch.setattr("tfrtool.dataset.steps.files._READ_AHEAD_FROM", 0)
     monkeypatch.setattr(side_by_side, "PIECE_SIZE", 2000)
-    monkeypatch.setattr("tfrtool.records.compression.HASTY_CHUNK", 2000)
-    monkeypatch.setattr(stream, "HASTY_CHUNK", 500)
+    monkeypatch.setattr("tfrtool.records.compression._HASTY_CHUNK", 2000)
+    monkeypatch.setattr(stream, "CHUNK_SIZE", 500)
     monkeypatch.setattr(side_by_side, "worker_count", lambda: 8)
 
 

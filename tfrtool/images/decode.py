@@ -16,6 +16,7 @@ from tfrtool.images import jpeg, jpeg_segments, png
 from tfrtool.images.convert import channel_count, to_image, to_mode, to_pixels
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Pixels, Rect, Size
+from tfrtool.parallel import keep_freed_memory
 from tfrtool.records.sniff import identify
 
 MAX_PIXELS = 256_000_000
@@ -26,9 +27,7 @@ _EXIF_ORIENTATION = 0x0112
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 _pillow_limit_lock = threading.Lock()
 
-# Freeing one large block raises glibc's mmap threshold. It then reuses memory between images,
-# rather than ask the system for fresh pages each time.
-bytes(16 << 20)
+keep_freed_memory()
 
 
 class Encoded(ABC):

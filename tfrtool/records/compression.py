@@ -10,10 +10,9 @@ from tfrtool.records.losses import LossKind
 
 COMPRESSIONS = ("none", "gzip", "zlib")
 WINDOW_SIZE = 1 << 15  # how far back deflate can refer
-HASTY_CHUNK = 2 << 20
-
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INFLATED_CHUNK = 1 << 20
+_HASTY_CHUNK = 4 << 20
 _DEFLATED_CHUNK = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _SEARCH_CHUNK = 1 << 14  # inflates to 17 MB at most
@@ -100,7 +99,7 @@ def inflate_hastily(chunks: Iterable[bytes], compression: str) -> Generator[byte
         while data or (member and not member.needs_input):
             member = member or zlib_ng._ZlibDecompressor(_WINDOW_BITS[compression])
             try:
-                output, data = member.decompress(data, HASTY_CHUNK), b""
+                output, data = member.decompress(data, _HASTY_CHUNK), b""
             except zlib_ng.error as error:
                 raise BrokenStream("the stream is damaged", 0) from error
             if member.eof:

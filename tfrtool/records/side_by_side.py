@@ -19,7 +19,13 @@ from weakref import WeakSet
 from tfrtool import kernel, storage
 from tfrtool.errors import DataLossError
 from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE, Buffer
-from tfrtool.parallel import read_ahead, refuse_after_fork, unless_forked, worker_count
+from tfrtool.parallel import (
+    keep_freed_memory,
+    read_ahead,
+    refuse_after_fork,
+    unless_forked,
+    worker_count,
+)
 from tfrtool.records.compression import starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
@@ -43,6 +49,7 @@ def read_side_by_side(
     if is_local and not starts_with_record(storage.read_bytes(path, HEADER_SIZE)):  # compressed
         reader = FileReader(path, replace(inputs, on_damage="raise"), first)
         reader.stream.is_hasty = True
+        keep_freed_memory()
         with suppress(DataLossError), closing(reader.blocks(offset, record)) as blocks:
             for block in blocks:
                 yield block

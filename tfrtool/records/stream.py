@@ -9,7 +9,6 @@ from tfrtool import storage
 from tfrtool.kernel.types import HEADER_SIZE
 from tfrtool.parallel import Progress, read_ahead, unless_forked
 from tfrtool.records.compression import (
-    HASTY_CHUNK,
     WINDOW_SIZE,
     BrokenStream,
     detect_compression,
@@ -58,7 +57,7 @@ class ByteStream:
             inflater = inflate_hastily if self.is_hasty else inflate
             inflated = inflater(chain([head], stored), self.compression)
             # A thread is not worth starting for a small file, and could not be stopped on a pipe.
-            with closing(read_ahead(inflated) if len(head) >= CHUNK_SIZE else inflated) as chunks:
+            with closing(read_ahead(inflated) if len(head) == CHUNK_SIZE else inflated) as chunks:
                 for chunk in chunks:
                     if offset:
                         self.note_passed(chunk, min(offset, len(chunk)))
@@ -105,8 +104,7 @@ class ByteStream:
     def _stored(self, offset: int) -> Generator[bytes, None, None]:
         if not self._inflating_from:
             self._reached = offset
-        size = HASTY_CHUNK if self.is_hasty else CHUNK_SIZE
-        with closing(storage.read_chunks(self.path, size, offset)) as chunks:
+        with closing(storage.read_chunks(self.path, CHUNK_SIZE, offset)) as chunks:
             for chunk in chunks:
                 offset += len(chunk)
                 self.reached(offset)
