@@ -56,8 +56,13 @@ def with_chunk(extra, position=33):
     return PNG[:position] + extra + PNG[position:]
 
 
+def with_data(coded, header=PNG[16:29]):
+    return PNG[:8] + chunk(b"IHDR", header) + chunk(b"IDAT", coded) + PNG[-12:]
+
+
 LARGE_TEXT = chunk(b"zTXt", b"Comment\0\0" + zlib.compress(bytes(3 << 20)))
-SHORT_DATA = PNG[:33] + chunk(b"IDAT", zlib.compress(bytes(128 * 481), 0)[:999]) + PNG[-12:]
+ROW = b"\0" + b"\x80" * 480
+SHORT_DATA = with_data(zlib.compress(ROW * 128, 0)[:999])
 
 DAMAGED = {
     "cut": (cut(JPEG), "the JPEG is cut short"),
@@ -77,6 +82,9 @@ DAMAGED = {
     "text checksum": (with_chunk(chunk(b"tEXt", b"a\0b")[:-4] + bytes(4)), "its tEXt chunk"),
     "no end chunk": (PNG[:-12], "no end chunk"),
     "png with too little data": (SHORT_DATA, "cut short"),
+    "png with too few rows": (with_data(zlib.compress(ROW * 127)), "its last rows are missing"),
+    "png that does not inflate": (with_data(b"\x78\x9c" + b"\xff" * 99), "is broken"),
+    "png with a wrong filter": (with_data(zlib.compress(ROW * 127 + b"\5" * 481)), "is broken"),
     "gif": (cut(encoded(PICTURE, "GIF")), "cut short"),
     "bmp": (cut(encoded(PICTURE, "BMP")), "cut short"),
 }
@@ -137,6 +145,19 @@ def test_an_oddity_changes_no_pixel(name):
         assert record["img_raw"] == [expected]
     assert not problems_with(data)
     assert tfrtool.decode_image(data).tobytes() == expected
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"])
+def test_a_png_may_end_in_rows_of_zeros(mode):
+    assert not problems_with(encoded(Image.new(mode, (13, 3))))
+
+
+def test_an_interlaced_png_needs_every_pass():
+    header = struct.pack(">IIBBBBB", 3, 3, 8, 0, 0, 0, 1)
+    rows = b"\0a" + b"\0c" + b"\0gi" + b"\0b\0h" + b"\0def"
+    assert tfrtool.decode_image(with_data(zlib.compress(rows), header)).tobytes() == b"abcdefghi"
+    with pytest.raises(DataError, match="its last rows are missing"):
+        tfrtool.decode_image(with_data(zlib.compress(rows[:-4]), header))
 
 
 def test_a_flat_jpeg_may_be_coded_as_zeros():

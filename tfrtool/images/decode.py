@@ -164,6 +164,8 @@ class _Other(Encoded):
             image.load()
         finally:
             del image.load_read
+        if self._is_png:
+            png.check_rows(self._data, image)
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Run `_open` or `_load`, and turn Pillow's errors into ours."""

@@ -1,13 +1,29 @@
-"""The chunks of a PNG file, of which Pillow checks only some, and not always."""
+"""The chunks and rows of a PNG file, of which Pillow checks only some, and not always."""
 
+import struct
 from collections.abc import Iterator
 
-from zlib_ng.zlib_ng import crc32
+from PIL import Image
+from zlib_ng import zlib_ng
 
 from tfrtool.errors import DataError
 
 _SIGNATURE_SIZE = 8
 _METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP", b"eXIf")
+_HEADER = struct.Struct(">16xBBxxB")  # bits, colour type and interlacing, in the IHDR chunk
+_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+_LAST_FILTER = 4
+# Each pass over the picture has a first column and row, and a step across and down.
+_ONE_PASS = ((0, 0, 1, 1),)
+_INTERLACED_PASSES = (
+    (0, 0, 8, 8),
+    (4, 0, 8, 8),
+    (0, 4, 4, 8),
+    (2, 0, 4, 4),
+    (0, 2, 2, 4),
+    (1, 0, 2, 2),
+    (0, 1, 1, 2),
+)
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -24,9 +40,30 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 def check_chunks(data: bytes) -> None:
     for name, chunk in _chunks(data):
-        if crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
+        if zlib_ng.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
             which = f"its {name.decode()} chunk" if name.isalpha() else "a chunk"
             raise DataError(f"the PNG has a wrong checksum in {which}")
+
+
+def check_rows(data: bytes, decoded: Image.Image) -> None:
+    """Refuse pixel data that ends or breaks before the last row, which Pillow leaves as zeros."""
+    header = next(chunk for name, chunk in _chunks(data) if name == b"IHDR")
+    bits, colour_type, is_interlaced = _HEADER.unpack_from(header)
+    width, height = decoded.size
+    if not is_interlaced and any(decoded.crop((0, height - 1, width, height)).tobytes()):
+        return  # Pillow reached the last row, so there is no need to inflate the data again
+    stream = zlib_ng.decompressobj()
+    coded = b"".join(chunk[8:-4] for name, chunk in _chunks(data) if name == b"IDAT")
+    for left, top, across, down in _INTERLACED_PASSES if is_interlaced else _ONE_PASS:
+        columns, rows = len(range(left, width, across)), len(range(top, height, down))
+        if not (columns and rows):
+            continue
+        row_size = 1 + (columns * bits * _CHANNELS[colour_type] + 7) // 8  # a filter comes first
+        found, coded = stream.decompress(coded, rows * row_size), stream.unconsumed_tail
+        if len(found) < rows * row_size:
+            raise DataError("the PNG is cut short: its last rows are missing")
+        if max(found[::row_size]) > _LAST_FILTER:
+            raise DataError("the image is broken (a row has an unknown filter)")
 
 
 def without_metadata(data: bytes) -> bytes:
