@@ -322,3 +322,9 @@ def test_validate_finds_what_would_stop_training(tmp_path):
     assert "random_crop is 8 high and 8 wide, larger than its picture: 4 high" in report
     assert "the mask is RGB" in report
     assert tfrtool.validate(tmp_path / "a", schema={"features": {"x": image({"random_crop": 4})}})
+
+
+def test_a_mean_in_pixel_values_draws_a_warning():
+    step = {"normalize": {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}}
+    with pytest.warns(tfrtool.TfrtoolWarning, match="of 123.675, .* Divide .* by 255"):
+        tfrtool.Schema.load({"features": {"photo": {"decode": "image", "transform": [step]}}})

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrtool.errors import ParseError, SchemaError, check_choice
+from tfrtool.errors import ParseError, SchemaError, check_choice, warn
 from tfrtool.example.arrays import Shape
 from tfrtool.images.geometry import Size
 from tfrtool.schema.geometry_steps import GEOMETRY_STEPS, Canvas, GeometryStep, is_number
@@ -32,6 +32,11 @@ class Normalize(NamedTuple):
             raise SchemaError('"std" must be above 0')
         if 1 != len(mean) != len(std) != 1:
             raise SchemaError(f'"mean" has {len(mean)} values, and "std" {len(std)}')
+        if max(mean) > 1:
+            warn(
+                f'normalize has a "mean" of {max(mean):g}, but applies to pixels from 0 to 1. '
+                'Divide "mean" and "std" by 255.'
+            )
         return cls(mean, std)
 
     def factors(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
