@@ -79,6 +79,22 @@ def test_preview_gives_each_id_of_a_mask_a_colour():
     assert len(pairs) == len({colour for _, colour in pairs}) == 3
 
 
+def test_preview_colours_masks_as_pascal_voc_does():
+    ids = np.array([[0, 1, 2, 3, 4, 15, 255, 256]], np.uint16)
+    tfrtool.write_records("b", [tfrtool.encode_example({"ids": encoded(Image.fromarray(ids))})])
+    [tile] = tfrtool.preview("b", schema="ids:mask").tiles
+    assert np.asarray(tile.thumbnail)[0].tolist() == [
+        [0, 0, 0],
+        [128, 0, 0],
+        [0, 128, 0],
+        [128, 128, 0],
+        [0, 0, 128],
+        [192, 128, 128],
+        [224, 224, 192],
+        [0, 0, 32],
+    ]
+
+
 def test_preview_keeps_the_place_of_a_picture_that_is_too_small_and_leaves_out_boxes():
     corners = {"xmin": [0.1], "ymin": [0.1], "xmax": [0.5], "ymax": [0.5]}
     boxes = {f"image/object/bbox/{name}": value for name, value in corners.items()}

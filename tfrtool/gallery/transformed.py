@@ -7,7 +7,6 @@ from PIL import Image
 
 from tfrtool.errors import NOWHERE
 from tfrtool.example.arrays import Array
-from tfrtool.parsing.canvases import MASK_PADDING
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import parse_parts
 from tfrtool.schema.field import Field
@@ -61,7 +60,8 @@ def _as_image(pixels: Array) -> Image.Image:
 
 
 def _coloured(ids: Array) -> Image.Image:
-    """Black for 0 and white for padding. Other ids get colours that are far apart."""
-    colours = ids[..., None] * np.array([97, 173, 53]) % 192 + 48
-    colours[ids == 0], colours[ids == MASK_PADDING] = 0, 255
-    return Image.fromarray(colours.astype(np.uint8))
+    """Pascal VOC's colours: an id's bits go to red, green and blue in turn, brightest first."""
+    colours = np.zeros((*ids.shape, 3), np.uint8)
+    for bit in range(16):
+        colours[..., bit % 3] |= (ids >> bit & 1).astype(np.uint8) << (7 - bit // 3)
+    return Image.fromarray(colours)
