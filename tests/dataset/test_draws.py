@@ -324,7 +324,7 @@ def test_steps_of_a_feature_list_share_a_draw():
     ("element", "message"),
     [
         ({"y": b""}, "names 'x', which the elements lack.*They have y"),
-        (b"", "They must be dicts"),
+        (b"", "They must be dicts. For records, use parse"),
         ({"x": 3}, "needs bytes, and 'x' holds int32"),
         (({"x": b""}, {"x": b""}), "two values named 'x'"),
     ],

@@ -111,7 +111,8 @@ def _key(name: str, is_list: bool, leaves: Mapping[str, Any]) -> str:
     """The key of a feature's leaf. A parsed SequenceExample has it inside one of two dicts."""
     nested = f"{'feature_lists' if is_list else 'context'}/{name}"
     if (key := name if name in leaves else nested) not in leaves:
-        found = f"They have {listed(leaves, 20)}." if leaves else "They must be dicts."
+        not_dicts = "They must be dicts. For records, use parse, which decodes too."
+        found = f"They have {listed(leaves, 20)}." if leaves else not_dicts
         hint = suggestion(name, leaves) + found
         raise StructureError(f"the schema names {name!r}, which the elements lack", hint=hint)
     if leaves[key] is None:
