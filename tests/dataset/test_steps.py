@@ -239,3 +239,12 @@ def test_a_sample_of_endless_filtered_datasets_is_not_counted_for_ever():
     evens = numbers(9).repeat().filter(lambda n: n % 2 == 0)
     for mixed in (sample([evens, numbers(3)]), choose([evens], Dataset.counter(0, 0))):
         assert mixed.partition(2, 0, "drop").cardinality() == tfrtool.INFINITE_CARDINALITY
+
+
+def test_the_row_splits_of_a_cached_batch_cannot_be_changed():
+    payloads = tfrtool.encode_examples({"ids": [[1, 2], [3]]})
+    dataset = slices(payloads).batch(2).parse("ids:int64[]").cache()
+    (batch,) = dataset
+    with pytest.raises(ValueError, match="read-only"):
+        batch["ids"].row_splits[1] = 0
+    assert [each["ids"].tolist() for each in dataset] == [[[1, 2], [3]]]

@@ -280,7 +280,7 @@ def read_only(element: Any) -> Any:
 
     def protect(leaf: Any) -> Any:
         if isinstance(leaf, Ragged):
-            return Ragged(protect(leaf.values), leaf.row_splits)
+            return Ragged(protect(leaf.values), protect(leaf.row_splits))
         if isinstance(leaf, np.ndarray):
             leaf = leaf.view()
             leaf.flags.writeable = False
@@ -294,7 +294,7 @@ def copied(element: Any) -> Any:
 
     def copy(leaf: Any) -> Any:
         if isinstance(leaf, Ragged):
-            return Ragged(copy(leaf.values), leaf.row_splits)
+            return Ragged(copy(leaf.values), copy(leaf.row_splits))
         return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
     return map_leaves(copy, element)
