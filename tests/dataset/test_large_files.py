@@ -99,3 +99,20 @@ def test_intact_gzip_members_are_inflated_once(workdir, monkeypatch):
     (workdir / "t").write_bytes(b"".join(members))
     monkeypatch.delattr(stream, "inflate")
     assert list(TFRecordDataset("t")) == payloads
+
+
+def test_parse_does_not_read_far_ahead_when_records_grow(monkeypatch):
+    monkeypatch.setattr("tfrtool.dataset.holders._MOST_GROUP_BYTES", 20_000)
+    monkeypatch.setattr("tfrtool.dataset.steps.parse._LARGE_BLOCKS", 0)
+    small, large = ({"n": 1, "pad": bytes(size)} for size in (0, 10_000))
+    tfrtool.write_records("t", map(tfrtool.encode_example, [small] * 10 + [large] * 300))
+    read = []
+
+    def counting(*arguments):
+        for block in side_by_side.read_side_by_side(*arguments):
+            read.append(len(block))
+            yield block
+
+    monkeypatch.setattr("tfrtool.dataset.steps.files.read_side_by_side", counting)
+    next(iter(TFRecordDataset("t").batch(2).parse("n:int64", num_parallel_calls=2)))
+    assert sum(read) <= 10 + 3 * 2  # the small records, and a batch for each of three groups

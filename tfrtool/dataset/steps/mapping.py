@@ -97,6 +97,7 @@ class _Group:
     """Items that were taken from the input together, and the work on them."""
 
     before: State  # the input's
+    length: int
     input_error: Exception | None  # which came after the items
     work: Future[tuple[Outcome, Sequence[Item]]] | None  # None until the next of `rest` are begun
     done: int = 0  # items before those of `work`
@@ -123,19 +124,34 @@ class ParallelCursor(InputCursor):
     def note_group(self, items: Sequence[Item]) -> None:
         """See a group before a thread gets it."""
 
+    def is_full(self, latest: Sequence[Item], count: int) -> bool:
+        """Whether a group must end early, now that `latest` has brought it to `count` items."""
+        return False
+
+    def wants_more(self) -> bool:
+        """Whether to take another group from the input before returning any results."""
+        return len(self._pending) <= self._threads
+
+    def items_ahead(self) -> int:
+        """How many items were taken from the input, and are not yet returned."""
+        return sum(group.length - group.done for group in self._pending) - self._used
+
     def _submit(self, count: int) -> None:
-        while not self._input_ended and len(self._pending) <= self._threads:
+        while not self._input_ended and self.wants_more():
             before, error = self.input.state(), None
             parts, taken, (fewest, most) = [], 0, self.group_sizes(count)
             try:
                 while taken < fewest and (more := self.input.take(most - taken)):
                     parts.append(more)
                     taken += len(more)
+                    if self.is_full(more, taken):
+                        fewest = taken
             except Exception as failure:
                 error = failure
             self._input_ended = taken < fewest and not is_element_failure(error)
             self.note_group(items := joined(parts))
-            self._pending.append(_Group(before, error, self._pool.submit(self._work_on, items)))
+            work = self._pool.submit(self._work_on, items)
+            self._pending.append(_Group(before, len(items), error, work))
 
     def _work_on(self, items: Sequence[Item]) -> tuple[Outcome, Sequence[Item]]:
         """The outcome, and the items after the one that failed."""

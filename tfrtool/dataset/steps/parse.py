@@ -20,6 +20,7 @@ from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.stacking import batched_spec, row_of
 from tfrtool.dataset.step import Cursor, State, Transformation
+from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.mapping import (
     MOST_IN_A_TASK,
     MapCursor,
@@ -49,7 +50,8 @@ class Parse(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input, parsing = self.open_input(context, state), _Parsing(self.parser)
         if threads := thread_count(self.num_parallel_calls):
-            return _ParseCursor(input, parsing.group, threads, self.parser)
+            sources = [each for each in self.upstream() if isinstance(each, FileSource)]
+            return _ParseCursor(input, parsing.group, threads, self.parser, sources)
         return _SerialParseCursor(input, parsing.item)
 
     def works_in_groups(self) -> bool:
@@ -135,8 +137,11 @@ class _SerialParseCursor(MapCursor):
 class _ParseCursor(ParallelCursor):
     """Gives a thread a group of records or of batches, which is sized by the last group."""
 
-    def __init__(self, input: Cursor, work: Work, threads: int, parser: Parser) -> None:
+    def __init__(
+        self, input: Cursor, work: Work, threads: int, parser: Parser, sources: list[FileSource]
+    ) -> None:
         super().__init__(input, work, threads)
+        self._sources = sources
         fields = parser.schema.all_fields()
         # A picture can decode to any size, whatever the size of its record.
         self._has_pictures = any(each.is_picture or each.is_mask for each in fields)
@@ -149,6 +154,14 @@ class _ParseCursor(ParallelCursor):
         self._is_in_bulk |= count > 1
         return self._sizes
 
+    def wants_more(self) -> bool:
+        # Reading a stream can block for long, so its results must not wait behind whole groups.
+        if any(each.used_streams for each in self._sources):
+            fewest, _ = self._sizes
+            if self.items_ahead() > self._threads * fewest:
+                return False
+        return super().wants_more()
+
     def note_group(self, items: Sequence[Item]) -> None:
         values = Run.of(items).distinct_values()
         self._sizes = 1, 1
@@ -159,9 +172,18 @@ class _ParseCursor(ParallelCursor):
             most = self._group_length(values) if is_bulk else 0
             self._sizes = MOST_IN_A_TASK, max(most, MOST_IN_A_TASK)
         elif self._joins_batches and isinstance(batch := values[0], RecordBatch) and batch.blocks:
-            most = max(self._group_length([batch]) // len(batch.payloads), 1)
+            most = self._batches_in_a_group(batch)
             # Small blocks may come from a live stream, whose records must not wait for company.
             self._sizes = most if batch.pinned_bytes >= _LARGE_BLOCKS else 1, most
+
+    def is_full(self, latest: Sequence[Item], count: int) -> bool:
+        # The records may have grown since the last group, which gave this one its length.
+        if type(latest) is not Run or not isinstance(batch := latest.values[-1], RecordBatch):
+            return False
+        return not batch.blocks or count >= self._batches_in_a_group(batch)
+
+    def _batches_in_a_group(self, batch: RecordBatch) -> int:
+        return max(self._group_length([batch]) // len(batch.payloads), 1)
 
     def _group_length(self, values: list[Any]) -> int:
         return group_length(max(map(record_size, values)) + self._output_bytes)
