@@ -1,5 +1,6 @@
 """Datasets for Keras 3, on any backend. Importing this module imports Keras."""
 
+import inspect
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +12,8 @@ from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.counting import count_elements
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.methods.base import step_of
-from tfrtool.dataset.structure import map_leaves, writable
+from tfrtool.dataset.probe import spec_if_harmless
+from tfrtool.dataset.structure import TensorSpec, map_leaves, writable
 from tfrtool.errors import StructureError, UsageError, check_choice, warn
 from tfrtool.example.ragged import Ragged
 from tfrtool.text import counted
@@ -95,7 +97,21 @@ class PyDataset(keras.utils.PyDataset):  # type: ignore[misc]
         self._probed = [*self._probed, batch] if len(self._indices) <= _MOST_PROBED else []
         if len(self._indices) == self._steps and not self._goes_on:
             self._finish_pass()
-        return batch
+        return self._showing_what_varies(batch, index) if _is_shape_probe() else batch
+
+    def _showing_what_varies(self, batch: Any, index: int) -> Any:
+        """A stand-in for the batch, in which each axis that can vary has a size of its own."""
+
+        def stand_in(array: Any, spec: TensorSpec) -> Any:
+            if spec.shape is None or None not in spec.shape[1:]:
+                return array
+            sizes = [index + 1 if size is None else size for size in spec.shape[1:]]
+            return np.zeros((len(array), *sizes), array.dtype)
+
+        specs = spec_if_harmless(step_of("dataset", self._dataset))
+        if specs is None:
+            return batch
+        return map_leaves(stand_in, batch, _arranged(specs, *self._names))
 
     def _start_sweep(self) -> None:
         # TensorFlow probes two batches before the first epoch, which can be as many as `steps`.
@@ -145,6 +161,21 @@ class PyDataset(keras.utils.PyDataset):  # type: ignore[misc]
                 "Keras cannot divide a pipeline among processes",
                 hint="Set auto_shard_dataset=False, and use dataset.partition(count, index).",
             )
+
+
+def _is_shape_probe() -> bool:
+    """Whether Keras's TensorFlow backend is asking for a batch only to learn its shapes.
+
+    It looks at two batches, and from then on refuses any other size of an axis on which they
+    agree. It has no hook for declaring shapes, and only the caller's name tells this look from a
+    user's `data[0]`.
+    """
+    frame = inspect.currentframe()
+    for _ in range(3):  # __getitem__, a comprehension before Python 3.12, and Keras's method
+        frame = frame and frame.f_back
+        if frame and frame.f_code.co_name == "get_tf_dataset":
+            return True
+    return False
 
 
 def _arranged(batch: Any, x: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:

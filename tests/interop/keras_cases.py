@@ -114,6 +114,17 @@ def test_several_inputs(records, x):
     assert predicted.tolist() == [99 * n for n in range(TOTAL)]
 
 
+def test_lengths_may_vary_after_the_batches_that_keras_probes(workdir):
+    rows = [{"ids": [length] * length} for length in (2, 2, 2, 2, 2, 5, 1)]
+    tfrtool.write_records("sentences", map(tfrtool.encode_example, rows))
+    parsed = tfrtool.TFRecordDataset("sentences").parse("ids:int64[]")
+    data = PyDataset(parsed.bucket_by_sequence_length(lambda r: len(r["ids"]), [3], [1, 1]), "ids")
+    ids = keras.Input((None,))
+    model = keras.Model(ids, keras.ops.sum(ids, axis=1))
+    assert model.predict(data, verbose=0).tolist() == [4, 4, 4, 4, 4, 25, 1]
+    assert [data[i][0].tolist() for i in range(data.num_batches)] == [[r["ids"]] for r in rows]
+
+
 def test_targets_and_weights_are_not_among_the_default_inputs():
     batches = Dataset.from_tensor_slices({"a": [1], "b": [2], "c": [3], "d": [4]}).batch(1)
     assert list(PyDataset(batches, y=["c", "b"], sample_weight="d")) == [({"a": 1}, (3, 2), 4)]
