@@ -120,6 +120,7 @@ def test_options_are_accepted_and_a_misspelled_one_is_not():
         (lambda d: sample([d, [1]]), "must be a Dataset, not list"),
         (lambda d: sample([d, d], [1]), "weights must be 2 numbers"),
         (lambda d: sample([d, d], ["a", "b"]), "weights must be 2 numbers"),
+        (lambda d: sample([d, d], {0: 0.1, 1: 0.9}), "weights must be 2 numbers"),
         (lambda d: sample([d, d], [1, -1]), "not negative"),
         (lambda d: sample([d, d], [0, 0]), "not all 0"),
         (lambda d: sample([d, d], [1, np.nan]), "finite"),
@@ -140,6 +141,11 @@ def test_options_are_accepted_and_a_misspelled_one_is_not():
         (lambda d: d.bucket_by_sequence_length(abs, 3, [2, 2]), "list of whole numbers"),
         (lambda d: d.bucket_by_sequence_length(abs, [3], [2, 0]), "at least 1"),
         (lambda d: d.bucket_by_sequence_length(abs, [3], [2, 2], [5]), "cannot pad the shape"),
+        (lambda d: d.batch(2).padded_batch(2, None, "x"), "int64 cannot be padded with 'x'"),
+        (lambda d: d.batch(2).padded_batch(2, None, [1, 2]), "cannot be padded"),
+        (lambda d: d.batch(2).padded_batch(2, None, {"a": 1}), "nested as the elements are"),
+        (lambda d: d.batch(2).bucket_by_sequence_length(len, [], [2], None, 0.5), "be padded"),
+        (lambda d: tfrtool.serialize_tensor({"a": 1}), "not one tensor"),
         (lambda d: d.ragged_batch(2, False, "float32"), "row_splits_dtype"),
         (lambda d: d.rebatch(2), "rebatch needs arrays"),
         (lambda d: d.batch(2).rebatch([]), "empty list"),
@@ -158,6 +164,15 @@ def test_options_are_accepted_and_a_misspelled_one_is_not():
 def test_a_wrong_argument_is_refused_at_once(build, message):
     with pytest.raises(UsageError, match=message):
         build(numbers(5))
+
+
+def test_a_number_never_pads_text():
+    words = numbers(3).map(lambda n: np.array(["a"] * (n + 1)))
+    with pytest.raises(UsageError, match="bytes cannot be padded with 0"):
+        list(words.padded_batch(3, padding_values=0))
+    named = numbers(2).map(lambda n: ([7] * (n + 1), ["a", "b"]))
+    [(ids, names)] = named.padded_batch(2, padding_values=-1)
+    assert (ids.tolist(), names.tolist()) == ([[7, -1], [7, 7]], [[b"a", b"b"]] * 2)
 
 
 def whole(window):

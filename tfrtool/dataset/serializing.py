@@ -6,6 +6,7 @@ import numpy as np
 
 from tfrtool.dataset.structure import to_tensor
 from tfrtool.decoders.tensor import encode_tensor
+from tfrtool.errors import StructureError
 
 
 def serialize_tensor(tensor: Any, name: str | None = None) -> bytes:
@@ -13,5 +14,7 @@ def serialize_tensor(tensor: Any, name: str | None = None) -> bytes:
 
     As in TensorFlow, Python's numbers become int32 or float32, and text becomes UTF-8.
     """
+    if isinstance(tensor, dict):
+        raise StructureError("a dict is not one tensor", hint="Serialize each of its values.")
     value = to_tensor(tensor)
     return encode_tensor(np.asarray(value, object if isinstance(value, bytes) else None))

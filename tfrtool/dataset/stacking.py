@@ -1,7 +1,7 @@
 """Stacking elements into batches, with or without padding, and slicing batches into rows."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -129,15 +129,44 @@ def _dtype_and_shape(value: Any, ragged: bool) -> tuple[Any, tuple[int | None, .
 
 
 def pad_and_stack(elements: Sequence[Any], shapes: Any, fills: Any) -> Any:
-    columns = _transposed(elements)
+    return _with_padding(_pad_values, _transposed(elements), shapes, fills)
+
+
+def padded_specs(specs: Any, shapes: Any, fills: Any) -> Any:
+    """The specs of an element after padding. Refuses shapes and fills that do not suit it."""
+
+    def checked(spec: TensorSpec, shape: Any, fill: Any) -> TensorSpec:
+        padded = _padded_spec(spec, shape)
+        if None in (spec.shape or ()):
+            _check_fill(fill, spec.dtype)
+        return padded
+
+    return _with_padding(checked, specs, shapes, fills)
+
+
+def _with_padding(function: Callable[..., Any], structure: Any, shapes: Any, fills: Any) -> Any:
+    """Call `function` with each leaf, its padded shape and its fill."""
     if shapes is None:
-        shapes = map_leaves(lambda _: None, columns)
+        shapes = map_leaves(lambda _: None, structure)
     if not isinstance(fills, dict | tuple):  # one value serves every leaf
-        fills = map_leaves(lambda _: fills, columns)
-    return map_leaves(_pad_values, columns, shapes, fills)
+        fills = map_leaves(lambda _: fills, structure)
+    return map_leaves(function, structure, shapes, fills)
 
 
-def padded_spec(spec: TensorSpec, shape: Any) -> TensorSpec:
+def _check_fill(fill: Any, dtype: DType) -> None:
+    if fill is None:
+        return
+    value = np.asarray(fill)
+    is_text = value.dtype.kind in "SUO"
+    fits = value.ndim == 0 and is_text == (dtype == BYTES)
+    if not fits or (dtype.kind in "biu" and value.astype(dtype) != fill):
+        raise StructureError(
+            f"{dtype_name(dtype)} cannot be padded with {fill!r}",
+            hint="Give padding_values one value for each component, nested as the elements are.",
+        )
+
+
+def _padded_spec(spec: TensorSpec, shape: Any) -> TensorSpec:
     if shape is None:
         return spec
     padded = TensorSpec(shape, spec.dtype)
@@ -158,16 +187,16 @@ def _pad_values(values: list[Any], shape: Any, fill: Any) -> Array:
     if len(set(map(len, shapes))) > 1 or len(dtypes) > 1:
         raise DataError("cannot pad values of different ranks or dtypes into one batch")
     longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
-    wanted = (None,) * len(longest) if shape is None else padded_spec(spec, shape).shape or ()
+    wanted = (None,) * len(longest) if shape is None else _padded_spec(spec, shape).shape or ()
     sizes = [most if size is None else size for size, most in zip(wanted, longest, strict=True)]
     if any(most > size for most, size in zip(longest, sizes, strict=True)):
         raise DataLossError(
             f"an element of shape {shape_text(longest)} is larger than {shape_text(sizes)}",
             hint="Cut it first, or pad to None: the longest in each batch.",
         )
-    is_integer = spec.dtype.kind in "biu"
-    if fill is not None and is_integer and np.asarray(fill).astype(spec.dtype) != fill:
-        raise StructureError(f"{spec.dtype} cannot be padded with {fill!r}")
+    if fill is not None and set(shapes) == {tuple(sizes)}:
+        fill = None  # nothing is padded, so a fill that is meant for other leaves does no harm
+    _check_fill(fill, spec.dtype)
     batch = filled([len(values), *sizes], zero_of(spec.dtype) if fill is None else fill, spec.dtype)
     for row, value in enumerate(values):
         corner: Any = (row, *map(slice, shapes[row]))

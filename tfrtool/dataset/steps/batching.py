@@ -70,8 +70,7 @@ class PaddedBatch(Batch):
         return stacking.pad_and_stack(run.elements(), self.shapes, self.fills)
 
     def row_spec(self, probe: bool) -> Any:
-        spec = self.input.spec(probe)
-        return spec if self.shapes is None else map_leaves(stacking.padded_spec, spec, self.shapes)
+        return stacking.padded_specs(self.input.spec(probe), self.shapes, self.fills)
 
 
 class _BatchCursor(InputCursor):

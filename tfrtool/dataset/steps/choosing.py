@@ -33,7 +33,7 @@ from tfrtool.text import counted
 
 def checked_weights(weights: Any, count: int) -> Array:
     """The weights of `count` datasets: as in TensorFlow, float32 unless they are float64."""
-    values = np.asarray(to_tensor(weights))
+    values = np.asarray([] if isinstance(weights, dict | set) else to_tensor(weights))
     if values.shape != (count,) or values.dtype.kind not in "iuf":
         wanted = counted(count, "number")
         raise StructureError(f"weights must be {wanted}, one per dataset, not {weights!r:.60}")
