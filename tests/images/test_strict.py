@@ -186,3 +186,11 @@ def test_an_avif_may_have_the_containers_brand():
     save("images/class/a.avif", branded)
     (record,), _ = build(size="none")
     assert record["img_raw"] == [opened(data).tobytes()]
+
+
+def test_validate_finds_a_sound_picture_of_a_format_that_parse_does_not_decode():
+    assert not problems_with(encoded(PICTURE, "AVIF"))
+    with pytest.raises(DataError, match="AVIF is not decoded in records"):
+        list(tfrtool.TFRecordDataset("one.tfrecord").parse("image:image"))
+    (problem,) = tfrtool.validate("one.tfrecord", schema="image:image").problems
+    assert "AVIF is not decoded in records" in problem.places[0].message

@@ -10,7 +10,7 @@ from tfrtool.checks.content import describe_value
 from tfrtool.checks.findings import CheckedBlock, FindingKey
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
-from tfrtool.images.formats import image_format
+from tfrtool.images.formats import why_not_parsed
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.decoding import stored_in
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
@@ -112,8 +112,9 @@ class FieldRule:
                 block.findings.add(FindingKey("value", self.name, "values"), len(values))
                 block.findings.add(FindingKey("value", self.name, "outside"), int(is_bad.sum()))
         if self._is_image:
-            is_bad = np.array([not image_format(value) for value in values], bool)
-            block.report(FindingKey("decode", self.name), is_bad, "not an image", rows)
+            reasons = [why_not_parsed(value) or "" for value in values]
+            is_bad = np.array([bool(reason) for reason in reasons], bool)
+            block.report(FindingKey("decode", self.name), is_bad, reasons.__getitem__, rows)
 
     def _first_misfit(self, columns: Columns) -> Misfit | None:
         """The first fault that parsing these records would raise."""

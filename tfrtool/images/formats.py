@@ -2,6 +2,8 @@
 
 import re
 
+PARSED_FORMATS = ("jpeg", "png", "gif", "bmp", "webp", "tiff")  # what `decode: image` reads
+
 _SIGNATURE = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"
     rb"|(?P<webp>RIFF....WEBP)|(?P<bmp>BM....\0\0\0\0...\0[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
@@ -17,3 +19,12 @@ def image_format(data: bytes) -> str | None:
     """`jpeg`, `png`, `gif`, `webp`, `bmp`, `tiff`, `heic` or `avif`; None for anything else."""
     match = _SIGNATURE.match(data)
     return match.lastgroup if match else None
+
+
+def why_not_parsed(data: bytes) -> str | None:
+    """Why `decode: image` does not read a picture of this format, or None if it does."""
+    if (name := image_format(data)) in PARSED_FORMATS:
+        return None
+    if name is None:
+        return "not an image"
+    return f"{name.upper()} is not decoded in records; store it as JPEG or PNG, as create does"

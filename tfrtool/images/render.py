@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from tfrtool import kernel
-from tfrtool.errors import UsageError
+from tfrtool.errors import DataError, UsageError
 from tfrtool.images.convert import to_image
 from tfrtool.images.decode import Encoded, open_image
+from tfrtool.images.formats import PARSED_FORMATS, image_format, why_not_parsed
 from tfrtool.images.geometry import NO_MARGINS, Pixels, Size, choose_reduction
 from tfrtool.images.views import View
 from tfrtool.kernel.types import Axis, Buffer
 
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
+_FORMATS = [name.upper() for name in PARSED_FORMATS]
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 # For `choose_reduction`. They keep photographs above 40 dB PSNR from a full decode.
@@ -39,6 +40,8 @@ class Picture:
             return
         if channels and channels not in _MODES:
             raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
+        if (reason := why_not_parsed(source)) and image_format(source):
+            raise DataError(reason)  # `open_image` says more of bytes that are no image at all
         self._opened = open_image(source, formats=_FORMATS)
         self.size, self.channels = self._opened.size, channels or self._opened.channels
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tfrtool.images.formats import PARSED_FORMATS
 from tfrtool.programs.pictures import Decoding
 from tfrtool.programs.source import (
     BATCH_SIZE,
@@ -19,7 +20,7 @@ from tfrtool.records.inputs import MAX_RECORD_SIZE, Inputs
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 
-FORMATS = frozenset({"jpeg", "png", "gif", "bmp", "webp", "tiff"})
+FORMATS = frozenset(PARSED_FORMATS)
 
 _DECODERS = {"encoded": "image", "raw": "raw", "tensor": "tensor"}
 
