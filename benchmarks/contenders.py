@@ -20,6 +20,7 @@ from benchmarks.timing import drain, totals
 from tfrtool.parallel import worker_count
 
 ROUNDS = 5
+SHORTEST_ROUND = 1.5  # seconds; a quicker job is done again from its start
 OUTPUT = FOLDER / "output"
 COMMAND = str(Path(sys.executable).with_name("tfrtool"))
 KINDS = {
@@ -353,7 +354,10 @@ CONTENDERS = {
 def main(job, name):
     """Run a round for each line of input. Only the first sums up its results."""
     for number, _ in enumerate(sys.stdin):
-        seconds, records, summary = CONTENDERS[name](job)
+        seconds = records = 0
+        while seconds < SHORTEST_ROUND:
+            more_seconds, more_records, summary = CONTENDERS[name](job)
+            seconds, records = seconds + more_seconds, records + more_records
         sums = summary() if summary and not number else None
         print(json.dumps({"rate": records / seconds, "totals": sums}), flush=True)
 
