@@ -39,7 +39,7 @@ packaging: .venv/installed-test
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(LOWEST)/pip install -q uv
-	$(LOWEST)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e '.[parquet,heic,remote,cluster]'
+	$(LOWEST)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e '.[parquet,heic,remote,cluster,proto]'
 	$(LOWEST)/pip freeze --exclude-editable > .venv-lowest/pins.txt
 	$(LOWEST)/uv pip install -q -p .venv-lowest -c .venv-lowest/pins.txt hypothesis 'moto[server]' pytest pytest-xdist
 	$(LOWEST)/pytest -q -n auto
@@ -68,7 +68,7 @@ $(BIN)/python $(INTEROP)/python:
 	touch $@
 
 # pip takes minutes to match the versions that moto and s3fs need, so uv goes first.
-EXTRAS_test := test,parquet,heic,remote,cluster
+EXTRAS_test := test,parquet,heic,remote,cluster,proto
 EXTRAS_lint := lint
 .venv/installed-%: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/pip install -q uv

@@ -77,7 +77,7 @@ def test_lists_of_unequal_length_are_an_error_unless_guarded():
         ("s == 'cat", "never closed"),
         ("'n' == 'a'", "constants only"),
         ("n", "expected a comparison"),
-        (f"n == {2**63}", "fits int64"),
+        (f"n == {2**64}", "fits int64"),
         ("print('x') == 1", "character 6"),
         ("(" * 5000, "nested more than 50"),
         ("not " * 5000, "nested more than 50"),

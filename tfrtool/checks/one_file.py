@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from tfrtool.records.stream import CHUNK_SIZE
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.class_names import ClassNames, class_name_features
 from tfrtool.text import counted
+
+if TYPE_CHECKING:
+    from tfrtool.messages.message_type import MessageType
 
 
 class FileFindings(NamedTuple):
@@ -42,6 +45,7 @@ class FileChecks:
     image_jobs: int | None
     max_places: int
     digests: bool
+    message: "MessageType | None" = None  # None for Examples
 
     def check_file(self, reader: FileReader) -> FileFindings:
         framing, found = Findings(self.max_places), Findings(self.max_places)
@@ -54,7 +58,13 @@ class FileChecks:
             for stored in reader.blocks():
                 lost = _report_losses(reader, framing, lost)
                 number = stored.first + lost
-                block = CheckedBlock(replace(stored, first=number, first_in_file=number), found)
+                numbered = replace(stored, first=number, first_in_file=number)
+                if self.message:
+                    from tfrtool.checks.messages import check_messages
+
+                    check_messages(numbered, found, self.message)
+                    continue
+                block = CheckedBlock(numbered, found)
                 self._check_block(block, rules)
                 names.add(block.columns, class_name_features(block.columns), block.stored.place)
                 for rule, parts in unique.items():

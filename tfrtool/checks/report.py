@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfrtool.errors import Place
+from tfrtool.messages.choice import UNKNOWN_FIELDS_HINT
 from tfrtool.records import commits
 from tfrtool.records.scan import InputFile
 from tfrtool.text import counted, printable
@@ -33,6 +34,7 @@ CHECKS = {
     "tfds_info": Check("differs from dataset_info.json", unit="file"),
     "record_count": Check("wrong number of records", unit=""),
     "not_example": Check("not an Example"),
+    "not_message": Check("not the stated message", "Check --proto and --message."),
     "mixed_kinds": Check("stored as different kinds"),
     "class_names": Check(
         "label with two names",
@@ -55,6 +57,7 @@ CHECKS = {
     "image_format": Check("image of another format than stated"),
     "image_size": Check("image of another size than stated"),
     "unexpected": Check("not in the schema", severity=WARNING),
+    "unknown_field": Check("unknown fields", UNKNOWN_FIELDS_HINT, severity=WARNING),
     "not_finite": Check("NaN or infinity", severity=WARNING),
     "empty_image": Check("empty image", severity=WARNING),
     "mixed_payloads": Check("Examples among other payloads", severity=WARNING),

@@ -54,6 +54,25 @@ reading = combine(
 )
 
 
+_for_messages = partial(option, group="Other messages")
+proto = combine(
+    _for_messages(
+        "--proto",
+        metavar="FILE",
+        help="Read records that are not Examples, by this .proto file or descriptor set.",
+    ),
+    _for_messages(
+        "--message", metavar="NAME", help="The records' type.  [default: the only one in the file]"
+    ),
+    _for_messages(
+        "--proto-path",
+        metavar="DIR",
+        multiple=True,
+        help="Look for the .proto's imports here too. May be repeated.",
+    ),
+)
+
+
 def output(text: str, **settings: Any) -> Decorator:
     return for_output("-o", "--output", metavar="PATH", help=text, **settings)
 

@@ -43,8 +43,8 @@ def is_printed(output: str | None, as_json: bool) -> bool:
     return printed
 
 
-def printed_format() -> str:
-    return "table" if console.is_terminal() else "jsonl"
+def printed_format(proto: str | None) -> str:
+    return "table" if console.is_terminal() and proto is None else "jsonl"
 
 
 def screen(printed: bool) -> "Screen | None":

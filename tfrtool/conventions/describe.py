@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.conventions.contents import as_tensor, content_of
-from tfrtool.example.arrays import BYTES, dtype_name, shape_text
+from tfrtool.example.arrays import BYTES, Array, dtype_name, shape_text
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.images.formats import image_format
@@ -60,15 +60,19 @@ def describe_feature(stored: StoredFeature, style: Literal["inspect", "diff"]) -
         return _bracketed(steps, len(stored))
     if (values := feature_values(stored)) is None:
         return "unset" if style == "inspect" else "no kind"
-    if len(values) == 1:
-        return describe_value(values[0])
-    if style == "inspect":
-        return _bracketed([describe_value(value) for value in values[:_MOST_VALUES]], len(values))
+    if len(values) == 1 or style == "inspect":
+        return describe_values(values)
     if not len(values):
         return f"empty {Kind(stored[0]).label}"
     most = 2 if stored[0] == Kind.BYTES else DIFF_VALUES
     rest = f", ... {len(values):,} in all" if len(values) > most else ""
     return f"[{', '.join(map(describe_value, values[:most]))}{rest}]"
+
+
+def describe_values(values: Array) -> str:
+    """One value by itself, or the first few in brackets."""
+    shown = [describe_value(value) for value in values[:_MOST_VALUES]]
+    return shown[0] if len(values) == 1 else _bracketed(shown, len(values))
 
 
 def describe_value(value: Any) -> str:

@@ -14,13 +14,14 @@ class ExportFormat(NamedTuple):
     takes_schema: bool = True  # if not, the module has no `write_parsed`
     needs_schema: bool = False  # if so, it has no `write_stored`, and the survey gives a schema
     marks_lists: bool = True  # whether `create` can tell its feature lists from features
+    takes_messages: bool = False  # those of --proto, which `messages.py` writes
     extra: tuple[str, str, str] | None = None  # the arguments of `import_extra`
 
 
 _ROWS = (
-    ExportFormat("table", "table"),
-    ExportFormat("jsonl", "jsonl", ("jsonl", "ndjson", "json")),
-    ExportFormat("proto-json", "protojson", takes_schema=False),
+    ExportFormat("table", "table", takes_messages=True),
+    ExportFormat("jsonl", "jsonl", ("jsonl", "ndjson", "json"), takes_messages=True),
+    ExportFormat("proto-json", "protojson", takes_schema=False, takes_messages=True),
     ExportFormat("csv", "csv", ("csv",), surveys="without a schema", marks_lists=False),
     ExportFormat(
         "npz",

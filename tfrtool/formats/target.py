@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from tfrtool import storage
 from tfrtool.errors import UsageError, check_choice, import_extra, warn
@@ -31,7 +31,10 @@ from tfrtool.stats.inference import resolve_schema
 from tfrtool.storage import PathArg
 from tfrtool.text import listed
 
-F = TypeVar("F", ParsedFrame, StoredFrame)
+if TYPE_CHECKING:
+    from tfrtool.messages.message_type import MessageType
+
+F = TypeVar("F", ParsedFrame, StoredFrame, RecordBatch)
 
 
 def extension_of(path: str) -> str:
@@ -51,10 +54,14 @@ class Target:
         inputs: Iterable[str],
         verbatim: bool,
         screen: Screen | None,
+        message: "MessageType | None" = None,
     ) -> None:
         self.path = os.fspath(path)
         self.format = _choose_format(self.path, format)
         name, self._is_gzip = self.format.name, storage.has_extension(self.path, ".gz")
+        if message and not self.format.takes_messages:
+            hint = "Write jsonl, or a table."
+            raise UsageError(f"{name} cannot be combined with --proto", hint=hint)
         if self.format.is_binary:
             refuse_terminal(self.path)
         if self._is_gzip and (self.format.is_binary or name == "table"):
@@ -68,7 +75,7 @@ class Target:
         if self._output.shard_set:
             raise UsageError(f"{name} cannot be sharded", hint="Leave out the @N.")
         self._writer = cast(FormatWriter, import_module(f"tfrtool.formats.{self.format.module}"))
-        self._verbatim, self._screen = verbatim, screen
+        self._verbatim, self._screen, self._message = verbatim, screen, message
         self._count = 0
 
     def write_records(
@@ -83,6 +90,12 @@ class Target:
         A survey reads them all first. They then come from `again`, or else from a spool.
         """
         format, fields = self.format, None
+        if self._message:
+            from tfrtool.formats.messages import write_messages
+
+            with self._open(()) as job:
+                write_messages(job, self._counted(batches), self._message, format.name == "table")
+            return self._count
         if schema is not None:
             if not format.takes_schema:
                 reason = f"{format.name} shows records as stored"

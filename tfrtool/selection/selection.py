@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tfrtool.errors import UsageError, warn
+from tfrtool.example.arrays import Array
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import peek
 from tfrtool.records.inputs import Inputs
@@ -89,9 +90,15 @@ class Selection:
         """Return the rows that pass `where`."""
         if not self.condition:
             return batch
-        matching = batch.take(batch.matches(self.condition))
+        matching = batch.take(self._matches(batch, self.condition))
         counts.unmatched += len(batch) - len(matching)
         return matching
+
+    def _matches(self, batch: B, condition: Condition) -> Array:
+        return batch.matches(condition)
+
+    def _keeping(self, batch: B) -> tuple[B, int]:
+        return batch.keeping(self.keeps)
 
     def _all_matching(self, batches: Iterable[B], counts: SelectionCounts) -> Iterator[B]:
         return filter(len, (self.matching(batch, counts) for batch in batches))
@@ -107,7 +114,7 @@ class Selection:
         if (self.range.step or 1) < 0:
             batches = ranges.reverse(batches)
         for batch in batches:
-            kept, edited = batch.keeping(self.keeps) if self.edits else (batch, 0)
+            kept, edited = self._keeping(batch) if self.edits else (batch, 0)
             counts.selected += len(kept)
             counts.edited += edited
             yield kept

@@ -36,11 +36,19 @@ _OPERATORS = {
 
 
 class Condition:
-    """A parsed condition. `names` are the features that it reads."""
+    """A parsed condition."""
 
     def __init__(self, text: str) -> None:
         self._tree = where_syntax.ConditionParser(text).parse()
-        self.names = list(dict.fromkeys(where_syntax.names_in(self._tree)))
+
+    @property
+    def names(self) -> list[str]:
+        """The features that it reads."""
+        return list(dict.fromkeys(where_syntax.names_in(self._tree)))
+
+    def translate(self, translate: where_syntax.Translate) -> None:
+        """Replace the operands of each test, such as an enum's names by their numbers."""
+        self._tree = where_syntax.translated(self._tree, translate)
 
     def matches(self, columns: Columns, locate: Locate = place_in_batch) -> Array:
         """Return one bool per record. A misspelled name matches nothing; see NameWatcher."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias, cast
 
 from tfrtool.errors import UsageError
 from tfrtool.text import shorten
@@ -36,10 +36,11 @@ class Logic(NamedTuple):
 
 
 Node: TypeAlias = Compare | Among | Logic
+Translate: TypeAlias = Callable[[list[Operand]], list[Operand]]
 
 _TOKEN = re.compile(
     r"""(?P<number>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
-    |(?P<word>\w+)
+    |(?P<word>[^\W\d]\w*(?:\.(?:\w+|\*))+|\w+)
     |(?P<name>`(?:[^`]|``)*`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<sign>[=!<>]=|\S)""",
@@ -72,6 +73,19 @@ def names_in(node: Node) -> Iterator[str]:
     else:
         operands = node.operands if isinstance(node, Compare) else [node.item, node.choices]
         yield from (each.name for each in operands if isinstance(each, Name))
+
+
+def translated(node: Node, translate: Translate) -> Node:
+    """Return the tree with each test's operands passed through `translate`."""
+    if isinstance(node, Logic):
+        return Logic(node.word, [translated(part, translate) for part in node.parts])
+    if isinstance(node, Compare):
+        return Compare(translate(node.operands), node.operators)
+    if isinstance(node.choices, Name):
+        item, choices = translate([node.item, node.choices])
+        return Among(item, choices if isinstance(choices, Name) else [choices])
+    item, *constants = translate([node.item, *node.choices])
+    return Among(item, cast(list[Constant], constants))
 
 
 class ConditionParser:
@@ -180,8 +194,8 @@ class ConditionParser:
         is_whole = kind == "number" and text.lstrip("+-").isdigit()
         if kind not in ("number", "text"):
             self._fail("a number or quoted text")
-        if is_whole and (len(text) > 30 or not -(2**63) <= int(text) < 2**63):
-            self._fail("a number that fits int64")
+        if is_whole and (len(text) > 30 or not -(2**63) <= int(text) < 2**64):
+            self._fail("a number that fits int64 or uint64")
         self._tokens.pop()
         if kind == "number":
             return int(text) if is_whole else float(text)

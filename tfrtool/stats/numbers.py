@@ -39,10 +39,11 @@ class NumberStats:
     counts: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def add(self, values: Array) -> None:
-        """Add int64 or float32 values. Every call must pass the same dtype."""
+        """Add 64-bit integers, or floats. Every call must pass the same dtype."""
         for start in range(0, len(values), _CHUNK):
             self.merge(self._from_sorted(np.sort(values[start : start + _CHUNK])))
 
+    @np.errstate(over="ignore", invalid="ignore")  # doubles can overflow the mean and the squares
     def _from_sorted(self, ordered: Array) -> "NumberStats":
         part = NumberStats(self.capacity)
         if ordered.dtype.kind == "f":
@@ -106,7 +107,7 @@ class NumberStats:
 
     @property
     def is_whole(self) -> bool:
-        return self.lows.dtype.kind == "i"
+        return self.lows.dtype.kind in "iu"
 
     @property
     def distinct(self) -> int | None:
@@ -132,8 +133,10 @@ class NumberStats:
         low, high = _to_python(self.lows[run]), _to_python(self.highs[run])
         if low == high:
             return low
-        value = high - (high - low) * int(ends[run] - rank) / (int(self.counts[run]) - 1)
-        return round(value) if self.is_whole else _to_python(np.float32(value))
+        below_high = (high - low) * (int(ends[run] - rank) / (int(self.counts[run]) - 1))
+        if self.is_whole:
+            return high - round(below_high)
+        return _to_python(self.lows.dtype.type(high - below_high))
 
     def bulk(self) -> tuple[float, float]:
         """The range to chart. The outer 1% on a side is left out if it lies far from the rest."""
@@ -149,12 +152,13 @@ class NumberStats:
         lows, highs = self.lows.astype(np.float64), self.highs.astype(np.float64)
         if self.exact:  # compare integers as integers, since floats lose digits past 2**53
             limits = np.asarray(limits)
-            found = (self.lows if limits.dtype.kind == "i" else lows).searchsorted(limits)
+            found = (self.lows if limits.dtype.kind in "iu" else lows).searchsorted(limits)
             return np.append(0, self.counts.cumsum())[found]
         limits = np.asarray(limits, np.float64)
         run = np.maximum(lows.searchsorted(limits) - 1, 0)
         low, high, counts = lows[run], highs[run], self.counts[run]
-        inside = 1 + (counts - 2) * (limits - low) / np.where(high > low, high - low, 1)
+        passed = limits.clip(low, high) - low
+        inside = 1 + (counts - 2) * (passed / np.where(high > low, high - low, 1))
         part = np.where(limits > high, counts, np.where(limits > low, inside, 0))
         below: Array = self.counts.cumsum()[run] - counts + part
         return below
@@ -169,8 +173,12 @@ class NumberStats:
             width = -(-int(high - low + 1) // most_bins)
             edges: list[float] = list(range(int(low), int(high) + 1 + width, width))
         else:
-            edges = np.linspace(low, high, (most_bins if low < high else 1) + 1).tolist()
-        below = np.rint(self.count_below(np.array(edges[1:-1]))).astype(np.int64)
+            # In halves, since the distance between two doubles can overflow.
+            edges = (
+                2 * np.linspace(low / 2, high / 2, (most_bins if low < high else 1) + 1)
+            ).tolist()
+        inner = np.array(edges[1:-1], self.lows.dtype if self.is_whole else np.float64)
+        below = np.rint(self.count_below(inner)).astype(np.int64)
         return Histogram(edges, np.diff([0, *below, self.count]).tolist())
 
     def commonest(self, most: int | None = None) -> list[tuple[float, int]]:
@@ -187,8 +195,8 @@ class NumberStats:
             "infinite": self.infinite,
             "min": self.min if some else None,
             "max": self.max if some else None,
-            "mean": rounded(self.mean) if some else None,
-            "std": rounded(self.std) if some else None,
+            "mean": rounded(self.mean) if some and math.isfinite(self.mean) else None,
+            "std": rounded(self.std) if some and math.isfinite(self.std) else None,
             "exact": self.exact,
             "distinct": self.distinct,
             "percentiles": {str(n): self.quantile(n / 100) for n in percents} if some else None,

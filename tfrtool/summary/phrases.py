@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from tfrtool.conventions.describe import content_name, describe_bytes, quoted
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.kernel.types import Kind
@@ -30,7 +32,8 @@ def number(value: float, digits: int = 4) -> str:
 def digits_for(stats: NumberStats) -> int:
     """How many figures tell the values apart. Close ones, such as latitudes, need more."""
     size, spread = max(abs(stats.min), abs(stats.max)), stats.max - stats.min
-    return min(7, max(4, 3 + int(math.log10(size / spread)))) if spread else 7
+    most = 15 if stats.lows.dtype == np.float64 else 7
+    return min(most, max(4, 3 + int(math.log10(max(1, size / spread))))) if spread else most
 
 
 def size_range(sizes: NumberStats) -> str:
@@ -43,7 +46,8 @@ def size_range(sizes: NumberStats) -> str:
 
 def overview(summary: Summary) -> list[str]:
     """`60 Examples`, `3.0 MB in 2 files`, `gzip`, `49.3 kB a record`."""
-    records = counted(summary.records, _NOUNS[summary.payload])
+    noun = f"{summary.message} record" if summary.message else _NOUNS[summary.payload]
+    records = counted(summary.records, noun)
     if not summary.complete:
         records = f"the first {records}"
     if summary.payload == "other" and summary.records:
@@ -73,16 +77,18 @@ def _span(span: Span) -> str:
 def kind_text(feature: FeatureSummary) -> str:
     """Such as `int64`, `float[4]` or `bytes[0..3]`. A feature list's steps come first."""
     census = feature.census
-    kinds = "|".join(kind.label for kind in census.stored_kinds) or Kind.NONE.label
+    kinds = feature.type or "|".join(kind.label for kind in census.stored_kinds)
     sizes = [] if census.steps.low is None else [_span(census.steps)]
-    if census.stored_kinds and (sizes or _span(census.lengths) != "1"):
+    if kinds and (sizes or _span(census.lengths) != "1"):
         sizes.append(_span(census.lengths))
-    return kinds + (f"[{', '.join(sizes)}]" if sizes else "")
+    return (kinds or Kind.NONE.label) + (f"[{', '.join(sizes)}]" if sizes else "")
 
 
 def value_phrases(feature: FeatureSummary) -> list[str]:
     """What a feature holds, most important first, so that a narrow view can drop the end."""
     values, census = feature.values, feature.census
+    if feature.type and not values:  # messages, whose fields have rows of their own
+        return []
     unset = census.kinds[Kind.NONE]
     if isinstance(values, NumberStats) and values.count + values.nan + values.infinite:
         phrases = _number_phrases(values)
@@ -136,7 +142,7 @@ def _number_phrases(stats: NumberStats) -> list[str]:
         pair = [f"{number(v, digits)} ({percent(n, stats.count)})" for v, n in stats.commonest()]
         return [", ".join(pair), *not_finite]
     moments = [f"mean {number(stats.mean, digits)}", f"std {number(stats.std, 3)}"]
-    return [f"{low} to {high}", *not_finite, *moments]
+    return [f"{low} to {high}", *not_finite, *(moments if math.isfinite(stats.std) else [])]
 
 
 def _string_phrases(stats: StringStats) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from tfrtool.stats.census import Census
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import CAPACITY, NumberStats
 from tfrtool.stats.strings import LONGEST_COUNTED, StringStats
+
+if TYPE_CHECKING:
+    from tfrtool.messages.message_type import MessageType
 
 _LABEL_CAPACITY = 32768  # ImageNet-21k's classes are still counted exactly
 
@@ -45,6 +48,8 @@ class LabelOrder:
 @dataclass
 class RecordStats:
     roles: FeatureRoles
+    message: "MessageType | None" = None  # None for Examples
+    with_unknown_fields: int = 0  # a count of records
     census: Census = field(default_factory=Census)
     features: StatsTable = field(default_factory=dict)
     feature_lists: StatsTable = field(default_factory=dict)
@@ -82,6 +87,7 @@ class RecordStats:
             self._stats(self.features, *key).merge(stats)  # type: ignore[arg-type]
         for key, stats in other.feature_lists.items():
             self._stats(self.feature_lists, *key).merge(stats)  # type: ignore[arg-type]
+        self.with_unknown_fields += other.with_unknown_fields
         self.sizes.merge(other.sizes)
         self.order.merge(other.order)
         if len(self.class_names) < _LABEL_CAPACITY:
@@ -91,8 +97,16 @@ class RecordStats:
         self.complete &= other.complete
 
 
-def stats_of_batch(roles: FeatureRoles, pixels: bool, payloads: Sequence[bytes]) -> RecordStats:
-    stats, columns = RecordStats(roles), parse_columns(payloads)
+def stats_of_batch(
+    roles: FeatureRoles, message: "MessageType | None", pixels: bool, payloads: Sequence[bytes]
+) -> RecordStats:
+    stats = RecordStats(roles, message)
+    if message:
+        from tfrtool.summary.messages import parse_messages
+
+        columns, stats.with_unknown_fields = parse_messages(message, payloads)
+    else:
+        columns = parse_columns(payloads)
     stats.census.add(columns)
     stats.add_values(stats.features, columns.features)
     stats.add_values(stats.feature_lists, columns.feature_lists)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfrtool.messages.choice import UNKNOWN_FIELDS_HINT
 from tfrtool.records import shards
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.numbers import NumberStats
@@ -21,6 +22,7 @@ class Remark(NamedTuple):
 
 
 def remarks_on(found: RecordStats, classes: Classes | None) -> Iterator[Remark]:
+    yield from _on_payloads(found)
     yield from _on_contents(found)
     if classes:
         if message := _sign_of_sorting(found.order, classes, found.complete):
@@ -30,14 +32,29 @@ def remarks_on(found: RecordStats, classes: Classes | None) -> Iterator[Remark]:
         yield from _on_shards(found.files)
 
 
+def _on_payloads(found: RecordStats) -> Iterator[Remark]:
+    census, message = found.census, found.message
+    others, total = census.other_records, census.records
+    if others and (message or others < total):
+        fault = f"do not parse as {message.name}" if message else "are not Examples"
+        text = f"{others:,} of {total:,} records {fault}. `tfrtool validate` shows where."
+        yield Remark("other_records", text)
+    if others and not message and census.payload == "other":
+        yield Remark(
+            "other_messages",
+            "If these are protobuf messages, `tfrtool inspect --proto FILE --message NAME` shows "
+            "their fields by name.",
+        )
+    if found.with_unknown_fields:
+        yield Remark(
+            "unknown_fields",
+            f"{found.with_unknown_fields:,} of {total:,} records have unknown fields, which are "
+            f"not shown. {UNKNOWN_FIELDS_HINT}",
+        )
+
+
 def _on_contents(found: RecordStats) -> Iterator[Remark]:
     census = found.census
-    if 0 < census.other_records < census.records:
-        yield Remark(
-            "other_records",
-            f"{census.other_records:,} of {census.records:,} records are not Examples. "
-            "`tfrtool validate` shows where.",
-        )
     tables = (*census.features.items(), *census.feature_lists.items())
     if mixed := sorted(name for name, each in tables if len(each.stored_kinds) > 1):
         yield Remark(

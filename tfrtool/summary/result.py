@@ -27,6 +27,7 @@ class FeatureSummary:
     # Of raw pictures. A size that varies between records is the name of the feature that holds it.
     shape: tuple[Dimension, ...] = ()
     is_label: bool = False
+    type: str | None = None  # of a message's field, such as `double`
 
     def to_dict(self) -> dict[str, Any]:
         census, steps = self.census, self.census.steps
@@ -37,6 +38,7 @@ class FeatureSummary:
         }
         return {
             "kind": census.kind.label,
+            **({"type": self.type} if self.type else {}),
             "present": census.present,
             **({} if steps.low is None else {"min_steps": steps.low, "max_steps": steps.high}),
             "min_len": census.lengths.low or 0,
@@ -65,6 +67,7 @@ class Summary:
     remarks: list[Remark]
     head: list[RecordDescription] = field(repr=False)
     sets: Sequence["Summary"] = ()
+    message: str | None = None  # the full name of the records' type, if one was given
 
     @property
     def records(self) -> int:
@@ -72,7 +75,7 @@ class Summary:
 
     @property
     def payload(self) -> str:
-        return self.census.payload
+        return "message" if self.message else self.census.payload
 
     @property
     def bytes(self) -> int:
@@ -88,6 +91,7 @@ class Summary:
             "records": self.records,
             "complete": self.complete,
             "payload": self.payload,
+            **({"message": self.message} if self.message else {}),
             "other_records": self.census.other_records,
             "bytes": self.bytes,
             "record_sizes": size_dict(self.record_sizes),

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from tfrtool import storage
 from tfrtool.conventions.features import read_record
@@ -19,6 +19,9 @@ from tfrtool.records.reader import Block, FileReader, file_readers, read_blocks
 from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.schema.schema import Schema
 from tfrtool.summary.record_stats import RecordStats, stats_of_batch
+
+if TYPE_CHECKING:
+    from tfrtool.messages.message_type import MessageType
 
 _Batches: TypeAlias = Iterator[list[bytes]]
 
@@ -38,6 +41,7 @@ class SummaryOptions:
     label: str | None = None
     image: str | None = None
     jobs: int = 1
+    message: "MessageType | None" = None
 
 
 def scan_set(
@@ -50,7 +54,7 @@ def scan_set(
         (total,) = run_in_order(work_alone, [inputs], jobs=1, executor=executor)
         return total
     (total,) = run_in_order(partial(_peek_at_files, options), [inputs], jobs=1, executor=executor)
-    work = partial(_scan_file, total.roles, options.pixels)
+    work = partial(_scan_file, total.roles, options.message, options.pixels)
     for each in scan_files(inputs, work, jobs=options.jobs, executor=executor, progress=progress):
         total.merge(each.value)
         total.files.append(each.file)
@@ -73,14 +77,17 @@ def scan_payloads(parts: Iterable[list[bytes]], options: SummaryOptions) -> Reco
     return _add_batches(total, batches, options.pixels, threads)
 
 
-def _scan_file(roles: FeatureRoles, pixels: bool, reader: FileReader) -> RecordStats:
+def _scan_file(
+    roles: FeatureRoles, message: "MessageType | None", pixels: bool, reader: FileReader
+) -> RecordStats:
     with closing(reader.blocks()) as blocks:
         batches = _large_batches(map(Block.payloads, blocks))
-        return _add_batches(RecordStats(roles), batches, pixels, threads=1)
+        return _add_batches(RecordStats(roles, message), batches, pixels, threads=1)
 
 
 def _add_batches(total: RecordStats, batches: _Batches, pixels: bool, threads: int) -> RecordStats:
-    for stats in run_in_order(partial(stats_of_batch, total.roles, pixels), batches, jobs=threads):
+    work = partial(stats_of_batch, total.roles, total.message, pixels)
+    for stats in run_in_order(work, batches, jobs=threads):
         total.merge(stats)
     return total
 
@@ -98,7 +105,7 @@ def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Bat
         if sum(map(len, taken)) >= options.head:
             break
     head = list(islice(chain.from_iterable(taken), options.head))
-    empty = RecordStats(_find_roles(taken[0] if taken else [], options), head=head)
+    empty = RecordStats(_find_roles(taken[0] if taken else [], options), options.message, head=head)
     replayed = (taken.pop(0) for _ in range(len(taken)))  # popped, to free each once it is counted
     return empty, chain(replayed, batches)
 
@@ -113,6 +120,8 @@ def roles_of(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
 
 def _find_roles(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
     """Guess the features' roles from the first records. The user's choices override the guess."""
+    if options.message:  # the conventions for names are those of Examples
+        return FeatureRoles(label=options.label)
     records = [read_record(payload) for payload in payloads[:_RECORDS_FOR_ROLES]]
     roles = find_roles(records, options.schema)
     if not (names := sorted({name for record in records for name in record})):

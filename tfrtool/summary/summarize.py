@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
-from tfrtool.conventions.describe import describe_record
+from tfrtool.conventions.describe import RecordDescription, describe_record
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.example.arrays import Dimension
 from tfrtool.kernel.types import Kind
@@ -29,7 +29,7 @@ def summarize_inputs(
         return summary_of(dataset_name(inputs), scan_set(inputs, options, executor, advance))
     sets = {name: scan_set(inputs.only(p), options, executor, advance) for name, p in inputs.sets}
     roles = next((each.roles for each in sets.values() if each.sizes.count), FeatureRoles())
-    total = RecordStats(roles)
+    total = RecordStats(roles, options.message)
     for each in sets.values():
         total.merge(each)
     return summary_of(f"{len(sets)} sets", total, [summary_of(*each) for each in sets.items()])
@@ -49,9 +49,18 @@ def summary_of(name: str, found: RecordStats, sets: Sequence[Summary] = ()) -> S
         classes=classes,
         pixels=channels if channels.pictures or channels.unreadable else None,
         remarks=[] if sets else list(remarks_on(found, classes)),  # each set has its own
-        head=[describe_record(payload) for payload in found.head],
+        head=[_describe(found, payload) for payload in found.head],
         sets=sets,
+        message=found.message.name if found.message else None,
     )
+
+
+def _describe(found: RecordStats, payload: bytes) -> RecordDescription:
+    if not found.message:
+        return describe_record(payload)
+    from tfrtool.summary.messages import describe_message
+
+    return describe_message(found.message, payload)
 
 
 def _features(
@@ -64,7 +73,8 @@ def _features(
         shape = tuple(_number_if_constant(size, found) for size in image.shape) if image else ()
         is_label = name == found.label and census.kind != Kind.FLOAT
         values = stats.get((name, census.kind))
-        features[name] = FeatureSummary(census, values, image, shape, is_label)
+        type_name = found.message.field(name).type_name if found.message else None
+        features[name] = FeatureSummary(census, values, image, shape, is_label, type_name)
     return features
 
 

@@ -9,6 +9,7 @@ from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import UsageError
 from tfrtool.formats.target import Target
 from tfrtool.formats.writer import Screen
+from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema, schema_file
@@ -34,6 +35,9 @@ def export(
     *,
     format: str | None = None,
     schema: SchemaArg | None = None,
+    proto: PathArg | None = None,
+    message: str | None = None,
+    proto_path: ProtoPath = None,
     seed: int = 0,
     limit: int | None = None,
     images: PathArg | None = None,
@@ -52,9 +56,15 @@ def export(
     extension decides. With a `schema`, or `"auto"`, values take its shapes and types. Without one,
     every feature is written as it is stored. `verbatim` turns off CSV's guard against formulas.
     `seed` sets the draws of the schema's random transforms.
+
+    For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
+    their type in it, and `proto_path` gives the folders of its imports.
     """
     if limit is not None and limit < 0:
         raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
+    message_type = choose_message(
+        proto, message, proto_path, {"--schema": schema, "--images": images}
+    )
     inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     batches = read_range(inputs, slice(limit), SelectionCounts(), progress)
     if images is not None:
@@ -68,7 +78,8 @@ def export(
         return Exported(folder, "images", *counts)
     if output is None:
         raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
-    target = Target(output, format, force, [*inputs.paths, *schema_file(schema)], verbatim, _screen)
+    read = [*inputs.paths, *schema_file(schema), *proto_file(proto)]
+    target = Target(output, format, force, read, verbatim, _screen, message_type)
     again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         is_stream = inputs.total_size() is None

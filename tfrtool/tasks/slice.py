@@ -1,9 +1,10 @@
 """Cutting a dataset along its first axis: some records, some features, or rows of arrays."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tfrtool.formats.frames import ParsedFrame
 from tfrtool.formats.registry import BY_EXTENSION
 from tfrtool.formats.target import Target, extension_of
 from tfrtool.formats.writer import Screen
+from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Files, resolve_inputs
@@ -60,6 +62,9 @@ def slice_records(
     drop: Names = None,
     format: str | None = None,
     schema: SchemaArg | None = None,
+    proto: PathArg | None = None,
+    message: str | None = None,
+    proto_path: ProtoPath = None,
     verbatim: bool = False,
     compression: str | None = None,
     shard_size: int | str | None = None,
@@ -75,18 +80,26 @@ def slice_records(
     `range` (`"0:10"`, or a slice) applies first, then `where`, `sample`, `keep` and `drop`. The
     output is a record file, in which a record that lost no feature has the same bytes. With a
     `format`, or an output named like `rows.csv`, it holds values as `export` writes them.
+
+    For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
+    their type in it, and `proto_path` gives the folders of its imports.
     """
-    selection = Selection(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
+    message_type = choose_message(proto, message, proto_path, {"--schema": schema})
+    selecting: Callable[..., Selection] = Selection
+    if message_type:
+        from tfrtool.selection import messages
+
+        selecting = partial(messages.MessageSelection, message_type)
+    selection = selecting(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
     inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
     path = os.fspath(output)
-    array_path = _array_input(inputs.paths, schema)
+    array_path = _array_input(inputs.paths, {"--schema": schema, "--proto": proto})
     shard_size = None if shard_size is None else parse_size(shard_size)
     target = None
     if format or extension_of(path) in (*BY_EXTENSION, *_FOREIGN_EXTENSIONS):
         _refuse({"--compression": compression, "--shard-size": shard_size}, "records")
-        target = Target(
-            path, format, force, [*inputs.paths, *schema_file(schema)], verbatim, _screen
-        )
+        read = [*inputs.paths, *schema_file(schema), *proto_file(proto)]
+        target = Target(path, format, force, read, verbatim, _screen, message_type)
     else:
         _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
 
@@ -100,6 +113,8 @@ def slice_records(
             rows = selection.read_arrays(arrays, array_path, counts)
             batches = _as_examples(rows)
         if target is None:
+            if message_type and selection.edits:
+                batches = messages.warning_of_required(batches, message_type)
             with command_writer(
                 path, compression, shard_size=shard_size, force=force, inputs=inputs
             ) as writer:
@@ -118,13 +133,14 @@ def slice_records(
     return Sliced(counts.selected, counts.edited, counts.dropped(), written)
 
 
-def _array_input(paths: tuple[str, ...], schema: SchemaArg | None) -> str | None:
+def _array_input(paths: tuple[str, ...], for_records: dict[str, Any]) -> str | None:
     path = next(filter(is_array_file, paths), None)
     if path and len(paths) > 1:
         reason = f"{path} holds arrays, and is one of several inputs"
         raise UsageError(reason, hint="Give it alone.")
-    if path and schema is not None:
-        raise UsageError("arrays have shapes and types of their own", hint="Leave out --schema.")
+    for flag, value in for_records.items():
+        if path and value is not None:
+            raise UsageError("arrays have shapes and types of their own", hint=f"Leave out {flag}.")
     return path
 
 

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import Executor
 
 from tfrtool.errors import UsageError, warn
+from tfrtool.messages.choice import ProtoPath, choose_message
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg, load_schema
@@ -23,6 +24,9 @@ def summarize(
     pixels: bool = False,
     label: str | None = None,
     schema: SchemaArg | None = None,
+    proto: PathArg | None = None,
+    message: str | None = None,
+    proto_path: ProtoPath = None,
     write_schema: PathArg | None = None,
     ranges: bool = False,
     force: bool = False,
@@ -39,12 +43,19 @@ def summarize(
     to each set, where a folder holds several. `pixels` measures each channel of the pictures, and
     `schema` says where those are. `label` names the feature with the classes. `write_schema` saves
     the schema that the records fit, with each number's least and greatest value if `ranges` is set.
+
+    For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
+    their type in it, and `proto_path` gives the folders of its imports.
     """
     for name, value, least in (("head", head, 0), ("limit", limit, 1)):
         if value is not None and value < least:
             raise UsageError(f"{name} is {value}", hint=f"Give {least} or more.")
     if ranges and write_schema is None:
         raise UsageError("--ranges applies to a written schema", hint="Add --write-schema FILE.")
+    for_examples = {"--schema": schema, "--pixels": pixels, "--write-schema": write_schema}
+    message_type = choose_message(proto, message, proto_path, for_examples)
+    if message_type and label is not None:
+        message_type.field(label, "--label")
     inputs = resolve_inputs(
         files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
     )
@@ -58,7 +69,13 @@ def summarize(
                 "use --code tensorflow or --code tfrtool."
             )
     options = SummaryOptions(
-        head, limit, pixels, load_schema(schema), label, jobs=worker_count(jobs)
+        head,
+        limit,
+        pixels,
+        load_schema(schema),
+        label,
+        jobs=worker_count(jobs),
+        message=message_type,
     )
     summary = summarize_inputs(inputs, options, executor, progress)
     if pixels and not any(each.pixels for each in summary.sets or [summary]):

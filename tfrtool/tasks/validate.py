@@ -11,6 +11,7 @@ from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
 from tfrtool.checks.report import Validation
 from tfrtool.errors import UsageError
+from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs, resolve_inputs
 from tfrtool.records.losses import holding_warnings
@@ -27,6 +28,9 @@ def validate(
     files: Files,
     *,
     schema: SchemaArg | None = None,
+    proto: PathArg | None = None,
+    message: str | None = None,
+    proto_path: ProtoPath = None,
     images: bool = False,
     records: int | None = None,
     manifest: PathArg | None = None,
@@ -46,11 +50,16 @@ def validate(
     Checksums, shard sets, kinds, raw pixel sizes and boxes are always checked. `schema` adds its
     rules, `images` decodes every image, and `records` and `manifest` say what should be there.
     The result is true when there is no error or, with `strict`, no warning either.
+
+    For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
+    their type in it, and `proto_path` gives the folders of its imports.
     """
     limits = ("records", records, 0), ("max_places", max_places, 1), ("max_pixels", max_pixels, 1)
     for name, limit, least in limits:
         if limit is not None and limit < least:
             raise UsageError(f"{name} cannot be {limit}")
+    for_examples = {"--schema": schema, "--images": images, "--max-pixels": max_pixels}
+    message_type = choose_message(proto, message, proto_path, for_examples)
     inputs = resolve_inputs(
         files, several_sets=True, allow_gaps=True, max_record_size=max_record_size
     )
@@ -58,8 +67,11 @@ def validate(
     listed = None if manifest is None else read_manifest(manifest)
     loaded = None if schema is None else _load_or_infer(schema, inputs)
     image_jobs = 1 if executor else max(1, worker_count(jobs) // max(1, len(inputs.paths)))
-    checks = FileChecks(loaded, images, max_pixels, image_jobs, max_places, listed is not None)
+    checks = FileChecks(
+        loaded, images, max_pixels, image_jobs, max_places, listed is not None, message_type
+    )
     read = [*inputs.paths, *schema_file(schema), *([fspath(manifest)] if manifest else [])]
+    read += proto_file(proto)
     with nullcontext() if junit is None else write_file(junit, force=force, inputs=read) as xml:
         scan = scan_files(
             inputs, checks.check_file, jobs=jobs, executor=executor, progress=progress

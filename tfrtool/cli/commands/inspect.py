@@ -29,6 +29,7 @@ from tfrtool.cli.command import command, option
     help="Print a Python program that reads these records with that library.",
 )
 @options.force
+@options.proto
 @options.reading
 @options.jobs
 @on_cluster
@@ -49,6 +50,7 @@ def inspect(
       tfrtool inspect data/ --count
       tfrtool inspect out.tfrecords --pixels --write-schema found.json
       tfrtool inspect out.tfrecords --code tensorflow > read.py
+      tfrtool inspect frames.tfrecord --proto dataset.proto --message Frame
     """
     from tfrtool.tasks.count import count_records
 
@@ -93,11 +95,11 @@ def _print_code(files: tuple[str, ...], code: str, as_json: bool, settings: dict
 
 
 def _check_flags(count: bool, code: str | None, as_json: bool, settings: dict[str, Any]) -> None:
-    for_report = ("pixels", "label", "write_schema", "ranges")
+    for_report = ("pixels", "label", "write_schema", "ranges", "proto", "message", "proto_path")
     refused = ("code", "limit", "schema", *for_report) if count else for_report if code else ()
     for name in refused:
         value = code if name == "code" else settings[name]
-        if value is not None and value is not False:
+        if value is not None and value is not False and value != ():
             flag = "--count" if count else "--code"
             raise click.UsageError(f"{flag} cannot be combined with --{name.replace('_', '-')}")
     outcome.refuse_json_with("--write-schema", settings["write_schema"], as_json)

@@ -20,6 +20,7 @@ _SCREENFUL = 20
 @options.force
 @options.as_json
 @options.files
+@options.proto
 @options.reading
 @options.jobs
 def parse(
@@ -50,7 +51,7 @@ def parse(
         result = export(
             files,
             "-" if printed else output,
-            format=format or (values.printed_format() if printed else None),
+            format=format or (values.printed_format(settings["proto"]) if printed else None),
             limit=_SCREENFUL if is_shortened else limit,
             images=images,
             progress=progress,

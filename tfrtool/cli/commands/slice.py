@@ -16,6 +16,7 @@ from tfrtool.text import counted
 @options.force
 @options.as_json
 @options.files
+@options.proto
 @options.reading
 def slice(
     files: tuple[str, ...], output: str | None, format: str | None, as_json: bool, **settings: Any
@@ -41,7 +42,7 @@ def slice(
         result = slice_records(
             resolve_inputs(files, **reading),
             "-" if output is None else output,
-            format=format or (values.printed_format() if output is None else None),
+            format=format or (values.printed_format(settings["proto"]) if output is None else None),
             progress=progress,
             _screen=screen,
             **settings,

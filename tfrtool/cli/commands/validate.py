@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Places to list for each problem.",
 )
+@options.proto
 @options.max_record_size
 @options.max_pixels(group="Reading")
 @options.jobs
