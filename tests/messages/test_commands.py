@@ -69,6 +69,13 @@ def test_parse_warns_once_of_unknown_fields_and_stops_at_a_bad_record(run, flags
     assert "record 2 at byte 38: the payload does not parse as cars.Frame" in result.err
 
 
+def test_parse_refuses_a_proto2_string_that_is_not_utf8(run, old):
+    write(*(number(1, 1) + field(5, text) for text in (b"b'x'", b"\xff")))
+    result = run("parse", "in.tfrecord", "--proto", old["proto"], code=1)
+    assert result.json_lines == [{"id": 1, "text": "b'x'"}]
+    assert "record 1 at byte" in result.err
+
+
 def test_inspect_lists_fields_with_presence_and_exact_ranges(run, flags):
     report = run("inspect", *flags, "--json").json
     fields = report["features"]
@@ -83,7 +90,7 @@ def test_inspect_lists_fields_with_presence_and_exact_ranges(run, flags):
     assert facts("counts.*") == ("int64", 1, 3, 2**53 + 1)
     assert facts("labels.score") == ("float", 2, 0.1, 1)
     assert facts("lidar") == ("int64", 1, 0, 0)
-    assert sum(fields["frame_id"]["values"]["histogram"]["counts"][-1:]) == 2
+    assert fields["frame_id"]["values"]["histogram"]["counts"][-1] == 2
     assert (fields["labels"]["min_len"], fields["labels"]["max_len"]) == (1, 2)
     assert [v["value"] for v in fields["labels.type"]["values"]["commonest"]] == [
         "9",

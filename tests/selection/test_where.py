@@ -47,6 +47,10 @@ def test_condition_matches(text, expected):
     assert rows(text) == expected
 
 
+def test_name_with_dots_needs_no_backticks():
+    assert rows("a.b.0 == 2", [example({"a.b.0": ints(n)}) for n in (1, 2)]) == [1]
+
+
 def test_feature_list_is_tested_across_steps_and_len_counts_steps():
     records = [
         sequence_example({}, {"t": steps}) for steps in ([ints(1, 2, 3)], [ints(4), ints(5)])

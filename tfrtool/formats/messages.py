@@ -26,7 +26,7 @@ def write_messages(
     if as_table:
         table.write_stored(job, (_frame(*each) for each in parsed), ColumnSurvey())
     else:
-        job.send(piece for each in parsed for piece in _json_lines(*each))
+        job.send(piece for each in parsed for piece in _json_lines(message, *each))
 
 
 def _parsed(
@@ -55,15 +55,11 @@ def _frame(batch: RecordBatch, messages: list[Any]) -> StoredFrame:
     return StoredFrame(batch.numbers[: len(messages)], columns._replace(features=with_values))
 
 
-def _json_lines(batch: RecordBatch, messages: list[Any]) -> Iterator[bytes]:
+def _json_lines(message: MessageType, batch: RecordBatch, messages: list[Any]) -> Iterator[bytes]:
     texts: list[bytes] = []
-    for row, message in enumerate(messages):
+    for row, parsed in enumerate(messages):
         try:
-            pool = message.DESCRIPTOR.file.pool  # for the types inside an Any
-            mapped = json_format.MessageToDict(
-                message, preserving_proto_field_name=True, descriptor_pool=pool
-            )
-            texts.append(orjson.dumps(mapped))
+            texts.append(_json_text(message, parsed))
         except (json_format.Error, DecodeError, TypeError, ValueError, RecursionError) as error:
             yield lines(texts)
             raise ParseError(
@@ -72,3 +68,18 @@ def _json_lines(batch: RecordBatch, messages: list[Any]) -> Iterator[bytes]:
                 hint="`tfrtool slice --drop` leaves a field out. An Any needs its type in --proto.",
             ) from None
     yield lines(texts)
+
+
+def _json_text(message: MessageType, parsed: Any) -> bytes:
+    pool = parsed.DESCRIPTOR.file.pool  # for the types inside an Any
+    text = orjson.dumps(
+        json_format.MessageToDict(parsed, preserving_proto_field_name=True, descriptor_pool=pool)
+    )
+    # A proto2 string may hold any bytes, which protobuf would write as Python's `b'\xff'`.
+    if b"\"b'" in text or b'"b\\"' in text:
+        for name, column in all_columns([parsed]).features.items():
+            stored = bytes(column.raw.text)
+            is_text = stored.decode(errors="ignore").encode() == stored
+            if not is_text and message.field(name).type_name == "string":
+                raise ValueError(f"the string {name} is not UTF-8")
+    return text

@@ -125,10 +125,12 @@ def path_of(message_type: Any, name: str, flag: str) -> list[MessageField]:
         fields = fields_of(owner) if owner else {}
         part, rest = split_name(rest)
         if part not in fields:
-            hint = f"{suggestion(part, fields)}{dotted(path) or 'It'} has "
+            hint = suggestion(part, fields)
+            if flag == "--where" and not (hint or path):
+                hint = "If it is text or an enum's value, put quotes round it. "
             raise UsageError(
                 f"{flag}: {message_type.full_name} has no field {name!r}",
-                hint=f"{hint}{listed(fields, 30) or 'no fields'}.",
+                hint=f"{hint}{dotted(path) or 'It'} has {listed(fields, 30) or 'no fields'}.",
             )
         path.append(fields[part])
     return path

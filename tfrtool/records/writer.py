@@ -297,12 +297,12 @@ def command_writer(
     force: bool,
     inputs: Inputs,
     shard_size: int | None = None,
+    also_read: Iterable[str] = (),
 ) -> Iterator[RecordWriter]:
     """A writer for a command, which also keeps other runs from its output."""
     refuse_other_format(path)
-    writer = RecordWriter(
-        path, compression, shard_size=shard_size, force=force, _inputs=inputs.paths
-    )
+    read = (*inputs.paths, *also_read)
+    writer = RecordWriter(path, compression, shard_size=shard_size, force=force, _inputs=read)
     with ExitStack() as claim, writer:
         claim.enter_context(writer._output.claim())
         yield writer

@@ -174,9 +174,8 @@ class NumberStats:
             edges: list[float] = list(range(int(low), int(high) + 1 + width, width))
         else:
             # In halves, since the distance between two doubles can overflow.
-            edges = (
-                2 * np.linspace(low / 2, high / 2, (most_bins if low < high else 1) + 1)
-            ).tolist()
+            halves = np.linspace(low / 2, high / 2, (most_bins if low < high else 1) + 1)
+            edges = (2 * halves).tolist()
         inner = np.array(edges[1:-1], self.lows.dtype if self.is_whole else np.float64)
         below = np.rint(self.count_below(inner)).astype(np.int64)
         return Histogram(edges, np.diff([0, *below, self.count]).tolist())

@@ -116,7 +116,12 @@ def slice_records(
             if message_type and selection.edits:
                 batches = messages.warning_of_required(batches, message_type)
             with command_writer(
-                path, compression, shard_size=shard_size, force=force, inputs=inputs
+                path,
+                compression,
+                shard_size=shard_size,
+                force=force,
+                inputs=inputs,
+                also_read=proto_file(proto),
             ) as writer:
                 for batch in batches:
                     writer.write_many(batch.items)
