@@ -127,7 +127,9 @@ def test_inspect_remarks_on_bad_records_and_unknown_fields(frame):
 
 def test_inspect_without_proto_names_the_flag(run, frame):
     write(*PAYLOADS[:2])
-    assert "--proto" in run("inspect", "in.tfrecord").out
+    assert "--proto" in run("inspect", "in.tfrecord", "-n", "0").out
+    write(b"one line of text")
+    assert "--proto" not in run("inspect", "in.tfrecord").out
 
 
 def test_validate_fails_bad_records_and_warns_of_unknown_fields_at_any_depth(run, flags, frame):

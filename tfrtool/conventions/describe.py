@@ -51,6 +51,11 @@ def describe_record(payload: bytes) -> RecordDescription:
     return {name: describe_feature(each, "inspect") for name, each in stored.items()}
 
 
+def is_protobuf(payload: bytes) -> bool:
+    """Whether it parses as a message of some type, with at least one field."""
+    return bool(_fields(payload, depth=0))
+
+
 def describe_feature(stored: StoredFeature, style: Literal["inspect", "diff"]) -> str:
     """The styles word only lists and empty features differently. Each is fixed by its --json."""
     if isinstance(stored, list):

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from tfrtool.conventions.describe import is_protobuf
 from tfrtool.conventions.features import read_record
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
-from tfrtool.kernel.types import Kind
+from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.census import Census
 from tfrtool.stats.channels import ChannelStats
@@ -50,6 +51,7 @@ class RecordStats:
     roles: FeatureRoles
     message: "MessageType | None" = None  # None for Examples
     with_unknown_fields: int = 0  # a count of records
+    has_other_messages: bool = False  # judged by each batch's first record that is no Example
     census: Census = field(default_factory=Census)
     features: StatsTable = field(default_factory=dict)
     feature_lists: StatsTable = field(default_factory=dict)
@@ -88,6 +90,7 @@ class RecordStats:
         for key, stats in other.feature_lists.items():
             self._stats(self.feature_lists, *key).merge(stats)  # type: ignore[arg-type]
         self.with_unknown_fields += other.with_unknown_fields
+        self.has_other_messages |= other.has_other_messages
         self.sizes.merge(other.sizes)
         self.order.merge(other.order)
         if len(self.class_names) < _LABEL_CAPACITY:
@@ -107,6 +110,8 @@ def stats_of_batch(
         columns, stats.with_unknown_fields = parse_messages(message, payloads)
     else:
         columns = parse_columns(payloads)
+        row = columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)
+        stats.has_other_messages = row is not None and is_protobuf(payloads[row])
     stats.census.add(columns)
     stats.add_values(stats.features, columns.features)
     stats.add_values(stats.feature_lists, columns.feature_lists)

@@ -39,11 +39,11 @@ def _on_payloads(found: RecordStats) -> Iterator[Remark]:
         fault = f"do not parse as {message.name}" if message else "are not Examples"
         text = f"{others:,} of {total:,} records {fault}. `tfrtool validate` shows where."
         yield Remark("other_records", text)
-    if others and not message and census.payload == "other":
+    if found.has_other_messages and census.payload == "other":
         yield Remark(
             "other_messages",
-            "If these are protobuf messages, `tfrtool inspect --proto FILE --message NAME` shows "
-            "their fields by name.",
+            "These look like other protobuf messages. `tfrtool inspect --proto FILE "
+            "--message NAME` shows their fields by name.",
         )
     if found.with_unknown_fields:
         yield Remark(
