@@ -67,6 +67,8 @@ JOBS = {
     "write": Job("Writing 40 features from arrays", "encode_examples", ("tf.train.Example loop",)),
     "create_csv": Job("`create`: a CSV of the 40 features", *_FROM_TEXT),
     "create_jsonl": Job("`create`: the same as JSON Lines", *_FROM_TEXT),
+    "arrow": Job("`to_arrow`, 40 features", "to_arrow", ("NumPy batches",)),
+    "arrow_stored": Job("The same with no schema, in two passes", "to_arrow", ("NumPy batches",)),
     "jsonl": Job("`parse --format jsonl`, 40 features", "tfrtool parse", ("MessageToJson loop",)),
 }
 REPORTS = {

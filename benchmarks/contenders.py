@@ -83,6 +83,17 @@ def ours(job):
     return drain(lambda: records.shuffle(1000).batch(size).parse(schema).prefetch(2))
 
 
+def arrow_batches(schema):
+    def read():
+        return sum(batch.num_rows for batch in tfrtool.to_arrow(path_of("table"), schema))
+
+    def summary(_):
+        batches = tfrtool.to_arrow(path_of("table"), schema)
+        return totals({name: batch[name] for name in KINDS} for batch in batches)
+
+    return clock(read, 1_000_000, summary)
+
+
 def feature_specs(api, job):
     dtypes = {"int64": "int64", "float": "float32", "bytes": "string"}
     fields = tfrtool.Schema.load(PIPELINES[job][2]).features
@@ -325,6 +336,8 @@ def message_to_json(job):
 
 CONTENDERS = {
     "tfrtool": ours,
+    "NumPy batches": lambda job: ours("table"),
+    "to_arrow": lambda job: arrow_batches(TABLE_SCHEMA if job == "arrow" else None),
     "tfrtool, record by record": ours_by_record,
     "tuned tf.data": lambda job: tf_tuned("table" if job == "statistics" else job),
     "tutorial tf.data": tf_tutorial,

@@ -61,6 +61,7 @@ _EXPORTS = {
     "tasks.repair": ["repair"],
     "tasks.slice": ["slice_records"],
     "tasks.summarize": ["summarize"],
+    "tasks.to_arrow": ["to_arrow"],
     "tasks.validate": ["validate"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

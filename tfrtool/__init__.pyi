@@ -56,6 +56,7 @@ from tfrtool.tasks.repack import repack as repack
 from tfrtool.tasks.repair import repair as repair
 from tfrtool.tasks.slice import slice_records as slice_records
 from tfrtool.tasks.summarize import summarize as summarize
+from tfrtool.tasks.to_arrow import to_arrow as to_arrow
 from tfrtool.tasks.validate import validate as validate
 
 __version__: str

@@ -1,4 +1,4 @@
-"""Building records from a table, arrays or standard input."""
+"""Building records from a table, a frame, arrays or standard input."""
 
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
@@ -26,7 +26,7 @@ from tfrtool.records.batches import RecordBatch
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.tables.opening import open_table
-from tfrtool.sources.tables.table import Table
+from tfrtool.sources.tables.table import Frame, Table
 
 _UNSHUFFLED_MEMORY = 32_000_000
 
@@ -37,7 +37,7 @@ _Batches = Generator[RecordBatch, None, None]
 class TableFeed:
     """The task that reads a table and sends each row to its split. It may run on a worker."""
 
-    path: str
+    source: str | Frame
     schema: SchemaArg | None
     encoding: str | None
     split: SplitArg | None
@@ -45,16 +45,25 @@ class TableFeed:
     stratify: str | None
     seed: int
 
+    @property
+    def is_file(self) -> bool:
+        """Whether another thread or process may read it, unlike a pipe or a frame."""
+        return isinstance(self.source, str) and storage.size_of(self.source) is not None
+
     def router(self, stratify: str | None = None) -> Router:
         return Router(self.split, stratify, self.split_by, self.seed)
 
     def __call__(self, sink: Sink, progress: Progress | None) -> list[str]:
         """Add every row to `sink`, and return the features' names."""
-        table = open_table(self.path, schema=self.schema, encoding=self.encoding)
+        table = open_table(self.source, schema=self.schema, encoding=self.encoding)
         for name in filter(None, (self.split_by, self.stratify)):
             check_choice("column", name, table.kinds)
         router = None
-        with closing(_overlapped(table, _record_batches(table))) as batches:
+        batches = _record_batches(table)
+        # A pipe or a store may keep its reader waiting, and Ctrl-C cannot end a thread's wait.
+        if not storage.is_url(table.path) and self.is_file:
+            batches = _overlapped(batches)
+        with closing(batches):
             for batch in batches:
                 if router is None:
                     router = self.router(self._stratify_column(batch))
@@ -63,8 +72,11 @@ class TableFeed:
                 if progress:
                     progress(len(batch), table.row_count)
         if router is None:
-            hint = "If a command feeds it, check that one." if table.row_count is None else ""
-            raise DataError("there are no rows", Place(self.path), hint=hint)
+            feeder = "An Arrow stream can be read only once, so check that nothing read it before."
+            if isinstance(self.source, str):
+                feeder = "If a command feeds it, check that one."
+            hint = feeder if table.row_count is None else ""
+            raise DataError("there are no rows", Place(table.path), hint=hint)
         return [*table.kinds, *table.list_kinds]
 
     def _stratify_column(self, first: RecordBatch) -> str | None:
@@ -93,15 +105,10 @@ def _warn_of_label_list(table: Table, first: RecordBatch) -> None:
             return
 
 
-def _overlapped(table: Table, batches: _Batches) -> _Batches:
-    """Make each batch of a local file on a thread, while the one before it is written.
-
-    A pipe or a store may keep its reader waiting, and Ctrl-C cannot end a thread's wait.
-    """
-    if not storage.is_url(table.path) and storage.size_of(table.path) is not None:
-        yield from islice(batches, 1)  # so that the warnings about it come before later ones
-        batches = read_ahead(batches)
-    yield from batches
+def _overlapped(batches: _Batches) -> _Batches:
+    """Make each batch on a thread, while the one before it is written."""
+    yield from islice(batches, 1)  # so that the warnings about it come before later ones
+    yield from read_ahead(batches)
 
 
 def _record_batches(table: Table) -> _Batches:
@@ -124,8 +131,7 @@ def build_table(feed: TableFeed, destination: Destination) -> Created:
         jobs=destination.jobs,
         executor=destination.executor,
     ) as packer:
-        is_pipe = storage.size_of(feed.path) is None
-        (features,) = packer.feed([feed], destination.progress, local=is_pipe)
+        (features,) = packer.feed([feed], destination.progress, local=not feed.is_file)
         written = packer.finish()
     files = [
         CreatedFile(file.path, name or None, file.records, file.bytes)

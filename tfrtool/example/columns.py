@@ -14,6 +14,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
 from tfrtool.example.decoding import not_an_example
+from tfrtool.example.packed_strings import PackedStrings
 from tfrtool.kernel.types import Kind, RawColumn, Verdict
 from tfrtool.records.batches import PlacedRecords
 from tfrtool.records.block_rows import BlockRows
@@ -71,6 +72,11 @@ class Column:
 
     def strings(self) -> list[bytes]:
         return kernel.split(self.raw.text, self.raw.text_bounds)
+
+    def packed_strings(self) -> PackedStrings:
+        bounds = np.frombuffer(self.raw.text_bounds, np.int64)
+        data = np.frombuffer(self.raw.text, np.uint8)
+        return PackedStrings(data, bounds if len(bounds) else bounds_of([]))
 
     def string_sizes(self) -> Array:
         return np.diff(np.frombuffer(self.raw.text_bounds, np.int64))

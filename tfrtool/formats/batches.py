@@ -8,7 +8,8 @@ import numpy as np
 
 from tfrtool import storage
 from tfrtool.example.arrays import dtype_name, shape_text
-from tfrtool.formats.frames import ParsedFrame, side_by_side
+from tfrtool.formats.frames import ParsedFrame
+from tfrtool.formats.survey import side_by_side
 from tfrtool.records.output import write_file
 
 NumberedBatches: TypeAlias = Generator[tuple[int, Any], None, None]

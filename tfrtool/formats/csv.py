@@ -10,8 +10,9 @@ import numpy as np
 from tfrtool.errors import warn
 from tfrtool.example.arrays import BYTES, Array, bounds_of
 from tfrtool.example.columns import NO_COLUMN, Columns
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, SurveyedColumn
+from tfrtool.formats.frames import ParsedFrame, StoredFrame
 from tfrtool.formats.jsonl import Texts, cell_texts, grouped, lines, list_texts, value_texts
+from tfrtool.formats.survey import ColumnSurvey, SurveyedColumn
 from tfrtool.formats.writer import WriteJob
 from tfrtool.text import counted, printable
 

@@ -12,7 +12,8 @@ import orjson
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.columns import Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame
+from tfrtool.formats.frames import ParsedFrame, StoredFrame
+from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind, Verdict
 

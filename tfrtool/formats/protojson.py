@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Columns
-from tfrtool.formats.frames import ColumnSurvey, StoredFrame
+from tfrtool.formats.frames import StoredFrame
 from tfrtool.formats.jsonl import Texts, grouped, lines, list_texts, stored_objects
+from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.formats.writer import WriteJob
 from tfrtool.kernel.types import Kind, Verdict
 

@@ -11,6 +11,8 @@ class ExportFormat(NamedTuple):
     is_binary: bool = False  # so it cannot be gzipped or sent to a terminal
     # When it reads all the records once before the first row, to fix its columns.
     surveys: Literal["never", "without a schema", "always"] = "never"
+    samples: bool = False  # where it cannot or need not survey, it looks at the first records
+    is_columnar: bool = False  # it is built from Arrow's columns, which take packed bytes
     takes_schema: bool = True  # if not, the module has no `write_parsed`
     needs_schema: bool = False  # if so, it has no `write_stored`, and the survey gives a schema
     marks_lists: bool = True  # whether `create` can tell its feature lists from features
@@ -38,7 +40,18 @@ _ROWS = (
         ("parquet", "pq"),
         is_binary=True,
         surveys="always",
+        is_columnar=True,
         extra=("pyarrow.parquet", "parquet", "Parquet"),
+    ),
+    ExportFormat(
+        "arrow",
+        "arrow",
+        ("arrows", "arrow"),
+        is_binary=True,
+        surveys="without a schema",
+        samples=True,
+        is_columnar=True,
+        extra=("pyarrow", "parquet", "Arrow"),
     ),
 )
 FORMATS = {row.name: row for row in _ROWS}

@@ -9,7 +9,8 @@ import numpy as np
 from tfrtool.conventions.describe import describe_cell, first_few
 from tfrtool.example.arrays import bounds_of
 from tfrtool.example.columns import Column
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame, side_by_side
+from tfrtool.formats.frames import ParsedFrame, StoredFrame
+from tfrtool.formats.survey import ColumnSurvey, side_by_side
 from tfrtool.formats.writer import Screen, WriteJob
 from tfrtool.stats.census import check_width
 from tfrtool.text import counted, printable

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from tfrtool import storage
 from tfrtool.errors import UsageError, check_choice, import_extra, warn
-from tfrtool.example.columns import example_columns
 from tfrtool.formats.frames import (
-    ColumnSurvey,
     ParsedFrame,
     StoredFrame,
     parsed_frames,
     stored_frames,
 )
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
+from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
 from tfrtool.kernel.types import Verdict
 from tfrtool.parsing.draws import Draws
@@ -84,10 +83,12 @@ class Target:
         schema: SchemaArg | None,
         draws: Draws,
         again: Iterable[RecordBatch] | None = None,
+        is_pipe: bool = False,
     ) -> int:
         """Write the records, as stored or parsed by `schema`, and return their number.
 
-        A survey reads them all first. They then come from `again`, or else from a spool.
+        A survey reads them all first. They then come from `again`, or else from a spool. A format
+        that samples does not hold a pipe back in that way.
         """
         format, fields = self.format, None
         if self._message:
@@ -103,21 +104,23 @@ class Target:
             fields, batches = resolve_schema(schema, batches)
         with Spool[RecordBatch]() as spool:
             survey = ColumnSurvey()
-            if format.surveys == "always" or (fields is None and format.surveys != "never"):
-                names = None if fields is None else [*fields.features, *fields.feature_lists]
+            if format.samples and (is_pipe or fields is not None):
+                batches = survey.add_start(batches, fields)
+            elif format.surveys == "always" or (fields is None and format.surveys != "never"):
                 for batch in batches:
-                    survey.add(example_columns(batch, names))
-                    if fields is None:
-                        survey.census.check_width()
+                    survey.add(batch, fields)
                     if again is None:
                         spool.add(batch)
                 batches = spool.replay() if again is None else again
             if fields is None and format.needs_schema:
                 fields = survey.census.schema() if survey.columns() else Schema({})
             if fields is not None:
-                self.write_parsed(parsed_frames(batches, fields, draws), survey.binary)
+                parsed = parsed_frames(
+                    batches, fields, draws, survey if format.is_columnar else None
+                )
+                self.write_parsed(parsed, survey.binary, schema=fields)
             else:
-                frames = self._counted(stored_frames(batches, len(survey.columns())))
+                frames = self._counted(stored_frames(batches, survey))
                 with self._open(survey.binary) as job:
                     self._writer.write_stored(job, frames, survey)
         if self.format.extensions and (schema is None or (fields and fields.inferred)):
@@ -144,10 +147,14 @@ class Target:
             )
 
     def write_parsed(
-        self, frames: Iterable[ParsedFrame], binary: Iterable[str], bare_name: str | None = None
+        self,
+        frames: Iterable[ParsedFrame],
+        binary: Iterable[str],
+        bare_name: str | None = None,
+        schema: Schema | None = None,
     ) -> int:
         """Write the frames and return their number of rows. WriteJob explains the arguments."""
-        with self._open(binary, bare_name) as job:
+        with self._open(binary, bare_name, schema) as job:
             self._writer.write_parsed(job, self._counted(frames))
         return self._count
 
@@ -157,11 +164,13 @@ class Target:
             yield frame
 
     @contextmanager
-    def _open(self, binary: Iterable[str], bare_name: str | None = None) -> Iterator[WriteJob]:
+    def _open(
+        self, binary: Iterable[str], bare_name: str | None = None, schema: Schema | None = None
+    ) -> Iterator[WriteJob]:
         with self._output.claim(), self._output as output:
             with output.open() as stream:
                 yield WriteJob(
-                    stream, self._is_gzip, self._verbatim, self._screen, binary, bare_name
+                    stream, self._is_gzip, self._verbatim, self._screen, binary, bare_name, schema
                 )
             output.commit()
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple, Protocol
 
-from tfrtool.formats.frames import ColumnSurvey, ParsedFrame, StoredFrame
+from tfrtool.formats.frames import ParsedFrame, StoredFrame
+from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.records.compression import Deflater
+from tfrtool.schema.schema import Schema
 
 
 class Screen(NamedTuple):
@@ -21,6 +23,7 @@ class WriteJob(NamedTuple):
     screen: Screen | None
     binary: Iterable[str]  # the features whose bytes are not text; may be costly to iterate
     bare_name: str | None  # an array that JSON shows without its name
+    schema: Schema | None = None  # the one that parsed the frames
 
     def send(self, pieces: Iterable[bytes]) -> None:
         """Write text, gzipped if the output's name asks for it."""

@@ -26,6 +26,7 @@ class Stored(NamedTuple):
     sizes: Mapping[str, Array] = {}  # the features that shapes name, with one value per record
     followed: "Stored | None" = None  # for a mask: the picture that it follows
     draws: Draws | None = None  # None only where the pixels do not matter
+    packs_strings: bool = False  # whether plain bytes may come as PackedStrings
 
     def records(self) -> list[int]:
         """The row of the batch that each bytes value is in."""
@@ -39,6 +40,7 @@ def stored_in(
     is_list: bool,
     sizes: Mapping[str, Array],
     draws: Draws | None = None,
+    packs_strings: bool = False,
 ) -> Stored:
     """One of a schema's features, or feature lists, in a batch."""
     field = (schema.feature_lists if is_list else schema.features)[name]
@@ -46,7 +48,7 @@ def stored_in(
     followed = None
     if (picture := field.follows) is not None:
         followed = stored_in(schema, columns, picture, picture not in schema.features, sizes, draws)
-    return Stored(name, field, column, sizes, followed, draws)
+    return Stored(name, field, column, sizes, followed, draws, packs_strings)
 
 
 def has_sizes(stored: Stored) -> bool:

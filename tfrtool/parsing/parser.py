@@ -54,6 +54,7 @@ def parse_parts(
     payloads: Sequence[bytes],
     locate: Locate,
     draws: Draws | None = None,
+    packs_strings: bool = False,
 ) -> tuple[Batch, Batch]:
     """The features and the feature lists. All are tried, to report the earliest row at fault."""
     size_names = list(dict.fromkeys(n for f in schema.features.values() for n in f.size_features))
@@ -75,7 +76,7 @@ def parse_parts(
             return None
 
     def stored(name: str, is_list: bool = False) -> Stored:
-        return stored_in(schema, columns, name, is_list, sizes, draws)
+        return stored_in(schema, columns, name, is_list, sizes, draws, packs_strings)
 
     sizes = {name: attempt(name, parse_size, columns, name) for name in size_names}
     context = {
@@ -144,6 +145,8 @@ def _fixed_values(stored: Stored) -> Any:
     field = stored.field
     if field.decode:
         return decode_column(stored)
+    if stored.packs_strings and field.kind == Kind.BYTES and field.shape in ((), (None,)):
+        return stored.column.packed_strings()
     values = stored.column.values(field.kind)
     return convert(field, values.reshape(-1, *fixed_sizes(field.shape)) if field.shape else values)
 

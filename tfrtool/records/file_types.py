@@ -17,7 +17,7 @@ _HEAD_SIZE = 1024
 _SIDECAR = re.compile(
     r"(^(readme|licen[cs]e|notice|copying|makefile|\w+sums|thumbs\.db|desktop\.ini)"
     r"|\.(idx|index|tfindex|jsonl?|pbtxt|pb|txt|md|csv|tsv|toml|ya?ml|xml|html?|log|crc|md5"
-    r"|sha\d+|py|sh|ipynb|png|jpe?g|pdf|np[yz]|parquet|config)|_\$folder\$)$",
+    r"|sha\d+|py|sh|ipynb|png|jpe?g|pdf|np[yz]|parquet|arrows?|config)|_\$folder\$)$",
     re.IGNORECASE,
 )
 

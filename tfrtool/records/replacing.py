@@ -16,7 +16,7 @@ from tfrtool.text import listed
 INDEX_SUFFIX = ".idx"
 _CHECK_THE_NAME = "Check the name, or remove the file first."
 _OTHER_FORMAT = re.compile(
-    r"(\.(?:csv|tsv|jsonl?|np[yz]|parquet|arrow|feather|h5|hdf5|array_?record))(@[0-9]+)?(\.gz)?$",
+    r"(\.(?:csv|tsv|jsonl?|np[yz]|parquet|arrows?|feather|h5|hdf5|array_?record))(@[0-9]+)?(\.gz)?$",
     re.IGNORECASE,
 )
 

@@ -52,10 +52,10 @@ def export(
 ) -> Exported:
     """Write the values of the records to `output`, or their pictures to the folder `images`.
 
-    `format` is `jsonl`, `proto-json`, `csv`, `npz`, `parquet` or `table`; by default the output's
-    extension decides. With a `schema`, or `"auto"`, values take its shapes and types. Without one,
-    every feature is written as it is stored. `verbatim` turns off CSV's guard against formulas.
-    `seed` sets the draws of the schema's random transforms.
+    `format` is `jsonl`, `proto-json`, `csv`, `npz`, `parquet`, `arrow` or `table`; by default the
+    output's extension decides. With a `schema`, or `"auto"`, values take its shapes and types.
+    Without one, every feature is written as it is stored. `verbatim` turns off CSV's guard against
+    formulas. `seed` sets the draws of the schema's random transforms.
 
     For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
     their type in it, and `proto_path` gives the folders of its imports.
@@ -84,7 +84,9 @@ def export(
     with closing(batches), closing(again):
         is_stream = inputs.total_size() is None
         draws = first_pass_draws(seed)
-        records = target.write_records(batches, schema, draws, None if is_stream else again)
+        records = target.write_records(
+            batches, schema, draws, None if is_stream else again, is_stream
+        )
     return Exported(target.path, target.format.name, records)
 
 

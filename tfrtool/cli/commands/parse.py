@@ -32,7 +32,7 @@ def parse(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Turn records into values: JSON, CSV, npz, Parquet or pictures.
+    """Turn records into values: JSON, CSV, npz, Parquet, Arrow or pictures.
 
     \b
     Examples:

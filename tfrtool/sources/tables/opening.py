@@ -5,7 +5,7 @@ import re
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, import_extra
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
-from tfrtool.sources.tables.table import Table, TableText, shown
+from tfrtool.sources.tables.table import Frame, Table, TableText, shown
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|npy|npz|parquet|pq)(\.gz)?$", re.IGNORECASE)
 _ALIASES = {"tab": "tsv", "ndjson": "jsonl", "pq": "parquet"}
@@ -19,19 +19,26 @@ def is_table(path: str) -> bool:
     return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(storage.without_tail(path)))
 
 
-def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | None = None) -> Table:
+def open_table(
+    path: str | Frame, *, schema: SchemaArg | None = None, encoding: str | None = None
+) -> Table:
     """Infer the kind of each column: from the whole of a file, or from the start of a stream.
 
     `schema` pins the columns that it names, and the others are still inferred. `encoding` is for
     text. Whatever was assumed is said in a TfrtoolWarning, here or as the batches are read.
     """
     pins = load_schema(schema) or Schema({})
+    if isinstance(path, Frame):
+        _refuse_encoding(encoding, str(path), "a frame")
+        import_extra("pyarrow", "parquet", "reading a frame")
+        from tfrtool.sources.tables.frame import open_frame
+
+        return open_frame(path, pins)
     path = storage.pin(path)  # a table is read in several passes
     format = _detect_format(path)
     if format not in _BINARY:
         return _open_text(path, format, pins, encoding)
-    if encoding:
-        raise UsageError(f"--encoding is for text, and {path} is {format}", hint="Leave it out.")
+    _refuse_encoding(encoding, path, format)
     if format == "parquet":
         import_extra("pyarrow", "parquet", "reading Parquet")
         from tfrtool.sources.tables.parquet import open_parquet
@@ -40,6 +47,11 @@ def open_table(path: str, *, schema: SchemaArg | None = None, encoding: str | No
     from tfrtool.sources.tables.numpy_table import open_numpy
 
     return open_numpy(path, pins, format)
+
+
+def _refuse_encoding(encoding: str | None, path: str, format: str) -> None:
+    if encoding:
+        raise UsageError(f"--encoding is for text, and {path} is {format}", hint="Leave it out.")
 
 
 def _detect_format(path: str) -> str | None:

@@ -1,95 +1,24 @@
-"""Parquet to Examples, a batch of rows at a time. Only this module needs pyarrow."""
+"""Parquet to Examples, a batch of rows at a time."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import types
 
 from tfrtool import storage
-from tfrtool.errors import DataError, Locate, Place, TfrtoolError
-from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.errors import DataError, Place, TfrtoolError
 from tfrtool.records.sniff import identify
-from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
-from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, row_of
-from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
-from tfrtool.sources.tables.table import BadCell, Notices, Table, distinct_names, locating
-from tfrtool.sources.tables.typed_encoder import TypedEncoder, uneven_row
-
-FEATURE_LISTS_KEY = b"tfrtool.feature_lists"  # in the metadata: a JSON list of their names
-
-_BATCH_BYTES = 1 << 20
-_MAX_BATCH_ROWS = 4096
-_DATES = "values in {} are stored as ISO 8601 text. --schema NAME:int64 stores counts instead."
-_DURATIONS = "values in {} are stored as counts of their unit."
-_DECIMALS = "decimals in {} are stored as text, to stay exact. --schema NAME:float rounds them."
-_NESTED = "the fields inside {} are stored as features named OUTER/INNER."
+from tfrtool.sources.tables.arrow_columns import BATCH_BYTES, arrow_table, rows_per_batch
+from tfrtool.sources.tables.table import Table
 
 
 def open_parquet(path: str, schema: Schema) -> Table:
-    notices = Notices(path)
     with _open(path) as file:
         count, fields = file.metadata.num_rows, file.schema_arrow
-    names = distinct_names(fields.names, notices)
-    encoder = TypedEncoder(path, _with_marked_lists(schema, fields, notices), names, notices)
-
-    def columns(arrays: list[Any], rows: range) -> Iterator[tuple[str, Cells]]:
-        seen, lengths = set(), np.ones(len(rows), np.int64)
-        locate = encoder.locator(rows)
-        for outer, array in zip(names, arrays, strict=True):
-            if outer in encoder.list_names:
-                continue
-            for name, cells in _flat_columns(outer, array, lengths, encoder.store, locate):
-                if name in seen:
-                    reason = "two columns would have this name"
-                    raise DataError(reason, Place(path), feature=name, hint="Rename one.")
-                seen.add(name)
-                yield name, cells
-
-    def batches() -> Iterator[list[bytes]]:
-        rows = range(0)
-        for batch in _batches(path):
-            rows = range(rows.stop, rows.stop + batch.num_rows)
-            steps = {
-                name: batch.column(names.index(heading)).to_pylist()
-                for heading, name in encoder.list_names.items()
-            }
-            yield encoder.encode(rows, columns(batch.columns, rows), steps)
-
-    kinds = encoder.kinds(columns([pa.nulls(0, field.type) for field in fields], range(0)))
-    return Table(path, "parquet", kinds, count, batches, encoder.list_kinds)
-
-
-def _with_marked_lists(schema: Schema, fields: Any, notices: Notices) -> Schema:
-    """Add the feature lists that the file's metadata names, unless the schema names them."""
-    try:
-        marked = json.loads((fields.metadata or {}).get(FEATURE_LISTS_KEY, "[]"))
-    except (ValueError, RecursionError):
-        marked = None
-    if not isinstance(marked, list) or not all(isinstance(name, str) for name in marked):
-        notices.say("its note of which columns are feature lists is broken, so it is ignored.")
-        return schema
-    columns, lists = dict(zip(fields.names, fields.types, strict=True)), {}
-    for name in marked:
-        heading = f"feature_lists/{name}" if f"feature_lists/{name}" in columns else name
-        if heading in columns and heading not in schema.features:
-            lists[name] = Field(_innermost_kind(columns[heading]), (None,))
-    return replace(schema, feature_lists={**lists, **schema.feature_lists})
-
-
-def _innermost_kind(kind: Any) -> str:
-    while hasattr(kind, "value_type"):
-        kind = kind.value_type
-    if types.is_integer(kind) or types.is_boolean(kind):
-        return "int64"
-    return "float" if types.is_floating(kind) else "bytes"
+    return arrow_table(path, "parquet", fields, count, lambda: _batches(path), schema)
 
 
 def _batches(path: str) -> Iterator[Any]:
@@ -98,8 +27,7 @@ def _batches(path: str) -> Iterator[Any]:
             group = file.metadata.row_group(index)
             # Encoded values can be far smaller than they are in memory, so count them too.
             values = sum(group.column(each).num_values for each in range(group.num_columns))
-            size = max(group.total_byte_size, 8 * values, 1)
-            step = min(_MAX_BATCH_ROWS, _BATCH_BYTES * group.num_rows // size or 1)
+            step = rows_per_batch(group.num_rows, max(group.total_byte_size, 8 * values))
             yield from file.iter_batches(step, [index], use_threads=False)
 
 
@@ -109,7 +37,7 @@ def _open(path: str) -> Iterator[Any]:
         head = stream.read(1024)
         try:
             yield pq.ParquetFile(
-                stream, buffer_size=_BATCH_BYTES, pre_buffer=False, page_checksum_verification=True
+                stream, buffer_size=BATCH_BYTES, pre_buffer=False, page_checksum_verification=True
             )
         except TfrtoolError:
             raise
@@ -120,92 +48,3 @@ def _open(path: str) -> Iterator[Any]:
                 raise DataError(f"this is {found.name}, not Parquet", Place(path)) from None
             reason = f"damaged Parquet file: {str(error).partition(chr(10))[0][:120].rstrip('. ')}"
             raise DataError(reason, Place(path), hint="Save or copy it again.") from error
-
-
-def _flat_columns(
-    name: str, array: Any, lengths: Array, store: ColumnStore, locate: Locate, depth: int = 0
-) -> Iterator[tuple[str, Cells]]:
-    """The column, or one per field of the structs in it.
-
-    `lengths` counts each row's items in `array`, and `depth` counts the lists around it.
-    """
-    try:
-        with locating(name, locate):
-            array, lengths = _without_nulls(name, _unwrapped(array), lengths, depth, store)
-            kind = array.type
-            if types.is_struct(kind):
-                store.notices.add(_NESTED, name)
-                for field, child in zip(kind, array.flatten(), strict=True):
-                    path = f"{name}/{field.name}"
-                    yield from _flat_columns(path, child, lengths, store, locate, depth)
-            elif types.is_nested(kind):
-                inner = pc.list_value_length(array).to_numpy()
-                bounds = bounds_of(np.maximum(lengths, 0))
-                if (row := uneven_row(bounds, inner)) is not None:
-                    raise BadCell(row, "its inner lists differ in length", f"Pad them.{AS_STEPS}")
-                if depth:
-                    store.note_flattened(name)
-                lengths = np.where(lengths == ABSENT, ABSENT, np.diff(bounds_of(inner)[bounds]))
-                yield from _flat_columns(name, array.flatten(), lengths, store, locate, depth + 1)
-            else:
-                yield name, Cells(lengths, _values(name, array, store))
-    except pa.ArrowNotImplementedError:
-        place = locate(0)._replace(record=None)
-        reason = f"an Example cannot hold {array.type}"
-        raise DataError(reason, place, feature=name, hint="Convert or drop the column.") from None
-
-
-def _unwrapped(array: Any) -> Any:
-    if isinstance(array, pa.ExtensionArray):
-        return _unwrapped(array.storage)
-    if types.is_dictionary(array.type):
-        return array.dictionary_decode()
-    if types.is_map(array.type):
-        return array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
-    return array
-
-
-def _without_nulls(
-    name: str, array: Any, lengths: Array, depth: int, store: ColumnStore
-) -> tuple[Any, Array]:
-    if not array.null_count:
-        return array, lengths
-    nulls = array.is_null().to_numpy(zero_copy_only=False)
-    if not depth:
-        lengths = lengths.copy()
-        lengths[np.flatnonzero(lengths != ABSENT)[nulls]] = ABSENT
-        return array.drop_null(), lengths
-    if store.wants_floats(name) and not types.is_nested(array.type):
-        return array.cast(pa.float64(), safe=False).fill_null(np.nan), lengths
-    raise null_in_list(name, row_of(lengths, int(nulls.argmax())))
-
-
-def _values(name: str, array: Any, store: ColumnStore) -> Array | list[bytes]:
-    kind, is_pinned = array.type, name in store.pins
-    wants_numbers = is_pinned and not store.wants_text(name)
-    if types.is_duration(kind) or (types.is_temporal(kind) and wants_numbers):
-        store.notices.add(_DURATIONS, name, str(kind))
-        array = array.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-    elif types.is_temporal(kind):
-        if not is_pinned:
-            store.notices.add(_DATES, name)
-        return _iso_text(array)
-    elif types.is_decimal(kind):
-        if wants_numbers or (not is_pinned and kind.scale == 0 and kind.precision <= 18):
-            numbers = [int(v) if v == int(v) else float(v) for v in array.to_pylist()]
-            return number_array(numbers)
-        if not is_pinned:
-            store.notices.add(_DECIMALS, name)
-        return [format(each, "f").encode() for each in array.to_pylist()]
-    elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):
-        return list(array.cast(pa.large_binary()).to_pylist())
-    return np.asarray(array.to_numpy(zero_copy_only=False))
-
-
-def _iso_text(array: Any) -> list[bytes]:
-    if types.is_timestamp(array.type):
-        # Arrow counts in UTC whatever the zone, so no time zone database is needed.
-        moments = array.view(pa.int64()).to_numpy().view(f"datetime64[{array.type.unit}]")
-        texts = np.datetime_as_string(moments, timezone="UTC" if array.type.tz else "naive")
-        return [text.encode() for text in texts.tolist()]
-    return list(array.cast(pa.string()).cast(pa.binary()).to_pylist())

@@ -32,6 +32,17 @@ class Table:
     list_kinds: dict[str, Kind]  # a SequenceExample's feature lists
 
 
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A table in memory: any object with `__arrow_c_stream__`."""
+
+    source: Any
+
+    def __str__(self) -> str:
+        """What messages show in place of a path."""
+        return f"<{type(self.source).__name__}>"
+
+
 class BadCell(Exception):
     """A value that cannot be stored. `row` is an index in the block; see `locating`."""
 

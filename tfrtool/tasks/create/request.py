@@ -1,22 +1,25 @@
 """Settling `create`'s arguments into one frozen request, before any label or row is read."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfrtool import storage
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import BOX_FRAMES, RecordMaker
 from tfrtool.conventions.layouts import CONVENTIONS, Layout
-from tfrtool.errors import UsageError, check_choice
+from tfrtool.errors import StructureError, UsageError, check_choice
 from tfrtool.images.decode import MAX_PIXELS
 from tfrtool.images.formats import image_format
 from tfrtool.images.recipe import Colour, Recipe, SizeArg, parse_colour, parse_image_size
 from tfrtool.packing.splits import SplitArg
+from tfrtool.records.inputs import as_names
 from tfrtool.records.sniff import looks_like_text
 from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.options import LabelOptions
+from tfrtool.sources.tables.table import Frame
 from tfrtool.textio.text_file import is_workbook
 
 if TYPE_CHECKING:
@@ -104,8 +107,25 @@ class TableRequest:
     destination: Destination
 
 
+def as_source(source: Any, labels: Any) -> str | Frame:
+    """Return `source` as a path or a frame, and refuse other objects."""
+    if hasattr(labels, "__arrow_c_stream__"):
+        raise StructureError("the labels of images must be a file", hint="Save the frame as CSV.")
+    if hasattr(source, "__arrow_c_stream__"):
+        if labels is not None:
+            raise UsageError("a frame takes no labels", hint="Call create(frame, output).")
+        return Frame(source)
+    if not isinstance(source, str | bytes | os.PathLike):
+        raise StructureError(
+            f"the source, a {type(source).__name__}, is no path and has no __arrow_c_stream__",
+            hint="Pass pyarrow.table(columns) for a dict, or dataset.with_format('arrow')[:] for "
+            "a Hugging Face dataset.",
+        )
+    return as_names([source])[0]
+
+
 def settle(
-    source: str,
+    source: str | Frame,
     labels: str | None,
     flags: ImageFlags,
     destination: Destination,
@@ -116,10 +136,10 @@ def settle(
     split_by: str | int | None,
 ) -> ImageRequest | TableRequest:
     """Decide whether `source` is images or a table, and refuse the flags that do not suit it."""
-    if labels is None and _is_table(source, schema):
+    if isinstance(source, Frame) or (labels is None and _is_table(source, schema)):
         from tfrtool.building.table import TableFeed
 
-        _refuse_image_flags(source, flags, destination)
+        _refuse_image_flags(str(source), flags, destination)
         seed = destination.seed
         feed = TableFeed(source, schema, encoding, split, _column(split_by), stratify, seed)
         return TableRequest(feed, destination)

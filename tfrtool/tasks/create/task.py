@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
+from typing import Any, Protocol
 
 from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
@@ -25,12 +26,16 @@ from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import Listing
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.tasks.create.journal import Journal, claim_journal, undo_interrupted_commit
-from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
+from tfrtool.tasks.create.request import ImageFlags, ImageRequest, as_source, settle
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 @takes_options
 def create(
-    source: PathArg,
+    source: PathArg | ArrowStream,
     labels: PathArg | None = None,
     output: PathArg | None = None,
     *,
@@ -79,6 +84,7 @@ def create(
     """Build records: `create(images, labels, output)`, or `create(source, output)`.
 
     `source` may be a table, arrays or `-`, whose rows keep their order unless `shuffle` is true.
+    A table is a file, a pandas or Polars frame, or any other object with `__arrow_c_stream__`.
 
     `labels` is a label list, COCO JSON, a folder of Pascal VOC XML, or a CSV of boxes. Without it,
     each subfolder of `images` is a class. By default the images are shuffled, resized to 128x128
@@ -90,7 +96,7 @@ def create(
         labels, output = None, labels
     if output is None:
         raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
-    source, output = as_names([source, output])
+    given, (output,) = as_source(source, labels), as_names([output])
     labels, classes = (None if path is None else as_names(path)[0] for path in (labels, classes))
     check_choice("--on-error choice", on_error, ("raise", "skip"))
     worker_count(jobs)
@@ -101,7 +107,7 @@ def create(
 
     destination = Destination(
         path=output,
-        inputs=[path for path in (source, labels, classes) if path],
+        inputs=[path for path in (given, labels, classes) if path and isinstance(path, str)],
         compression=choose_compression(output, compression),
         shard_size=None if shard_size is None else parse_size(shard_size),
         split_shares=None if split is None else parse_split(split),
@@ -139,9 +145,7 @@ def create(
     )
     if resume and not dry_run:  # first, or its renamed shards would be refused as existing
         undo_interrupted_commit(destination)
-    request = settle(
-        source, labels, flags, destination, encoding, schema, split, stratify, split_by
-    )
+    request = settle(given, labels, flags, destination, encoding, schema, split, stratify, split_by)
     if isinstance(request, ImageRequest):
         return _create_from_images(request)
     from tfrtool.building.table import build_table, estimate_table

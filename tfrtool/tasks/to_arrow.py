@@ -1,0 +1,52 @@
+"""Records as a stream of Arrow batches, for DuckDB, Polars, pandas and their like."""
+
+from functools import partial
+from typing import Any
+
+from tfrtool.dataset.random import first_pass_draws
+from tfrtool.errors import import_extra
+from tfrtool.formats.frames import parsed_frames, stored_frames
+from tfrtool.formats.survey import ColumnSurvey
+from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.schema.schema import SchemaArg
+from tfrtool.selection.ranges import SelectionCounts, read_range
+from tfrtool.stats.inference import resolve_schema
+from tfrtool.storage import StorageOptions, takes_options
+
+
+@takes_options
+def to_arrow(
+    files: Files,
+    schema: SchemaArg | None = None,
+    *,
+    seed: int = 0,
+    on_damage: str | None = None,
+    max_record_size: int | str | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Any:
+    """Return the records as a `pyarrow.RecordBatchReader`, which streams and can be read once.
+
+    With a `schema`, or `"auto"`, columns take its shapes and types. Without one, a first pass over
+    the files finds every feature, and one with at most one value is a nullable scalar. A pipe gets
+    its columns from its first records, and a later record that does not fit them is an error.
+    `seed` sets the draws of the schema's random transforms.
+    """
+    import_extra("pyarrow", "parquet", "Arrow")
+    from tfrtool.formats.arrow import as_reader
+    from tfrtool.formats.arrow_batches import parsed_batches, stored_batches
+
+    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    read = partial(read_range, inputs, slice(None), SelectionCounts())
+    survey = ColumnSurvey()
+    if schema is not None:
+        fields, records = resolve_schema(schema, read())
+        draws = first_pass_draws(seed)
+        frames = parsed_frames(survey.add_start(records, fields), fields, draws, survey)
+        return as_reader(parsed_batches(frames, survey.binary, fields))
+    if inputs.total_size() is None:
+        batches = survey.add_start(read(), None)
+    else:
+        for batch in read():
+            survey.add(batch, None)
+        batches = read(warns=False)
+    return as_reader(stored_batches(stored_frames(batches, survey), survey, empty_is_null=True))
