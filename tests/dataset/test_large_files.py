@@ -23,7 +23,7 @@ PAYLOADS = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(workdir, monkeypatch):
-    monkeypatch.setattr("tfrtool.dataset.steps.files._READ_AHEAD_FROM", 0)
+    monkeypatch.setattr("tfrtool.dataset.steps.files.READ_AHEAD_FROM", 0)
     monkeypatch.setattr(side_by_side, "PIECE_SIZE", 2000)
     monkeypatch.setattr("tfrtool.records.compression._HASTY_CHUNK", 2000)
     monkeypatch.setattr(stream, "CHUNK_SIZE", 500)

@@ -46,8 +46,8 @@ def stored_batches(
     for columns in chain([parse_columns([])], (frame.columns for frame in frames)):
         count = columns.row_count
         arrays = {
-            heading: _stored_array(each, each.within(columns), count, *plan)
-            for heading, (each, *plan) in plans.items()
+            heading: _stored_array(each, each.within(columns), count, kind, is_scalar, is_text)
+            for heading, (each, kind, is_scalar, is_text) in plans.items()
         }
         yield _batch(arrays, count, survey.census.feature_lists)
 

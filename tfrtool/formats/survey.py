@@ -1,6 +1,7 @@
 """What the records hold, for formats that fix their columns before the first row."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,13 +13,16 @@ from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
 from tfrtool.example.packed_strings import PackedStrings
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind
+from tfrtool.parallel import run_in_order
 from tfrtool.records.batches import RecordBatch, peek
+from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.census import Census, FeatureCensus
 from tfrtool.stats.inference import SAMPLE_RECORDS
 
 T = TypeVar("T")
 
+_THREADS = 2  # more would only wait for the counting, and each holds two blocks
 _NOT_TEXT = "its bytes are not UTF-8, but the first records made it a column of text"
 _PIPE_HINT = (
     "A pipe's columns are chosen from its start. Save it as a file first, or give a schema."
@@ -86,10 +90,19 @@ class ColumnSurvey:
     def add(self, batch: RecordBatch, schema: Schema | None) -> None:
         """Count the features that the schema names, or all."""
         names = None if schema is None else [*schema.features, *schema.feature_lists]
-        columns = example_columns(batch, names)
-        self.census.add(columns)
+        self._count(example_columns(batch, names))
         if schema is None:
             self.census.check_width()
+
+    def add_all(self, batches: Iterable[RecordBatch]) -> None:
+        """Count every feature of all the batches, which threads parse."""
+        with closing(run_in_order(example_columns, batches, jobs=_THREADS)) as parsed:
+            for columns in parsed:
+                self._count(columns)
+                self.census.check_width()
+
+    def _count(self, columns: Columns) -> None:
+        self.census.add(columns)
         for name, column in (*columns.features.items(), *columns.feature_lists.items()):
             if name not in self.binary and _first_binary_row(column) is not None:
                 self.binary.add(name)
@@ -104,10 +117,13 @@ class ColumnSurvey:
         for batch in head:
             self.add(batch.take(np.arange(min(left, len(batch)))), schema)
             left -= len(batch)
-        for name, each in _named_fields(schema):
-            default = each.default_values
-            if each.decode or (default is not None and _first_binary(default) is not None):
-                self.binary.add(name)
+        # A decoded string is checked nowhere, so it cannot be promised to be text.
+        self.binary.update(name for name, each in _named_fields(schema) if each.decode)
+        self.binary.update(
+            name
+            for name, each in _named_fields(schema)
+            if each.default_values is not None and _first_binary(each.default_values) is not None
+        )
         return stream
 
     def check_stored(self, columns: Columns, locate: Locate) -> None:
@@ -145,7 +161,7 @@ class ColumnSurvey:
                     yield binary, name, _NOT_TEXT
 
 
-def _named_fields(schema: Schema | None) -> list[tuple[str, Any]]:
+def _named_fields(schema: Schema | None) -> list[tuple[str, Field]]:
     return [*schema.features.items(), *schema.feature_lists.items()] if schema else []
 
 

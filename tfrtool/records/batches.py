@@ -40,7 +40,7 @@ class RecordBatch:
         numbers = np.arange(block.first, block.first + len(block))
         offsets = np.asarray(block.bounds[:-1]) + block.data_offset
         return cls(
-            block.path, block.first - block.first_in_file, numbers, offsets, block.payloads()
+            block.path, block.first - block.first_in_file, numbers, offsets, cls._items_of(block)
         )
 
     def __len__(self) -> int:
@@ -61,8 +61,15 @@ class RecordBatch:
             self,
             numbers=self.numbers[rows],
             offsets=None if self.offsets is None else self.offsets[rows],
-            items=[self.items[row] for row in rows.tolist()],
+            items=self._items_at(rows),
         )
+
+    @staticmethod
+    def _items_of(block: Block) -> list[bytes]:
+        return block.payloads()
+
+    def _items_at(self, rows: NDArray[Any]) -> list[bytes]:
+        return [self.items[row] for row in rows.tolist()]
 
 
 def peek(

@@ -31,6 +31,7 @@ from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 
 PIECE_SIZE = 4 << 20
+READ_AHEAD_FROM = 8 << 20  # the file size above which threads read ahead
 
 _LONGEST_FRAME = 16 << 20  # a longer one is left to the ordinary reader, which doubts its length
 _SEARCH_SIZES = (1 << 12, 1 << 16, 1 << 20)

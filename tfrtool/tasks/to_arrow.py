@@ -7,9 +7,9 @@ from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import import_extra
 from tfrtool.formats.frames import parsed_frames, stored_frames
 from tfrtool.formats.survey import ColumnSurvey
+from tfrtool.records.in_place import read_in_place
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.schema.schema import SchemaArg
-from tfrtool.selection.ranges import SelectionCounts, read_range
 from tfrtool.stats.inference import resolve_schema
 from tfrtool.storage import StorageOptions, takes_options
 
@@ -36,7 +36,7 @@ def to_arrow(
     from tfrtool.formats.arrow_batches import parsed_batches, stored_batches
 
     inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
-    read = partial(read_range, inputs, slice(None), SelectionCounts())
+    read = partial(read_in_place, inputs)
     survey = ColumnSurvey()
     if schema is not None:
         fields, records = resolve_schema(schema, read())
@@ -46,7 +46,6 @@ def to_arrow(
     if inputs.total_size() is None:
         batches = survey.add_start(read(), None)
     else:
-        for batch in read():
-            survey.add(batch, None)
+        survey.add_all(read())
         batches = read(warns=False)
     return as_reader(stored_batches(stored_frames(batches, survey), survey, empty_is_null=True))

@@ -19,13 +19,12 @@ from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
-from tfrtool.records.side_by_side import read_side_by_side
+from tfrtool.records.side_by_side import READ_AHEAD_FROM, read_side_by_side
 from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
 
 MAX_LINE_SIZE = 64 << 20
 
-_READ_AHEAD_FROM = 8 << 20  # the file size above which threads read ahead
 _SAMPLE_BYTES = 4096
 _SAMPLES_IN_ALL = 4096
 
@@ -148,7 +147,7 @@ class Records(FileSource):
     saved_name = "Records"
 
     def read(self, path: str, size: int | None, start: Position) -> Pieces:
-        if (size or 0) > _READ_AHEAD_FROM:
+        if (size or 0) > READ_AHEAD_FROM:
             blocks = read_side_by_side(path, self.files, start.first, start.offset, start.record)
         else:
             blocks = FileReader(path, self.files, start.first).blocks(start.offset, start.record)

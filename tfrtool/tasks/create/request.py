@@ -121,7 +121,7 @@ def as_source(source: Any, labels: Any) -> str | Frame:
             hint="Pass pyarrow.table(columns) for a dict, or dataset.with_format('arrow')[:] for "
             "a Hugging Face dataset.",
         )
-    return as_names([source])[0]
+    return as_names(source)[0]
 
 
 def settle(
