@@ -102,18 +102,26 @@ def test_pandas_index_is_kept_unless_it_is_row_numbers():
     assert created(frame.rename_axis("id"))[1] == example({"id": ints(1), "n": ints(6)})
     lettered = frame.set_axis(list("abc"))
     assert created(lettered)[0] == example({"index": strings(b"a"), "n": ints(5)})
-    assert created(frame.set_index("n", drop=False))[0] == example({"n": ints(5), "n_2": ints(5)})
+    created(frame.set_index("n", drop=False))
+    assert stored("out")[0] == {"n": 5, "n_2": 5}
 
 
-def test_pandas_column_of_mixed_objects_is_named():
-    with pytest.raises(tfrtool.DataError, match=r"<DataFrame>: .*column mixed"):
-        created(pd.DataFrame({"mixed": [1, "a"]}))
+def test_levels_of_pandas_headings_are_joined():
+    created(pd.DataFrame({"k": [1, 1], "v": [2, 3]}).groupby("k").agg({"v": ["sum", "max"]}))
+    assert stored("out") == [{"k": 1, "v/max": 3, "v/sum": 5}]
+
+
+@pytest.mark.parametrize("values", [[1, "a"], pd.arrays.SparseArray([1, 0])])
+def test_pandas_column_that_arrow_refuses_is_named(values):
+    with pytest.raises(tfrtool.DataError, match=r"<DataFrame>: .*column odd"):
+        created(pd.DataFrame({"odd": values}))
 
 
 def test_polars_types():
     frame = pl.DataFrame(
         {
             "array": pl.Series([[1, 2], None], dtype=pl.Array(pl.Int8, 2)),
+            "boxes": [[{"name": "a"}, {"name": "b"}], None],
             "enum": pl.Series(["b", None], dtype=pl.Enum(["a", "b"])),
             "kind": pl.Series(["cat", None], dtype=pl.Categorical),
             "none": [None, None],
@@ -125,6 +133,7 @@ def test_polars_types():
     )
     first = {
         "array": ints(1, 2),
+        "boxes/name": strings(b"a", b"b"),
         "enum": strings(b"b"),
         "kind": strings(b"cat"),
         "photo/bytes": strings(b"\xff" * 20),
@@ -151,10 +160,15 @@ def test_hugging_face_recipes(workdir, sample_data, executable, monkeypatch):
     from_file = (
         "tfrtool.export('photos.tfrecord', 'data.arrow')\n"
         "assert datasets.Dataset.from_file('data.arrow')[:]['label'] == photos[:]['label']\n"
-        "assert photos[0]['image'].size == (128, 128)"
+        "assert photos[0]['image'].size == (128, 128)\n"
+        "photos[0]['image'].save('one.png')\n"
+        "paths = datasets.Dataset.from_dict({'i': ['one.png']})\n"
+        "paths = paths.cast_column('i', datasets.Image()).with_format('arrow')\n"
+        "tfrtool.create(embed_table_storage(paths[:]), 'embedded')"
     )
     run_recipe("datasets", workdir, sample_data, executable, after=from_file)
     before = [(row["image"], row["label"]) for row in stored("photos.tfrecord")]
     after = [(row["image/bytes"], row["label"]) for row in stored("from-datasets.tfrecord")]
+    assert stored("embedded")[0]["i/bytes"] == Path("one.png").read_bytes()
     assert after != before
     assert sorted(after) == sorted(before)

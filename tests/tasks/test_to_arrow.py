@@ -208,6 +208,15 @@ def test_late_misfit_in_a_pipe_fails_the_command_and_its_reader(run, late, reaso
     assert rows == 1001
 
 
+def test_slice_writes_it_from_records_and_arrays():
+    expected = table(ROWS).slice(0, 2)
+    tfrtool.slice_records("in", "rows.arrows", range=":2")
+    assert pa.ipc.open_stream("rows.arrows").read_all() == expected
+    np.savez("in.npz", x=np.eye(2), s=np.array(["a", "é"]))
+    tfrtool.slice_records("in.npz", "arrays.arrows", range="1:")
+    assert pa.ipc.open_stream("arrays.arrows").read_all().to_pylist() == [{"x": [0, 1], "s": "é"}]
+
+
 def test_stream_is_not_sent_to_a_terminal(run_in_terminal):
     tfrtool.write_records("in", ROWS)
     assert "binary data" in run_in_terminal("parse", "in", "--format", "arrow", code=2)

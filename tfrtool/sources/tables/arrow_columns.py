@@ -137,11 +137,22 @@ def _unwrapped(array: Any) -> Any:
         return _unwrapped(array.storage)
     if types.is_dictionary(array.type):
         return _unwrapped(array.dictionary).take(array.indices)
-    if str(array.type) in ("string_view", "binary_view"):  # Polars' text, which few kernels take
-        return array.cast(pa.large_binary())
     if types.is_map(array.type):
         return array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
-    return array
+    plain = _without_views(array.type)
+    return array if plain == array.type else array.cast(plain)
+
+
+def _without_views(kind: Any) -> Any:
+    """Polars holds text as views, from which Arrow cannot drop nulls, however deep they lie."""
+    if str(kind) in ("string_view", "binary_view"):
+        return pa.large_binary()
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if types.is_large_list(kind) or types.is_list(kind) or types.is_fixed_size_list(kind):
+        items = _without_views(kind.value_type)
+        return kind if items == kind.value_type else pa.large_list(items)
+    return kind
 
 
 def _without_nulls(

@@ -32,8 +32,14 @@ def _from_pandas(frame: Any, notices: Notices) -> Any:
     index = frame.index
     if index.names != [None] or index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
-    names = distinct_names(map(str, frame.columns), notices)
+    names = distinct_names(map(_heading, frame.columns), notices)
     return pa.Table.from_pandas(frame.set_axis(names, axis=1), preserve_index=False)
+
+
+def _heading(label: Any) -> str:
+    """The levels of a MultiIndex are joined as a struct's fields are."""
+    levels = label if isinstance(label, tuple) else (label,)
+    return "/".join(filter(None, map(str, levels)))
 
 
 def _batches(reader: Any, name: str) -> Iterator[Any]:
@@ -54,6 +60,7 @@ def _reporting(name: str) -> Iterator[None]:
         yield
     except TfrtoolError:
         raise
-    except (pa.ArrowException, OSError, OverflowError) as error:
-        reason = "; ".join(str(part).partition("\n")[0].rstrip(". ") for part in error.args)
+    except (pa.ArrowException, OSError, OverflowError, TypeError, UnicodeError) as error:
+        parts = error.args if isinstance(error, pa.ArrowException) else [error]
+        reason = "; ".join(str(part).partition("\n")[0].rstrip(". ") for part in parts)
         raise DataError(f"cannot be read as an Arrow table: {reason}", Place(name)) from error

@@ -118,8 +118,8 @@ def as_source(source: Any, labels: Any) -> str | Frame:
     if not isinstance(source, str | bytes | os.PathLike):
         raise StructureError(
             f"the source, a {type(source).__name__}, is no path and has no __arrow_c_stream__",
-            hint="Pass pyarrow.table(columns) for a dict, or dataset.with_format('arrow')[:] for "
-            "a Hugging Face dataset.",
+            hint="Pass pyarrow.table(columns) for a dict, frame.collect() for a LazyFrame, or "
+            "dataset.with_format('arrow')[:] for a Hugging Face dataset.",
         )
     return as_names(source)[0]
 
