@@ -9,8 +9,9 @@ from google.protobuf.message import DecodeError
 
 from tfrtool.errors import ParseError, warn
 from tfrtool.formats import table
-from tfrtool.formats.frames import ColumnSurvey, StoredFrame
+from tfrtool.formats.frames import StoredFrame
 from tfrtool.formats.jsonl import lines
+from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.formats.writer import WriteJob
 from tfrtool.messages.choice import UNKNOWN_FIELDS_HINT
 from tfrtool.messages.columns import all_columns
