@@ -55,6 +55,7 @@ _EXPORTS = {
     "tasks.diff": ["diff"],
     "tasks.export": ["export"],
     "tasks.index": ["index"],
+    "tasks.load": ["dataset_info", "load"],
     "tasks.preview": ["preview"],
     "tasks.reader_code": ["reader_code"],
     "tasks.repack": ["repack"],

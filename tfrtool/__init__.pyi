@@ -50,6 +50,8 @@ from tfrtool.tasks.create import create as create
 from tfrtool.tasks.diff import diff as diff
 from tfrtool.tasks.export import export as export
 from tfrtool.tasks.index import index as index
+from tfrtool.tasks.load import dataset_info as dataset_info
+from tfrtool.tasks.load import load as load
 from tfrtool.tasks.preview import preview as preview
 from tfrtool.tasks.reader_code import reader_code as reader_code
 from tfrtool.tasks.repack import repack as repack

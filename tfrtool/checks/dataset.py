@@ -16,6 +16,7 @@ from tfrtool.example.arrays import Array
 from tfrtool.records import shards
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.scan import FileResult, InputFile
+from tfrtool.records.spans import span_of
 from tfrtool.stats.class_names import ClassNames
 from tfrtool.text import counted
 
@@ -79,6 +80,12 @@ def combine_files(
     for path, reason in () if manifest is None else manifest_differences(manifest, entries):
         findings.add_one("manifest", reason, Place(path))
     check_folders(findings, inputs, [file for file in checked if sizes[file.path] is not None])
+    for path, file in zip(inputs.paths, checked, strict=True):
+        if (span := span_of(path)) and file.records != span.length:
+            message = (
+                f"has {counted(span.start + file.records, 'record')}, but it says {span.total:,}"
+            )
+            findings.add_one("tfds_info", message, Place(file.path))
     total = sum(file.records for file in checked)
     if expected not in (None, total):
         findings.add_one("record_count", f"found {counted(total, 'record')}, not {expected:,}")

@@ -12,6 +12,7 @@ from tfrtool.records import commits
 from tfrtool.records.file_types import has_record_name, has_sidecar_name, holds_records
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.scan import InputFile
+from tfrtool.records.spans import span_of
 from tfrtool.text import counted
 
 _FILES_OPENED_PER_FOLDER = 3  # to find records under odd names, without opening a million images
@@ -30,7 +31,8 @@ def check_folders(findings: Findings, inputs: Inputs, checked: Sequence[InputFil
             entries = storage.starting_with(folder, "")
             _check_commits(findings, entries, files, is_whole)
             info = storage.join(folder, INFO_NAME)
-            if info in entries and (is_whole or len(files) > 1):  # a lone shard is judged alone
+            # A lone shard is judged alone, and a split's shards by their spans.
+            if info in entries and (is_whole or len(files) > 1) and not span_of(inputs.paths[0]):
                 _check_tfds(findings, info, files, is_whole, inputs.missing)
     read = set(map(_identity, by_folder))
     for folder in named.values():

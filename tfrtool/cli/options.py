@@ -44,7 +44,13 @@ max_record_size = for_reading(
     type=Size(),
     help="Refuse a record that declares more than this.  [default: 2GiB]",
 )
+from_split = for_reading(
+    "--from-split",
+    metavar="SPLIT",
+    help="Read this part of a TFDS folder, such as 'train[:10%]'.",
+)
 reading = combine(
+    from_split,
     for_reading(
         "--on-damage",
         type=click.Choice(["raise", "skip"]),

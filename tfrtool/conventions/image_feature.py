@@ -35,6 +35,11 @@ class ImageFeature:
     levels: tuple[float, float] | None = None  # the values of black and white, unless uint8
     doubt: str = ""  # for raw: a warning, if the values leave the dtype open
 
+    @property
+    def holds_floats(self) -> bool:
+        """Whether it is TFDS's form for depth: PNG files whose pixels are the bytes of floats."""
+        return self.storage == "encoded" and self.dtype == "float32"
+
     def count(self, record: Record) -> int:
         """How many pictures a record has. If all its values are empty, it has none."""
         if (values := record.get(self.name)) is None:
@@ -52,6 +57,10 @@ class ImageFeature:
 
     def pixels(self, record: Record, index: int = 0) -> Array:
         """`[height, width, channels]` in the stored dtype. An encoded picture gives uint8."""
+        if self.holds_floats:
+            from tfrtool.images.stored import stored_pixels
+
+            return stored_pixels(self.data(record, index), 1, "float32")
         if self.storage == "encoded":
             from tfrtool.images.pixel_arrays import decode_image
 

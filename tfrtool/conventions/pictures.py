@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -69,13 +69,18 @@ def find_images(records: Sequence[Record]) -> list[ImageFeature]:
             if accepted := _confirmed(image, having):
                 found.append(accepted)
                 break
-    return sorted(found, key=_rank)
+    return ranked(found)
+
+
+def ranked(images: Iterable[ImageFeature]) -> list[ImageFeature]:
+    """The likeliest main picture first."""
+    return sorted(images, key=_rank)
 
 
 def _rank(image: ImageFeature) -> tuple[int, ...]:
     is_usual = image.name in _USUAL_NAMES
     position = _USUAL_NAMES.index(image.name) if is_usual else 0
-    is_mask = bool(re.search("mask|segment|depth|label", image.name))
+    is_mask = bool(re.search("mask|segment|depth|label", image.name)) or image.holds_floats
     return not is_usual, image.guessed, position, is_mask, image.storage != "encoded"
 
 

@@ -1,7 +1,7 @@
 """Which features hold a dataset's labels, captions and file names, beside pictures and boxes."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tfrtool.conventions.boxes import BOX_LABELS, BOX_TEXT, BoxFeatures, find_boxes
 from tfrtool.conventions.features import Record, best_name
@@ -35,6 +35,13 @@ class FeatureRoles:
     filename: str | None = None
     id: str | None = None
     boxes: BoxFeatures | None = None
+    # Names that are kept beside the records: for a label feature, its classes from 0 up.
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+
+    def class_name(self, feature: str | None, label: object) -> str | None:
+        names = self.classes.get(feature or "", ())
+        text = str(label)
+        return names[int(text)] if text.isdecimal() and int(text) < len(names) else None
 
     @property
     def image(self) -> ImageFeature | None:

@@ -13,6 +13,7 @@ from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.choosing import Choose
 from tfrtool.dataset.steps.combine import Repeat
 from tfrtool.dataset.steps.decode import Decode
+from tfrtool.dataset.steps.features import ParseFeatures
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.interleave import FilesInTurn
 from tfrtool.dataset.steps.mapping import Map
@@ -24,7 +25,7 @@ from tfrtool.dataset.steps.shuffle import Shuffle
 from tfrtool.errors import UsageError
 
 # Steps whose number of elements follows from that of their input, whatever the elements are.
-COUNT_KEEPING = (Map, Parse, Decode, Batch, Shuffle, Repeat, Prefetch)
+COUNT_KEEPING = (Map, Parse, ParseFeatures, Decode, Batch, Shuffle, Repeat, Prefetch)
 # Steps that can end before their input does.
 _STOPPING = (Take, TakeWhile)
 

@@ -37,6 +37,7 @@ from tfrtool.dataset.steps.ignoring import IgnoreErrors
 from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
 from tfrtool.dataset.steps.rebatch import BatchesInTurn
 from tfrtool.dataset.steps.select import Filter, GroupStride, Stride, Take
+from tfrtool.dataset.steps.shards import Shards
 from tfrtool.dataset.steps.shuffle import ShuffleAll
 from tfrtool.errors import check_choice
 from tfrtool.records.shards import shard_range
@@ -103,7 +104,10 @@ class Partition:
     def step_for(self, slot: WorkerSlot, epoch: int) -> Step:
         """One worker's pipeline. Open it in `epoch_context`."""
         steps = self._worker_steps
-        if not isinstance(self._base, FileSource):
+        base: Step
+        if isinstance(self._base, Shards):
+            base = self._own_shards(self._base, slot, epoch)
+        elif not isinstance(self._base, FileSource):
             cut = self._steps_before_split(slot.ranks * slot.workers)
             base, steps = self._every_nth(chain(self._base, steps[:cut]), slot), steps[cut:]
         elif self._even:
@@ -172,21 +176,36 @@ class Partition:
         rest = files_in_turn(source.over(paths[whole:]), self._cycle_length)
         return Concatenate(own, Stride(rest, number, workers))
 
-    def _consecutive_records(self, source: FileSource, slot: WorkerSlot, epoch: int) -> Step:
-        """Give each worker one range of records, and open only the files that hold it."""
+    def _own_shards(self, shards: Shards, slot: WorkerSlot, epoch: int) -> Step:
+        """Their counts are known, so each worker gets one range, whether even or not."""
+        if self._even:
+            return shards.part(*self._even_range(slot, epoch))
+        number, workers = slot.among_all()
+        own = shard_range(shards.cardinality(), workers, number)
+        return shards.part(own.start, len(own))
+
+    def _even_range(self, slot: WorkerSlot, epoch: int) -> tuple[int, int]:
+        """A worker's first record, and how many it gets. They may wrap around the end."""
         total, per_rank = sum(self._counts), self._records_per_rank(slot.ranks)
         size = self._group_size(slot)
         groups = shard_range(-(-per_rank // size), slot.workers, slot.worker)
         own = range(per_rank)[groups.start * size : groups.stop * size]
         if not own:
-            return Take(source, 0)
+            return 0, 0
         # The start shifts with the epoch, so the same records are not always dropped or repeated.
         start = (epoch * (total % slot.ranks) + slot.rank * per_rank + own.start) % total
+        return start, len(own)
+
+    def _consecutive_records(self, source: FileSource, slot: WorkerSlot, epoch: int) -> Step:
+        """Give each worker one range of records, and open only the files that hold it."""
+        start, count = self._even_range(slot, epoch)
+        if not count:
+            return Take(source, 0)
         # The files are listed twice over, since the range may wrap around the end.
         firsts = list(accumulate(self._counts * 2, initial=0))
-        first, last = bisect_right(firsts, start) - 1, bisect_left(firsts, start + len(own))
+        first, last = bisect_right(firsts, start) - 1, bisect_left(firsts, start + count)
         files = source.over((source.files.paths * 2)[first:last])
-        return Take(Stride(files, start - firsts[first], 1), len(own))
+        return Take(Stride(files, start - firsts[first], 1), count)
 
 
 class Part(Transformation):

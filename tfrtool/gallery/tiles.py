@@ -148,12 +148,20 @@ def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:
     label, caption = words(roles.label), words(roles.caption)
     if roles.caption in roles.class_features:
         label, caption = class_title(label, caption) if label else caption, ""
+    elif roles.label in roles.classes:
+        labels = dict.fromkeys(texts_of(record, roles.label))
+        titles = [class_title(each, roles.class_name(roles.label, each)) for each in labels]
+        label = shorten(listed(titles, 8), _LONGEST_TEXT)
     tile = Tile(number, None, label, caption, words(roles.filename or roles.id), [])
     try:
         boxes = roles.boxes.read(record) if roles.boxes else []
     except ParseError as error:
         return replace(tile, problem=error.reason)
-    boxes = [box._replace(name=shorten(box.name, 60)) for box in boxes]
+    box_labels = roles.boxes.label if roles.boxes else None
+    boxes = [
+        box._replace(name=shorten(roles.class_name(box_labels, box.label) or box.name, 60))
+        for box in boxes
+    ]
     if not all(-0.01 <= corner <= 1.01 for box in boxes for corner in box[:4]):
         tile = replace(tile, problem="a box lies outside the picture, whose edges are 0 and 1")
     return replace(tile, boxes=boxes)
@@ -162,7 +170,8 @@ def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:
 def _as_stored(
     image: ImageFeature, record: Record, index: int, side: int
 ) -> tuple[Size, Image.Image]:
-    if image.storage == "encoded" and image_format(data := image.data(record, index)):
+    is_file = image.storage == "encoded" and not image.holds_floats
+    if is_file and image_format(data := image.data(record, index)):
         encoded = open_image(data)
         reduction = choose_reduction(max(encoded.size) / side, NO_MARGINS, encoded.most_reduction)
         return encoded.size, encoded.image(reduction)

@@ -72,10 +72,10 @@ class LeafDecoder:
             leaf = leaves[key := _key(entry.name, entry.is_list, leaves)]
             stored = self._stored(entry, leaves, draws)[1]
             try:
-                decoded[key] = _shaped_like(leaf, decode_column(stored))
+                decoded[key] = shaped_like(leaf, decode_column(stored))
             except MisfitError as error:
                 index, _, reason, hint = error.misfit
-                raise ParseError(reason, _place(leaf, index), feature=key, hint=hint) from error
+                raise ParseError(reason, place_of(leaf, index), feature=key, hint=hint) from error
         return decoded
 
     def _stored(
@@ -145,16 +145,16 @@ def _records(leaf: Any, shared_axes: int) -> tuple[int, Array]:
     return count, records
 
 
-def _place(leaf: Any, index: int) -> Place:
+def place_of(leaf: Any, index: int) -> Place:
     """The row of the first axis that a value is in. In a batch, that is its record."""
     rank = len(getattr(leaf, "shape", ()))
     return Place(record=int(_records(leaf, rank - 1)[1][index])) if rank else NOWHERE
 
 
-def _shaped_like(leaf: Any, decoded: Any) -> Any:
+def shaped_like(leaf: Any, decoded: Any) -> Any:
     """Give the leaf's axes to the decoded values, which lie along one."""
     if isinstance(leaf, Ragged):
-        return Ragged(_shaped_like(leaf.values, decoded), leaf.row_splits)
+        return Ragged(shaped_like(leaf.values, decoded), leaf.row_splits)
     if isinstance(leaf, bytes):
         return decoded[0]
     if isinstance(decoded, Ragged):

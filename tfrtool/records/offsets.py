@@ -13,6 +13,7 @@ from tfrtool.records.compression import detect_compression, starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 from tfrtool.records.replacing import INDEX_SUFFIX
+from tfrtool.records.spans import span_of
 from tfrtool.records.stream import CHUNK_SIZE
 
 # The start of each record, then the end of the last: 8 bytes per record.
@@ -42,6 +43,8 @@ def require_seekable(path: str, purpose: str) -> None:
 
 def scan_offsets(path: str, inputs: Inputs, first: int = 0) -> Offsets:
     """Find the offsets in a seekable file itself. `first` numbers its first record in messages."""
+    if span_of(path):
+        return _span_offsets(FileReader(path, inputs, first).blocks())
     offsets = array("q", [0])
     size = storage.size_of(path) or 0
     with storage.open_read(path) as stream, storage.reporting("read", path):
@@ -50,6 +53,13 @@ def scan_offsets(path: str, inputs: Inputs, first: int = 0) -> Offsets:
     if offsets[-1] < size:  # small records, or damage, which the reader describes
         for block in FileReader(path, inputs, first).blocks(offsets[-1], len(offsets) - 1):
             offsets.extend([block.data_offset + bound for bound in block.bounds[1:].tolist()])
+    return offsets
+
+
+def _span_offsets(blocks: Iterable[Block]) -> Offsets:
+    offsets = array("q", [0])
+    for block in blocks:
+        offsets[-1:] = array("q", map(block.offset, range(len(block) + 1)))
     return offsets
 
 
@@ -71,6 +81,8 @@ def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:
 
 def read_index(path: str) -> "Offsets | None":
     """The offsets in `path`.idx. None when there is none or, with a warning, when it is stale."""
+    if span_of(path):  # an index is of the whole file
+        return None
     index = storage.with_suffix(path, INDEX_SUFFIX)
     if path == storage.STANDARD_STREAM or not ((found := storage.probe(index)) and found.size):
         return None

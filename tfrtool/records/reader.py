@@ -1,14 +1,14 @@
 """The one reader: files to blocks of records whose checksums hold."""
 
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from threading import Lock
 
 from tfrtool import kernel, storage
-from tfrtool.errors import DataLossError, Place
+from tfrtool.errors import DataLossError, Place, warn
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
 from tfrtool.parallel import Progress
 from tfrtool.records.compression import (
@@ -24,8 +24,10 @@ from tfrtool.records.losses import (
     warn_of_rest,
 )
 from tfrtool.records.sniff import identify, looks_like_text
+from tfrtool.records.spans import span_of
 from tfrtool.records.stream import CHUNK_SIZE, ByteStream
 from tfrtool.storage import StorageOptions, takes_options
+from tfrtool.storage.pins import Span
 from tfrtool.text import format_size
 
 # A frame this long is checked on disk before it is loaded, in case its length is false.
@@ -45,6 +47,7 @@ class Block:
     data: bytes
     data_offset: int  # where `data` lies in the decompressed file
     bounds: memoryview  # int64: where in `data` each frame starts, and where the last one ends
+    before_span: int = 0  # records of the file that `first_in_file` leaves out
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -57,7 +60,8 @@ class Block:
         return self.data_offset + self.bounds[row]
 
     def place(self, row: int) -> Place:
-        return Place(self.path, self.first + row, self.offset(row), self.first_in_file + row)
+        in_file = self.before_span + self.first_in_file + row
+        return Place(self.path, self.first + row, self.offset(row), in_file)
 
     def cut(self, start: int, stop: int) -> "Block":
         """The block of rows `start` up to `stop`."""
@@ -68,6 +72,7 @@ class Block:
             self.data,
             self.data_offset,
             self.bounds[start : stop + 1],
+            self.before_span,
         )
 
 
@@ -97,6 +102,20 @@ class FileReader:
 
     def blocks(self, offset: int = 0, record: int = 0) -> Generator[Block, None, None]:
         """The file's records, or those from number `record`, which starts at `offset`."""
+        if span := span_of(self.stream.path):
+            return self._blocks_of_span(span, offset, record)
+        return self._all_blocks(offset, record)
+
+    def _blocks_of_span(self, span: Span, offset: int, record: int) -> Generator[Block, None, None]:
+        is_strict = self._inputs.on_damage != "skip"  # or the count is off by what was skipped
+        yield from within_span(self.path, span, self._all_blocks, offset, record, is_strict)
+        self.records = max(self.records, 0)
+        if span.stop < span.total:
+            self.records = min(self.records, span.length)
+        if not is_strict and self.warns and not self.losses and self.records != span.length:
+            warn(str(_wrong_count(self.path, span, f"{span.start + self.records:,}")))
+
+    def _all_blocks(self, offset: int, record: int) -> Generator[Block, None, None]:
         self._offset, self.records = offset, record
         with closing(self.stream.chunks(offset)) as chunks:
             try:
@@ -234,8 +253,49 @@ class FileReader:
         return self._damage(reason, hint)
 
     def _damage(self, reason: str, hint: str) -> DataLossError:
-        place = Place(self.path, self.first + self.records, self._offset, self.records)
-        return DataLossError(reason, place, hint=hint)
+        span = span_of(self.stream.path)
+        number = self.first + self.records if self.records >= 0 else None
+        in_file = self.records + (span.start if span else 0)
+        return DataLossError(reason, Place(self.path, number, self._offset, in_file), hint=hint)
+
+
+def within_span(
+    path: str,
+    span: Span,
+    read: Callable[[int, int], Generator[Block, None, None]],
+    offset: int,
+    record: int,
+    is_strict: bool,
+) -> Generator[Block, None, None]:
+    """The blocks of `read(offset, record)`, cut to a span, whose first record is number 0.
+
+    If `is_strict`, a file that turns out shorter or longer than the span says is an error.
+    """
+    reached = record if offset else -span.start
+    is_to_the_end = span.stop == span.total
+    if reached >= span.length and not is_to_the_end:
+        return
+    with closing(read(offset, reached)) as blocks:
+        for block in blocks:
+            start = block.first_in_file
+            reached = start + len(block)
+            stop = min(reached, span.length) if is_strict or not is_to_the_end else reached
+            if max(start, 0) < stop:
+                yield replace(block.cut(max(-start, 0), stop - start), before_span=span.start)
+            if reached >= span.length and not is_to_the_end:
+                return
+            if reached > span.length and is_strict:
+                raise _wrong_count(path, span, f"more than {span.total:,}")
+    if reached < span.length and is_strict:
+        raise _wrong_count(path, span, f"{span.start + reached:,}")
+
+
+def _wrong_count(path: str, span: Span, found: str) -> DataLossError:
+    return DataLossError(
+        f"it has {found} records, but shardLengths in dataset_info.json says {span.total:,}",
+        Place(str(path)),
+        hint="Copy or download the dataset again.",
+    )
 
 
 def _frame_size(data: bytes) -> int:

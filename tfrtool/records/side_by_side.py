@@ -28,7 +28,8 @@ from tfrtool.parallel import (
 )
 from tfrtool.records.compression import starts_with_record
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import Block, FileReader
+from tfrtool.records.reader import Block, FileReader, within_span
+from tfrtool.records.spans import span_of
 
 PIECE_SIZE = 4 << 20
 READ_AHEAD_FROM = 8 << 20  # the file size above which threads read ahead
@@ -46,6 +47,17 @@ def read_side_by_side(
     path: str, inputs: Inputs, first: int, offset: int, record: int
 ) -> Generator[Block, None, None]:
     """What `FileReader(path, inputs, first).blocks(offset, record)` yields, but read ahead."""
+    read = partial(_read_ahead, path, inputs, first)
+    if not (span := span_of(path)):
+        return read(offset, record)
+    if inputs.on_damage == "skip":
+        return read_ahead(FileReader(path, inputs, first).blocks(offset, record), depth=4)
+    return within_span(path, span, read, offset, record, is_strict=True)
+
+
+def _read_ahead(
+    path: str, inputs: Inputs, first: int, offset: int, record: int
+) -> Generator[Block, None, None]:
     is_local = hasattr(os, "pread") and not storage.is_url(path)
     if is_local and not starts_with_record(storage.read_bytes(path, HEADER_SIZE)):  # compressed
         reader = FileReader(path, replace(inputs, on_damage="raise"), first)

@@ -1,14 +1,12 @@
 """Translating TensorFlow Datasets' features.json into a schema for the records it writes."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
-from tfrtool.errors import SchemaError
+from tfrtool.errors import DataError, SchemaError
+from tfrtool.schema.tfds_features import Feature, Features, read_features
 from tfrtool.schema.translation import Entry, Translation
 
-_Sizes: TypeAlias = list[int | None]
-
-_MAX_DEPTH = 50
 _INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 
 
@@ -24,32 +22,24 @@ def translate_tfds(structure: Mapping[str, Any]) -> Translation:
         raise SchemaError("this features.json is in an early layout of TFDS", hint=hint)
     result = Translation()
     try:
-        _add_node("", structure, [], result, 0)
-    except SchemaError:
-        raise
-    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
-        raise SchemaError(f"it is not laid out as TFDS writes features.json ({error!r})") from None
+        _add(read_features(structure, reads_early=False), result)
+    except DataError as error:
+        raise SchemaError(
+            f"it is not laid out as TFDS writes features.json ({error.reason})"
+        ) from None
     return result
 
 
-def _add_node(
-    name: str, node: Mapping[str, Any], outer: _Sizes, result: Translation, depth: int
-) -> None:
-    """Add a node's features. `outer` holds the lengths of the sequences that enclose it."""
-    if depth > _MAX_DEPTH:
-        raise SchemaError("it is nested too deeply")
-    if "featuresDict" in node:
-        for key, child in node["featuresDict"].get("features", {}).items():
-            _add_node(f"{name}/{key}" if name else key, child, outer, result, depth + 1)
-    elif "sequence" in node:
-        lengths = [*outer, _size(node["sequence"].get("length", -1))]
-        _add_node(name, node["sequence"]["feature"], lengths, result, depth + 1)
-    elif "translation" in node and not node["translation"].get("variableLanguagesPerExample"):
-        for key in node["translation"]["languages"]:
-            _add_node(f"{name}/{key}" if name else key, {"text": {}}, outer, result, depth + 1)
-    elif (entry := _leaf_entry(name, node, result)) is None:
-        kind = str(node.get("pythonClassName")).rpartition(".")[2]
-        result.skip_feature(name, f"this kind of {kind} has no counterpart")
+def _add(feature: Feature | Features, result: Translation) -> None:
+    if isinstance(feature, Features):
+        if feature.own.kind == "dict":
+            for member in feature.values():
+                _add(member, result)
+            return
+        feature = feature.own
+    name, outer = feature.name, feature.lengths
+    if (entry := _leaf_entry(feature, result)) is None:
+        result.skip_feature(name, f"this kind of {feature.short_class_name} has no counterpart")
     elif len(outer) > 1:
         result.features.append((f"{name}/ragged_flat_values", _repeated(entry, None)))
         for level in range(len(outer) - 1):
@@ -60,14 +50,6 @@ def _add_node(
         result.features.append((name, _repeated(entry, outer[0]) if outer else entry))
 
 
-def _size(size: Any) -> int | None:
-    return int(size) if size is not None and int(size) > 0 else None
-
-
-def _shape(part: Mapping[str, Any]) -> _Sizes:
-    return [_size(size) for size in part.get("shape", {}).get("dimensions", [])]
-
-
 def _repeated(entry: Entry, length: int | None) -> Entry:
     if "decode" in entry:
         return {**entry, "repeated": True, "min_len": length, "max_len": length}
@@ -75,38 +57,34 @@ def _repeated(entry: Entry, length: int | None) -> Entry:
     return {**entry, "shape": [None] if None in shape else [length, *shape]}
 
 
-def _leaf_entry(name: str, node: Mapping[str, Any], result: Translation) -> Entry | None:
-    if "text" in node:
+def _leaf_entry(feature: Feature, result: Translation) -> Entry | None:
+    if feature.kind == "text":
         return {"type": "bytes"}
-    if "classLabel" in node:
-        classes = int(node["classLabel"].get("numClasses", 0))
+    if feature.kind == "label":
+        classes = feature.class_count
         # TFDS gives unlabelled examples the label -1.
         return {"type": "int64", "min": -1, "max": classes - 1 if classes else None}
-    if "boundingBox" in node or str(node.get("pythonClassName")).endswith(".BBoxFeature"):
-        return {"type": "float", "shape": [4]}
-    if "image" in node:
-        return _image_entry(name, node["image"], result)
-    if "tensor" in node:
-        return _tensor_entry(name, node["tensor"], result)
-    if "audio" in node and not node["audio"].get("lazyDecode"):
-        return _tensor_entry(name, {"dtype": "int64", **node["audio"]}, result)
-    return None
+    if feature.kind == "image":
+        return _image_entry(feature, result)
+    return _tensor_entry(feature, result) if feature.kind in ("tensor", "box", "audio") else None
 
 
-def _image_entry(name: str, image: Mapping[str, Any], result: Translation) -> Entry:
-    if (dtype := image.get("dtype", "uint8")) != "uint8":
-        result.skip_rule(name, f"decoding as an image of {dtype}")
+def _image_entry(image: Feature, result: Translation) -> Entry:
+    if image.dtype != "uint8":
+        result.skip_rule(image.name, f"decoding as an image of {image.dtype}")
         return {"type": "bytes"}
-    height, width, channels = _shape(image) or (None, None, 3)
+    if len(image.shape) != 3:
+        raise DataError(f"the shape of {image.name!r} must have 3 sizes")
+    height, width, channels = image.shape
     if height or width:
-        result.skip_rule(name, "the image's height and width (parsing resizes to them)")
+        result.skip_rule(image.name, "the image's height and width (parsing resizes to them)")
     sizes = [height, width] if height and width else [None, None]
-    return {"decode": "image", "shape": [*sizes, channels]}
+    return {"decode": "image", "shape": [*sizes, channels or None]}
 
 
-def _tensor_entry(name: str, tensor: Mapping[str, Any], result: Translation) -> Entry | None:
-    dtype, shape = tensor["dtype"], _shape(tensor)
-    encoding = tensor.get("encoding", "none").lower()
+def _tensor_entry(tensor: Feature, result: Translation) -> Entry | None:
+    name, dtype, encoding = tensor.name, tensor.dtype, tensor.encoding
+    shape = [size or None for size in tensor.shape]
     if shape.count(None) > 1:
         return None
     if encoding == "bytes":
@@ -117,7 +95,7 @@ def _tensor_entry(name: str, tensor: Mapping[str, Any], result: Translation) -> 
     if None in shape[1:]:
         result.skip_rule(name, "the shape, whose open size is not the first")
         shape = [None]
-    if dtype in ("string", "str", "object"):
+    if dtype == "bytes":
         return {"type": "bytes", "shape": shape}
     if "float" in dtype:
         return {"type": "float", "shape": shape}

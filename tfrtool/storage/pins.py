@@ -31,6 +31,18 @@ class FileInfo(NamedTuple):
     is_encoded: bool = False  # whether the store keeps it with `Content-Encoding: gzip`
 
 
+class Span(NamedTuple):
+    """Records `start` up to `stop` of a file that should have `total`. See `records/spans.py`."""
+
+    start: int
+    stop: int
+    total: int
+
+    @property
+    def length(self) -> int:
+        return self.stop - self.start
+
+
 class PinnedPath(str):
     """A path as the user wrote it, which remembers what it meant then.
 
@@ -43,6 +55,7 @@ class PinnedPath(str):
     version: Version | None
     options: Mapping[str, Any] | None = None
     found: FileInfo | None = None  # of a remote file, so that its store is not asked again
+    span: Span | None = None  # where it means only some of the file's records
 
 
 class FetchedPath(PinnedPath):

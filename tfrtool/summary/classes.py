@@ -53,5 +53,8 @@ def classes_of(found: RecordStats) -> Classes | None:
     if kind == Kind.FLOAT or not stats or not stats.distinct:
         return None
     names = {key: text.decode(errors="backslashreplace") for key, text in found.class_names.items()}
-    counts = [ClassCount(label, names.get(label), count) for label, count in stats.commonest()]
+    counts = [
+        ClassCount(label, names.get(label) or found.roles.class_name(name, label), count)
+        for label, count in stats.commonest()
+    ]
     return Classes(name, sorted(counts))

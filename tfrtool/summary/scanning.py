@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from tfrtool import storage
 from tfrtool.conventions.features import read_record
+from tfrtool.conventions.pictures import images_of_schema
 from tfrtool.conventions.roles import FeatureRoles, find_roles
+from tfrtool.conventions.tfds_content import Declared
 from tfrtool.errors import UsageError, check_choice, warn
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
@@ -42,6 +44,7 @@ class SummaryOptions:
     image: str | None = None
     jobs: int = 1
     message: "MessageType | None" = None
+    declared: Declared | None = None
 
 
 def scan_set(
@@ -126,6 +129,10 @@ def _find_roles(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
     roles = find_roles(records, options.schema)
     if not (names := sorted({name for record in records for name in record})):
         return roles
+    if options.declared:
+        declared = options.declared.applied_to(roles, names)
+        is_given = options.schema and images_of_schema(options.schema, records)
+        roles = replace(declared, images=roles.images) if is_given else declared
     for name in (options.label, options.image or (roles.image and roles.image.name)):
         if name is not None:
             check_choice("feature", name, names)

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from tfrtool.comparison.compare import Comparison
 from tfrtool.comparison.rereading import rereadable
 from tfrtool.comparison.result import Difference, Overlap
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.selection.keys import key_names
 from tfrtool.storage import StorageOptions, takes_options
 
@@ -21,6 +22,7 @@ def diff(
     key: str | Iterable[str] | None = None,
     overlap: bool | str | Iterable[str] = False,
     head: int = 5,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
@@ -44,7 +46,10 @@ def diff(
         raise UsageError(f"head is {head}", hint="Give 0 or more.")
     names = key_names("--overlap", overlap) if overlapping else key_names("--key", key)
     jobs = worker_count(jobs)
-    a, b = (resolve_inputs(s, on_damage=on_damage, max_record_size=max_record_size) for s in (a, b))
+    a, b = (
+        resolve_split(s, from_split, on_damage=on_damage, max_record_size=max_record_size)
+        for s in (a, b)
+    )
     with rereadable(a, b) as (left, right):
         comparison = Comparison(left, right, head, jobs, progress)
         return comparison.overlap(names) if overlapping else comparison.difference(names, unordered)

@@ -5,13 +5,14 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import UsageError
 from tfrtool.formats.target import Target
 from tfrtool.formats.writer import Screen
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema, schema_file
 from tfrtool.selection.ranges import SelectionCounts, read_range
 from tfrtool.storage import PathArg, StorageOptions, takes_options
@@ -43,6 +44,7 @@ def export(
     images: PathArg | None = None,
     verbatim: bool = False,
     force: bool = False,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
@@ -65,7 +67,7 @@ def export(
     message_type = choose_message(
         proto, message, proto_path, {"--schema": schema, "--images": images}
     )
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     batches = read_range(inputs, slice(limit), SelectionCounts(), progress)
     if images is not None:
         from tfrtool.formats.images import write_images

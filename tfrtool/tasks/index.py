@@ -3,9 +3,10 @@
 import os
 from concurrent.futures import Executor
 
+from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.parallel import Progress
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sidecars.formats import FORMATS, Indexed, IndexOptions, write_sidecars
 from tfrtool.storage import PathArg, StorageOptions, takes_options
@@ -20,6 +21,7 @@ def index(
     schema: SchemaArg | None = None,
     classes: PathArg | None = None,
     force: bool = False,
+    from_split: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -39,9 +41,15 @@ def index(
     if format != "tfds" and (schema is not None or classes is not None):
         raise UsageError("--schema and --classes apply to TFDS", hint="Add --format tfds.")
     # A sidecar of a damaged file would vouch for it, so damage is never skipped.
-    inputs = resolve_inputs(
-        files, several_sets=True, once_each=True, on_damage="raise", max_record_size=max_record_size
+    inputs = resolve_split(
+        files,
+        from_split,
+        several_sets=True,
+        once_each=True,
+        on_damage="raise",
+        max_record_size=max_record_size,
     )
+    require_whole_shards(inputs, "index")
     output, classes = (None if path is None else os.fspath(path) for path in (output, classes))
     options = IndexOptions(output, schema, classes, force, jobs, executor, progress)
     return write_sidecars(format, inputs.only(inputs.paths), options)

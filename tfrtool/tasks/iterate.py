@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.dataset.auto_schema import with_schema
 from tfrtool.dataset.checkpoint import numbered_batches
 from tfrtool.dataset.dataset import Dataset
@@ -19,7 +20,7 @@ from tfrtool.example.arrays import Array, as_dtype, fixed_sizes, object_array
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
-from tfrtool.records.inputs import Inputs, resolve_inputs
+from tfrtool.records.inputs import Inputs
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, load_schema
 
@@ -74,12 +75,14 @@ def open_batches(
     files: tuple[str, ...], reading: Mapping[str, Any], options: IterateOptions
 ) -> Iterator[NumberedBatches]:
     """Give the numbered batches. For jsonl and npz, each has been written when it comes."""
+    if reading["from_split"] is not None and (options.lines or options.record_bytes):
+        raise UsageError("--from-split takes neither --lines nor --record-bytes")
     if options.lines:
         dataset = _arranged(TextLineDataset(files), options).map(lambda line: {"line": line})
     elif options.record_bytes:
         dataset = _fixed_records(files, options.record_bytes, options)
     else:
-        inputs = resolve_inputs(files, **reading)
+        inputs = resolve_split(files, **reading)
         dataset, files = _parsed_records(inputs, options), inputs.paths
     if options.partition:
         index, count = options.partition

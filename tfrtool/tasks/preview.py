@@ -4,13 +4,15 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
+from tfrtool.conventions.tfds_content import Declared
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import UsageError
 from tfrtool.gallery.options import MOST_RECORDS, chosen_count, format_of, scope_text
 from tfrtool.gallery.reader import PreviewReader
 from tfrtool.gallery.render import Preview, PreviewOptions, render, warn_of_problems
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.records.output import Output, write_file
 from tfrtool.records.replacing import refuse_terminal
 from tfrtool.schema.schema import SchemaArg, load_schema
@@ -36,6 +38,7 @@ def preview(
     seed: int = 0,
     read_all: bool = False,
     force: bool = False,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
@@ -60,12 +63,17 @@ def preview(
     path = None if output is None else os.fspath(output)
     file_format = path and format_of(path)
     selection = Selection(range=range, where=where, sample=sample, seed=seed)
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     if path is not None:  # a refusal should come before the work
         refuse_terminal(path)
         Output(path, force=force, inputs=inputs.paths, sharded=False)
     summary_options = SummaryOptions(
-        head=3, schema=load_schema(schema), label=label, image=image, jobs=worker_count(jobs)
+        head=3,
+        schema=load_schema(schema),
+        label=label,
+        image=image,
+        jobs=worker_count(jobs),
+        declared=Declared.beside(inputs),
     )
     scope, chosen = scope_text(range, where, sample), chosen_count(range, sample)
     options = PreviewOptions(file_format, limit, chosen, size, columns, read_all, scope)

@@ -3,11 +3,12 @@
 from concurrent.futures import Executor
 from functools import partial
 
+from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.programs import for_tensorflow, for_tfrtool
 from tfrtool.programs.survey import survey
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.storage import StorageOptions, takes_options
 from tfrtool.summary.scanning import SummaryOptions
@@ -23,6 +24,7 @@ def reader_code(
     *,
     limit: int | None = None,
     schema: SchemaArg | None = None,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     executor: Executor | None = None,
@@ -38,9 +40,10 @@ def reader_code(
     if limit is not None and limit < 1:
         raise UsageError(f"limit is {limit}", hint="Give 1 or more.")
     writer = _WRITERS[code]
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     if (size := inputs.total_size()) is None:
         raise UsageError("a program cannot read this stream again", hint="Save it to a file.")
+    require_whole_shards(inputs, "--code")
     writer.check(inputs)
     if progress:
         progress(0, None if limit else size)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from tfrtool import storage
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.editing.edits import EditReport, Edits, FileFeed
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
 from tfrtool.errors import DataError, UsageError, warn
@@ -15,7 +16,7 @@ from tfrtool.packing.packer import Packer
 from tfrtool.packing.routing import Router
 from tfrtool.packing.splits import SplitArg
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.inputs import Files, Inputs
 from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.replacing import refuse_other_format
 from tfrtool.records.shards import parse_shard
@@ -86,6 +87,7 @@ def repack(
     shard_size: int | str | None = None,
     compression: str | None = None,
     force: bool = False,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
@@ -118,7 +120,7 @@ def repack(
         partial(Router, split, stratify, split_by, seed),
     )
     router = edits.new_router()
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     with Packer(
         output,
         router,

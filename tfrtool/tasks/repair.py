@@ -4,9 +4,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.errors import DataLossError, Place, UsageError
 from tfrtool.parallel import Progress
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.records.losses import Loss, LossKind, lost_bytes
 from tfrtool.records.reader import FileReader
 from tfrtool.records.sniff import SNAPPY_NAMES
@@ -48,6 +49,7 @@ def repair(
     keep_doubtful: bool = False,
     compression: str | None = None,
     force: bool = False,
+    from_split: str | None = None,
     max_record_size: int | str | None = None,
     progress: Progress | None = None,
     storage_options: StorageOptions | None = None,
@@ -58,8 +60,13 @@ def repair(
     left out and counted, unless `keep_doubtful` is set. `file` is never changed. If all of it is
     lost, DataLossError is raised and nothing is written.
     """
-    inputs = resolve_inputs(
-        file, several_sets=True, allow_gaps=True, on_damage="skip", max_record_size=max_record_size
+    inputs = resolve_split(
+        file,
+        from_split,
+        several_sets=True,
+        allow_gaps=True,
+        on_damage="skip",
+        max_record_size=max_record_size,
     )
     if len(inputs.paths) != 1:
         raise UsageError(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.example.arrays import BYTES
@@ -22,7 +23,7 @@ from tfrtool.formats.writer import Screen
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.records.writer import WrittenFile, command_writer
 from tfrtool.schema.schema import SchemaArg, schema_file
 from tfrtool.selection.batches import ArrayBatch
@@ -69,6 +70,7 @@ def slice_records(
     compression: str | None = None,
     shard_size: int | str | None = None,
     force: bool = False,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     progress: Progress | None = None,
@@ -91,7 +93,7 @@ def slice_records(
 
         selecting = partial(messages.MessageSelection, message_type)
     selection = selecting(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     path = os.fspath(output)
     array_path = _array_input(inputs.paths, {"--schema": schema, "--proto": proto})
     shard_size = None if shard_size is None else parse_size(shard_size)

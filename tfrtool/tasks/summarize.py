@@ -3,10 +3,12 @@
 import os
 from concurrent.futures import Executor
 
+from tfrtool.conventions.tfds_content import Declared
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.errors import UsageError, warn
 from tfrtool.messages.choice import ProtoPath, choose_message
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.storage import PathArg, StorageOptions, has_extension, takes_options
 from tfrtool.summary.result import Summary
@@ -30,6 +32,7 @@ def summarize(
     write_schema: PathArg | None = None,
     ranges: bool = False,
     force: bool = False,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
@@ -56,8 +59,8 @@ def summarize(
     message_type = choose_message(proto, message, proto_path, for_examples)
     if message_type and label is not None:
         message_type.field(label, "--label")
-    inputs = resolve_inputs(
-        files, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
+    inputs = resolve_split(
+        files, from_split, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
     )
     if write_schema is not None:  # a refusal should come before the work
         from tfrtool.records.output import Output
@@ -76,6 +79,7 @@ def summarize(
         label,
         jobs=worker_count(jobs),
         message=message_type,
+        declared=Declared.beside(inputs),
     )
     summary = summarize_inputs(inputs, options, executor, progress)
     if pixels and not any(each.pixels for each in summary.sets or [summary]):

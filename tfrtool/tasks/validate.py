@@ -10,10 +10,11 @@ from tfrtool.checks.dataset import combine_files
 from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
 from tfrtool.checks.report import Validation
+from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
 from tfrtool.errors import UsageError
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress, worker_count
-from tfrtool.records.inputs import Files, Inputs, resolve_inputs
+from tfrtool.records.inputs import Files, Inputs
 from tfrtool.records.losses import holding_warnings
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import read_blocks
@@ -39,6 +40,7 @@ def validate(
     force: bool = False,
     max_places: int = 5,
     max_pixels: int | None = None,
+    from_split: str | None = None,
     max_record_size: int | str | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -60,10 +62,12 @@ def validate(
             raise UsageError(f"{name} cannot be {limit}")
     for_examples = {"--schema": schema, "--images": images, "--max-pixels": max_pixels}
     message_type = choose_message(proto, message, proto_path, for_examples)
-    inputs = resolve_inputs(
-        files, several_sets=True, allow_gaps=True, max_record_size=max_record_size
+    inputs = resolve_split(
+        files, from_split, several_sets=True, allow_gaps=True, max_record_size=max_record_size
     )
     inputs = replace(inputs, on_damage="skip")
+    if manifest is not None:
+        require_whole_shards(inputs, "--manifest")
     listed = None if manifest is None else read_manifest(manifest)
     loaded = None if schema is None else _load_or_infer(schema, inputs)
     image_jobs = 1 if executor else max(1, worker_count(jobs) // max(1, len(inputs.paths)))

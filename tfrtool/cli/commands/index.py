@@ -23,6 +23,7 @@ from tfrtool.text import counted, listed
 @options.as_json
 @options.schema("Shapes that the records do not give, such as of raw pixels.", group="TFDS")
 @option("--classes", group="TFDS", metavar="FILE", help="The names of the labels, from 0 up.")
+@options.from_split
 @options.max_record_size
 @options.jobs
 @on_cluster

@@ -109,7 +109,7 @@ def iterate(files: tuple[str, ...], repeat: int | str, **flags: Any) -> None:
     from tfrtool.formats.batches import describe
     from tfrtool.tasks.iterate import IterateOptions, open_batches
 
-    reading = {name: flags.pop(name) for name in ("max_record_size", "on_damage")}
+    reading = {name: flags.pop(name) for name in ("from_split", "max_record_size", "on_damage")}
     asked = IterateOptions(repeat=None if isinstance(repeat, str) else repeat, **flags)
     noun = "batch" if asked.batch else "record"
     with open_batches(files, reading, asked) as stream:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @options.compression
 @options.force
 @options.as_json
+@options.from_split
 @options.max_record_size
 def repair(file: tuple[str, ...], output: str, as_json: bool, **flags: Any) -> None:
     """Keep every intact record of a damaged file.

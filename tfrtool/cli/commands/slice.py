@@ -32,15 +32,15 @@ def slice(
       tfrtool slice train@8.tfrecord --sample 1000 --drop 'image/object/*' -o small.tfrecord
       tfrtool slice arrays.npz --range -5:
     """
-    from tfrtool.records.inputs import resolve_inputs
+    from tfrtool.conventions.tfds_folder import resolve_split
     from tfrtool.tasks.slice import slice_records
 
-    reading = {name: settings.pop(name) for name in ("max_record_size", "on_damage")}
+    reading = {name: settings.pop(name) for name in ("from_split", "max_record_size", "on_damage")}
     printed = values.is_printed(output, as_json)
     screen = values.screen(printed)
     with console.progress(show=screen is None) as progress:
         result = slice_records(
-            resolve_inputs(files, **reading),
+            resolve_split(files, **reading),
             "-" if output is None else output,
             format=format or (values.printed_format(settings["proto"]) if output is None else None),
             progress=progress,

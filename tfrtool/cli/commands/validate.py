@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     help="Places to list for each problem.",
 )
 @options.proto
+@options.from_split
 @options.max_record_size
 @options.max_pixels(group="Reading")
 @options.jobs

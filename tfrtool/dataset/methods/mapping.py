@@ -28,6 +28,8 @@ from tfrtool.dataset.steps.scan import Scan
 from tfrtool.dataset.structure import copied, to_element
 from tfrtool.parsing.leaves import LeafDecoder
 from tfrtool.parsing.specs import Features, Parser
+from tfrtool.parsing.tfds_pictures import PictureDecoder
+from tfrtool.schema import tfds_features
 from tfrtool.schema.schema import AUTO, Schema, SchemaArg
 
 if TYPE_CHECKING:
@@ -77,7 +79,7 @@ class MappingMethods(Methods):
     @deferrable
     def decode(
         self,
-        schema: SchemaArg,
+        schema: SchemaArg | tfds_features.Features,
         seed: int | None = None,
         num_parallel_calls: int | None = AUTOTUNE,
         *,
@@ -86,9 +88,12 @@ class MappingMethods(Methods):
         """Apply a schema's decoders and transforms to bytes that are parsed already.
 
         The bytes may have any leading axes. A name joins the keys of nested dicts with `/`.
+        The `features` of `dataset_info` serve as a schema too, and decode pictures as `load` does.
         """
-        decoder, calls = LeafDecoder(Schema.load(schema)), parallelism(num_parallel_calls)
-        seed = _seed(seed)
+        calls, seed = parallelism(num_parallel_calls), _seed(seed)
+        if isinstance(schema, tfds_features.Features):
+            return dataset_of(Decode(self._step, PictureDecoder(schema), calls))
+        decoder = LeafDecoder(Schema.load(schema))
         if decoder.random_names:
             return dataset_of(RandomDecode(self._step, decoder, calls, seeding=DrawSeeding(seed)))
         return dataset_of(Decode(self._step, decoder, calls))

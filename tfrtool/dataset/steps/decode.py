@@ -16,12 +16,13 @@ from tfrtool.errors import StructureError
 from tfrtool.example.arrays import BYTES
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.leaves import LeafDecoder
+from tfrtool.parsing.tfds_pictures import PictureDecoder
 
 
 class Decode(Transformation):
     saved_name = "Decode"
     works_per_element = True
-    decoder: LeafDecoder
+    decoder: LeafDecoder | PictureDecoder
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
@@ -57,6 +58,7 @@ class Decode(Transformation):
 
 class RandomDecode(Drawing, Decode):
     saved_name = "RandomDecode"
+    decoder: LeafDecoder
 
     def places_in(self, element: Any) -> tuple[int, ...]:
         try:

@@ -20,6 +20,7 @@ from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 from tfrtool.records.side_by_side import READ_AHEAD_FROM, read_side_by_side
+from tfrtool.records.spans import span_of
 from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
 
@@ -88,6 +89,8 @@ def fingerprint(paths: tuple[str, ...]) -> str:
             last = max(size - _SAMPLE_BYTES, 0)
             count = min(samples, last // _SAMPLE_BYTES + 2)
             hasher.update(b"%d:" % size)
+            if span := span_of(path):
+                hasher.update(b"%d:%d:" % span[:2])
             for index in range(count):
                 stream.seek(last * index // (count - 1))
                 hasher.update(stream.read(_SAMPLE_BYTES))

@@ -37,6 +37,7 @@ from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
+from tfrtool.schema.tfds_features import Features
 
 _LARGE_BLOCKS = 2 << 20
 
@@ -72,7 +73,7 @@ class Parse(Transformation):
         yield from (schema_digest(self.parser.schema), self.num_parallel_calls)
 
 
-def schema_digest(schema: Schema) -> str:
+def schema_digest(schema: Schema | Features) -> str:
     return digest(json.dumps(schema.to_dict(), sort_keys=True, default=repr).encode())
 
 

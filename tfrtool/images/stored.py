@@ -1,0 +1,39 @@
+"""A picture at its stored size and depth, with TensorFlow's rules for channels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfrtool.images import png
+from tfrtool.images.decode import MAX_PIXELS
+from tfrtool.images.render import Picture
+
+_GREY_WEIGHTS = (0.299, 0.587, 0.114)
+
+
+def stored_pixels(data: bytes, channels: int | None, dtype: str) -> NDArray[np.generic]:
+    """`[height, width, channels]` in uint8, uint16 or float32. None keeps the file's channels.
+
+    float32 is TFDS's form for depth: the four channels of a pixel are the bytes of one float.
+    """
+    if dtype == "float32":
+        return np.ascontiguousarray(stored_pixels(data, 4, "uint8")).view("<f4")
+    if (pixels := png.plain_samples(data, MAX_PIXELS)) is None:
+        pixels = Picture(data, channels).pixels()
+    if channels not in (None, pixels.shape[2]):
+        pixels = _with_channels(pixels, channels)
+    if pixels.itemsize == 2:
+        return pixels if dtype == "uint16" else (pixels >> 8).astype(np.uint8)
+    return pixels if dtype == "uint8" else pixels.astype(np.uint16) * 257
+
+
+def _with_channels(pixels: NDArray[np.integer], channels: int) -> NDArray[np.integer]:
+    """Repeat grey or mix colours, and drop alpha or add an opaque one."""
+    colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    result = np.empty((*pixels.shape[:2], channels), pixels.dtype)
+    if channels > 2:
+        result[..., :3] = colours
+    else:
+        result[..., 0] = np.rint(colours @ _GREY_WEIGHTS) if pixels.shape[2] > 2 else pixels[..., 0]
+    if channels % 2 == 0:
+        result[..., -1] = np.iinfo(pixels.dtype).max if pixels.shape[2] % 2 else pixels[..., -1]
+    return result
