@@ -52,6 +52,19 @@ JOBS = {
         ("tuned tf.data", "JPEG decoding alone"),
         5e-2,  # the crops are random, and TensorFlow draws their sizes in another way
     ),
+    "tfds_robots": Job(
+        "RLDS: two datasets mixed, 10,000 steps shuffled, JPEG 256x256 cropped",
+        "load, robotics",
+        ("TFDS, robotics",),
+        2e-2,  # the crops are random
+    ),
+    "tfds_images": Job("TFDS folder: JPEG 256x256, batch 64", "load", ("TFDS",), 2e-2),
+    "tfds_small_images": Job("TFDS folder: PNG 32x32, batch 64", "load", ("TFDS",)),
+    "tfds_first": Job(
+        "TFDS folder: the first episode with imports, in runs",
+        "load, first element",
+        ("TFDS, first element",),
+    ),
     "read": Job("Payloads, 40 features", "read_records", ("tf.data, batched", "plain read")),
     "tutorial": Job("`map(parse_single_example)`, 40 features", _BY_RECORD, ("tutorial tf.data",)),
     "tutorial_raw": Job(

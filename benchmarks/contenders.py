@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import tfrtool
-from benchmarks import bucketing, tables
+from benchmarks import bucketing, prepared, tables
 from benchmarks.data import FLOATS, FOLDER, INTS, TOKENS, WORDS, path_of, table_columns
 from benchmarks.timing import drain, totals
 from tfrtool.parallel import worker_count
@@ -360,6 +360,7 @@ CONTENDERS = {
     "tfrtool parse": jsonl_command,
     "MessageToJson loop": message_to_json,
     **bucketing.CONTENDERS,
+    **prepared.CONTENDERS,
     **tables.CONTENDERS,
 }
 

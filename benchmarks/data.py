@@ -123,12 +123,12 @@ _MAKERS = {
 }
 
 
-def path_of(name):
-    """The input's path. It is made if it is not there."""
+def path_of(name, make=None):
+    """The input's path. It is made if it is not there, by `make` or else by its maker here."""
     path, partial = FOLDER / name, FOLDER / f"{name}.partial"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(partial, ignore_errors=True)
-        _MAKERS[name](partial)
+        (make or _MAKERS[name])(partial)
         partial.rename(path)
     return path

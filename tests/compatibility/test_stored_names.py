@@ -74,6 +74,13 @@ def test_state_of_each_step(name, workdir):
     assert rest == list(make())[2:]
 
 
+def test_state_of_a_tfds_folder(workdir):
+    """load.json has the state after two elements. The split's records have the ids 1 to 5."""
+    iterator = iter(tfrtool.load("prepared", "train[1:]"))
+    iterator.set_state(json.loads((workdir / "load.json").read_text()))
+    assert [each["id"] for each in iterator] == [3, 4, 5]
+
+
 PICTURES = {"x": [bytes(range(256))] * 6}
 PLAIN = {"decode": "raw", "dtype": "uint8", "shape": [16, 16, 1]}
 CROPPED = {"features": {"x": {**PLAIN, "transform": [{"random_crop": 1}]}}}

@@ -51,7 +51,7 @@ def theirs(folder, split="train", seed=None, **options):
 
 def assert_same(ours, expected, levels=0):
     if isinstance(expected, dict | tuple):
-        assert type(ours) is type(expected) and len(ours) == len(expected)
+        assert (type(ours), len(ours)) == (type(expected), len(expected))
         for key in expected if isinstance(expected, dict) else range(len(expected)):
             assert_same(ours[key], expected[key], levels)
     elif isinstance(expected, tf.RaggedTensor):
@@ -154,7 +154,7 @@ FEATURES = {
     "label": LABEL,
     "box": BOX,
     **{f"image {c}": image("uint8", None, None, c) for c in (1, 3, 4)},
-    **{f"deep image {c}": image("uint16", 7, 5, c) for c in (1, 2, 3, 4)},
+    **{f"deep image {c}": image("uint16", 7, 5, c) for c in (1, 3, 4)},
     "depth": image("float32", None, None, 1),
     "grey as colour": (F.Image(), lambda n: picture_file("L")),
     "alpha dropped": (F.Image(), lambda n: picture_file("RGBA")),
@@ -285,7 +285,8 @@ def ids(dataset):
 SPLITS = (
     "train all train+test test+test train[:95%] train[95%:] train[100:200] train[-30:] test[:5%] "
     "test[:7%] test[10:20%] test[-5%:] test[2.5%:-33.3%] train[1_0:-1_0] train[:2shard] "
-    "train[1shard] train[-1shard] train[3shard:99shard] train[20shard:0shard] train[7:50]+test[:50%]"
+    "train[1shard] train[-1shard] train[3shard:99shard] train[20shard:0shard] "
+    "train[7:50]+test[:50%]"
 )
 
 

@@ -146,7 +146,7 @@ def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:
         return shorten(listed(dict.fromkeys(texts_of(record, name)), 8), _LONGEST_TEXT)
 
     label, caption = words(roles.label), words(roles.caption)
-    if roles.caption in roles.class_features:
+    if roles.caption and roles.caption in roles.class_features:
         label, caption = class_title(label, caption) if label else caption, ""
     elif roles.label in roles.classes:
         labels = dict.fromkeys(texts_of(record, roles.label))

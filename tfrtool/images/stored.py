@@ -1,5 +1,7 @@
 """A picture at its stored size and depth, with TensorFlow's rules for channels."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,14 +12,15 @@ from tfrtool.images.render import Picture
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 
-def stored_pixels(data: bytes, channels: int | None, dtype: str) -> NDArray[np.generic]:
+def stored_pixels(data: bytes, channels: int | None, dtype: str) -> NDArray[Any]:
     """`[height, width, channels]` in uint8, uint16 or float32. None keeps the file's channels.
 
     float32 is TFDS's form for depth: the four channels of a pixel are the bytes of one float.
     """
     if dtype == "float32":
         return np.ascontiguousarray(stored_pixels(data, 4, "uint8")).view("<f4")
-    if (pixels := png.plain_samples(data, MAX_PIXELS)) is None:
+    pixels = png.plain_samples(data, MAX_PIXELS) if channels in (None, 1, 2, 3, 4) else None
+    if pixels is None:
         pixels = Picture(data, channels).pixels()
     if channels not in (None, pixels.shape[2]):
         pixels = _with_channels(pixels, channels)

@@ -13,11 +13,11 @@ from tfrtool.images.convert import to_mode, to_pixels
 from tfrtool.images.decode import open_image
 from tfrtool.images.formats import image_format
 from tfrtool.images.pixel_arrays import decode_image
+from tfrtool.images.stored import stored_pixels
 
 _JPEG_END = b"\xff\xd9"
-_PNG_DEPTH, _PNG_COLOUR_TYPE = 24, 25  # offsets in the file
+_PNG_COLOUR_TYPE = 25  # its offset in the file
 _PNG_CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}  # by colour type. A palette may have alpha or not.
-_GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 
 def decode_jpeg(
@@ -78,10 +78,7 @@ def decode_png(
         pixels = decode_jpeg(contents, channels)
     elif format == "png" and len(contents) > _PNG_COLOUR_TYPE:
         stored = _PNG_CHANNELS.get(contents[_PNG_COLOUR_TYPE])
-        pixels = decode_image(contents, channels or stored)
-        if stored and contents[_PNG_DEPTH] == 16:
-            deep = _with_channels_of(pixels, _all_16_bits(contents, stored))
-            return deep if dtype_name == "uint16" else (deep >> 8).astype(np.uint8)
+        return stored_pixels(contents, channels or stored, dtype_name)
     else:
         pixels = decode_image(contents, channels)
     return pixels * np.uint16(257) if dtype_name == "uint16" else pixels
@@ -91,32 +88,3 @@ def _format_of(contents: bytes) -> str | None:
     if not isinstance(contents, bytes):
         raise StructureError(f"expected one picture as bytes, not {type(contents).__name__}")
     return image_format(contents)
-
-
-def _all_16_bits(contents: bytes, channels: int) -> NDArray[np.uint16]:
-    """Pillow keeps only the high bytes of several channels, so it is made to unpack each half."""
-
-    def unpacked_as(layout: str) -> NDArray[Any]:
-        image: Any = Image.open(io.BytesIO(contents), formats=["PNG"])
-        image.tile = [tile._replace(args=layout) for tile in image.tile]
-        return to_pixels(image)
-
-    if channels == 1:
-        return unpacked_as("I;16B").astype(np.uint16)
-    if channels == 2:
-        return unpacked_as("RGBA").view(">u2").astype(np.uint16)
-    high, low = (unpacked_as(f"{'RGBA'[:channels]};16{order}") for order in "BL")
-    return np.asarray(high.astype(np.uint16) << 8 | low)
-
-
-def _with_channels_of(shallow: NDArray[np.uint8], deep: NDArray[np.uint16]) -> NDArray[np.uint16]:
-    """Convert `deep` to as many channels as `shallow`, the same picture in 8 bits, has."""
-    result = shallow * np.uint16(257)  # which has the right alpha, where `deep` has none
-    wanted, stored = (1 if each.shape[2] <= 2 else 3 for each in (result, deep))  # without alpha
-    colours = deep[..., :stored]
-    result[..., :wanted] = (
-        np.rint(colours @ _GREY_WEIGHTS)[..., None] if wanted < stored else colours
-    )
-    if result.shape[2] > wanted and deep.shape[2] > stored:
-        result[..., -1] = deep[..., -1]
-    return result

@@ -21,6 +21,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.decoding import no_values
 from tfrtool.schema.tfds_features import Feature, Features, Sizes
+from tfrtool.text import counted
 
 Items: TypeAlias = Array | list[Any]  # along the first axis. A list where their shapes may differ.
 
@@ -257,7 +258,7 @@ def _check_counts(bounds: Array, shape: Sizes) -> None:
     is_wrong = counts != size if None not in shape else counts % size > 0 if size else counts >= 0
     if is_wrong.any():
         count = counts[is_wrong][0]
-        reason = f"{count:,} values do not fill the shape {shape_text(shape)}"
+        reason = f"{counted(int(count), 'value')} cannot fill the shape {shape_text(shape)}"
         raise ParseError(reason if count else "it is missing", hint=_HINT)
 
 

@@ -12,6 +12,7 @@ from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE, Stop
 from tfrtool.records.inputs import Files, resolve_inputs
 from tfrtool.records.offsets import Offsets, read_index, require_seekable, scan_offsets
 from tfrtool.records.reader import REPAIR_HINT, read_records
+from tfrtool.records.spans import span_of
 from tfrtool.storage import StorageOptions, takes_options
 
 
@@ -89,8 +90,9 @@ class RecordFile:
         """Where a record lies: its file, number and byte offset."""
         number = self._number(index)
         file = self._file_of(number)
-        in_file = number - self._firsts[file]
-        return Place(str(self._inputs.paths[file]), number, self._offsets[file][in_file], in_file)
+        path, row = self._inputs.paths[file], number - self._firsts[file]
+        in_file = row + (span.start if (span := span_of(path)) else 0)
+        return Place(str(path), number, self._offsets[file][row], in_file)
 
     def _number(self, index: int) -> int:
         index, count = operator.index(index), self._firsts[-1]

@@ -108,10 +108,12 @@ class FileReader:
 
     def _blocks_of_span(self, span: Span, offset: int, record: int) -> Generator[Block, None, None]:
         is_strict = self._inputs.on_damage != "skip"  # or the count is off by what was skipped
-        yield from within_span(self.path, span, self._all_blocks, offset, record, is_strict)
-        self.records = max(self.records, 0)
-        if span.stop < span.total:
-            self.records = min(self.records, span.length)
+        blocks = within_span(self.path, span, self._all_blocks, offset, record, is_strict)
+        with closing(blocks):
+            for block in blocks:
+                record = block.first_in_file + len(block)
+                yield block
+        self.records = record  # without those outside the span
         if not is_strict and self.warns and not self.losses and self.records != span.length:
             warn(str(_wrong_count(self.path, span, f"{span.start + self.records:,}")))
 
@@ -161,7 +163,7 @@ class FileReader:
                     self._offset = piece.offset
                     self._check_limit(piece.length)
                 else:
-                    loss = Loss(path, piece.start, None, piece.reason, self.records)
+                    loss = Loss(path, piece.start, None, piece.reason, max(self.records, 0))
                     loss = loss._replace(**piece._asdict())
                     if self._file_type and not piece.start:
                         loss = loss._replace(

@@ -59,7 +59,7 @@ def inspect(
         _print_code(files, code, as_json, settings)
         return
     if count:
-        names = ("on_damage", "max_record_size", "jobs", "executor")
+        names = ("from_split", "on_damage", "max_record_size", "jobs", "executor")
         reading = {name: settings[name] for name in names}
         with console.progress() as progress:
             records = count_records(files, progress=progress, **reading)
@@ -84,7 +84,7 @@ def inspect(
 def _print_code(files: tuple[str, ...], code: str, as_json: bool, settings: dict[str, Any]) -> None:
     from tfrtool.tasks.reader_code import reader_code
 
-    names = ("limit", "schema", "on_damage", "max_record_size", "executor")
+    names = ("limit", "schema", "from_split", "on_damage", "max_record_size", "executor")
     with console.progress() as progress:
         source = reader_code(files, code, progress=progress, **{n: settings[n] for n in names})
     if as_json:
