@@ -28,6 +28,13 @@ def _tfds():
     return names["tfds"]
 
 
+def _as_dataset(folder, **options):
+    """Without TFDS's cache of small datasets, which only slows a single pass down."""
+    tfds = _tfds()
+    config = tfds.ReadConfig(try_autocache=False)
+    return tfds.builder_from_directory(folder).as_dataset("train", read_config=config, **options)
+
+
 def _pictures(side, format):
     for file in sorted(path_of("photos").glob("*.jpg"))[:400]:
         with Image.open(file) as photo:
@@ -106,27 +113,23 @@ def our_robots(job):
 
 
 def tfds_robots(job):
-    """As Octo and OpenVLA do it: pictures stay encoded until after the shuffle."""
+    """Pictures stay encoded until after the shuffle, and only their crops are decoded."""
     tfds = _tfds()
     import tensorflow as tf
 
     def source(name):
-        decoders = tfds.decode.PartialDecoding(
-            {"steps": {"action": True, "observation": {"image", "state"}}},
-            decoders={"steps": tfds.decode.SkipDecoding()},
-        )
-        builder = tfds.builder_from_directory(_folder(job) / name)
-        return builder.as_dataset("train", shuffle_files=True, decoders=decoders).flat_map(steps)
+        decoders = {"steps": tfds.decode.SkipDecoding()}  # PartialDecoding cannot enter `steps`
+        return _as_dataset(_folder(job) / name, shuffle_files=True, decoders=decoders)
 
     def steps(episode):
-        seen = episode["steps"]["observation"]
+        seen = {key: episode["steps"]["observation"][key] for key in ("image", "state")}
         return tf.data.Dataset.from_tensor_slices({**seen, "action": episode["steps"]["action"]})
 
     def cropped(step):
         window = tf.concat([tf.random.uniform([2], 0, 256 - CROP + 1, tf.int32), [CROP] * 2], 0)
         return {**step, "image": tf.io.decode_and_crop_jpeg(step["image"], window, 3)}
 
-    mixed = tf.data.Dataset.sample_from_datasets(list(map(source, "ab")), WEIGHTS)
+    mixed = tf.data.Dataset.sample_from_datasets([source(n).flat_map(steps) for n in "ab"], WEIGHTS)
     batches = mixed.shuffle(BUFFER).map(cropped, tf.data.AUTOTUNE).batch(BATCH)
     return drain(lambda: batches.prefetch(tf.data.AUTOTUNE))
 
@@ -137,7 +140,7 @@ def our_images(job):
 
 
 def tfds_images(job):
-    images = _tfds().builder_from_directory(_folder(job)).as_dataset("train")
+    images = _as_dataset(_folder(job))
     return drain(lambda: images.batch(BATCH).prefetch(-1))
 
 

@@ -16,10 +16,12 @@ def files(workdir):
 
 def test_web_server_is_asked_only_for_the_shards_of_the_split(files, site):
     site.files.update({f"/{name}": data for name, data in files.items()})
+    asked = []
+    site.answer = asked.append
     data = tfrtool.load(f"{site.url}/data/1.0.0", "train[1:3]")
     assert [each["id"] for each in data] == [1, 2]
-    assert "00001-of" in str(site.requests)
-    assert "00002-of" not in str(site.requests)
+    assert "00001-of" in str(asked)
+    assert "00002-of" not in str(asked)
 
 
 def test_latest_version_in_a_bucket(files, bucket):
