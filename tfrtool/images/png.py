@@ -12,7 +12,7 @@ _SIGNATURE_SIZE = 8
 _METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP", b"eXIf")
 _HEADER = struct.Struct(">16xBBxxB")  # bits, colour type and interlacing, in the IHDR chunk
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
-_LAST_FILTER = 4
+LAST_FILTER = 4
 # Each pass over the picture has a first column and row, and a step across and down.
 _ONE_PASS = ((0, 0, 1, 1),)
 _INTERLACED_PASSES = (
@@ -38,11 +38,16 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         start = end
 
 
-def check_chunks(data: bytes) -> None:
+def checked_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     for name, chunk in _chunks(data):
         if zlib_ng.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
             which = f"its {name.decode()} chunk" if name.isalpha() else "a chunk"
             raise DataError(f"the PNG has a wrong checksum in {which}")
+        yield name, chunk
+
+
+def check_chunks(data: bytes) -> None:
+    list(checked_chunks(data))
 
 
 def check_rows(data: bytes, decoded: Image.Image) -> None:
@@ -62,7 +67,7 @@ def check_rows(data: bytes, decoded: Image.Image) -> None:
         found, coded = stream.decompress(coded, rows * row_size), stream.unconsumed_tail
         if len(found) < rows * row_size:
             raise DataError("the PNG is cut short: its last rows are missing")
-        if max(found[::row_size]) > _LAST_FILTER:
+        if max(found[::row_size]) > LAST_FILTER:
             raise DataError("the image is broken (a row has an unknown filter)")
 
 

@@ -1,12 +1,12 @@
 """A picture at its stored size and depth, with TensorFlow's rules for channels."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrtool.images import png
-from tfrtool.images.decode import MAX_PIXELS
+from tfrtool.images.png_samples import plain_samples
 from tfrtool.images.render import Picture
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
@@ -17,16 +17,23 @@ def stored_pixels(data: bytes, channels: int | None, dtype: str) -> NDArray[Any]
 
     float32 is TFDS's form for depth: the four channels of a pixel are the bytes of one float.
     """
+    return next(each_stored([data], channels, dtype))
+
+
+def each_stored(files: Iterable[bytes], channels: int | None, dtype: str) -> Iterator[NDArray[Any]]:
+    """`stored_pixels` of each file, but quicker. An error comes in its file's turn."""
     if dtype == "float32":
-        return np.ascontiguousarray(stored_pixels(data, 4, "uint8")).view("<f4")
-    pixels = png.plain_samples(data, MAX_PIXELS) if channels in (None, 1, 2, 3, 4) else None
-    if pixels is None:
-        pixels = Picture(data, channels).pixels()
-    if channels not in (None, pixels.shape[2]):
-        pixels = _with_channels(pixels, channels)
-    if pixels.itemsize == 2:
-        return pixels if dtype == "uint16" else (pixels >> 8).astype(np.uint8)
-    return pixels if dtype == "uint8" else pixels.astype(np.uint16) * 257
+        yield from (each.view("<f4") for each in each_stored(files, 4, "uint8"))
+        return
+    for data, pixels in plain_samples(files):
+        if pixels is None or channels not in (None, 1, 2, 3, 4):
+            pixels = np.ascontiguousarray(Picture(data, channels).pixels())
+        if channels and channels != pixels.shape[2]:
+            pixels = _with_channels(pixels, channels)
+        if pixels.itemsize == 2:
+            yield pixels if dtype == "uint16" else (pixels >> 8).astype(np.uint8)
+        else:
+            yield pixels if dtype == "uint8" else pixels.astype(np.uint16) * 257
 
 
 def _with_channels(pixels: NDArray[np.integer], channels: int) -> NDArray[np.integer]:

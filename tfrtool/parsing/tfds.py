@@ -217,9 +217,9 @@ class _Pictures(_Reader):
 
 
 def decoded_pictures(feature: Feature, values: Array) -> Iterator[Array]:
-    from tfrtool.images.stored import stored_pixels  # loads Pillow, which is slow
+    from tfrtool.images.stored import each_stored  # loads Pillow, which is slow
 
-    return (stored_pixels(value, feature.shape[-1], feature.dtype) for value in values)
+    return each_stored(values, feature.shape[-1], feature.dtype)
 
 
 def _own_copy(part: Any) -> Any:
