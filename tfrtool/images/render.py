@@ -70,7 +70,11 @@ class Picture:
             between = np.empty((*view.size[::-1], self.channels), np.uint8)
             _show(pixels, reduction, has_alpha, view, between)
             pixels, reduction, view = between, 1, following
-        _show(pixels, reduction, has_alpha, view, out, channels_first, scales, offsets)
+        if reduction == 1 and not (channels_first or scales) and (part := view.plain_crop):
+            left, top, right, bottom = part
+            out.reshape(bottom - top, right - left, -1)[...] = pixels[top:bottom, left:right]
+        else:
+            _show(pixels, reduction, has_alpha, view, out, channels_first, scales, offsets)
 
     def pixels(self) -> Pixels:
         """The whole picture at its own size."""

@@ -23,3 +23,13 @@ class View(NamedTuple):
         """The width and height of the result."""
         left, top, right, bottom = self.window
         return right - left, bottom - top
+
+    @property
+    def plain_crop(self) -> Rect | None:
+        """The part of the picture that it shows, if it neither resizes, pads nor flips."""
+        (x, y, crop_right, crop_bottom), (left, top, right, bottom) = self.crop, self.window
+        width, height = self.scaled
+        if self.flip or (width, height) != (crop_right - x, crop_bottom - y):
+            return None
+        is_inside = min(left, top) >= 0 and right <= width and bottom <= height
+        return (x + left, y + top, x + right, y + bottom) if is_inside else None
