@@ -9,6 +9,8 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import tfrtool
+from tests.prepared import group, prepare, tensor
+from tests.support import example, ints
 from tfrtool.torch import IterableDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -30,6 +32,17 @@ def test_each_record_arrives_once(records, workers):
     loader = DataLoader(dataset, batch_size=None, num_workers=workers)
     assert isinstance(next(iter(loader))["n"], torch.Tensor)
     assert sorted(values(loader)) == list(range(10))
+
+
+@pytest.mark.parametrize("even", [None, "drop"])
+def test_tfds_split_is_divided_among_ranks_and_workers(even, workdir):
+    shards = [[example({"n": ints(5 * shard + row)}) for row in range(5)] for shard in range(3)]
+    prepare("data", group(n=tensor("int64")), {"train": shards})
+    batches = tfrtool.load("data", "train[2:14]", shuffle_files=True).batch(2)
+    parts = [IterableDataset(batches, rank=rank, world_size=2, even=even) for rank in range(2)]
+    seen = [values(DataLoader(part, batch_size=None, num_workers=2)) for part in parts]
+    assert sorted(seen[0] + seen[1]) == list(range(2, 14))
+    assert len(seen[0]) == 6
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

@@ -236,6 +236,14 @@ def test_even_parts(even, each, distinct, numbers):
     assert len({n for part in parts for n in part}) == distinct
 
 
+def test_sources_that_were_divided_can_be_mixed(numbers):
+    def mixed(index):
+        parts = [tfrtool.load(numbers, split).partition(2, index) for split in ("train", "test")]
+        return ids(Dataset.sample_from_datasets(parts, seed=1))
+
+    assert sorted(mixed(0) + mixed(1)) == spans((0, 50), (100, 104))
+
+
 @pytest.mark.parametrize(
     ("node", "stored", "expected"),
     [

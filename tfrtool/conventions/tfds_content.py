@@ -8,8 +8,8 @@ from tfrtool import storage
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.pictures import ranked
 from tfrtool.conventions.roles import FeatureRoles, find_label
-from tfrtool.conventions.tfds_info import read_document
-from tfrtool.errors import DataError, MissingFileError, warn
+from tfrtool.conventions.tfds_info import INFO_NAME, read_document
+from tfrtool.errors import DataError, MissingFileError, StorageError, warn
 from tfrtool.parsing.tfds import check_feature
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.spans import span_of
@@ -61,14 +61,17 @@ class Declared:
         is_likely = inputs.folders or span_of(first) or _TFDS_SHARD.search(first)
         if not is_likely or len(folders) > 1:
             return None
+        folder = storage.split(first)[0]
         try:
-            features = features_in(folder := storage.split(first)[0])
+            features = features_in(folder)
+            classes = class_names_in(folder, features)
         except MissingFileError:
             return None
-        except DataError as error:
-            warn(f"{error} Until then, pictures and labels are guessed.")
+        except (DataError, StorageError) as error:
+            if storage.probe(storage.join(folder, INFO_NAME)):  # or it is some other tool's file
+                warn(f"{error} Until then, pictures and labels are guessed.")
             return None
-        return cls([leaf for _, leaf in features.leaves()], class_names_in(folder, features))
+        return cls([leaf for _, leaf in features.leaves()], classes)
 
     def applied_to(self, roles: FeatureRoles, names: Collection[str]) -> FeatureRoles:
         """`roles` were guessed from records that have the features `names`."""

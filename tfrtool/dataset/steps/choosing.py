@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext, Seeding
-from tfrtool.dataset.items import Item
+from tfrtool.dataset.items import Item, joined
 from tfrtool.dataset.random import Seeds, pass_seeds, uniform_draw
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
@@ -18,6 +18,7 @@ from tfrtool.dataset.step import (
     Cursor,
     State,
     Step,
+    closed_on_error,
 )
 from tfrtool.dataset.steps.combine import (
     BranchesCursor,
@@ -127,7 +128,10 @@ class Choose(Step):
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         live = set(state["live"] if state else range(len(self.parts)))
-        return _ChooseCursor(open_each(self.inputs(), context, state), self, context, live)
+        cursor = _ChooseCursor(open_each(self.inputs(), context, state), self, context, live)
+        with closed_on_error(cursor):
+            cursor.skip(state.get("replay", 0) if state else 0)
+        return cursor
 
     def spec(self, probe: bool) -> Any:
         return reduce(common_spec, (part.spec(probe) for part in self.parts))
@@ -149,8 +153,27 @@ class _ChooseCursor(BranchesCursor):
     context: IteratorContext
     live: set[int]  # the parts that have not ended
     first_specs: dict[int, Any] = field(default_factory=dict)  # of each part's first element
+    # An error that the next call raises, and the state until then.
+    waiting: tuple[Exception, State] | None = None
 
     def take(self, count: int) -> Sequence[Item]:
+        if self.waiting:
+            (failure, _), self.waiting = self.waiting, None
+            raise failure
+        before = self.state() if count > 1 else {}
+        parts, taken = [], 0
+        try:
+            while taken < count and (items := self._chosen(count - taken)):
+                parts.append(items)
+                taken += len(items)
+        except Exception as error:
+            if not taken:
+                raise
+            self.waiting = error, {**before, "replay": taken}
+        return joined(parts)
+
+    def _chosen(self, count: int) -> Sequence[Item]:
+        """The next item, or up to `count` of them once there is nothing left to choose."""
         _, *parts = self.cursors
         while self.live:
             self.context.check_cancelled()
@@ -180,4 +203,4 @@ class _ChooseCursor(BranchesCursor):
         return items
 
     def state(self) -> State:
-        return {**super().state(), "live": sorted(self.live)}
+        return self.waiting[1] if self.waiting else {**super().state(), "live": sorted(self.live)}
