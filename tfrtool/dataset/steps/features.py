@@ -19,7 +19,7 @@ from tfrtool.records.block_rows import BlockRows
 
 # Groups are kept small, since a mix may have dozens of datasets open, and each works ahead.
 _GROUP_BYTES = 2 << 20
-_GROUP_BYTES_TO_EXPAND = 512 << 10
+_GROUP_BYTES_TO_EXPAND = 1536 << 10
 _MOST_TO_EXPAND = 128
 
 
