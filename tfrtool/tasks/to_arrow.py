@@ -3,12 +3,13 @@
 from functools import partial
 from typing import Any
 
+from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.dataset.random import first_pass_draws
 from tfrtool.errors import import_extra
 from tfrtool.formats.frames import parsed_frames, stored_frames
 from tfrtool.formats.survey import ColumnSurvey
 from tfrtool.records.in_place import read_in_place
-from tfrtool.records.inputs import Files, resolve_inputs
+from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.stats.inference import resolve_schema
 from tfrtool.storage import StorageOptions, takes_options
@@ -20,6 +21,7 @@ def to_arrow(
     schema: SchemaArg | None = None,
     *,
     seed: int = 0,
+    from_split: str | None = None,
     on_damage: str | None = None,
     max_record_size: int | str | None = None,
     storage_options: StorageOptions | None = None,
@@ -35,7 +37,7 @@ def to_arrow(
     from tfrtool.formats.arrow import as_reader
     from tfrtool.formats.arrow_batches import parsed_batches, stored_batches
 
-    inputs = resolve_inputs(files, on_damage=on_damage, max_record_size=max_record_size)
+    inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     read = partial(read_in_place, inputs)
     survey = ColumnSurvey()
     if schema is not None:
