@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -77,10 +78,15 @@ def stored_totals(path, schema):
 # Pipelines
 
 
-def ours(job):
+@cache  # one dataset serves every round, as it does every epoch
+def our_pipeline(job):
     source, size, schema = PIPELINES[job]
     records = tfrtool.TFRecordDataset(path_of(source))
-    return drain(lambda: records.shuffle(1000).batch(size).parse(schema).prefetch(2))
+    return records.shuffle(1000).batch(size).parse(schema).prefetch(2)
+
+
+def ours(job):
+    return drain(lambda: our_pipeline(job))
 
 
 def arrow_batches(schema):
@@ -150,7 +156,8 @@ def tf_records(tf, source, **options):
     return tf.data.TFRecordDataset(str(path_of(source)), compression, **options)
 
 
-def tf_tuned(job):
+@cache
+def tuned_pipeline(job):
     import tensorflow as tf
 
     source, size, _ = PIPELINES[job]
@@ -166,7 +173,11 @@ def tf_tuned(job):
     else:
         many = lambda batch: tf_finish(tf, tf.io.parse_example(batch, specs), [-1])  # noqa: E731
         dataset = dataset.batch(size).map(many, auto)
-    dataset = dataset.prefetch(auto)
+    return dataset.prefetch(auto)
+
+
+def tf_tuned(job):
+    dataset = tuned_pipeline(job)
     return drain(lambda: dataset)
 
 

@@ -1,6 +1,7 @@
 import os
 import sys
 from array import array
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -121,6 +122,18 @@ def test_distinct_objects_are_numbered_in_order_of_arrival(kinds):
     found, numbers = kernel.distinct(objects + objects[::-1])
     assert found == objects
     assert array("q", numbers).tolist() == [*range(kinds), *reversed(range(kinds))]
+
+
+@pytest.mark.parametrize("count", [0, 3, 5000])
+def test_strings_are_split_into_a_vector(count):
+    noise = np.random.default_rng(0)
+    pieces = [bytes(noise.integers(0, 3, noise.integers(10)).tolist()) for _ in range(count)]
+    bounds, out = packed(0, *accumulate(map(len, pieces))), np.empty(count, object)
+    kernel.split_into(b"".join(pieces), bounds, out)
+    assert out.tolist() == pieces
+    for wrong in (packed(*[0] * (count + 2)), packed(0, *[1] * (count or 1))):
+        with pytest.raises(ValueError, match=r"do not fit|outside"):
+            kernel.split_into(b"", wrong, out)
 
 
 def test_memory_in_use_is_never_handed_out_again():

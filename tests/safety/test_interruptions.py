@@ -140,7 +140,8 @@ def huge_png():
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     size = chunk(b"IHDR" + struct.pack(">2I5B", 60_000, 60_000, 8, 2, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + size + chunk(b"IDAT" + zlib.compress(bytes(1000)))
+    pixels = chunk(b"IDAT" + zlib.compress(bytes(1000)))
+    return b"\x89PNG\r\n\x1a\n" + size + pixels + chunk(b"IEND")
 
 
 # The file `x`, the command, its exit code, and words of its message.

@@ -21,6 +21,7 @@ from tfrtool.errors import FailedPreconditionError, OutOfRangeError, StateError,
 
 _handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictionary()
 _handle_numbers = count()
+_holding_spares: "weakref.WeakSet[Step]" = weakref.WeakSet()
 _iterators: "weakref.WeakSet[Iterator]" = weakref.WeakSet()
 
 
@@ -34,7 +35,7 @@ class _OpenPipeline:
         self._last_state: State | None = None  # kept once the cursor is closed
         self._failure: BaseException | None = None
         self._ended = False
-        kernel.hold_spares(1)
+        _hold_spares_for(step)
         self._release = weakref.finalize(self, _release, context, cursor)
 
     def next(self) -> Any:
@@ -77,6 +78,14 @@ class _OpenPipeline:
         )
 
 
+def _hold_spares_for(step: Step) -> None:
+    """Have the kernel keep its freed memory while the dataset lives, for the next epoch too."""
+    if step not in _holding_spares:
+        _holding_spares.add(step)
+        kernel.hold_spares(1)
+        weakref.finalize(step, kernel.hold_spares, -1)
+
+
 def _takes(cursor: Cursor) -> Generator[Sequence[Item], None, None]:
     """Take one item at a time, from a frame that forgets its caller at each `yield`.
 
@@ -89,10 +98,7 @@ def _takes(cursor: Cursor) -> Generator[Sequence[Item], None, None]:
 
 def _release(context: IteratorContext, cursor: Cursor) -> None:
     context.cancelled.set()
-    try:
-        cursor.close()
-    finally:
-        kernel.hold_spares(-1)
+    cursor.close()
 
 
 class Iterator:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of, object_array
+from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.packed_strings import PackedStrings
 from tfrtool.kernel.types import Kind, RawColumn, Verdict
@@ -66,7 +66,9 @@ class Column:
 
     def values(self, kind: int) -> Array:
         if kind == _BYTES:
-            return object_array(self.strings())
+            strings = np.empty(len(np.frombuffer(self.raw.text_bounds, np.int64)[1:]), object)
+            kernel.split_into(self.raw.text, self.raw.text_bounds, strings)
+            return strings
         buffer = self.raw.ints if kind == _INT64 else self.raw.floats
         return np.frombuffer(buffer, KIND_DTYPES[kind])
 

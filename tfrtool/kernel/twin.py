@@ -95,6 +95,14 @@ def split(data: Buffer, bounds: Buffer, head: int = 0, tail: int = 0, /) -> list
     return pieces
 
 
+def split_into(data: Buffer, bounds: Buffer, out: Any, /) -> None:
+    """Fill a vector of objects with what `split` gives. Equal pieces may be one object."""
+    pieces = split(data, bounds)
+    if len(pieces) != len(out):
+        raise ValueError("the sizes do not fit")
+    out[:] = pieces
+
+
 def frame(payloads: Sequence[bytes], /) -> bytes:
     """The payloads as TFRecord frames, end to end."""
     parts: list[bytes] = []
@@ -315,7 +323,7 @@ def allocate(size: int, /) -> Buffer:
 
 
 def hold_spares(change: int, /) -> None:
-    """Add to the count of running pipelines. While there are any, C reuses the memory it frees."""
+    """Add to the count of datasets in use. While there are any, C reuses the memory it frees."""
 
 
 def int64_range(start: int, end: int, /) -> bytes:

@@ -11,6 +11,6 @@ from tfrtool.example.arrays import Array
 
 
 def recycled_array(shape: Sequence[int], dtype: DTypeLike) -> Array:
-    """Like `np.empty`, for numbers. While a pipeline runs, its pages seldom need clearing."""
+    """Like `np.empty`, for numbers. In a pipeline, its pages seldom need clearing."""
     memory = kernel.allocate(math.prod(shape) * np.dtype(dtype).itemsize)
     return np.ndarray(shape, dtype, memory)

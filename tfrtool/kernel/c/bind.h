@@ -29,6 +29,9 @@ static inline bool holds_floats(const Py_buffer *view) {
     return view->len % 4 == 0 && (view->len == 0 || (uintptr_t)view->buf % 4 == 0);
 }
 
+/* Whether it is a NumPy array of objects. */
+static inline bool holds_objects(const Py_buffer *view) { return view->format && strcmp(view->format, "O") == 0; }
+
 /* Makes the type of what give_away returns. The module calls it once. */
 bool memory_init(void);
 /* Moves the vector's bytes into a new Python object and leaves it empty. */

@@ -77,6 +77,56 @@ static PyObject *py_split(PyObject *module, PyObject *args) {
     return pieces;
 }
 
+/* A short string that was made earlier in the same call. Columns of words repeat themselves. */
+typedef struct {
+    uint64_t key; /* its bytes, then its size in the highest byte */
+    PyObject *object;
+} Word;
+
+enum { WORD_BITS = 12, FEWEST_FOR_WORDS = 256 };
+
+static PyObject *word_or_bytes(Word *words, Span piece, const uint8_t *data_end) {
+    size_t size = span_size(piece);
+    if (!words || size > 7 || data_end - piece.at < 8) return bytes_of(piece);
+    uint64_t key = (load_le64(piece.at) & (((uint64_t)1 << 8 * size) - 1)) | (uint64_t)size << 56;
+    Word *word = &words[key * 0x9E3779B97F4A7C15u >> (64 - WORD_BITS)];
+    if (word->object && word->key == key) return Py_NewRef(word->object);
+    *word = (Word){key, bytes_of(piece)};
+    return word->object;
+}
+
+static bool split_into(Span data, Span bounds, PyObject **out, size_t count) {
+    Word *words = count >= FEWEST_FOR_WORDS ? calloc(1 << WORD_BITS, sizeof *words) : NULL;
+    bool fine = true;
+    for (size_t i = 0; fine && i < count; i++) {
+        int64_t start = int64_at(bounds, i), end = int64_at(bounds, i + 1);
+        PyObject *piece = start < 0 || end < start || (uint64_t)end > span_size(data)
+                              ? PyErr_Format(PyExc_ValueError, "bounds lie outside the data")
+                              : word_or_bytes(words, (Span){data.at + start, data.at + end}, data.end);
+        if (!(fine = piece != NULL)) break;
+        PyObject *old = out[i];
+        out[i] = piece;
+        Py_XDECREF(old);
+    }
+    free(words);
+    return fine;
+}
+
+static PyObject *py_split_into(PyObject *module, PyObject *args) {
+    Py_buffer data, bounds, out = {0};
+    PyObject *target;
+    if (!PyArg_ParseTuple(args, "y*y*O", &data, &bounds, &target)) return NULL;
+    size_t count = bounds.len >= 8 ? (size_t)bounds.len / 8 - 1 : 0;
+    bool fine = PyObject_GetBuffer(target, &out, PyBUF_CONTIG | PyBUF_FORMAT) == 0;
+    if (fine && !(fine = holds_objects(&out) && (size_t)out.len == count * sizeof(PyObject *)))
+        PyErr_SetString(PyExc_ValueError, "the sizes do not fit");
+    fine = fine && split_into(span_of(&data), span_of(&bounds), out.buf, count);
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&bounds);
+    PyBuffer_Release(&out);
+    return fine ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *py_frame(PyObject *module, PyObject *sequence) {
     Strings payloads = {0};
     PyObject *framed = NULL;
@@ -138,6 +188,7 @@ PyMethodDef frames_functions[] = {
     {"scan", py_scan, METH_VARARGS, NULL},
     {"find_header", py_find_header, METH_VARARGS, NULL},
     {"split", py_split, METH_VARARGS, NULL},
+    {"split_into", py_split_into, METH_VARARGS, NULL},
     {"frame", py_frame, METH_O, NULL},
     {"payloads", py_payloads, METH_VARARGS, NULL},
 #ifndef _WIN32

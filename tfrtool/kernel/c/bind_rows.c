@@ -93,8 +93,6 @@ static PyObject *py_swap_forward(PyObject *module, PyObject *args) {
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool holds_objects(const Py_buffer *view) { return view->format && strcmp(view->format, "O") == 0; }
-
 /* Copies the references, after taking them. False means that some object is not bytes. */
 static bool gather_bytes(const Gather *job, PyObject **out) {
     enum { AHEAD = 16 };
