@@ -128,6 +128,7 @@ def test_distinct_objects_are_numbered_in_order_of_arrival(kinds):
 def test_strings_are_split_into_a_vector(count):
     noise = np.random.default_rng(0)
     pieces = [bytes(noise.integers(0, 3, noise.integers(10)).tolist()) for _ in range(count)]
+    pieces[1::50] = [noise.bytes(5000) for _ in pieces[1::50]]
     bounds, out = packed(0, *accumulate(map(len, pieces))), np.empty(count, object)
     kernel.split_into(b"".join(pieces), bounds, out)
     assert out.tolist() == pieces

@@ -83,10 +83,32 @@ typedef struct {
     PyObject *object;
 } Word;
 
-enum { WORD_BITS = 12, FEWEST_FOR_WORDS = 256 };
+enum { WORD_BITS = 12, FEWEST_FOR_WORDS = 256, LONG_PIECE = 4096 };
 
-static PyObject *word_or_bytes(Word *words, Span piece, const uint8_t *data_end) {
+/* Long pieces are made blank, and filled later without the GIL. */
+typedef struct {
+    char *to;
+    Span from;
+} Blank;
+
+static PyObject *blank_bytes(Vec *blanks, Span piece) {
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)span_size(piece));
+    if (!bytes || vec_append(blanks, &(Blank){PyBytes_AsString(bytes), piece}, sizeof(Blank))) return bytes;
+    Py_DECREF(bytes);
+    return PyErr_NoMemory();
+}
+
+static void fill_blanks(Vec *blanks, size_t total_size) {
+    const Blank *each = VEC_ITEMS(*blanks, Blank);
+    PyThreadState *gil = release_gil(blanks->size ? total_size / 16 : 0); /* copying is quick work */
+    for (size_t i = 0; i < VEC_COUNT(*blanks, Blank); i++) memcpy(each[i].to, each[i].from.at, span_size(each[i].from));
+    restore_gil(gil);
+    vec_free(blanks);
+}
+
+static PyObject *piece_as_bytes(Word *words, Vec *blanks, Span piece, const uint8_t *data_end) {
     size_t size = span_size(piece);
+    if (size >= LONG_PIECE) return blank_bytes(blanks, piece);
     if (!words || size > 7 || data_end - piece.at < 8) return bytes_of(piece);
     uint64_t key = (load_le64(piece.at) & (((uint64_t)1 << 8 * size) - 1)) | (uint64_t)size << 56;
     Word *word = &words[key * 0x9E3779B97F4A7C15u >> (64 - WORD_BITS)];
@@ -97,18 +119,20 @@ static PyObject *word_or_bytes(Word *words, Span piece, const uint8_t *data_end)
 
 static bool split_into(Span data, Span bounds, PyObject **out, size_t count) {
     Word *words = count >= FEWEST_FOR_WORDS ? calloc(1 << WORD_BITS, sizeof *words) : NULL;
+    Vec blanks = {0};
     bool fine = true;
     for (size_t i = 0; fine && i < count; i++) {
         int64_t start = int64_at(bounds, i), end = int64_at(bounds, i + 1);
         PyObject *piece = start < 0 || end < start || (uint64_t)end > span_size(data)
                               ? PyErr_Format(PyExc_ValueError, "bounds lie outside the data")
-                              : word_or_bytes(words, (Span){data.at + start, data.at + end}, data.end);
+                              : piece_as_bytes(words, &blanks, (Span){data.at + start, data.at + end}, data.end);
         if (!(fine = piece != NULL)) break;
         PyObject *old = out[i];
         out[i] = piece;
         Py_XDECREF(old);
     }
     free(words);
+    fill_blanks(&blanks, span_size(data));
     return fine;
 }
 
