@@ -65,7 +65,7 @@ def test_stream_that_was_read_before_says_so():
 
 
 def test_column_is_no_table():
-    with pytest.raises(DataError, match="<ChunkedArray>: cannot be read as an Arrow table"):
+    with pytest.raises(DataError, match=r"<ChunkedArray>: it is one column, not a table.*to_frame"):
         tfrtool.create(TABLE["n"], "out")
 
 

@@ -63,4 +63,7 @@ def _reporting(name: str) -> Iterator[None]:
     except (pa.ArrowException, OSError, OverflowError, TypeError, UnicodeError) as error:
         parts = error.args if isinstance(error, pa.ArrowException) else [error]
         reason = "; ".join(str(part).partition("\n")[0].rstrip(". ") for part in parts)
+        if "non-struct type" in reason:
+            hint = "Make a table of it, as a Series' to_frame() does."
+            raise DataError("it is one column, not a table", Place(name), hint=hint) from error
         raise DataError(f"cannot be read as an Arrow table: {reason}", Place(name)) from error
