@@ -176,6 +176,7 @@ def test_other_processes_give_the_same_reports(frame):
         "parse --schema auto",
         "parse --images out",
         "parse -o out.csv",
+        "parse --format arrow",
         "slice --format npz -o out",
         "validate --images",
     ],

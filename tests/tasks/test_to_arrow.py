@@ -1,4 +1,5 @@
 import io
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -206,6 +207,18 @@ def test_late_misfit_in_a_pipe_fails_the_command_and_its_reader(run, late, reaso
     assert reason in result.err
     rows, _ = read_until((pa.ArrowInvalid, OSError), pa.ipc.open_stream(result.data))
     assert rows == 1001
+
+
+def test_misfit_ends_the_command_while_the_pipe_is_still_open(executable):
+    tfrtool.write_records("in", [*FIRST, example({"new": ints(1)})])
+    command = [executable, "parse", "-", "--format", "arrow"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        process.stdin.write(Path("in").read_bytes())
+        process.stdin.flush()
+        assert process.wait(timeout=300) == 1
+        assert b"record 1000 " in process.stderr.read()
 
 
 def test_slice_writes_it_from_records_and_arrays():
