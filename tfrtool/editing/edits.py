@@ -143,7 +143,7 @@ class _Editor:
                 self._note_class_names(payloads, batch)
             sink.add(payloads, self._router.route(batch), stream)
 
-    def _note_class_names(self, payloads: list[bytes], batch: ExampleBatch) -> None:
+    def _note_class_names(self, payloads: Sequence[bytes], batch: ExampleBatch) -> None:
         """Parse the labels and their names, once a few records have shown that there are any."""
         probed = payloads[:: -(-len(payloads) // _PROBED_RECORDS)]
         self._name_features |= class_name_features(parse_columns(probed))
@@ -172,7 +172,7 @@ class _Editor:
                     edited[rows] = True
         return replace(batch, items=rewrite(batch.items, columns, edited)), edited
 
-    def _reshaped(self, batch: ExampleBatch) -> tuple[list[bytes], Array]:
+    def _reshaped(self, batch: ExampleBatch) -> tuple[Sequence[bytes], Array]:
         """Return the payloads after keep, drop and rename, and a mask of those that changed."""
         selection, renames = self._edits.by_content, self._edits.renames
         if not (selection.edits or renames or self._edits.relabellings):
@@ -220,4 +220,4 @@ class _Editor:
             )
         halves = np.array_split(np.arange(len(batch)), 2)
         (head, head_edited), (tail, tail_edited) = (self._reshaped(batch.take(h)) for h in halves)
-        return head + tail, np.concatenate([head_edited, tail_edited])
+        return [*head, *tail], np.concatenate([head_edited, tail_edited])

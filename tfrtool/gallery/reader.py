@@ -1,6 +1,6 @@
 """Reading no more than a preview needs: the first pictures, or statistics with samples."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -103,7 +103,9 @@ class PreviewReader:
             return replace(summary, remarks=remarks)
         return summary
 
-    def _payloads(self, read_all: bool, samples: "ClassSamples | None") -> Iterator[list[bytes]]:
+    def _payloads(
+        self, read_all: bool, samples: "ClassSamples | None"
+    ) -> Iterator[Sequence[bytes]]:
         records = size = 0
         for batch in chain(self._first, self._stream):
             if not read_all:

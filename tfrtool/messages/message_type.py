@@ -1,5 +1,6 @@
 """The type of a dataset's records, and parsing them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -27,7 +28,7 @@ class MessageType:
         """The field at the end of a dotted name. `flag` is for the error if there is none."""
         return path_of(self.descriptor, name, flag)[-1]
 
-    def parse_each(self, payloads: list[bytes]) -> list[Any]:
+    def parse_each(self, payloads: Iterable[bytes]) -> list[Any]:
         """One message per payload, or None where it does not parse."""
         parse = message_factory.GetMessageClass(self.descriptor).FromString
         messages: list[Any] = []

@@ -1,7 +1,7 @@
 """Batches of records that remember their places, and a look at the first batches."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
@@ -18,7 +18,7 @@ class PlacedRecords(Protocol):
     """Records that know where they came from: a Block or a RecordBatch."""
 
     def __len__(self) -> int: ...
-    def payloads(self) -> list[bytes]: ...
+    def payloads(self) -> Sequence[bytes]: ...
     def place(self, row: int) -> Place: ...
 
 
@@ -33,7 +33,7 @@ class RecordBatch:
     file_start: int  # the number of the file's first record
     numbers: NDArray[Any]  # across all inputs
     offsets: NDArray[Any] | None  # None for rows of arrays
-    items: list[bytes]
+    items: Sequence[bytes]
 
     @classmethod
     def from_block(cls, block: Block) -> Self:
@@ -46,7 +46,7 @@ class RecordBatch:
     def __len__(self) -> int:
         return len(self.items)
 
-    def payloads(self) -> list[bytes]:
+    def payloads(self) -> Sequence[bytes]:
         return self.items
 
     def place(self, row: int) -> Place:
@@ -65,10 +65,10 @@ class RecordBatch:
         )
 
     @staticmethod
-    def _items_of(block: Block) -> list[bytes]:
+    def _items_of(block: Block) -> Sequence[bytes]:
         return block.payloads()
 
-    def _items_at(self, rows: NDArray[Any]) -> list[bytes]:
+    def _items_at(self, rows: NDArray[Any]) -> Sequence[bytes]:
         return [self.items[row] for row in rows.tolist()]
 
 

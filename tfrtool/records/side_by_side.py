@@ -43,15 +43,29 @@ _INT64 = struct.Struct("q")
 _pools: WeakSet[ThreadPoolExecutor] = WeakSet()
 
 
-def read_side_by_side(
-    path: str, inputs: Inputs, first: int, offset: int, record: int
+def read_blocks(
+    path: str,
+    size: int | None,
+    inputs: Inputs,
+    first: int,
+    offset: int = 0,
+    record: int = 0,
+    *,
+    warns: bool = True,
 ) -> Generator[Block, None, None]:
-    """What `FileReader(path, inputs, first).blocks(offset, record)` yields, but read ahead."""
+    """What `FileReader(path, inputs, first).blocks(offset, record)` yields, read ahead if large.
+
+    A pipe has no `size` and is never read ahead: a thread that waits on it could not be stopped.
+    """
+    ordinary, span = FileReader(path, inputs, first), span_of(path)
+    ordinary.warns = warns
+    if (size or 0) <= READ_AHEAD_FROM:
+        return ordinary.blocks(offset, record)
+    if inputs.on_damage == "skip" and (span or not warns):
+        return read_ahead(ordinary.blocks(offset, record), depth=4)
     read = partial(_read_ahead, path, inputs, first)
-    if not (span := span_of(path)):
+    if not span:
         return read(offset, record)
-    if inputs.on_damage == "skip":
-        return read_ahead(FileReader(path, inputs, first).blocks(offset, record), depth=4)
     return within_span(path, span, read, offset, record, is_strict=True)
 
 

@@ -66,7 +66,7 @@ def check_spelling(schema: Schema, sample: Sequence[bytes], locate: Locate) -> N
                 )
 
 
-def _samples(head: Sequence[PlacedRecords]) -> Iterator[tuple[list[bytes], Locate]]:
+def _samples(head: Sequence[PlacedRecords]) -> Iterator[tuple[Sequence[bytes], Locate]]:
     """The first records, block by block. Parsing all at once would triple their memory."""
     left = SAMPLE_RECORDS
     for block in head:

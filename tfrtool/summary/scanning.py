@@ -1,6 +1,6 @@
 """Reading a set of files once for its statistics: in parallel where possible, else in order."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -74,7 +74,7 @@ def _scan_in_order(
     return total
 
 
-def scan_payloads(parts: Iterable[list[bytes]], options: SummaryOptions) -> RecordStats:
+def scan_payloads(parts: Iterable[Sequence[bytes]], options: SummaryOptions) -> RecordStats:
     total, batches = _peek(_large_batches(parts), options)
     threads = min(options.jobs, _MOST_THREADS_FOR_PIXELS if options.pixels else _MOST_THREADS)
     return _add_batches(total, batches, options.pixels, threads)
@@ -113,7 +113,7 @@ def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Bat
     return empty, chain(replayed, batches)
 
 
-def roles_of(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
+def roles_of(payloads: Sequence[bytes], options: SummaryOptions) -> FeatureRoles:
     """The roles by which to show pictures. A dtype that is in doubt gives a warning."""
     roles = _find_roles(payloads, options)
     if roles.image and roles.image.doubt:
@@ -121,7 +121,7 @@ def roles_of(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
     return roles
 
 
-def _find_roles(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
+def _find_roles(payloads: Sequence[bytes], options: SummaryOptions) -> FeatureRoles:
     """Guess the features' roles from the first records. The user's choices override the guess."""
     if options.message:  # the conventions for names are those of Examples
         return FeatureRoles(label=options.label)
@@ -149,7 +149,7 @@ def _find_roles(payloads: list[bytes], options: SummaryOptions) -> FeatureRoles:
     return roles
 
 
-def _large_batches(parts: Iterable[list[bytes]]) -> _Batches:
+def _large_batches(parts: Iterable[Sequence[bytes]]) -> _Batches:
     """Join lists of payloads into large ones, since each batch has a fixed cost per feature."""
     batch: list[bytes] = []
     size = 0

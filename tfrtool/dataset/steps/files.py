@@ -18,8 +18,8 @@ from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import Block, FileReader
-from tfrtool.records.side_by_side import READ_AHEAD_FROM, read_side_by_side
+from tfrtool.records.reader import Block
+from tfrtool.records.side_by_side import read_blocks
 from tfrtool.records.spans import span_of
 from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
@@ -150,10 +150,7 @@ class Records(FileSource):
     saved_name = "Records"
 
     def read(self, path: str, size: int | None, start: Position) -> Pieces:
-        if (size or 0) > READ_AHEAD_FROM:
-            blocks = read_side_by_side(path, self.files, start.first, start.offset, start.record)
-        else:
-            blocks = FileReader(path, self.files, start.first).blocks(start.offset, start.record)
+        blocks = read_blocks(path, size, self.files, start.first, start.offset, start.record)
         with closing(blocks):
             for block in blocks:
                 origin = replace(block, data=b"")
