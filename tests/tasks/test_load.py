@@ -363,6 +363,31 @@ def test_steps_are_decoded_after_a_shuffle(episodes):
         list(batches.decode(features))
 
 
+def test_decoders_are_not_taken_for_true(episodes):
+    with pytest.raises(UsageError, match="decode must be True or False, not dict"):
+        tfrtool.load(episodes, decode={"steps/seen/camera": {"decode": "image"}})
+
+
+def test_mistakes_with_episodes_say_what_to_do(episodes):
+    features = tfrtool.dataset_info(episodes).features
+    data = tfrtool.load(episodes, decode=False, keep="steps/seen/camera")
+    with pytest.raises(UsageError, match="from_tensor_slices"):
+        list(data.flat_map(lambda episode: episode["steps"]))
+    with pytest.raises(UsageError, match="They have steps/seen/camera"):
+        list(data.decode(features["steps"]))
+    with pytest.raises(ParseError, match="decode before padded_batch, or use ragged_batch"):
+        list(data.padded_batch(9).decode(features))
+    (padded,) = data.decode(features).padded_batch(9)
+    (ragged,) = data.ragged_batch(9).decode(features)
+    pictures = ragged["steps"]["seen"]["camera"].to_padded()
+    assert np.array_equal(pictures, padded["steps"]["seen"]["camera"])
+
+
+def test_folder_above_a_version_names_the_flag(numbers):
+    with pytest.raises(MissingFileError, match="add --from-split train"):
+        tfrtool.preview("data")
+
+
 def test_real_rlds_shard(corpus, workdir):
     with pytest.raises(DataLossError, match=r"it has 5 records, but .* says 25"):
         list(tfrtool.load(corpus / "records/tfds-octo"))

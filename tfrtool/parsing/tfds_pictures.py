@@ -13,6 +13,8 @@ from tfrtool.parsing.tfds import decoded_pictures, dtype_of, gathered
 from tfrtool.schema.tfds_features import Feature, Features
 from tfrtool.text import listed
 
+_PADDING_HINT = "If this is padding, decode before padded_batch, or use ragged_batch."
+
 
 class PictureDecoder:
     """What LeafDecoder is for a schema. Pictures that the elements lack are passed over."""
@@ -29,7 +31,8 @@ class PictureDecoder:
         if not found:
             raise StructureError(
                 f"the elements have none of the pictures {listed(self._pictures, 5)}".rstrip(),
-                hint='Give features nested as the elements are, such as features["steps"].',
+                hint=f"They have {listed(leaves, 5)}. Give features nested as the elements are, "
+                'such as features["steps"] for single steps, and make tuples only afterwards.',
             )
         return found
 
@@ -50,7 +53,8 @@ class PictureDecoder:
             pictures.extend(decoded_pictures(feature, values))
         except DataError as error:
             place = place_of(leaf, len(pictures))
-            raise ParseError(error.reason, place, feature=key, hint=error.hint) from error
+            hint = error.hint if values[len(pictures)] else _PADDING_HINT
+            raise ParseError(error.reason, place, feature=key, hint=hint) from error
         if isinstance(leaf, bytes):
             return pictures[0]
         return shaped_like(leaf, gathered(pictures, feature.shape[-3:], dtype_of(feature)))

@@ -206,14 +206,14 @@ def _match_glob(name: str) -> list[str]:
 def _record_files_in(folder: str, entries: list[FileInfo], may_be_empty: bool) -> list[str]:
     found = [entry.path for entry in entries if not (entry.is_folder or is_sidecar(entry.path))]
     if not found and not may_be_empty:
+        subfolders = [storage.split(each.path.rstrip("/"))[1] for each in entries if each.is_folder]
         if any(re.search(r"resume\.\w+\.json$", entry.path) for entry in entries):
             hint = "A build was stopped here: run its command again with --resume."
-            raise MissingFileError(f"{folder}: no record files in this folder", hint=hint)
-        has_subfolders = any(entry.is_folder for entry in entries)
-        raise MissingFileError(
-            f"{folder}: no record files in this folder",
-            hint="Subfolders are not searched: name one." if has_subfolders else "Check the path.",
-        )
+        elif any(re.fullmatch(r"\d+\.\d+\.\d+|\.config", name) for name in subfolders):
+            hint = "For a TFDS dataset, name a version's folder, or add --from-split train."
+        else:
+            hint = "Subfolders are not searched: name one." if subfolders else "Check the path."
+        raise MissingFileError(f"{folder}: no record files in this folder", hint=hint)
     return found
 
 

@@ -61,6 +61,9 @@ def load(
     `["steps/action"]`. `decode=False` leaves pictures as bytes, for `Dataset.decode`.
     `shuffle_files` reads the shards in a new order on each pass, which follows from `seed`.
     """
+    if decode not in (True, False):
+        hint = "For decoders or transforms of your own, pass decode=False and call Dataset.decode."
+        raise UsageError(f"decode must be True or False, not {type(decode).__name__}", hint=hint)
     found = open_folder(folder)
     if shuffle_files and found.info.keeps_order:
         raise UsageError(

@@ -77,7 +77,10 @@ class Interleave(Transformation):
             listed_files.reset(token)
         step = getattr(result, "_step", result)
         if not isinstance(step, Step):
-            raise StructureError(f"the function must return a Dataset, not {type(result).__name__}")
+            raise StructureError(
+                f"the function must return a Dataset, not {type(result).__name__}",
+                hint="For the rows of arrays, return Dataset.from_tensor_slices(arrays).",
+            )
         return Prefetch(step, AUTOTUNE) if self.parallel else step
 
     def spec(self, probe: bool) -> Any:
