@@ -38,6 +38,15 @@ PIPELINES = {
 }
 
 
+@pytest.mark.parametrize("name", PIPELINES)
+def test_state_of_each_step(name, workdir):
+    iterator = iter(PIPELINES[name]())
+    iterator.set_state(json.loads((workdir / "steps.json").read_text())[name])
+    rest = list(iterator)
+    assert rest
+    assert rest == list(PIPELINES[name]())[2:]
+
+
 def numbers():
     return Dataset.range(200)
 
@@ -63,15 +72,13 @@ MORE_PIPELINES = {
 
 
 @pytest.mark.filterwarnings("ignore:ignore_errors")
-@pytest.mark.parametrize("name", PIPELINES | MORE_PIPELINES)
-def test_state_of_each_step(name, workdir):
-    make = (PIPELINES | MORE_PIPELINES)[name]
-    states = workdir / ("steps.json" if name in PIPELINES else "more_steps.json")
-    iterator = iter(make())
-    iterator.set_state(json.loads(states.read_text())[name])
-    rest = list(iterator)
-    assert rest
-    assert rest == list(make())[2:]
+@pytest.mark.parametrize("name", MORE_PIPELINES)
+def test_state_of_each_further_step(name, workdir):
+    iterator = iter(MORE_PIPELINES[name]())
+    iterator.set_state(json.loads((workdir / "more_steps.json").read_text())[name])
+    expected = list(MORE_PIPELINES[name]())[2:]
+    assert expected
+    assert list(iterator) == expected
 
 
 def test_state_of_a_tfds_folder(workdir):

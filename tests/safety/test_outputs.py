@@ -90,14 +90,28 @@ def test_damaged_records_and_their_stand_ins_are_replaced(old):
     assert Path("out.tfrecord").read_bytes() == framed(RECORD)
 
 
-@pytest.mark.parametrize("command", WRITERS)
+OTHER_NAMES = ["x.arrow", "x.feather", "x.h5", "x.array_record", "x@2.arrow", "x.array_record@2"]
+
+
 @pytest.mark.parametrize(
-    "name", ["x.arrow", "x.feather", "x.h5", "x.array_record", "x@2.arrow", "x.array_record@2"]
+    ("command", "name"),
+    [
+        (command, name)
+        for command in WRITERS
+        for name in OTHER_NAMES
+        if not (command == "slice" and name.endswith(".arrow"))  # which writes Arrow there
+    ],
 )
 def test_records_are_not_written_under_another_formats_name(command, name):
     with pytest.raises(tfrtool.UsageError, match="its name says"):
         WRITERS[command](name)
     assert sorted(os.listdir()) == ["in", "rows.csv"]
+
+
+def test_slice_writes_arrow_under_its_name():
+    arrow = pytest.importorskip("pyarrow")
+    WRITERS["slice"]("x.arrow")
+    assert arrow.ipc.open_stream("x.arrow").read_all().num_rows == 1
 
 
 @pytest.mark.parametrize(
