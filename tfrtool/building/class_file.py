@@ -17,7 +17,7 @@ class ClassFile:
         self._should_write = False
         if not images.classes or storage.is_stream(to.path):
             return
-        if images.has_boxes:
+        if images.layout == "detection":
             name, text = "label_map.pbtxt", format_label_map(images.classes)
         else:
             name, text = "classes.txt", format_classes(images.classes, options.first_class)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation, LabelledBox
-from tfrtool.conventions.layouts import Layout, Picture
+from tfrtool.conventions.layouts import Features, Layout, Picture
 from tfrtool.errors import DataError, MissingFileError, Place
 from tfrtool.example.encoding import encode_example
 from tfrtool.images.geometry import Size, oriented_size, upright_box
@@ -55,12 +55,9 @@ class RecordMaker:
         name, stamp = name_as_text(entry.name), MISSING_STAMP
         try:
             data, stamp = storage.read_stamped(path or listing.path(entry))
-            image = prepare(data, self.recipe)
             annotation = listing.note_reader.annotation(entry.note)
-            boxes, changes = self._move_boxes(annotation, image)
             filename = name.encode("utf-8", "surrogateescape")
-            features = self.layout.features(Picture(filename, image, annotation, boxes))
-            conversions = (*image.conversions, *changes)
+            features, conversions = self.features(data, filename, annotation)
             return MadeRecord(encode_example(features), stamp, conversions, tuple(features))
         except MissingFileError:
             if not self.skip_errors:
@@ -74,6 +71,17 @@ class RecordMaker:
                 raise DataError(error.reason, Place(listing.path(entry)), hint=hint) from error
             place = Place(listing.origin, line=entry.line)
             raise DataError(f"{listing.path(entry)}: {error.reason}", place, hint=hint) from error
+
+    def features(
+        self, data: bytes, filename: bytes, annotation: Annotation
+    ) -> tuple[Features, tuple[str, ...]]:
+        """The features of a picture's record, and what had to be converted."""
+        image = prepare(data, self.recipe)
+        boxes, changes = self._move_boxes(annotation, image)
+        attached = {name: storage.read_bytes(path) for name, path in annotation.attachments.items()}
+        annotation = annotation._replace(extras={**annotation.extras, **attached})
+        features = self.layout.features(Picture(filename, image, annotation, boxes))
+        return features, (*image.conversions, *changes)
 
     def _move_boxes(
         self, annotation: Annotation, image: Prepared

@@ -20,3 +20,6 @@ class Annotation(NamedTuple):
     boxes: Sequence[LabelledBox] = ()
     size: Size | None = None  # of the picture that the boxes were drawn on
     source_id: str | None = None
+    captions: Sequence[str] = ()
+    mask: str | None = None  # the path of the picture's mask
+    attachments: Mapping[str, str] = {}  # for each feature, the path of a file to store in it

@@ -14,6 +14,8 @@ from tfrtool.images.prepare import Prepared
 
 Features = dict[str, Any]
 
+CAPTION = "caption"
+
 
 class Picture(NamedTuple):
     filename: bytes
@@ -123,6 +125,8 @@ class Layout:
                 )
             if value is not None:
                 features[key] = value
+        if picture.annotation.captions:
+            features[CAPTION] = _texts(picture.annotation.captions)
         extras = {} if self.name == "minimal" else picture.annotation.extras
         for name, value in extras.items():
             while name in features:  # a list's column, such as `width`, must not replace ours

@@ -28,7 +28,10 @@ _label_flags = combine(
     _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
     _for_labels("--label-column", metavar="COLUMN", help="A heading or number, or several."),
     _choice(
-        "--label-type", "int float name none", "What the labels are.  [default: detected]", "Labels"
+        "--label-type",
+        "int float name text none",
+        "What the labels are.  [default: detected]",
+        "Labels",
     ),
     _for_labels(
         "--label-separator",
@@ -42,11 +45,18 @@ _label_flags = combine(
         "Whether boxes were drawn before or after an EXIF turn.  [default: detected]",
         "Labels",
     ),
+    _for_labels("--masks", metavar="FOLDER", help="Pair each image with a mask of the same stem."),
+    _for_labels(
+        "--mask-suffix", metavar="TEXT", help="What a mask's stem ends in.  [default: detected]"
+    ),
 )
 _image_flags = combine(
     _for_images("--size", metavar="SIZE", help="128, WIDTHxHEIGHT or none.  [default: 128]"),
     _choice(
-        "--fit", "stretch crop pad shorter", "How to reach the size.  [default: stretch]", "Images"
+        "--fit",
+        "stretch crop pad shorter shrink",
+        "How to reach the size.  [default: stretch]",
+        "Images",
     ),
     _choice("--resample", "fast exact", "`exact` is Pillow's resize.  [default: fast]", "Images"),
     _choice("--mode", "rgb gray rgba binary", "The colours to store.  [default: rgb]", "Images"),
@@ -63,8 +73,8 @@ _image_flags = combine(
 _record_flags = combine(
     _choice(
         "--layout",
-        "default minimal imagenet tfds detection",
-        "The features to write. The last three keep the original images unless told otherwise.",
+        "default minimal imagenet tfds detection segmentation",
+        "The features to write. The last four keep the original images unless told otherwise.",
         "Records",
     ),
     _for_records("--image-key", metavar="NAME", help="Rename the image feature."),

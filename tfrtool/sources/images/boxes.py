@@ -98,4 +98,4 @@ def list_boxed_images(
     collector.check(listing)
     collector.report_oddities(listing)
     has_splits = any(image.split for image in images)
-    return LabelledImages(listing, by_id(ids), collector.skipped, has_splits, has_boxes=True)
+    return LabelledImages(listing, by_id(ids), collector.skipped, has_splits, "detection")

@@ -3,7 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfrtool.sources.images import box_table, class_folders, coco, label_list, voc
+from tfrtool.sources.images import (
+    box_table,
+    caption_files,
+    class_folders,
+    coco,
+    coco_captions,
+    label_list,
+    mask_folder,
+    mask_list,
+    metadata,
+    voc,
+    webdataset,
+    yolo,
+)
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 
@@ -15,10 +28,17 @@ class LabelKind(NamedTuple):
 
 # The first row that matches is used. Kinds that are not text files must come before those that are.
 KINDS = (
+    LabelKind(webdataset.matches, webdataset.read),
+    LabelKind(mask_folder.matches, mask_folder.read),
+    LabelKind(yolo.matches, yolo.read),
+    LabelKind(metadata.matches, metadata.read),
+    LabelKind(caption_files.matches, caption_files.read),
     LabelKind(class_folders.matches, class_folders.read),
     LabelKind(voc.matches, voc.read),
+    LabelKind(coco_captions.matches, coco_captions.read),
     LabelKind(coco.matches, coco.read),
     LabelKind(voc.is_single_file, voc.refuse_single_file),
+    LabelKind(mask_list.matches, mask_list.read),
     LabelKind(box_table.matches, box_table.read),
     LabelKind(lambda source: True, label_list.read),
 )

@@ -1,5 +1,6 @@
 """IMAGES and LABELS, as they are handed to each kind of labels."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from tfrtool.errors import UsageError
@@ -13,14 +14,25 @@ from tfrtool.textio.text_file import TextFile
 
 
 class LabelSource:
-    """LABELS is opened when first needed, and only once, however many kinds look at it."""
+    """Each is opened when first needed, and only once, however many kinds look at it."""
 
-    def __init__(self, root: str, labels: str | None, options: LabelOptions) -> None:
+    def __init__(self, roots: Sequence[str], labels: str | None, options: LabelOptions) -> None:
+        self.roots, self.root = roots, roots[0]  # only WebDataset's shards come as several
         self.has_labels = labels is not None
-        self.path = root if labels is None else labels
+        self.path = self.root if labels is None else labels
         self.options = options
-        self.folder = ImageFolder(root)
-        self.collector = Collector(self.folder, labels or root, options.skip_errors)
+
+    def at(self, root: str) -> "LabelSource":
+        """The same labels, for the pictures in another folder."""
+        return LabelSource([root], self.path, self.options)
+
+    @cached_property
+    def folder(self) -> ImageFolder:
+        return ImageFolder(self.root)
+
+    @cached_property
+    def collector(self) -> Collector:
+        return Collector(self.folder, self.path, self.options.skip_errors)
 
     @cached_property
     def text(self) -> TextFile:

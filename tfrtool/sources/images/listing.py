@@ -105,4 +105,4 @@ class LabelledImages(NamedTuple):
     classes: Mapping[int, str]
     skipped: list[Skipped]
     has_splits: bool = False
-    has_boxes: bool = False
+    layout: str | None = None  # the one that these labels need, if they are boxes or masks

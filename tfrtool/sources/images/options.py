@@ -17,12 +17,19 @@ class LabelOptions:
     separator: str | None  # "none" keeps a cell whole
     classes: str | None  # the file that gives the class ids
     first_class: int
-    boxes: bool | None  # whether the layout stores boxes
+    layout: str | None  # if the user named one
+    masks: str | None  # their folder
+    mask_suffix: str | None
     skip_errors: bool
 
     def __post_init__(self) -> None:
         if self.type is not None:
-            check_choice("label type", self.type, ("int", "float", "name", "none"))
+            check_choice("label type", self.type, ("int", "float", "name", "text", "none"))
+
+    @property
+    def boxes(self) -> bool | None:
+        """Whether the named layout stores boxes."""
+        return None if self.layout is None else self.layout == "detection"
 
     @property
     def columns(self) -> tuple[str | None, ...]:

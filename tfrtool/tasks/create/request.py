@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tfrtool.building.table import TableFeed
 
 _FOLDER_FIRST = "If it lists images, name their folder first: IMAGES LABELS OUTPUT."
+_PICTURE_SETS = (".yaml", ".yml", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class ImageFlags:
     label_separator: str | None = None
     classes: str | None = None
     box_frame: str | None = None
+    masks: str | None = None
+    mask_suffix: str | None = None
     size: SizeArg | None = None
     fit: str = "stretch"
     resample: str = "fast"
@@ -87,17 +90,17 @@ class ImageFlags:
 
 @dataclass(frozen=True)
 class ImageRequest:
-    folder: str
+    roots: Sequence[str]
     labels: str | None
     label_options: LabelOptions
     flags: ImageFlags
     maker: RecordMaker  # for the layout that was named, or else the default one
     destination: Destination
 
-    def maker_for(self, has_boxes: bool) -> RecordMaker:
-        """Boxes change the default layout, and only the labels can show that there are boxes."""
-        if has_boxes and not self.flags.layout:
-            return self.flags.record_maker("detection")
+    def maker_for(self, layout: str | None) -> RecordMaker:
+        """Boxes and masks change the default layout, and only the labels can show them."""
+        if layout and not self.flags.layout:
+            return self.flags.record_maker(layout)
         return self.maker
 
 
@@ -161,14 +164,16 @@ def settle(
         separator=flags.label_separator,
         classes=flags.classes,
         first_class=CONVENTIONS[maker.layout.name].first_class,
-        boxes=None if flags.layout is None else flags.layout == "detection",
+        layout=flags.layout,
+        masks=flags.masks,
+        mask_suffix=flags.mask_suffix,
         skip_errors=maker.skip_errors,
     )
-    return ImageRequest(source, labels, label_options, flags, maker, destination)
+    return ImageRequest([source], labels, label_options, flags, maker, destination)
 
 
 def _is_table(source: str, schema: SchemaArg | None) -> bool:
-    if storage.is_folder(source):
+    if storage.is_folder(source) or storage.has_extension(source, *_PICTURE_SETS):
         return False
     from tfrtool.sources.tables.opening import is_table
 

@@ -47,6 +47,8 @@ def create(
     label_separator: str | None = None,
     classes: PathArg | None = None,
     box_frame: str | None = None,
+    masks: PathArg | None = None,
+    mask_suffix: str | None = None,
     # Images
     size: SizeArg | None = None,
     fit: str = ImageFlags.fit,
@@ -97,7 +99,9 @@ def create(
     if output is None:
         raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
     given, (output,) = as_source(source, labels), as_names([output])
-    labels, classes = (None if path is None else as_names(path)[0] for path in (labels, classes))
+    labels, classes, masks = (
+        None if path is None else as_names(path)[0] for path in (labels, classes, masks)
+    )
     check_choice("--on-error choice", on_error, ("raise", "skip"))
     worker_count(jobs)
     if split is not None and split_by is not None:
@@ -107,7 +111,7 @@ def create(
 
     destination = Destination(
         path=output,
-        inputs=[path for path in (given, labels, classes) if path and isinstance(path, str)],
+        inputs=[path for path in (given, labels, classes, masks) if path and isinstance(path, str)],
         compression=choose_compression(output, compression),
         shard_size=None if shard_size is None else parse_size(shard_size),
         split_shares=None if split is None else parse_split(split),
@@ -128,6 +132,8 @@ def create(
         label_separator=label_separator,
         classes=classes,
         box_frame=box_frame,
+        masks=masks,
+        mask_suffix=mask_suffix,
         size=size,
         fit=fit,
         resample=resample,
@@ -156,8 +162,8 @@ def create(
 
 def _create_from_images(request: ImageRequest) -> Created:
     destination = request.destination
-    images = list_images(LabelSource(request.folder, request.labels, request.label_options))
-    maker = request.maker_for(images.has_boxes)
+    images = list_images(LabelSource(request.roots, request.labels, request.label_options))
+    maker = request.maker_for(images.layout)
     plan = make_plan(images, destination)
     class_file = ClassFile(images, request.label_options, destination)
     if destination.dry_run:
