@@ -165,6 +165,11 @@ def test_several_configs_are_listed():
         tfrtool.load("mnist")
 
 
+def test_a_file_is_not_taken_for_the_folder(numbers):
+    with pytest.raises(MissingFileError, match="this is a file, not a folder"):
+        tfrtool.load(Path(numbers) / "dataset_info.json")
+
+
 def test_other_file_format(numbers):
     edit(numbers / "dataset_info.json", lambda info: info.update(fileFormat="array_record"))
     with pytest.raises(UsageError, match="holds ArrayRecord files"):

@@ -61,7 +61,7 @@ def open_folder(folder: PathArg) -> Folder:
     found = [given] if _has_info(given) else _latest_versions(given, _MOST_LEVELS_ABOVE)
     if not found:
         raise MissingFileError(
-            f"{given}: no {INFO_NAME} here" if storage.probe(given) else f"{given}: no such folder",
+            f"{given}: {_why_unprepared(given)}",
             hint="Name a folder that TFDS has prepared, such as tensorflow_datasets/mnist/3.0.1.",
         )
     if len(found) > 1:
@@ -69,6 +69,12 @@ def open_folder(folder: PathArg) -> Folder:
             f"{given} holds several datasets or configs", details=found, hint="Name one."
         )
     return Folder(found[0], read_info(storage.join(found[0], INFO_NAME)))
+
+
+def _why_unprepared(path: str) -> str:
+    if not (found := storage.probe(path)):
+        return "no such folder"
+    return f"no {INFO_NAME} here" if found.is_folder else "this is a file, not a folder"
 
 
 def _has_info(folder: str) -> bool:
