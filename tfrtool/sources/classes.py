@@ -1,21 +1,21 @@
-"""Class names and their ids, and the files that hold them."""
+"""Class names and their ids. `class_forms/` reads the files that hold them."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Self
 
-from tfrtool.errors import DataError, Place, SchemaError, warn
+from tfrtool.errors import DataError, Place, warn
+from tfrtool.sources.class_forms import parse_classes
+from tfrtool.sources.class_forms.class_list import ClassList, Reading
+from tfrtool.sources.class_forms.tables import is_name_heading
 from tfrtool.text import listed, suggestion
-from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile
-from tfrtool.textio.textproto import parse_blocks
 
-_NUMBERED = re.compile(r"([0-9]{1,18}) *[:,;\t] *(.+)")
-# `3 cat` is an id and a name only if the ids count up, since a name may start with a number.
-_COUNTED = re.compile(r"([0-9]{1,18}) +(.+)")
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "-", "?"}
+_MANY_UNUSED = 10_000  # so many classes without a label suggest a dictionary, such as WordNet
 
 
 def class_name(text: str) -> str:
@@ -29,17 +29,70 @@ class Numbering(NamedTuple):
     first: int = 0
     pinned: Mapping[str, int] | None = None
     path: str | None = None
+    other_names: Sequence[Mapping[str, int]] = ()  # what else the file calls them, such as synsets
+    doubts: Sequence[str] = ()  # what was guessed to get `pinned`
+    shift: int = 0  # what `for_boxes` added to the file's ids
 
     def assign(self, names: Iterable[str], origin: str) -> dict[str, int]:
+        """The id of every class, under the kind of name that `names` are."""
         ordered = sorted(set(names))
         if self.pinned is None:
             _warn_of_typos(ordered, origin)
             return {name: number for number, name in enumerate(ordered, self.first)}
-        if unknown := [name for name in ordered if name not in self.pinned]:
-            reason = f"has classes that {self.path} lacks: {listed(map(repr, unknown))}"
-            hint = f"{suggestion(unknown[0], self.pinned)}Correct them, or add them to it."
-            raise DataError(reason, Place(origin), hint=hint)
-        return dict(self.pinned)
+        choices = (self.pinned, *self.other_names)
+        ids = max(choices, key=lambda each: sum(name in each for name in ordered))
+        if unknown := [name for name in ordered if name not in ids]:
+            raise self._lacking(unknown, ids, origin)
+        if len(ids) - len(ordered) > _MANY_UNUSED:
+            warn(
+                f"{origin} uses {len(ordered):,} of the {len(ids):,} classes in {self.path}, "
+                f"so its ids go up to {max((ids[name] for name in ordered), default=0):,}."
+            )
+        if (top := next(iter(ids))) not in ordered:
+            self._warn_if_heading(top)
+        return dict(ids)
+
+    def names(self) -> dict[int, str]:
+        """The file's name for each id. Numbers cannot confirm a guess, so each is said aloud."""
+        if self.doubts:
+            hint = "If that is wrong, write each class as ID:NAME."
+            warn(f"{self.path}: assuming that {'; '.join(self.doubts)}. {hint}")
+        if self.pinned:
+            self._warn_if_heading(next(iter(self.pinned)))
+        return by_id(self.pinned or {})
+
+    def for_boxes(self) -> Self:
+        """Move the ids up if a class has the 0 that detectors keep for the background."""
+        if not self.pinned:
+            return self
+        lowest, name = next(iter(by_id(self.pinned).items()))
+        if lowest > 0 or (lowest == 0 and _folded(name) == "background"):
+            return self
+        shift = 1 - lowest
+        warn(
+            f"{self.path} gives {name!r} the id {lowest}, and detectors keep id 0 for the "
+            f"background, so each class id was moved up by {shift}."
+        )
+        pinned, *other_names = (
+            {name: number + shift * (min(ids.values()) < 1) for name, number in ids.items()}
+            for ids in (self.pinned, *self.other_names)
+        )
+        return self._replace(pinned=pinned, other_names=other_names, shift=shift)
+
+    def _warn_if_heading(self, name: str) -> None:
+        if is_name_heading(name):
+            warn(f"{self.path}: {name!r} was taken for a class. If it is a heading, remove it.")
+
+    def _lacking(self, unknown: Sequence[str], ids: Mapping[str, int], origin: str) -> DataError:
+        first = unknown[0]
+        if any(_told_apart(first, number) in ids for number in ids.values()):
+            reason = f"has the class {first!r} twice"
+            return DataError(reason, Place(self.path), hint="Keep one of them, or rename one.")
+        reason = f"has classes that {self.path} lacks: {listed(map(repr, unknown))}"
+        hint = f"{suggestion(first, ids)}Correct them, or add them to it."
+        if all(map(str.isdecimal, unknown)):
+            hint += " If they are ids, pass --label-type int."
+        return DataError(reason, Place(origin), hint=hint)
 
 
 def by_id(ids: Mapping[str, int]) -> dict[int, str]:
@@ -65,69 +118,55 @@ def _warn_of_typos(names: Sequence[str], origin: str) -> None:
 
 
 def read_classes(path: str, first: int) -> Numbering:
-    """Read a class file: one name per line, `ID:NAME` lines, JSON, or a label map."""
-    pairs = _parse(TextFile(path).read(), first, path)
-    ids: dict[str, int] = {}
-    taken: set[int] = set()
-    for number, text in pairs:
-        if (name := class_name(text)) in ids or number in taken:
-            twice = f"the class {name!r}" if name in ids else f"the id {number}"
-            raise DataError(f"has {twice} twice", Place(path), hint="Keep one of them.")
-        ids[name] = number
-        taken.add(number)
-    if not ids:
+    """Read a class file of any form. Classes that it gives no ids count from `first`."""
+    return number_classes(parse_classes(TextFile(path).read(), path), path, first)
+
+
+def number_classes(classes: ClassList, path: str, first: int) -> Numbering:
+    main, *others = classes.readings
+    if not main.names:
         raise DataError("names no classes", Place(path), hint="Write one name on each line.")
-    return Numbering(first, ids, path)
+    if twice := _repeated(map(str, main.ids or ())):
+        raise DataError(f"has the id {twice[0]} twice", Place(path), hint="Keep one of them.")
+    pinned = _ids_by_name(main, first)
+    if not all(names := list(map(class_name, main.names))):
+        number = list(pinned.values())[names.index("")]
+        raise DataError(f"the class with id {number} has no name", Place(path), hint="Give it one.")
+    doubts = list(classes.doubts)
+    if twice := _repeated(names):
+        shared = listed(map(repr, twice), 3)
+        doubts.append(f"the classes that share a name ({shared}) differ, so each has its id added")
+    other_names = [_ids_by_name(each, first) for each in others if each != main]
+    return Numbering(first, pinned, path, other_names, doubts)
 
 
-def _parse(text: str, first: int, path: str) -> list[tuple[int, str]]:
-    try:
-        if re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
-            return list(_label_map_classes(text))
-        if re.match(r'\s*(\[\s*"|\{\s*")', text):
-            return _json_classes(parse_json(text, path, make_object=None), first)
-    except DataError:
-        raise
-    except SchemaError as error:
-        raise DataError(str(error), Place(path), hint="Correct it.") from None
-    except (KeyError, ValueError, TypeError) as error:
-        reason = f"cannot be read as classes with a name and an id each ({error})"
-        raise DataError(reason, Place(path)) from None
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    for pattern in (_NUMBERED, _COUNTED):
-        pairs = [(int(match[1]), match[2]) for match in map(pattern.fullmatch, lines) if match]
-        counts_up = all(after == before + 1 for (before, _), (after, _) in pairwise(pairs))
-        if len(pairs) == len(lines) and (pattern is _NUMBERED or counts_up):
-            return pairs
-    return list(enumerate(lines, first))
+def _repeated(items: Iterable[str]) -> list[str]:
+    return [item for item, count in Counter(items).items() if count > 1]
 
 
-def _json_classes(value: list[object] | dict[str, str | int], first: int) -> list[tuple[int, str]]:
-    if isinstance(value, list):
-        return list(enumerate(map(str, value), first))
-    return [
-        (item, key) if isinstance(item, int) else (int(key), str.strip(item))
-        for key, item in value.items()
-    ]
+def _ids_by_name(reading: Reading, first: int) -> dict[str, int]:
+    """A name may stand for two classes, as ImageNet's `crane` does. Both then get their id."""
+    names = list(map(class_name, reading.names))
+    shared = set(_repeated(names))
+    ids = reading.ids or range(first, first + len(names))
+    return {
+        _told_apart(name, number) if name in shared else name: number
+        for name, number in zip(names, ids, strict=True)
+    }
 
 
-def _label_map_classes(text: str) -> Iterator[tuple[int, str]]:
-    for item in parse_blocks(text, "item"):
-        if len(item["id"]) > 1:
-            raise ValueError(f"one item has several ids: {listed(map(str, item['id']))}")
-        number = int(str(item["id"][-1]).removesuffix(".0"))  # the parser reads 01 as 1.0
-        name = (item.get("display_name") or item["name"])[-1]
-        if not isinstance(name, str) or ("\ufffd" in name and "\ufffd" not in text):
-            raise ValueError(f"the name of class {number} is not UTF-8 text in quotes")
-        yield number, name
+def _told_apart(name: str, number: int) -> str:
+    return f"{name} ({number})"
 
 
 def format_classes(classes: Mapping[int, str], first: int) -> str:
     """One name per line if that reads back to the same ids, and otherwise `ID:NAME` lines."""
     plain = "".join(f"{name}\n" for name in classes.values())
     is_plain = not plain.startswith(("[", "{")) and "item" not in re.findall(r"(\w+)\W*\{", plain)
-    if is_plain and dict(_parse(plain, first, "")) == classes:
-        return plain
+    with suppress(DataError):
+        read_back = _ids_by_name(parse_classes(plain, "").readings[0], first)
+        if is_plain and by_id(read_back) == classes:
+            return plain
     return "".join(f"{number}:{name}\n" for number, name in classes.items())
 
 

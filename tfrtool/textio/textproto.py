@@ -15,7 +15,12 @@ Message: TypeAlias = dict[str, list[Any]]
 MAX_DEPTH = 50
 
 _TOKEN = re.compile(r"""#[^\r\n]*|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[\w.+/-]+|\S""")
-_LENIENT_TOKEN = re.compile(rf"""//.*|"[^"\\]*"|'[^'\\]*'|{_TOKEN.pattern}""")
+_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
+# It ends at the quote that ends its field, since an apostrophe looks the same.
+_CURLY_STRING = rf"""[{_CURLY_QUOTES}].{{0,1000}}?[{_CURLY_QUOTES}"'](?=\s*(?:$|[,;}}#]|\w+\s*:))"""
+_LENIENT_TOKEN = re.compile(
+    rf"""//.*|"[^"\\]*"|'[^'\\]*'|{_CURLY_STRING}|{_TOKEN.pattern}""", re.MULTILINE
+)
 _NAME = re.compile(r"[A-Za-z_][\w./]*")
 _CLOSERS = {"{": "}", "<": ">"}
 
@@ -27,9 +32,9 @@ def parse_textproto(text: str) -> Message:
 def parse_blocks(text: str, name: str) -> Iterator[Message]:
     """Each outermost `name {...}` of a file that was typed by hand, such as a label map.
 
-    Slips are forgiven: stray text, `=` for `:`, `//` comments, a line break in a string, and a
-    missing last brace. A missing value is None. Any other missing brace would lose a block, and is
-    an error.
+    Slips are forgiven: stray text, `=` for `:`, `//` comments, curly quotes, a line break in a
+    string, and a missing last brace. A missing value is None. Any other missing brace or quote
+    would lose a block, and is an error.
     """
     return _TextProtoParser(text, block_name=name).blocks()
 
@@ -80,12 +85,15 @@ class _TextProtoParser:
                 continue
             name = self._name()
             self._accept(":")
-            if name == self._block_name and self._token == "{":
-                raise self._error(f"a }} before this {name}")
+            self._refuse_inner_block(name)
             fields.setdefault(name, []).extend(self._values(depth))
             self._accept(",", ";")
         self._take()
         return fields
+
+    def _refuse_inner_block(self, word: str) -> None:
+        if word == self._block_name and self._token == "{":
+            raise self._error(f"a }} before this {word}")
 
     def _name(self) -> str:
         is_extension = self._accept("[")
@@ -110,17 +118,20 @@ class _TextProtoParser:
         if self._at_string():
             return self._string()
         if re.match(r"[\w.+-]", self._token):
-            return _scalar(self._take())
+            self._refuse_inner_block(word := self._take())
+            return _scalar(word)
         if self._is_lenient:
             return None
         raise self._error("a value")
 
     def _at_string(self) -> bool:
-        return len(self._token) > 1 and self._token[0] in "\"'"
+        return len(self._token) > 1 and self._token[0] in f"\"'{_CURLY_QUOTES}"
 
     def _string(self) -> str:
         data = b""
         while self._at_string():
+            if self._is_lenient and re.search(rf"\n\s*{self._block_name}\W*{{", self._token):
+                raise self._error("a string that ends in the quote that it starts with")
             escaped = re.sub(r"\\\\|\\u(\w{4})|\\U(\w{8})", _code_point, self._token[1:-1])
             try:
                 with warnings.catch_warnings(action="ignore"):  # Python warns of \? and the like

@@ -1,0 +1,35 @@
+"""The Object Detection API's label map: `item { id: 1 name: 'cat' }`."""
+
+import re
+
+from tfrtool.sources.class_forms.class_list import ID, ClassList, from_columns
+from tfrtool.text import listed
+from tfrtool.textio.textproto import Message, parse_blocks
+
+ITEM = re.compile(r"^[^\S\n]*item\s*:?\s*\{", re.MULTILINE)
+
+
+def read(text: str) -> ClassList:
+    items = list(parse_blocks(text, "item"))
+    ids = list(map(_id, items))
+    columns = [
+        [_name(item, number, fields, text) for item, number in zip(items, ids, strict=True)]
+        for fields in (("display_name", "name"), ("name", "display_name"))
+    ]
+    return from_columns(columns, ids)
+
+
+def _id(item: Message) -> int:
+    if len(ids := item.get("id", [])) > 1:
+        raise ValueError(f"one item has several ids: {listed(map(str, ids))}")
+    # The parser reads 01 as 1.0.
+    if not ids or not ID.fullmatch(number := str(ids[0]).removesuffix(".0")):
+        raise ValueError("an item has no whole number as its id")
+    return int(number)
+
+
+def _name(item: Message, number: int, fields: tuple[str, str], text: str) -> str:
+    name = (item.get(fields[0]) or item.get(fields[1]) or [None])[-1]
+    if not isinstance(name, str) or ("\ufffd" in name and "\ufffd" not in text):
+        raise ValueError(f"the name of class {number} is not UTF-8 text in quotes")
+    return name
