@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfrtool import kernel
 from tfrtool.building.destination import Destination
@@ -52,10 +53,7 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
     check_template(destination.path, splitting=images.has_splits or bool(shares))
     if shares:
         assigner = Assigner(shares, destination.seed)
-        strata = map(listing.note_reader.stratum, listing.iter_notes())
-        names, chosen = assigner.names, np.asarray(array("H", map(assigner.assign, strata)))
-        later, firsts = listing.repeats()
-        chosen[later] = chosen[firsts]  # a picture that is listed twice must not be in two splits
+        names, chosen = assigner.names, _assign(listing, assigner)
     elif images.has_splits:
         too_many = len(names) > _MOST_SPLITS and f"has {len(names):,} different splits"
         if fault := too_many or fault_in_names(names):
@@ -64,6 +62,19 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
     else:
         return {None: listing}
     return {name: listing.select(chosen == index) for index, name in enumerate(names)}
+
+
+def _assign(listing: Listing, assigner: Assigner) -> NDArray[Any]:
+    """The index of each row's split. A picture that is listed twice is never in two splits."""
+    later, firsts = listing.repeats()
+    counts = np.ones(len(listing), bool)
+    if len(later) and listing.note_reader.annotation(next(listing.iter_notes())).captions:
+        counts[later] = False  # the shares are of pictures, however many captions each has
+    strata = map(listing.note_reader.stratum, listing.select(counts).iter_notes())
+    chosen = np.zeros(len(listing), np.uint16)
+    chosen[counts] = array("H", map(assigner.assign, strata))
+    chosen[later] = chosen[firsts]
+    return chosen
 
 
 def estimate(plan: Plan, listing: Listing, maker: RecordMaker, to: Destination) -> Created:

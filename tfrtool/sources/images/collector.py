@@ -112,7 +112,10 @@ class Collector:
         agreeing, conflicting = FirstFew(), FirstFew()
         for later, first in zip(*listing.repeats(), strict=True):
             one, other = listing.select(np.array([first, later]))
-            labels = {str(listing.note_reader.annotation(e.note).label) for e in (one, other)}
+            said = [listing.note_reader.annotation(each.note) for each in (one, other)]
+            if said[0].captions != said[1].captions:
+                continue  # a picture may have several captions
+            labels = {str(each.label) for each in said}
             lines = f" (lines {one.line} and {other.line})" if one.line else ""
             (agreeing if len(labels) == 1 else conflicting).add(name_as_text(one.name) + lines)
         for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):

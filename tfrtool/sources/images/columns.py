@@ -1,11 +1,12 @@
 """Which columns of a label list hold the labels, the split and further features."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
-from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading
+from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, ListHead, bare_heading
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
@@ -26,6 +27,8 @@ class ColumnRoles:
 def assign_roles(head: ListHead) -> ColumnRoles:
     options = head.options
     split = head.column(options.split_column) if options.split_column else None
+    if options.type == "text":
+        return _caption_roles(head, split)
     width = len(head.header) or _width_without_header(head)
     if not (head.header or options.label_column or options.split_column) and _ends_in_labels(head):
         return ColumnRoles(None)
@@ -41,6 +44,40 @@ def assign_roles(head: ListHead) -> ColumnRoles:
             head.assumed.append(f"the label is the values of {len(labels)} columns")
         elif labels and len(free) > 1:
             head.assumed.append(f"labels are in {head.describe(labels[0])}")
+    return _with_extras(head, width, labels, split)
+
+
+def _caption_roles(head: ListHead, split: int | None) -> ColumnRoles:
+    width = len(head.header) or max(head.width, 1)
+    free = [column for column in range(width) if column not in (head.path_column, split)]
+    spaced = head.dialect.delimiter == " "
+    if head.options.label_column:
+        column = head.column(head.options.label_column)
+    elif head.header and free:
+        column, *others = _headed(head, free, CAPTION_HEADINGS) or _guess_labels(head, free)
+        if others:
+            raise _unclear_label(head, free)
+    elif spaced or head.dialect.delimiter == ",":
+        # Either may be part of a caption, which then has several cells: it starts at the first.
+        after = [column for column in free if column > head.path_column]
+        worded = [c for c in after if spaced or not _is_number_or_split(head, c)]
+        column = (worded or after or free or [width])[0]
+    else:
+        column = max(free, key=lambda each: len("".join(head.values(each))), default=width)
+    if len(free) > 1 and not head.options.label_column and (head.header or not spaced):
+        head.assumed.append(f"captions are in {head.describe(column)}")
+    later = range(column + 1, width)
+    has_tail = not spaced and any(_is_number_or_split(head, each) for each in later)
+    if not (head.header or has_tail or head.dialect.delimiter == "\t"):
+        width = column + 1
+    return _with_extras(head, width, [column], split)
+
+
+def _is_number_or_split(head: ListHead, column: int) -> bool:
+    return head.is_numeric(column) or _holds_splits(head, column)
+
+
+def _with_extras(head: ListHead, width: int, labels: list[int], split: int | None) -> ColumnRoles:
     if head.path_column in labels:
         raise UsageError("the label column is the path column", hint="Choose another.")
     taken = {head.path_column, split, *labels}
@@ -54,7 +91,7 @@ def _width_without_header(head: ListHead) -> int:
         return head.width
     # A class name at the end is one cell, even if it has spaces: `a.jpg 3 golden retriever`.
     for column in range(head.path_column + 1, head.width):
-        if not (head.is_numeric(column) or _holds_splits(head, column)):
+        if not _is_number_or_split(head, column):
             return column + 1 + _holds_splits(head, column + 1)
     return head.width
 
@@ -81,11 +118,18 @@ def _ends_in_labels(head: ListHead) -> bool:
     return len(kinds) < 2 and (head.dialect.delimiter == " " or is_ragged or len(rest) < 2)
 
 
-def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
+def _headed(head: ListHead, free: list[int], usual: Sequence[str]) -> list[int]:
+    """The column that has the first of these usual headings, if any has one."""
     headings = [bare_heading(head.heading(column)) for column in free]
-    for wanted in LABEL_HEADINGS:
+    for wanted in usual:
         if wanted in headings and not (wanted == "y" and "x" in headings):
             return [free[headings.index(wanted)]]
+    return []
+
+
+def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
+    if headed := _headed(head, free, LABEL_HEADINGS):
+        return headed
     free = [column for column in free if not _holds_splits(head, column)] or free
     free = [column for column in free if not _is_row_number(head, column)] or free[-1:]
     if len(free) <= 1 or all(set(head.values(column)) <= _YES_OR_NO for column in free):
@@ -96,9 +140,13 @@ def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
     worded = [column for column in free if _LABEL_WORD.search(bare_heading(head.heading(column)))]
     if len(worded) == 1:
         return worded
+    raise _unclear_label(head, free)
+
+
+def _unclear_label(head: ListHead, free: list[int]) -> DataError:
     reason = f"the label could be in any of {listed(repr(head.heading(c)) for c in free)}"
     hint = "Name one, or several with commas, in --label-column."
-    raise DataError(reason, Place(head.path), hint=hint)
+    return DataError(reason, Place(head.path), hint=hint)
 
 
 def _is_row_number(head: ListHead, column: int) -> bool:

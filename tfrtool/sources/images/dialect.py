@@ -16,6 +16,7 @@ _DELIMITERS = "\t,;|"
 _MOST_CELLS_BESIDE_A_PATH = 3  # to try, on lines that are split at spaces
 _MOST_LINES_IN_A_CELL = 200
 _CELL = re.compile(r""""[^"]*"(?!\S)|'[^']*'(?!\S)|\S+""")
+_QUOTED = r'"(?:[^"]|"")*+"'
 _TRAILING_COMMENT = re.compile(r"\s#(\s.*)?$")
 
 
@@ -48,13 +49,18 @@ class ListDialect:
                     if not self._is_open(line) or not (more := next(numbered, None)):
                         break
                     line += "\n" + more[1]
-                if self._is_open(line) or ("\n" in line and line.count('"') % 2):
+                if self._is_open(line) or ("\n" in line and self._has_stray_quote(line)):
                     yield number, line, None
                     continue
             yield number, line, self.split(line)
 
     def _is_open(self, line: str) -> bool:
         return self._split_quoted(line + "\n")[-1].endswith("\n")
+
+    def _has_stray_quote(self, row: str) -> bool:
+        """Whether a row of several lines was joined by a quote that is no cell's own."""
+        cell = rf"(?: *{_QUOTED} *(?![^{self.delimiter}])|[^{self.delimiter}\n]*)"
+        return not re.fullmatch(rf"(?>{cell})(?:[{self.delimiter}](?>{cell}))*+", row)
 
     def _split_quoted(self, line: str) -> list[str]:
         try:
@@ -79,6 +85,37 @@ class ListDialect:
         if not match:
             return list(map(_unquoted, _CELL.findall(line)))
         return list(map(_unquoted, [*_CELL.findall(match[1]), match[2], *_CELL.findall(match[3])]))
+
+
+@dataclass(frozen=True)
+class CaptionDialect(ListDialect):
+    """Keeps one cell as it is written, since spaces, `#` and stray quotes belong to a caption."""
+
+    column: int = 1
+    takes_rest: bool = True  # whether the caption runs to the end of the line
+
+    def split(self, line: str) -> list[str]:
+        cells = super().split(line)
+        if len(cells) <= self.column or (self.delimiter == " " and not self.takes_rest):
+            return cells
+        if self.delimiter == " ":
+            match = self._pattern.fullmatch(line)
+            rest, done = (match[3], self.before + 1) if match else (line, 0)
+            caption = rest.split(None, self.column - done)[-1].strip()
+        elif match := self._caption_pattern.match(line):
+            caption = match[1].strip().rstrip(f"{self.delimiter} ")
+        else:
+            return cells
+        later = [] if self.takes_rest else cells[self.column + 1 :]
+        if re.fullmatch(_QUOTED, caption):
+            caption = caption[1:-1].replace('""', '"')
+        return [*cells[: self.column], caption, *later]
+
+    @cached_property
+    def _caption_pattern(self) -> re.Pattern[str]:
+        cell = rf"(?: *{_QUOTED})?+[^{self.delimiter}]*+"
+        caption = ".*" if self.takes_rest else cell
+        return re.compile(rf"(?s)(?:{cell}[{self.delimiter}]){{{self.column}}}({caption})")
 
 
 def _unquoted(cell: str) -> str:

@@ -8,7 +8,7 @@ from itertools import islice
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import MISSING
-from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, dialect_guesses
+from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, ListDialect, dialect_guesses
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed, suggestion
@@ -23,6 +23,7 @@ LABEL_HEADINGS = (
     *("label", "labels", "labelid", "class", "classid", "classes", "target", "targets", "y"),
     *("categoryid", "category", "labelname", "classname", "tags"),
 )
+CAPTION_HEADINGS = ("caption", "captions", "text", "sentence", "comment", "description", "prompt")
 
 
 def cell_at(cells: Sequence[str], column: int) -> str:
@@ -65,10 +66,10 @@ class ListHead:
         self._adopt(self._pick(guesses))
         self._record_assumptions()
 
-    def data_rows(self) -> Iterator[tuple[int, list[str]]]:
+    def data_rows(self, dialect: ListDialect | None = None) -> Iterator[tuple[int, list[str]]]:
         """The number and cells of every line of the list but blanks, comments and headers."""
         lines = islice(enumerate(self._text.lines(), 1), self._last_line_above, None)
-        header, dialect = self.header, self.dialect
+        header, dialect = self.header, dialect or self.dialect
         for number, line, cells in dialect.rows(lines):
             if cells is None:
                 self._collector.refuse(number, "a quote is not closed")

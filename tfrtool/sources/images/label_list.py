@@ -2,6 +2,7 @@
 
 from tfrtool.sources.images.columns import ColumnRoles, assign_roles
 from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.dialect import CaptionDialect, ListDialect
 from tfrtool.sources.images.header import ListHead, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser
@@ -15,6 +16,7 @@ class _RowReader:
         self._roles, self._path_column = roles, head.path_column
         self._spaced = head.dialect.delimiter == " "
         self._needs_label = head.options.type != "none" and head.options.separator in (None, "none")
+        self._is_caption = head.options.type == "text"
         self._words_are_one_name = self._spaced and not head.is_numeric((roles.width or 2) - 1)
 
     def read(self, cells: list[str]) -> tuple[str, str]:
@@ -37,7 +39,7 @@ class _RowReader:
             raise ValueError("no path")
         if not label and self._needs_label:
             raise ValueError("no label")
-        if "\n" in label:
+        if "\n" in label and not self._is_caption:
             raise ValueError("the label runs over several lines")
         note = f"{label}{NEXT_FIELD}{rest}"
         if note.count(NEXT_FIELD) != 1 + len(roles.extras):
@@ -59,7 +61,7 @@ def read(source: LabelSource) -> LabelledImages:
     roles = assign_roles(head)
     collector.rule = head.rule
     row_reader = _RowReader(head, roles)
-    for batch in batches(head.data_rows()):
+    for batch in batches(head.data_rows(_dialect(head, roles))):
         paths, lines, notes = [], [], []
         for number, cells in batch:
             try:
@@ -83,6 +85,14 @@ def read(source: LabelSource) -> LabelledImages:
         # The label is a row of columns, so their headings say what each position means.
         classes = dict(enumerate(map(head.heading, roles.labels)))
     return LabelledImages(listing, classes, collector.skipped, has_splits=roles.split is not None)
+
+
+def _dialect(head: ListHead, roles: ColumnRoles) -> ListDialect:
+    if head.options.type != "text":
+        return head.dialect
+    (column,), plain = roles.labels, head.dialect
+    takes_rest = column + 1 == roles.width and plain.delimiter != "\t"
+    return CaptionDialect(plain.delimiter, plain.before, plain.after, column, takes_rest)
 
 
 def _extra_names(head: ListHead, roles: ColumnRoles) -> list[str]:

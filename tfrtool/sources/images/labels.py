@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from tfrtool.conventions.annotation import Annotation
-from tfrtool.errors import DataError, Place
+from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.classes import Numbering, by_id, class_name
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
@@ -81,6 +81,8 @@ class LabelNoteReader:
         }
         if self.type == "none":
             return Annotation(extras=extras)
+        if self.type == "text":
+            return Annotation(extras=extras, captions=[label])
         parts = self.parts(label)
         if self.type == "float":
             values = [float(plain_number(part)) for part in parts]
@@ -92,7 +94,7 @@ class LabelNoteReader:
         return Annotation(np.array(numbers, np.int64), texts, extras)
 
     def stratum(self, note: str) -> str | None:
-        return None if self.type == "float" else note.partition(NEXT_FIELD)[0]
+        return None if self.type in ("float", "text") else note.partition(NEXT_FIELD)[0]
 
     def split(self, note: str) -> str:
         return note.split(NEXT_FIELD)[1]
@@ -126,7 +128,12 @@ class LabelGuesser:
     ) -> tuple[LabelNoteReader, Listing]:
         """Return how to read the notes, and the rows whose labels fit. None asks for a guess."""
         reader, faults = LabelNoteReader(), {}
-        if label_type != "none":
+        if label_type == "text":
+            if self._numbering.path or separator not in (None, "none"):
+                hint = "Leave out --classes and --label-separator."
+                raise UsageError("--label-type text keeps each label as it is", hint=hint)
+            reader.type = "text"
+        elif label_type != "none":
             reader = self._choose_separator(label_type, separator)
             reader.type = label_type or self._choose_type(reader)
             if reader.type == "name":
