@@ -195,3 +195,11 @@ def test_output_never_replaces_the_definition(run, old, command):
     Path("types").write_bytes(stored := old["proto"].read_bytes())
     run(command, "in.tfrecord", "--proto", "types", "-o", "types", "--force", code=2)
     assert Path("types").read_bytes() == stored
+
+
+def test_inspect_and_parse_choose_by_fields(frame, run):
+    flags = ["in.tfrecord", f"--proto={frame['proto']}", "--message=Frame"]
+    flags.append("--where=context.name == 'a' and labels.type == 'BIKE'")
+    assert run("inspect", *flags, "--count").out == "1\n"
+    assert run("inspect", *flags, "--json").json["head_numbers"] == [0]
+    assert [row["camera"] for row in run("parse", *flags).json_lines] == ["front"]

@@ -19,8 +19,7 @@ def _names_option(flag: str, text: str) -> Decorator:
     return option(flag, group=GROUP, metavar="NAMES", multiple=True, callback=join, help=text)
 
 
-# The command adds --seed itself, since it may have other uses for the seed.
-record_flags = combine(
+range_and_where = combine(
     option(
         "--range",
         group=GROUP,
@@ -33,6 +32,11 @@ record_flags = combine(
         metavar="CONDITION",
         help="Records that match, such as 'label == 3 and width > 100'.",
     ),
+)
+
+# The command adds --seed itself, since it may have other uses for the seed.
+record_flags = combine(
+    range_and_where,
     option("--sample", group=GROUP, type=options.Count(), help="N records at random, in order."),
 )
 
@@ -44,6 +48,10 @@ feature_flags = combine(
 sample_seed = options.seed(
     "The seed for --sample, and for the schema's random transforms.", group=GROUP
 )
+
+
+def limit(text: str) -> Decorator:
+    return option("--limit", group=GROUP, type=options.Count(), help=text)
 
 
 def left_out(dropped: Mapping[str, int]) -> str:

@@ -20,20 +20,24 @@ _BOOLS = {"true": 1, "false": 0, "True": 1, "False": 0}
 
 
 class MessageSelection(Selection):
-    """Names are checked against the type, before any record is read."""
+    """Names are checked against the type, before any record is read.
+
+    It holds no descriptor, so that it can be pickled for another process.
+    """
 
     def __init__(self, message: MessageType, **settings: Any) -> None:
         super().__init__(**settings)
-        self._message, self._type = message, message.descriptor
-        names = []
+        self._message = message
         if self.condition:
             self.condition.translate(self._translated)
-            names = self.condition.names
-        self._paths = {name: path_of(self._type, name, "--where") for name in names}
         for flag, patterns in (("--keep", self.keep), ("--drop", self.drop)):
             for pattern in patterns:
                 if not names_a_field(self._type, pattern):
                     path_of(self._type, pattern, flag)  # raises, and says which part is wrong
+
+    @property
+    def _type(self) -> Any:
+        return self._message.descriptor
 
     def _translated(self, operands: list[Operand]) -> list[Operand]:
         """Turn `true`, `false` and the names of an enum's values into numbers, in one test."""
@@ -54,9 +58,8 @@ class MessageSelection(Selection):
         return []
 
     def _matches(self, batch: Any, condition: Condition) -> Array:
-        return condition.matches(
-            named_columns(self._message.parse(batch), self._paths), batch.place
-        )
+        paths = {name: path_of(self._type, name, "--where") for name in condition.names}
+        return condition.matches(named_columns(self._message.parse(batch), paths), batch.place)
 
     def _keeping(self, batch: Any) -> tuple[Any, int]:
         payloads, edited = list(batch.items), 0

@@ -2,9 +2,10 @@
 
 import re
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +15,8 @@ from tfrtool.errors import UsageError
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.offsets import Offsets, is_seekable, read_index
-from tfrtool.records.reader import file_readers
+from tfrtool.records.reader import FileReader, file_readers
+from tfrtool.records.scan import InputFile
 from tfrtool.records.spool import Spool
 from tfrtool.selection.batches import ArrayBatch, B, ExampleBatch
 
@@ -31,6 +33,8 @@ class SelectionCounts:
     unmatched: int = 0  # by --where
     unsampled: int = 0
     edited: int = 0  # by --keep or --drop
+    # The files that were opened, by path and first record number. Their `records` are left at 0.
+    opened: dict[tuple[str, int], InputFile] = field(default_factory=dict)
 
     def dropped(self) -> dict[str, int]:
         return {"range": self.outside_range, "where": self.unmatched, "sample": self.unsampled}
@@ -66,9 +70,12 @@ def parse_range(value: str | int | slice | range | None) -> slice:
     return slice(start, stop, step)
 
 
-def _rising_numbers(wanted: slice, total: int) -> range:
+def _rising_numbers(wanted: slice, total: int, after: int | None = None) -> range:
     numbers = range(total)[wanted]
-    return numbers if numbers.step > 0 else numbers[::-1]
+    if numbers.step > 0:
+        return numbers if after is None else numbers[bisect_right(numbers, after) :]
+    rising = numbers[::-1]
+    return rising if after is None else rising[: bisect_left(rising, after)]
 
 
 def _needs_total(wanted: slice) -> bool:
@@ -82,25 +89,28 @@ def read_range(
     progress: Progress | None = None,
     *,
     warns: bool = True,
+    after: int | None = None,
 ) -> Generator[ExampleBatch, None, None]:
     """Yield the records of a range, in the order of the files even if its step is negative.
 
-    A second pass clears `warns`, so that skipped damage is reported once.
+    A second pass clears `warns`, so that skipped damage is reported once. With `after`, the range
+    resumes behind the record of that number.
     """
     if progress:
         progress(0, inputs.total_size())
     if not _needs_total(wanted):
-        yield from _read(inputs, _rising_numbers(wanted, sys.maxsize), counts, progress, {}, warns)
+        numbers = _rising_numbers(wanted, sys.maxsize, after)
+        yield from _read(inputs, numbers, counts, progress, {}, warns)
     elif inputs.total_size() is None:  # a stream waits in a temporary file while it is counted
         with Spool[ExampleBatch]() as spool:
             total = 0
             for batch in _read(inputs, range(sys.maxsize), counts, progress, {}, warns):
                 spool.add(batch)
                 total += len(batch)
-            yield from _within(spool.replay(), _rising_numbers(wanted, total), counts)
+            yield from _within(spool.replay(), _rising_numbers(wanted, total, after), counts)
     else:
-        known = _count_each(inputs, progress)
-        numbers = _rising_numbers(wanted, sum(count for count, _ in known.values()))
+        known = _count_each(inputs, progress, warns)
+        numbers = _rising_numbers(wanted, sum(count for count, _ in known.values()), after)
         yield from _read(inputs, numbers, counts, None, known, warns=False)
 
 
@@ -133,11 +143,13 @@ def _index_of(path: str, inputs: Inputs) -> "Offsets | None":
     return read_index(path) if storage.size_of(path) and is_seekable(path) else None
 
 
-def _count_each(inputs: Inputs, progress: Progress | None) -> dict[int, tuple[int, bool]]:
+def _count_each(
+    inputs: Inputs, progress: Progress | None, warns: bool
+) -> dict[int, tuple[int, bool]]:
     """Map each file's position to its number of records and whether it has a fresh index."""
     known = {}
     for position, reader in enumerate(file_readers(inputs, progress)):
-        index = _index_of(reader.stream.path, inputs)
+        index, reader.warns = _index_of(reader.stream.path, inputs), warns
         reader.records = len(index) - 1 if index else sum(map(len, reader.blocks()))
         known[position] = reader.records, bool(index)
     return known
@@ -166,7 +178,7 @@ def _read(
             offset, record = (index[ahead], ahead) if index else (0, 0)
             counts.outside_range += record
             reader.warns = warns
-            with closing(reader.blocks(offset, record)) as blocks:
+            with closing(reader.blocks(offset, record)) as blocks, _listing(reader, counts):
                 for block in blocks:
                     if block.first + len(block) <= numbers.start:
                         counts.outside_range += len(block)
@@ -175,6 +187,17 @@ def _read(
 
     with closing(from_start()) as batches:
         yield from _within(batches, numbers, counts)
+
+
+@contextmanager
+def _listing(reader: FileReader, counts: SelectionCounts) -> Iterator[None]:
+    """List a file once reading stops, since only then is a pipe's size known."""
+    try:
+        yield
+    finally:
+        size = storage.size_of(reader.stream.path) or reader.stream.stored_size
+        file = InputFile(reader.path, reader.stream.compression, 0, size)
+        counts.opened[reader.path, reader.first] = file
 
 
 def reverse(batches: Iterable[B]) -> Iterator[B]:

@@ -21,9 +21,11 @@ from tfrtool.stats.inference import SAMPLE_RECORDS
 
 RangeArg: TypeAlias = str | int | slice | range | None
 
+NONE_SELECTED = "no record was selected."
+
 
 class Selection:
-    """What the user asked for: `range`, then `where`, then `sample`, then `keep` and `drop`.
+    """What the user asked for: `range`, then `where`, `sample`, `limit`, `keep` and `drop`.
 
     The arguments are checked at once. Each pass adds to the `counts` that it is given.
     """
@@ -35,14 +37,17 @@ class Selection:
         where: str | None = None,
         sample: int | None = None,
         seed: int = 0,
+        limit: int | None = None,
         keep: Names = None,
         drop: Names = None,
     ) -> None:
         if sample is not None and sample < 0:
             raise UsageError(f"the sample size is {sample}", hint="Give 0 or more.")
+        if limit is not None and limit < 0:
+            raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
         self.range = ranges.parse_range(range)
         self.condition = None if where is None else Condition(where)
-        self.sample, self.seed = sample, seed
+        self.sample, self.seed, self.limit = sample, seed, limit
         self.keep = parse_names("--keep", keep, "label,img_raw")
         self.drop = parse_names("--drop", drop, "label,img_raw")
 
@@ -51,10 +56,14 @@ class Selection:
         return bool(self.keep or self.drop)
 
     @property
+    def chooses(self) -> bool:
+        """Whether it may give other records than the first ones in order."""
+        return self.range != slice(None) or bool(self.condition) or self.sample is not None
+
+    @property
     def takes_all(self) -> bool:
         """Whether every record comes out, in order and unchanged."""
-        chooses = self.range != slice(None) or self.condition or self.sample is not None
-        return not (chooses or self.edits)
+        return not (self.chooses or self.edits) and self.limit is None
 
     def keeps(self, name: str) -> bool:
         wanted = not self.keep or any(matches_pattern(name, pattern) for pattern in self.keep)
@@ -66,12 +75,25 @@ class Selection:
         return [(flag, name) for flag, names in by_flag.items() for name in names]
 
     def read(
-        self, inputs: Inputs, progress: Progress | None, counts: SelectionCounts | None = None
+        self,
+        inputs: Inputs,
+        progress: Progress | None,
+        counts: SelectionCounts | None = None,
+        *,
+        warns: bool = True,
+        after: int | None = None,
     ) -> Generator[ExampleBatch, None, None]:
-        """Yield the chosen records, in batches that are never empty."""
+        """Yield the chosen records, in batches that are never empty.
+
+        A second pass clears `warns`, so that damage and missing names are reported once. With
+        `after`, the range resumes behind that record. Names are then not checked, since only
+        the earlier records may have had them.
+        """
         counts = counts or SelectionCounts()
-        with closing(ranges.read_range(inputs, self.range, counts, progress)) as batches:
-            checked = self._checking_names(batches) if self.mentions() else batches
+        batches = ranges.read_range(inputs, self.range, counts, progress, warns=warns, after=after)
+        with closing(batches):
+            checks_names = warns and after is None and self.mentions()
+            checked = self._checking_names(batches) if checks_names else batches
             yield from self._after_range(checked, None, counts)
 
     def read_arrays(
@@ -85,6 +107,10 @@ class Selection:
         yield from self._after_range(batches, again, counts)
         if not counts.selected:
             yield empty.keeping(self.keeps)[0]
+
+    def warn_if_none(self, chosen: int) -> None:
+        if self.chooses and not chosen:
+            warn(NONE_SELECTED)
 
     def matching(self, batch: B, counts: SelectionCounts) -> B:
         """Return the rows that pass `where`."""
@@ -103,17 +129,44 @@ class Selection:
     def _all_matching(self, batches: Iterable[B], counts: SelectionCounts) -> Iterator[B]:
         return filter(len, (self.matching(batch, counts) for batch in batches))
 
-    def _after_range(
+    def _first_matching(
+        self, batches: Iterable[B], left: int, counts: SelectionCounts
+    ) -> Iterator[B]:
+        """Stop after `left` matches. The rows behind the last one do not count as left out."""
+        for batch in batches:
+            rows = np.arange(len(batch))
+            if self.condition:
+                rows = rows[self._matches(batch, self.condition)]
+            if len(rows) >= left:
+                counts.unmatched += int(rows[left - 1]) + 1 - left
+                reached = int(batch.numbers[rows[left - 1]]) + 1
+                counts.outside_range = reached - counts.unmatched - counts.selected - left
+                yield batch.take(rows[:left])
+                return
+            counts.unmatched += len(batch) - len(rows)
+            left -= len(rows)
+            if len(rows):
+                yield batch if len(rows) == len(batch) else batch.take(rows)
+
+    def _chosen(
         self, batches: Iterable[B], again: Iterable[B] | None, counts: SelectionCounts
     ) -> Iterator[B]:
-        """Run the other steps on the range's rows. `again` repeats them, if that is cheap."""
+        is_reversed = (self.range.step or 1) < 0
+        if self.limit and self.sample is None and not is_reversed:
+            return self._first_matching(batches, self.limit, counts)
         batches = self._all_matching(batches, counts)
         if self.sample is not None:
             again = None if again is None else self._all_matching(again, SelectionCounts())
             batches = draw_sample(batches, again, self.sample, self.seed, counts)
-        if (self.range.step or 1) < 0:
+        if is_reversed:
             batches = ranges.reverse(batches)
-        for batch in batches:
+        return batches if self.limit is None else _first_rows(batches, self.limit)
+
+    def _after_range(
+        self, batches: Iterable[B], again: Iterable[B] | None, counts: SelectionCounts
+    ) -> Iterator[B]:
+        """Run the other steps on the range's rows. `again` repeats them, if that is cheap."""
+        for batch in self._chosen(batches, again, counts):
             kept, edited = self._keeping(batch) if self.edits else (batch, 0)
             counts.selected += len(kept)
             counts.edited += edited
@@ -140,3 +193,11 @@ class Selection:
         yield from stream
         if names.unseen and has_records:
             raise names.error(no_record)
+
+
+def _first_rows(batches: Iterable[B], left: int) -> Iterator[B]:
+    """The later batches are drawn too, since a sample is counted as it comes."""
+    for batch in batches if left else ():
+        if kept := min(left, len(batch)):
+            yield batch.take(np.arange(kept))
+            left -= kept

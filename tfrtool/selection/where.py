@@ -39,7 +39,11 @@ class Condition:
     """A parsed condition."""
 
     def __init__(self, text: str) -> None:
-        self._tree = where_syntax.ConditionParser(text).parse()
+        self._text, self._tree = text, where_syntax.ConditionParser(text).parse()
+
+    def __str__(self) -> str:
+        """What a saved state holds of it."""
+        return self._text
 
     @property
     def names(self) -> list[str]:

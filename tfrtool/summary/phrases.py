@@ -47,7 +47,7 @@ def size_range(sizes: NumberStats) -> str:
 def overview(summary: Summary) -> list[str]:
     """`60 Examples`, `3.0 MB in 2 files`, `gzip`, `49.3 kB a record`."""
     noun = f"{summary.message} record" if summary.message else _NOUNS[summary.payload]
-    records = counted(summary.records, noun)
+    records = counted(summary.records, f"chosen {noun}" if summary.selected else noun)
     if not summary.complete:
         records = f"the first {records}"
     if summary.payload == "other" and summary.records:
@@ -55,7 +55,8 @@ def overview(summary: Summary) -> list[str]:
         records += f" ({mostly}not {'Examples' if summary.records > 1 else 'an Example'})"
     files = f" in {len(summary.files):,} files" if len(summary.files) > 1 else ""
     kinds = {"plain" if each.compression == "none" else each.compression for each in summary.files}
-    parts = [records, format_size(summary.bytes) + files] if summary.files else [records]
+    size = ("from " if summary.selected else "") + format_size(summary.bytes)
+    parts = [records, size + files] if summary.files else [records]
     if kinds - {"plain"}:
         parts.append(" and ".join(sorted(kinds)))
     if summary.records > 1:

@@ -61,7 +61,9 @@ class RecordStats:
     channels: ChannelStats = field(default_factory=ChannelStats)
     files: list[InputFile] = field(default_factory=list)
     head: list[bytes] = field(default_factory=list)  # the first payloads; these do not merge
+    head_numbers: list[int] = field(default_factory=list)  # empty where they count from 0
     complete: bool = True  # false when a limit left records unread
+    selected: bool = False  # whether --range or --where chose the records
 
     @cached_property
     def label(self) -> str | None:
@@ -98,6 +100,7 @@ class RecordStats:
         self.channels.merge(other.channels)
         self.files += other.files
         self.complete &= other.complete
+        self.selected |= other.selected
 
 
 def stats_of_batch(

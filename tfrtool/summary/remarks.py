@@ -25,10 +25,11 @@ def remarks_on(found: RecordStats, classes: Classes | None) -> Iterator[Remark]:
     yield from _on_payloads(found)
     yield from _on_contents(found)
     if classes:
-        if message := _sign_of_sorting(found.order, classes, found.complete):
+        # A condition may choose one class, which then says nothing of the records after a limit.
+        if message := _sign_of_sorting(found.order, classes, found.complete or found.selected):
             yield Remark("sorted_by_label", message)
         yield from _on_balance(classes)
-    if found.complete:
+    if found.complete and not found.selected:
         yield from _on_shards(found.files)
 
 

@@ -68,6 +68,8 @@ class Summary:
     head: list[RecordDescription] = field(repr=False)
     sets: Sequence["Summary"] = ()
     message: str | None = None  # the full name of the records' type, if one was given
+    head_numbers: Sequence[int] = ()  # of the records in `head`, among all those of the input
+    selected: bool = False  # whether `range` or `where` chose the records
 
     @property
     def records(self) -> int:
@@ -104,6 +106,7 @@ class Summary:
             "pixels": self.pixels and image and {"feature": image.name, **self.pixels.to_dict()},
             "remarks": [each._asdict() for each in self.remarks],
             "head": self.head,
+            **({"head_numbers": list(self.head_numbers)} if self.selected else {}),
             "sets": [each.to_dict() for each in self.sets],
         }
 

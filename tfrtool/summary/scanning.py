@@ -1,5 +1,6 @@
 """Reading a set of files once for its statistics: in parallel where possible, else in order."""
 
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -20,6 +21,8 @@ from tfrtool.records.losses import holding_warnings
 from tfrtool.records.reader import Block, FileReader, file_readers, read_blocks
 from tfrtool.records.scan import InputFile, scan_files
 from tfrtool.schema.schema import Schema
+from tfrtool.selection.ranges import SelectionCounts
+from tfrtool.selection.selection import Selection
 from tfrtool.summary.record_stats import RecordStats, stats_of_batch
 
 if TYPE_CHECKING:
@@ -45,6 +48,7 @@ class SummaryOptions:
     jobs: int = 1
     message: "MessageType | None" = None
     declared: Declared | None = None
+    selection: Selection | None = None  # it has the same `limit`
 
 
 def scan_set(
@@ -52,7 +56,7 @@ def scan_set(
 ) -> RecordStats:
     if inputs.total_size() is None:  # only this process can read a pipe
         return _scan_in_order(options, progress, inputs)
-    if options.limit or len(inputs.paths) == 1:
+    if options.limit or options.selection or len(inputs.paths) == 1:
         work_alone = partial(_scan_in_order, options, None if executor else progress)
         (total,) = run_in_order(work_alone, [inputs], jobs=1, executor=executor)
         return total
@@ -67,10 +71,33 @@ def scan_set(
 def _scan_in_order(
     options: SummaryOptions, progress: Progress | None, inputs: Inputs
 ) -> RecordStats:
+    if options.selection:
+        return _scan_chosen(options.selection, options, progress, inputs)
     reader = LimitedReader(inputs, options.limit, progress)
     with closing(reader.blocks()) as blocks:
         total = scan_payloads(map(Block.payloads, blocks), options)
     total.files, total.complete = reader.files, reader.complete
+    return total
+
+
+def _scan_chosen(
+    selection: Selection, options: SummaryOptions, progress: Progress | None, inputs: Inputs
+) -> RecordStats:
+    counts, by_file = SelectionCounts(), Counter[tuple[str, int]]()
+    head_numbers: list[int] = []
+
+    def payloads() -> Generator[Sequence[bytes], None, None]:
+        with closing(selection.read(inputs, progress, counts)) as batches:
+            for batch in batches:
+                by_file[batch.path, batch.file_start] += len(batch)
+                head_numbers.extend(batch.numbers[: options.head - len(head_numbers)].tolist())
+                yield batch.items
+
+    with closing(payloads()) as parts:
+        total = scan_payloads(parts, options)
+    total.files = [file._replace(records=by_file[key]) for key, file in counts.opened.items()]
+    total.head_numbers, total.selected = head_numbers, True
+    total.complete = counts.selected != selection.limit
     return total
 
 

@@ -16,6 +16,8 @@ def schema_of(summary: Summary, ranges: bool) -> Schema:
     features, lists = dict(schema.features), dict(schema.feature_lists)
     if not summary.complete:
         warn(f"the schema fits the first {summary.records:,} records; later ones may differ")
+    elif summary.selected:
+        warn("the schema fits the chosen records; others may differ")
     for fields, found in ((features, summary.features), (lists, summary.feature_lists)):
         for name, each in found.items():
             if ranges and isinstance(each.values, NumberStats) and each.values.count:

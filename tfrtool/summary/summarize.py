@@ -50,6 +50,8 @@ def summary_of(name: str, found: RecordStats, sets: Sequence[Summary] = ()) -> S
         pixels=channels if channels.pictures or channels.unreadable else None,
         remarks=[] if sets else list(remarks_on(found, classes)),  # each set has its own
         head=[_describe(found, payload) for payload in found.head],
+        head_numbers=found.head_numbers or list(range(len(found.head))),
+        selected=found.selected,
         sets=sets,
         message=found.message.name if found.message else None,
     )

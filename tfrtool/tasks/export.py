@@ -14,7 +14,8 @@ from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema, schema_file
-from tfrtool.selection.ranges import SelectionCounts, read_range
+from tfrtool.selection.choice import selection_of
+from tfrtool.selection.selection import RangeArg
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 
 
@@ -40,6 +41,8 @@ def export(
     message: str | None = None,
     proto_path: ProtoPath = None,
     seed: int = 0,
+    range: RangeArg = None,
+    where: str | None = None,
     limit: int | None = None,
     images: PathArg | None = None,
     verbatim: bool = False,
@@ -57,18 +60,18 @@ def export(
     `format` is `jsonl`, `proto-json`, `csv`, `npz`, `parquet`, `arrow` or `table`; by default the
     output's extension decides. With a `schema`, or `"auto"`, values take its shapes and types.
     Without one, every feature is written as it is stored. `verbatim` turns off CSV's guard against
-    formulas. `seed` sets the draws of the schema's random transforms.
+    formulas. `seed` sets the draws of the schema's random transforms. `range` and `where` choose
+    records as in `slice_records`, and `limit` counts the chosen ones.
 
     For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
     their type in it, and `proto_path` gives the folders of its imports.
     """
-    if limit is not None and limit < 0:
-        raise UsageError(f"the limit is {limit}", hint="Give 0 or more.")
     message_type = choose_message(
         proto, message, proto_path, {"--schema": schema, "--images": images}
     )
+    selection = selection_of(message_type, range=range, where=where, limit=limit)
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
-    batches = read_range(inputs, slice(limit), SelectionCounts(), progress)
+    batches = selection.read(inputs, progress)
     if images is not None:
         from tfrtool.formats.images import write_images
 
@@ -77,18 +80,20 @@ def export(
         folder = os.fspath(images)
         with closing(batches):
             counts = write_images(batches, folder, load_schema(schema), force=force, jobs=jobs)
+        selection.warn_if_none(counts[0])
         return Exported(folder, "images", *counts)
     if output is None:
         raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
     read = [*inputs.paths, *schema_file(schema), *proto_file(proto)]
     target = Target(output, format, force, read, verbatim, _screen, message_type)
-    again = read_range(inputs, slice(limit), SelectionCounts(), _second_pass(progress), warns=False)
+    again = selection.read(inputs, _second_pass(progress), warns=False)
     with closing(batches), closing(again):
         is_stream = inputs.total_size() is None
         draws = first_pass_draws(seed)
         records = target.write_records(
             batches, schema, draws, None if is_stream else again, is_stream
         )
+    selection.warn_if_none(records)
     return Exported(target.path, target.format.name, records)
 
 

@@ -1,7 +1,7 @@
 """The training stream of `iterate`: read, shuffle, repeat, batch, parse and write."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ from tfrtool.dataset.checkpoint import numbered_batches
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
 from tfrtool.dataset.stacking import stack
+from tfrtool.dataset.steps.chosen import Chosen
+from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.structure import leaves
 from tfrtool.decoders.raw import decode_raw
 from tfrtool.errors import ParseError, Place, SchemaError, UsageError
@@ -20,9 +22,13 @@ from tfrtool.example.arrays import Array, as_dtype, fixed_sizes, object_array
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
+from tfrtool.records.batches import peek
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.losses import holding_warnings
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, load_schema
+from tfrtool.selection.selection import Selection
+from tfrtool.stats.inference import resolve_schema
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class IterateOptions:
     """The command's flags, checked against each other."""
 
     schema: str | None
+    range: str | None
+    where: str | None
     shuffle: int | str | None
     seed: int
     repeat: int | None  # None is for ever
@@ -55,6 +63,8 @@ class IterateOptions:
             raise UsageError("--even needs --partition")
         if self.lines and (self.record_bytes or self.schema):
             raise UsageError("--lines takes neither --record-bytes nor --schema")
+        if (self.lines or self.record_bytes) and (self.range, self.where) != (None, None):
+            raise UsageError("--range and --where take neither --lines nor --record-bytes")
         if (self.header_bytes or self.footer_bytes) and not self.record_bytes:
             raise UsageError("--record-bytes is missing")
         if self.output and self.format == "shapes":
@@ -108,10 +118,31 @@ def _parsed_records(inputs: Inputs, options: IterateOptions) -> Dataset:
     is_stream = inputs.total_size() is None
     if is_stream and options.repeat != 1:
         raise UsageError("a stream can be read only once", hint="Save it to a file to --repeat it.")
-    step, schema = with_schema(_arranged(TFRecordDataset(inputs), options)._step, options.schema)
+    selection = Selection(range=options.range, where=options.where)
+    if selection.chooses:
+        chosen, schema = _chosen_records(inputs, selection, options.schema)
+        step = _arranged(Dataset(chosen), options)._step
+    else:
+        arranged = _arranged(TFRecordDataset(inputs), options)
+        step, schema = with_schema(arranged._step, options.schema)
     if is_stream:
         return Dataset(step).parse(schema, None, seed=options.seed)
     return Dataset(step).parse(schema, seed=options.seed).prefetch(2)
+
+
+def _chosen_records(
+    inputs: Inputs, selection: Selection, given: str | None
+) -> tuple[Chosen, Schema]:
+    """Look at the first chosen records, which give the schema or check it."""
+    is_stream, batches = inputs.total_size() is None, selection.read(inputs, None)
+    with nullcontext() if is_stream else holding_warnings():  # files are read again, and warn then
+        head, ended, begun = peek(batches, 1)
+        schema, begun = resolve_schema(given, begun)
+        if not is_stream:
+            batches.close()
+    if ended:
+        selection.warn_if_none(len(head))
+    return Chosen(Records(inputs), selection, begun if is_stream else None), schema
 
 
 def _fixed_records(files: tuple[str, ...], size: int, options: IterateOptions) -> Dataset:

@@ -1,10 +1,9 @@
 """Cutting a dataset along its first axis: some records, some features, or rows of arrays."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,13 +22,14 @@ from tfrtool.formats.writer import Screen
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress
 from tfrtool.records.batches import RecordBatch
-from tfrtool.records.inputs import Files
+from tfrtool.records.inputs import Files, Inputs
 from tfrtool.records.writer import WrittenFile, command_writer
 from tfrtool.schema.schema import SchemaArg, schema_file
 from tfrtool.selection.batches import ArrayBatch
+from tfrtool.selection.choice import selection_of
 from tfrtool.selection.names import Names
 from tfrtool.selection.ranges import SelectionCounts
-from tfrtool.selection.selection import RangeArg, Selection
+from tfrtool.selection.selection import NONE_SELECTED, RangeArg, Selection
 from tfrtool.sizes import parse_size
 from tfrtool.sources.tables.array_files import BARE_NAME, Arrays, is_array_file, open_arrays
 from tfrtool.storage import PathArg, StorageOptions, size_of, takes_options
@@ -53,12 +53,14 @@ class Sliced:
 @takes_options
 def slice_records(
     files: Files,
-    output: PathArg,
+    output: PathArg | None = None,
     *,
     range: RangeArg = None,
     where: str | None = None,
     sample: int | None = None,
     seed: int = 0,
+    limit: int | None = None,
+    count: bool = False,
     keep: Names = None,
     drop: Names = None,
     format: str | None = None,
@@ -79,23 +81,36 @@ def slice_records(
 ) -> Sliced:
     """Write some of the records of `files`, or some rows of a .npy, .npz or .json file.
 
-    `range` (`"0:10"`, or a slice) applies first, then `where`, `sample`, `keep` and `drop`. The
-    output is a record file, in which a record that lost no feature has the same bytes. With a
-    `format`, or an output named like `rows.csv`, it holds values as `export` writes them.
+    `range` (`"0:10"`, or a slice) applies first, then `where`, `sample`, `limit`, `keep` and
+    `drop`. The output is a record file, in which a record that lost no feature has the same bytes.
+    With a `format`, or an output named like `rows.csv`, it holds values as `export` writes them.
+    With `count` in place of an output, the records are only counted.
 
     For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
     their type in it, and `proto_path` gives the folders of its imports.
     """
     message_type = choose_message(proto, message, proto_path, {"--schema": schema})
-    selecting: Callable[..., Selection] = Selection
-    if message_type:
-        from tfrtool.selection import messages
-
-        selecting = partial(messages.MessageSelection, message_type)
-    selection = selecting(range=range, where=where, sample=sample, seed=seed, keep=keep, drop=drop)
+    selection = selection_of(
+        message_type,
+        range=range,
+        where=where,
+        sample=sample,
+        seed=seed,
+        limit=limit,
+        keep=keep,
+        drop=drop,
+    )
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
-    path = os.fspath(output)
     array_path = _array_input(inputs.paths, {"--schema": schema, "--proto": proto})
+    if count:
+        writing = {"-o": output, "--format": format, "--schema": schema, "--verbatim": verbatim}
+        writing |= {"--compression": compression, "--shard-size": shard_size}
+        if flag := next((flag for flag, value in writing.items() if value), None):
+            raise UsageError("--count writes nothing", hint=f"Leave out {flag}.")
+        return _only_counted(selection, inputs, array_path, progress)
+    if output is None:
+        raise UsageError("there is no output", hint="Give a file name, or count=True.")
+    path = os.fspath(output)
     shard_size = None if shard_size is None else parse_size(shard_size)
     target = None
     if format or extension_of(path) in (*BY_EXTENSION, *_FOREIGN_EXTENSIONS):
@@ -116,7 +131,9 @@ def slice_records(
             batches = _as_examples(rows)
         if target is None:
             if message_type and selection.edits:
-                batches = messages.warning_of_required(batches, message_type)
+                from tfrtool.selection.messages import warning_of_required
+
+                batches = warning_of_required(batches, message_type)
             with command_writer(
                 path,
                 compression,
@@ -135,9 +152,21 @@ def slice_records(
             target.write_parsed(frames, _binary_names(arrays), bare_name)
 
     if not counts.selected:
-        warn("no record was selected.")
+        warn(NONE_SELECTED)
     written = [WrittenFile(path, counts.selected, size_of(path))] if target else writer.files
     return Sliced(counts.selected, counts.edited, counts.dropped(), written)
+
+
+def _only_counted(
+    selection: Selection, inputs: Inputs, array_path: str | None, progress: Progress | None
+) -> Sliced:
+    counts = SelectionCounts()
+    if array_path is None:
+        records = sum(map(len, selection.read(inputs, progress, counts)))
+    else:
+        with open_arrays(array_path) as arrays:
+            records = sum(map(len, selection.read_arrays(arrays, array_path, counts)))
+    return Sliced(records, counts.edited, counts.dropped(), [])
 
 
 def _array_input(paths: tuple[str, ...], for_records: dict[str, Any]) -> str | None:

@@ -10,6 +10,8 @@ from tfrtool.messages.choice import ProtoPath, choose_message
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema
+from tfrtool.selection.choice import selection_of
+from tfrtool.selection.selection import RangeArg
 from tfrtool.storage import PathArg, StorageOptions, has_extension, takes_options
 from tfrtool.summary.result import Summary
 from tfrtool.summary.scanning import SummaryOptions
@@ -22,6 +24,8 @@ def summarize(
     files: Files,
     *,
     head: int = 2,
+    range: RangeArg = None,
+    where: str | None = None,
     limit: int | None = None,
     pixels: bool = False,
     label: str | None = None,
@@ -42,10 +46,13 @@ def summarize(
 ) -> Summary:
     """Count the records of `files`, and describe each feature and its values.
 
-    `head` is how many of the first records to describe, and `limit` how many to read. Both apply
-    to each set, where a folder holds several. `pixels` measures each channel of the pictures, and
-    `schema` says where those are. `label` names the feature with the classes. `write_schema` saves
-    the schema that the records fit, with each number's least and greatest value if `ranges` is set.
+    `range` and `where` choose records as in `slice_records`. `limit` is how many of the chosen
+    ones to read, and `head` how many to describe. All four apply to each set, where a folder holds
+    several.
+
+    `pixels` measures each channel of the pictures, and `schema` says where those are. `label` names
+    the feature with the classes. `write_schema` saves the schema that the records fit, with each
+    number's least and greatest value if `ranges` is set.
 
     For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
     their type in it, and `proto_path` gives the folders of its imports.
@@ -59,6 +66,7 @@ def summarize(
     message_type = choose_message(proto, message, proto_path, for_examples)
     if message_type and label is not None:
         message_type.field(label, "--label")
+    selection = selection_of(message_type, range=range, where=where, limit=limit)
     inputs = resolve_split(
         files, from_split, several_sets=True, on_damage=on_damage, max_record_size=max_record_size
     )
@@ -80,8 +88,10 @@ def summarize(
         jobs=worker_count(jobs),
         message=message_type,
         declared=Declared.beside(inputs),
+        selection=selection if selection.chooses else None,
     )
     summary = summarize_inputs(inputs, options, executor, progress)
+    selection.warn_if_none(summary.records)
     if pixels and not any(each.pixels for each in summary.sets or [summary]):
         raise UsageError(
             "--pixels found no pictures",

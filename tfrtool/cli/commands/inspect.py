@@ -2,19 +2,23 @@ from typing import Any
 
 import click
 
-from tfrtool.cli import console, options, outcome
+from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
+
+_CHOOSING = ("range", "where")
+_FOR_MESSAGES = ("proto", "message", "proto_path")
 
 
 @command
 @options.files
 @options.head(2, "Show this many of the first records.")
-@options.limit("Read only the first N records, for a quick look at a huge file.")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
 @options.label
 @options.schema("Say which feature holds the pictures, and their shape.")
+@selection.range_and_where
+@selection.limit("Stop after N chosen records, for a quick look at a huge file.")
 @options.for_output("--all", "everything", is_flag=True, help="List every file, feature and class.")
 @options.as_json
 @options.for_output(
@@ -47,6 +51,7 @@ def inspect(
     Examples:
       tfrtool inspect out.tfrecords
       tfrtool inspect 'train-*' --limit 10000
+      tfrtool inspect out.tfrecords --where 'label == 3'
       tfrtool inspect data/ --count
       tfrtool inspect out.tfrecords --pixels --write-schema found.json
       tfrtool inspect out.tfrecords --code tensorflow > read.py
@@ -60,7 +65,7 @@ def inspect(
         return
     if count:
         names = ("from_split", "on_damage", "max_record_size", "jobs", "executor")
-        reading = {name: settings[name] for name in names}
+        reading = {name: settings[name] for name in (*names, *_CHOOSING, *_FOR_MESSAGES)}
         with console.progress() as progress:
             records = count_records(files, progress=progress, **reading)
         if as_json:
@@ -95,8 +100,13 @@ def _print_code(files: tuple[str, ...], code: str, as_json: bool, settings: dict
 
 
 def _check_flags(count: bool, code: str | None, as_json: bool, settings: dict[str, Any]) -> None:
-    for_report = ("pixels", "label", "write_schema", "ranges", "proto", "message", "proto_path")
-    refused = ("code", "limit", "schema", *for_report) if count else for_report if code else ()
+    for_report = ("pixels", "label", "write_schema", "ranges")
+    refused: tuple[str, ...] = ()
+    if count:  # only a condition needs the records' type
+        refused = ("code", "limit", "schema", *for_report)
+        refused += () if settings["where"] else _FOR_MESSAGES
+    elif code:
+        refused = (*for_report, *_FOR_MESSAGES, *_CHOOSING)
     for name in refused:
         value = code if name == "code" else settings[name]
         if value is not None and value is not False and value != ():

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tfrtool.cli import console, options
+from tfrtool.cli import console, options, selection
 from tfrtool.cli.command import Command, option
 from tfrtool.text import counted
 
@@ -80,6 +80,7 @@ class _Part(click.ParamType):  # type: ignore[type-arg]
 )
 @_for_stream("--take", type=options.Count(), help="Stop after this many batches.")
 @_for_stream("--state", metavar="FILE", help="Go on from this file, and keep the place in it.")
+@selection.range_and_where
 @options.for_output(
     "--format",
     type=click.Choice(["shapes", "jsonl", "npz"]),
@@ -104,6 +105,7 @@ def iterate(files: tuple[str, ...], repeat: int | str, **flags: Any) -> None:
     Examples:
       tfrtool iterate out.tfrecords --schema schema.json --shuffle 1000 --repeat 2 --batch 128
       tfrtool iterate --batch --shuffle --repeat out.tfrecords --take 5
+      tfrtool iterate out.tfrecords --where 'label != 0' --shuffle --batch
       tfrtool iterate out.tfrecords --batch 32 --take 10 --state train.state --format jsonl
     """
     from tfrtool.formats.batches import describe

@@ -1,6 +1,6 @@
 from typing import Any
 
-from tfrtool.cli import console, options, values
+from tfrtool.cli import console, options, selection, values
 from tfrtool.cli.command import command
 from tfrtool.text import counted
 
@@ -10,7 +10,8 @@ _SCREENFUL = 20
 @command
 @values.value_flags
 @options.seed("The seed for the schema's random transforms.", group="Output")
-@options.limit(f"Stop after N records.  [default: all; {_SCREENFUL} on a terminal]")
+@selection.range_and_where
+@selection.limit(f"Stop after N chosen records.  [default: all; {_SCREENFUL} on a terminal]")
 @options.output("Write to this file.  [default: standard output]")
 @options.for_output(
     "--images",
@@ -39,6 +40,7 @@ def parse(
       tfrtool parse out.tfrecords --schema schema.json
       tfrtool parse out.tfrecords --schema 'label:int64,filename:bytes' -o labels.csv
       tfrtool parse train@8.tfrecord -o train.parquet
+      tfrtool parse out.tfrecords --where 'label == 3' --limit 5
       tfrtool parse out.tfrecords | jq .label
       tfrtool parse out.tfrecords --images pictures/
     """
@@ -68,5 +70,5 @@ def parse(
         console.note(f"Wrote {records} to {output} as {result.format}.")
     elif is_shortened and result.records == _SCREENFUL:
         console.note(f"These are the first {records}. For more: --limit N, or --format table.")
-    elif screen and not result.records:
+    elif screen and not (result.records or settings["range"] or settings["where"]):
         console.note("There are no records.")

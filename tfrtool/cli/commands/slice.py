@@ -8,8 +8,10 @@ from tfrtool.text import counted
 @command
 @selection.record_flags
 @selection.sample_seed
+@selection.limit("Stop after N chosen records.")
 @selection.feature_flags
 @options.output("Write records to this file, or to - for standard output.  [default: print values]")
+@options.for_output("--count", is_flag=True, help="Print just the number of chosen records.")
 @options.compression
 @options.shard_size
 @values.value_flags
@@ -30,17 +32,24 @@ def slice(
       tfrtool slice out.tfrecords --range 0:10 -o head.tfrecords
       tfrtool slice out.tfrecords --where 'label == 3 and width > 100' --keep filename
       tfrtool slice train@8.tfrecord --sample 1000 --drop 'image/object/*' -o small.tfrecord
+      tfrtool slice out.tfrecords --where 'label == 3' --count
       tfrtool slice arrays.npz --range -5:
     """
     from tfrtool.conventions.tfds_folder import resolve_split
     from tfrtool.tasks.slice import slice_records
 
     reading = {name: settings.pop(name) for name in ("from_split", "max_record_size", "on_damage")}
+    inputs = resolve_split(files, **reading)
+    if settings["count"]:
+        with console.progress() as progress:
+            result = slice_records(inputs, output, format=format, progress=progress, **settings)
+        outcome.report(result, as_json, lambda _: console.print_line(str(result.records)))
+        return
     printed = values.is_printed(output, as_json)
     screen = values.screen(printed)
     with console.progress(show=screen is None) as progress:
         result = slice_records(
-            resolve_split(files, **reading),
+            inputs,
             "-" if output is None else output,
             format=format or (values.printed_format(settings["proto"]) if output is None else None),
             progress=progress,

@@ -181,7 +181,7 @@ class SummaryView:
         console.print_line(f'  "offset": {json.dumps(offset)}')
 
     def records(self, summary: Summary) -> None:
-        for number, record in enumerate(summary.head):
+        for number, record in zip(summary.head_numbers, summary.head, strict=True):
             self._record(number, record)
 
     def _record(self, number: int, record: RecordDescription) -> None:

@@ -9,6 +9,7 @@ from tfrtool.dataset.methods.base import Methods, checked_dataset, dataset_of, d
 from tfrtool.dataset.options import Options
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.cache import Cache
+from tfrtool.dataset.steps.chosen import Chosen
 from tfrtool.dataset.steps.combine import Concatenate, Repeat
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.steps.memory import IndexedSource
@@ -40,7 +41,7 @@ class OrderingMethods(Methods):
         """
         seeding = seeding_argument(seed)
         step, reshuffle = self._step, reshuffle_each_iteration is not False
-        if buffer_size == "all" and isinstance(step, Records):
+        if buffer_size == "all" and isinstance(step, Records | Chosen):
             for path in step.files.paths:
                 require_seekable(path, "a full shuffle")
             return dataset_of(ShuffleAll(step, seeding, reshuffle))

@@ -24,6 +24,7 @@ from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
 from tfrtool.dataset.retrace import FailureCounter, Mark
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
+from tfrtool.dataset.steps.chosen import Chosen
 from tfrtool.dataset.steps.files import Records
 from tfrtool.errors import DataError, StateError
 from tfrtool.records.scattered import ScatteredRecords
@@ -147,14 +148,20 @@ class ShuffleAll(_ShuffleStep):
 
     saved_name = "ShuffleAll"
     works_per_element = True
-    input: Records
+    input: Records | Chosen
 
     @cached_property
     def records(self) -> ScatteredRecords:
         return ScatteredRecords(self.input.files)
 
     def cardinality(self) -> int:
-        return len(self.records)
+        return len(self.input.numbers if isinstance(self.input, Chosen) else self.records)
+
+    def unshuffled(self) -> "array[int]":
+        """The records' numbers, in a new array."""
+        if isinstance(self.input, Chosen):
+            return self.input.numbers[:]
+        return array("q", kernel.int64_range(0, len(self.records)))
 
     def can_fail(self) -> bool:
         return False
@@ -167,7 +174,7 @@ class _ShuffleAllCursor(Cursor):
     def __init__(self, step: ShuffleAll, context: IteratorContext, state: State | None) -> None:
         self._records, self._context = step.records, context
         self._pass, self._seeds = step.begin(context, state)
-        self._order = array("q", kernel.int64_range(0, len(self._records)))
+        self._order = step.unshuffled()
         self._settled = self._drawn = 0  # `_order` is shuffled as far as `_settled`
         self._owner, self._last_take = os.getpid(), (0, 0)
         self._pool = ThreadPoolExecutor(_READ_THREADS, thread_name_prefix="tfrtool")
