@@ -103,6 +103,7 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
     unfinished: list[UnfinishedCommit] = []
     folders, several = [], False
     for name, found in zip(names, storage.side_by_side(_expand, names), strict=True):
+        _refuse_archive_member(name)
         if found == [name] and storage.is_folder(found[0]):
             entries = storage.list_folder(name)
             unfinished += commits.unfinished_among([entry.path for entry in entries])
@@ -128,6 +129,14 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
         missing=tuple(missing),
         folders=tuple(folders),
     )
+
+
+def _refuse_archive_member(name: str) -> None:
+    """The readers of local records need real files. fsspec's chains are read as remote ones."""
+    if archive := storage.archive_around(name):
+        protocol = "zip" if storage.has_extension(archive, ".zip") else "tar"
+        hint = f"Unpack it, or name it as {protocol}://{name[len(archive) + 1 :]}::{archive}."
+        raise MissingFileError(f"{name} lies inside an archive", hint=hint)
 
 
 def _warn_of_repeats(paths: tuple[str, ...]) -> None:

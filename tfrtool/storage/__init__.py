@@ -1,4 +1,7 @@
-"""The one way to files, buckets and the web. A path is a string: a local one, a URL, or `-`."""
+"""The one way to files, buckets and the web. A path is a string: a local one, a URL, or `-`.
+
+`data.zip` is a file, while `data.zip/` is the folder of what it holds, and so for a tar.
+"""
 
 from tfrtool.storage.many import existing as existing
 from tfrtool.storage.many import fetching_ahead as fetching_ahead
@@ -11,6 +14,7 @@ from tfrtool.storage.options import takes_options as takes_options
 from tfrtool.storage.options import using_options as using_options
 from tfrtool.storage.pins import pinned as pinned
 from tfrtool.storage.pins import pinned_like as pinned_like
+from tfrtool.storage.urls import has_archive_name as has_archive_name
 from tfrtool.storage.urls import has_extension as has_extension
 from tfrtool.storage.urls import is_url as is_url
 from tfrtool.storage.urls import is_web as is_web

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
-from typing import IO
+from typing import IO, NoReturn
 
 from tfrtool.errors import StorageError
 from tfrtool.storage.pins import FileInfo, Version
@@ -57,29 +57,28 @@ class Store(ABC):
         return path
 
     def list_folder(self, folder: str) -> list[FileInfo]:
-        raise _unsupported(folder, "listed")
+        self.refuse(folder, "listed")
 
     def names_in(self, folder: str) -> list[str]:
         return [without_tail(entry.path).rpartition("/")[2] for entry in self.list_folder(folder)]
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
-        raise _unsupported(folder, "listed")
+        self.refuse(folder, "listed")
 
     def glob(self, pattern: str) -> list[str]:
         return []
 
     def open_write(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        raise _unsupported(path, "written")
+        self.refuse(path, "written")
 
     def make_folder(self, folder: str) -> None:
-        raise _unsupported(folder, "written")
+        self.refuse(folder, "written")
 
     def rename(self, source: str, target: str) -> None:
-        raise _unsupported(target, "written")
+        self.refuse(target, "written")
 
     def remove(self, path: str) -> None:
-        raise _unsupported(path, "written")
+        self.refuse(path, "written")
 
-
-def _unsupported(path: str, verb: str) -> StorageError:
-    return StorageError(f"{path} cannot be {verb}", hint="A web address can only be read.")
+    def refuse(self, path: str, verb: str) -> NoReturn:
+        raise StorageError(f"{path} cannot be {verb}", hint="A web address can only be read.")

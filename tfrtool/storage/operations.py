@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import IO, TypeAlias
+from typing import IO, TYPE_CHECKING, TypeAlias
 
-from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe
+from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe, warn
 from tfrtool.storage.base import Store
 from tfrtool.storage.local import LocalStore
 from tfrtool.storage.pins import (
@@ -23,6 +23,8 @@ from tfrtool.storage.pins import (
 )
 from tfrtool.storage.pins import FileInfo as FileInfo
 from tfrtool.storage.urls import (
+    THROUGH_ARCHIVE,
+    has_archive_name,
     is_url,
     is_web,
     passwords_in,
@@ -31,6 +33,9 @@ from tfrtool.storage.urls import (
     without_tail,
 )
 from tfrtool.text import conceal
+
+if TYPE_CHECKING:
+    from tfrtool.storage.archives.store import ArchiveStore
 
 PathArg: TypeAlias = str | os.PathLike[str]
 
@@ -47,6 +52,20 @@ _LOCAL = LocalStore()
 
 
 def _store(path: str) -> Store:
+    return _archive_store(path) or _outer_store(path)
+
+
+def _archive_store(path: str) -> "ArchiveStore | None":
+    """A web server or an fsspec chain may give such a path a meaning of its own."""
+    if not THROUGH_ARCHIVE.search(path) or is_web(path) or split_tail(path)[1]:
+        return None
+    from tfrtool.storage.archives.store import store_for
+
+    with reporting("read", path):
+        return store_for(path, _outer_store(path))
+
+
+def _outer_store(path: str) -> Store:
     if not is_url(path):
         return _LOCAL
     for password in passwords_in(path):
@@ -129,6 +148,27 @@ def is_far(path: str) -> bool:
 def is_folder(path: str) -> bool:
     found = info(path)
     return found is not None and found.is_folder
+
+
+def archive_around(path: str) -> str | None:
+    """The archive that this path goes through, if any."""
+    store = _archive_store(path)
+    return store.archive.path if store else None
+
+
+def as_folder(path: str) -> str:
+    """The folder of what an archive holds. Any other path is returned as it is."""
+    if has_archive_name(path) and archive_around(inside := with_suffix(path, "/")) == path:
+        return inside
+    return path
+
+
+def open_archive(path: str) -> None:
+    """Read the index of the archive at `path`, and warn of what is odd in it."""
+    if store := _archive_store(as_folder(path)):
+        with reporting("read", path):
+            for notice in store.archive.index.notices:
+                warn(f"{store.archive.path}: {notice}")
 
 
 def size_of(path: str) -> int | None:
@@ -219,13 +259,13 @@ def is_root(folder: str) -> bool:
 def list_folder(folder: str) -> list[FileInfo]:
     """A folder's entries, sorted by name. A broken link is listed, so that reading reports it."""
     with reporting("list", folder):
-        return sorted(_store(folder).list_folder(folder))
+        return sorted(_store(as_folder(folder)).list_folder(folder))
 
 
 def starting_with(folder: str, prefix: str) -> list[str]:
     """The paths in a folder whose names start with `prefix`."""
     with reporting("list", folder):
-        names = _store(folder).names_in(folder)
+        names = _store(as_folder(folder)).names_in(folder)
     return [join(folder, name) for name in names if name.startswith(prefix)]
 
 
@@ -236,7 +276,7 @@ def walk(folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
     not in circles. This asks the system about each folder, and not about each file.
     """
     with reporting("list", folder):
-        yield from _store(folder).walk(folder, skip)
+        yield from _store(as_folder(folder)).walk(folder, skip)
 
 
 def glob(pattern: str) -> list[str]:

@@ -1,8 +1,13 @@
-"""The parts of a URL."""
+"""The parts of a URL, and of a path through an archive."""
 
+import os
 import re
 
 _URL = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+)://(?:[^/@:]*(:[^/@]+)@)?")
+
+# Compressed tars are among these so that they can be refused with advice.
+_ARCHIVE = r"\.(?i:zip|tar|tgz|tbz2?|txz|tar\.(?:gz|bz2|xz|zst))"
+THROUGH_ARCHIVE = re.compile(rf"{_ARCHIVE}(?=[/{re.escape(os.sep)}])")
 
 
 def is_url(path: str) -> bool:
@@ -48,3 +53,7 @@ def without_tail(path: str) -> str:
 def has_extension(path: str, *extensions: str) -> bool:
     """Whether the file's name ends in one of these, in any letter case."""
     return without_tail(path).lower().endswith(extensions)
+
+
+def has_archive_name(path: str) -> bool:
+    return re.search(f"{_ARCHIVE}$", without_tail(path)) is not None
