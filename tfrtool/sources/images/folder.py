@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool import storage
-from tfrtool.errors import MissingFileError, UsageError
+from tfrtool.errors import DataError, MissingFileError, UsageError
+from tfrtool.images.formats import image_format
 from tfrtool.sources.images.compact_strings import MISSING, Lookup, Strings
 
 # This includes formats that we cannot decode, so that such files are reported and not ignored.
@@ -32,6 +33,14 @@ _NAMES_ARE_UTF8 = sys.getfilesystemencoding() == "utf-8"
 
 def has_image_name(path: str) -> bool:
     return _IMAGE_NAME.search(path) is not None
+
+
+def may_hold_image(path: str) -> bool:
+    """Judge by the first bytes. An archive's unreadable member counts, so that it is reported."""
+    try:
+        return image_format(storage.read_bytes(path, 64)) is not None
+    except DataError:
+        return True
 
 
 def name_as_text(name: str) -> str:
@@ -95,16 +104,10 @@ class PathRule(NamedTuple):
 class ImageFolder:
     """`names` are the files below `root`. Files found elsewhere follow from `listed_count`."""
 
-    def __init__(self, root: str) -> None:
-        if storage.is_web(root):
-            hint = "Download the pictures, or give a bucket's URL."
-            raise MissingFileError(f"{root}: a web server's folder cannot be listed", hint=hint)
-        if not (found := storage.info(root)):
-            raise MissingFileError(f"there is no folder {root}", hint="Check the path.")
-        if not found.is_folder:
-            raise UsageError(f"{root} is not a folder", hint="The folder of images comes first.")
-        self.root = root
-        self.names = Strings(() if storage.is_root(root) else storage.walk(root, is_clutter))
+    def __init__(self, root: str, is_listed: bool = True) -> None:
+        """Without `is_listed` it starts with no names, for a caller that adds its own."""
+        self.root = storage.as_folder(root)
+        self.names = Strings(_files_below(self.root) if is_listed else ())
         self.listed_count = len(self.names)
         self._lookups: dict[tuple[_Leniency, int], Lookup] = {}
         self._elsewhere: dict[str, dict[str, int]] = {}
@@ -188,6 +191,18 @@ class ImageFolder:
             known[name] = len(self.names)
             self.names.extend([path])
         return known.get(name, MISSING)
+
+
+def _files_below(root: str) -> Iterable[str]:
+    if storage.is_web(root):
+        hint = "Download the pictures, or give a bucket's URL."
+        raise MissingFileError(f"{root}: a web server's folder cannot be listed", hint=hint)
+    if not (found := storage.info(root)):
+        what = "archive" if storage.has_archive_name(root) else "folder"
+        raise MissingFileError(f"there is no {what} {root}", hint="Check the path.")
+    if not found.is_folder:
+        raise UsageError(f"{root} is not a folder", hint="The folder of images comes first.")
+    return () if storage.is_root(root) else storage.walk(root, is_clutter)
 
 
 def _deeper_rule(paths: Sequence[str]) -> PathRule:

@@ -1,12 +1,186 @@
-"""WebDataset's shards."""
+"""WebDataset's shards: tar files in which the members that share a key are one sample."""
 
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from tfrtool import storage
+from tfrtool.conventions.annotation import Annotation
+from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.sources.images import shards
+from tfrtool.sources.images.collector import Collector, FirstFew
+from tfrtool.sources.images.folder import ImageFolder, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.shards import CAPTION, LABEL, Sample
+from tfrtool.text import counted, listed
+from tfrtool.textio.encoding_guess import evident_encoding
+from tfrtool.textio.text_file import TextFile
+
+_LONGEST_LABEL = 4096  # bytes
 
 
 def matches(source: LabelSource) -> bool:
-    return False
+    root = source.root
+    if source.options.masks:
+        return False
+    if source.has_labels:  # a shell's pattern that matches two shards reads as IMAGES LABELS
+        return shards.is_shard(source.path) and shards.is_shard(root)
+    if len(source.roots) > 1 or (storage.has_archive_name(root) and shards.is_pattern(root)):
+        return True
+    if storage.archive_around(root) or storage.is_web(root):
+        return False
+    return bool(shards.shards_in(root)) if storage.is_folder(root) else shards.is_shard(root)
 
 
 def read(source: LabelSource) -> LabelledImages:
-    raise NotImplementedError
+    options = source.options
+    if options.boxes or any(options.columns):
+        hint = "A sample's label is its .cls file."
+        raise UsageError("WebDataset's shards have no columns and no boxes", hint=hint)
+    named = [*source.roots, source.path] if source.has_labels else source.roots
+    paths = shards.find_shards(named)
+    root = shards.common_folder(paths)
+    origin = named[0] if len(named) == 1 else f"{named[0]} to {named[-1]}"
+    collector = Collector(ImageFolder(root, is_listed=False), origin, options.skip_errors)
+    storage.side_by_side(storage.open_archive, paths)
+    has_labels = options.type not in ("none", "text") and (
+        options.type is not None or any(map(_has_labels, paths))
+    )
+    gatherer = _Gatherer(collector, has_labels, options.encoding)
+    for path in paths:
+        gatherer.add(path)
+    gatherer.report()
+    if not (has_labels or options.type):
+        warn(f"{origin} is read as WebDataset, and has no .cls files, so there are no labels.")
+    guesser = LabelGuesser(collector, source.numbering(options.first_class))
+    labels, listing = guesser.settle(options.type if has_labels else "none", options.separator)
+    listing = replace(listing, note_reader=SampleNoteReader(labels, root, options.encoding))
+    collector.check(listing)
+    return LabelledImages(listing, labels.names, collector.skipped)
+
+
+@dataclass
+class SampleNoteReader:
+    """A note is that of a label list, and then the sample's key and other extensions as JSON."""
+
+    labels: LabelNoteReader
+    root: str
+    encoding: str | None
+
+    def annotation(self, note: str) -> Annotation:
+        label_note, _, members = note.rpartition(NEXT_FIELD)
+        key, *extensions = json.loads(members)
+        paths = {_feature(each): storage.join(self.root, f"{key}.{each}") for each in extensions}
+        caption = paths.pop(CAPTION, None)
+        captions = [_read_text(caption, self.encoding)] if caption else []
+        return self.labels.annotation(label_note)._replace(captions=captions, attachments=paths)
+
+    def stratum(self, note: str) -> str | None:
+        return self.labels.stratum(note)
+
+    def split(self, note: str) -> str:
+        return ""
+
+    def saved_form(self) -> str:
+        return f"WebDataset({self.labels.saved_form()}, encoding={self.encoding!r})"
+
+
+class _Gatherer:
+    """Hands the samples of one shard after another to the collector."""
+
+    def __init__(self, collector: Collector, has_labels: bool, encoding: str | None) -> None:
+        self._collector, self._has_labels, self._encoding = collector, has_labels, encoding
+        self._count = 0
+        self._others: Counter[str] = Counter()  # how many samples have each further member
+        self._strays, self._chosen = FirstFew(), FirstFew()
+
+    def add(self, shard: str) -> None:
+        prefix = f"{shard}/".removeprefix(self._collector.folder.root)
+        samples = [each._replace(key=prefix + each.key) for each in shards.samples_in(shard)]
+        usual = {name for each in samples if each.pictures() for name in each.extensions}
+        complete = []
+        for sample in samples:
+            name = name_as_text(f"{sample.key}.{sample.extensions[0]}".rstrip("."))
+            if not sample.pictures() and usual and usual.isdisjoint(sample.extensions):
+                self._strays.add(name)
+            elif fault := self._fault(sample):
+                self._collector.refuse(0, fault, name)
+            else:
+                complete.append(sample)
+        self._add_samples(complete)
+
+    def report(self) -> None:
+        origin = self._collector.origin
+        if self._strays.count:
+            warn(f"left out {counted(self._strays.count, 'file')} of no sample: {self._strays}.")
+        if self._chosen.count:
+            warn(
+                f"{origin} has several pictures in {counted(self._chosen.count, 'sample')}. "
+                f"These are the images, and the others are stored as bytes: {self._chosen}."
+            )
+        lacking = {name: self._count - count for name, count in sorted(self._others.items())}
+        if gaps := [f"{count:,} without .{name}" for name, count in lacking.items() if count]:
+            warn(f"{origin}: of {counted(self._count, 'sample')}, {listed(gaps)}.")
+
+    def _fault(self, sample: Sample) -> str | None:
+        if not sample.pictures():
+            return "its sample has no picture"
+        if len(set(map(_feature, sample.extensions))) < len(sample.extensions):
+            return "its sample has two files whose extensions differ only in letter case"
+        if self._has_labels and not sample.extension(LABEL):
+            return "its sample has no .cls file"
+        return None
+
+    def _add_samples(self, samples: list[Sample]) -> None:
+        folder, labels = self._collector.folder, [""] * len(samples)
+        if self._has_labels:
+            names = (f"{sample.key}.{sample.extension(LABEL)}" for sample in samples)
+            paths = [storage.join(folder.root, name) for name in names]
+            labels = storage.side_by_side(self._read_label, paths)
+        for sample, label in zip(samples, labels, strict=True):
+            picture, *more = sample.pictures()
+            name = f"{sample.key}.{picture}"
+            if self._has_labels and not label:
+                self._collector.refuse(0, "its .cls file holds no label", name_as_text(name))
+                continue
+            if more:
+                self._chosen.add(name_as_text(name))
+            unstored = ("", picture, sample.extension(LABEL))
+            others = sorted(each for each in sample.extensions if each not in unstored)
+            self._count += 1
+            self._others.update(map(_feature, others))
+            note = NEXT_FIELD.join([label, "", json.dumps([sample.key, *others])])
+            self._collector.add_found([len(folder.names)], [0], [note])
+            folder.names.extend([name])
+
+    def _read_label(self, path: str) -> str:
+        """The one line that the file holds, or else nothing."""
+        try:
+            text = _read_text(path, self._encoding)
+        except DataError:
+            return ""
+        return text if text.isprintable() and len(text) <= _LONGEST_LABEL else ""
+
+
+def _has_labels(shard: str) -> bool:
+    return any(sample.extension(LABEL) for sample in shards.samples_in(shard))
+
+
+def _feature(extension: str) -> str:
+    return name_as_text(extension).lower().encode(errors="backslashreplace").decode()
+
+
+def _read_text(path: str, encoding: str | None) -> str:
+    """WebDataset's text is UTF-8. Anything else goes the slower way of other text files."""
+    data = storage.read_stamped(path)[0]
+    if not (encoding or evident_encoding(data[:1024])):
+        try:
+            return data.decode().replace("\r\n", "\n").strip()
+        except UnicodeDecodeError:
+            hint = "Name its encoding with --encoding."
+            raise DataError(
+                f"{storage.split(path)[1]} is not UTF-8", Place(path), hint=hint
+            ) from None
+    return TextFile(path, encoding).read().strip()
