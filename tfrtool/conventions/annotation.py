@@ -22,4 +22,10 @@ class Annotation(NamedTuple):
     source_id: str | None = None
     captions: Sequence[str] = ()
     mask: str | None = None  # the path of the picture's mask
+    mask_colours: Mapping[tuple[int, int, int], int] = {}  # the class id that each colour means
     attachments: Mapping[str, str] = {}  # for each feature, the path of a file to store in it
+
+    @property
+    def files(self) -> list[str]:
+        """The paths that are read beside the picture's."""
+        return [*([self.mask] if self.mask else []), *self.attachments.values()]
