@@ -148,7 +148,8 @@ class Build:
         receipt = task.saved_receipt() if self.resuming else None
         if receipt:
             if not task.images_are_unchanged(receipt):
-                raise cannot_resume(f"an image in the finished shard {task.index} changed")
+                image = f"an image in the finished shard {task.index}"
+                raise cannot_resume(f"{image} changed, or its mask or another of its files did")
             self._advance(receipt.rows)
         return receipt
 

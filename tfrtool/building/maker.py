@@ -1,6 +1,7 @@
 """Making one record from one picture and its annotation."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.conventions.layouts import Features, Layout, Picture
 from tfrtool.errors import DataError, MissingFileError, Place
 from tfrtool.example.encoding import encode_example
+from tfrtool.images import masks
 from tfrtool.images.geometry import Size, oriented_size, upright_box
 from tfrtool.images.prepare import LOST_DEPTH, Prepared, prepare
 from tfrtool.images.recipe import Recipe
@@ -19,6 +21,7 @@ from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
 BOX_FRAMES = ("stored", "upright")
 
 FRAME_GUESSED = "box frame guessed"
+MASK_FRAME_GUESSED = "turned mask"
 BOXES_CLIPPED = "boxes clipped"
 BOXES_DROPPED = "boxes dropped"
 CONVERSION_WARNINGS = {
@@ -28,6 +31,15 @@ CONVERSION_WARNINGS = {
     "stored. If they were drawn on the picture as shown, pass --box-frame upright.",
     BOXES_CLIPPED: "boxes that passed the edge were clipped in {}.",
     BOXES_DROPPED: "boxes with no area left inside the picture were dropped from {}.",
+    MASK_FRAME_GUESSED: "on {} with an EXIF turn, the mask was taken to be drawn on the pixels as "
+    "stored. If it was drawn on the picture as shown, pass --box-frame upright.",
+    masks.LOSSY: "the mask of {} is a JPEG or otherwise lossy, so it has stray ids along its "
+    "edges. To move each pixel to the nearest class, give their greys in --classes, as name,r,g,b.",
+    masks.BLACK_AND_WHITE: "the mask of {} has no value but 0 and 255. They are stored as they "
+    "are, and 255 also means padding and pixels to ignore. For the ids 0 and 1, give --classes "
+    "a file with the lines background,0,0,0 and object,255,255,255.",
+    masks.OTHER_PALETTE: "the mask of {} has a palette that disagrees with --classes. Its indexes "
+    "were stored. To go by the colours, save it as RGB.",
 }
 
 MISSING_STAMP = "gone"  # stands in for the stamp of a file that does not exist
@@ -47,41 +59,85 @@ class RecordMaker:
     box_frame: str | None = None
     skip_errors: bool = False
 
-    def make(self, listing: Listing, entry: ListedImage, path: str | None = None) -> MadeRecord:
+    def make(
+        self, listing: Listing, entry: ListedImage, paths: Sequence[str] | None = None
+    ) -> MadeRecord:
         """Make the record, or with `skip_errors` say why it was skipped.
 
-        `path` is the picture's, where that is already being fetched.
+        `paths` are its `files_of`, where those are already being fetched.
         """
-        name, stamp = name_as_text(entry.name), MISSING_STAMP
+        name, line = name_as_text(entry.name), entry.line or None
+        annotation = listing.note_reader.annotation(entry.note)
+        paths = paths or [listing.path(entry), *annotation.files]
+        files, stamp, problem = self._read(paths)
+        if problem:
+            return MadeRecord(Skipped(name, line, problem), stamp)
         try:
-            data, stamp = storage.read_stamped(path or listing.path(entry))
-            annotation = listing.note_reader.annotation(entry.note)
             filename = name.encode("utf-8", "surrogateescape")
-            features, conversions = self.features(data, filename, annotation)
+            features, conversions = self.features(files[paths[0]], filename, annotation, files)
             return MadeRecord(encode_example(features), stamp, conversions, tuple(features))
-        except MissingFileError:
-            if not self.skip_errors:
-                raise
-            return MadeRecord(Skipped(name, entry.line or None, "no such file"), stamp)
         except DataError as error:
             if self.skip_errors:
-                return MadeRecord(Skipped(name, entry.line or None, error.reason), stamp)
+                return MadeRecord(Skipped(name, line, error.reason), stamp)
             hint = f"{error.hint} To build without it, pass --on-error skip."
-            if not entry.line:
+            if not line:
                 raise DataError(error.reason, Place(listing.path(entry)), hint=hint) from error
-            place = Place(listing.origin, line=entry.line)
+            place = Place(listing.origin, line=line)
             raise DataError(f"{listing.path(entry)}: {error.reason}", place, hint=hint) from error
 
+    def _read(self, paths: Sequence[str]) -> tuple[dict[str, bytes], str, str | None]:
+        """The files by path, their stamps as one, and any reason to skip their record."""
+        files, stamps, problem = {}, [], None
+        for path in paths:
+            stamp = MISSING_STAMP
+            try:
+                files[path], stamp = storage.read_stamped(path)
+            except (MissingFileError, DataError) as error:  # DataError: a damaged archive member
+                if not self.skip_errors:
+                    raise
+                reason = "no such file" if isinstance(error, MissingFileError) else error.reason
+                problem = problem or (reason if path == paths[0] else f"{path}: {reason}")
+            stamps.append(stamp)
+        return files, " ".join(stamps), problem
+
     def features(
-        self, data: bytes, filename: bytes, annotation: Annotation
+        self, data: bytes, filename: bytes, annotation: Annotation, files: Mapping[str, bytes] = {}
     ) -> tuple[Features, tuple[str, ...]]:
-        """The features of a picture's record, and what had to be converted."""
+        """The features of a picture's record, and what had to be converted.
+
+        `files` has the content of each of the annotation's files.
+        """
         image = prepare(data, self.recipe)
         boxes, changes = self._move_boxes(annotation, image)
-        attached = {name: storage.read_bytes(path) for name, path in annotation.attachments.items()}
+        mask = None
+        if annotation.mask:
+            try:
+                mask, remarks = self._move_mask(files[annotation.mask], annotation, image)
+            except DataError as error:
+                reason = f"its mask {annotation.mask}: {error.reason}"
+                raise DataError(reason, hint=error.hint) from error
+            changes += remarks
+        attached = {name: files[path] for name, path in annotation.attachments.items()}
         annotation = annotation._replace(extras={**annotation.extras, **attached})
-        features = self.layout.features(Picture(filename, image, annotation, boxes))
+        features = self.layout.features(Picture(filename, image, annotation, boxes, mask))
         return features, (*image.conversions, *changes)
+
+    def _move_mask(
+        self, data: bytes, annotation: Annotation, image: Prepared
+    ) -> tuple[bytes, list[str]]:
+        """The mask of the finished image as a PNG, and what happened to it on the way."""
+        mask = masks.read_mask(data, annotation.mask_colours, self.recipe.max_pixels)
+        sizes = image.stored_size, oriented_size(image.stored_size, image.orientation)
+        size_in = dict(zip(BOX_FRAMES, sizes, strict=True))
+        known = "upright" if mask.has_own_turn or image.orientation == 1 else self.box_frame
+        frames = (known,) if known else BOX_FRAMES
+        if not (fitting := [frame for frame in frames if size_in[frame] == mask.size]):
+            both = *mask.size, *size_in[frames[0]]
+            reason = "it has {}x{} pixels, but the picture has {}x{}".format(*both)
+            raise DataError(reason, hint="Save both at one size.")
+        ids = masks.turned(mask.ids, image.orientation if fitting[0] == "stored" else 1)
+        remarks = [*mask.remarks, MASK_FRAME_GUESSED] if len(fitting) > 1 else list(mask.remarks)
+        return masks.encode_mask(masks.placed(ids, image.placement)), remarks
 
     def _move_boxes(
         self, annotation: Annotation, image: Prepared
@@ -116,6 +172,11 @@ class RecordMaker:
                 details["area"] *= pixels / ((right - left) * (bottom - top))
             boxes.append(each._replace(box=moved, details=details))
         return boxes, [name for name, count in changes.items() if count]
+
+
+def files_of(listing: Listing, entry: ListedImage) -> list[str]:
+    """The paths of all that a record is made from, the picture first."""
+    return [listing.path(entry), *listing.note_reader.annotation(entry.note).files]
 
 
 def _same_shape(size: Size, other: Size) -> bool:

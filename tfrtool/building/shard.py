@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice, repeat, tee
 from typing import Any, Self
 
 from tfrtool import storage
-from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker
+from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker, files_of
 from tfrtool.errors import MissingFileError
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order, worker_count
@@ -32,7 +32,7 @@ class Receipt:
     rows: int = 0  # of the listing, including skipped ones
     records: int = 0
     size: int | None = None
-    stamps: str = ""  # a digest of the images' stamps, which change when a file does
+    stamps: str = ""  # a digest of the files' stamps, which change when a file does
     conversions: Counter[str] = field(default_factory=Counter)
     skipped: list[Skipped] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
@@ -120,31 +120,41 @@ class ShardTask:
 
     def images_are_unchanged(self, receipt: Receipt) -> bool:
         stamps = hashlib.sha256()
-        paths = list(map(self.listing.path, self.listing.select(slice(receipt.rows))))
-        for stamp in storage.side_by_side(_stamp, paths):
+        files = [files_of(self.listing, each) for each in self.listing.select(slice(receipt.rows))]
+        found = iter(storage.side_by_side(_stamp, list(chain.from_iterable(files))))
+        for paths in files:
+            stamp = " ".join(islice(found, len(paths)))
             stamps.update(f"{stamp}\n".encode())
         return stamps.hexdigest() == receipt.stamps
 
     def _make_records(self) -> Generator[MadeRecord, None, None]:
         listing = self.listing
-        paths: Iterator[str] = map(listing.path, listing)
-        if storage.is_far(listing.root):
-            paths = storage.fetching_all(paths)
-        pictures = zip(listing, paths, strict=True)
+        fetched = self._fetched_files() if self._is_far() else repeat(None, len(listing))
+        pictures = zip(listing, fetched, strict=True)
 
-        def make(group: list[tuple[ListedImage, str]]) -> list[MadeRecord]:
+        def make(group: list[tuple[ListedImage, list[str] | None]]) -> list[MadeRecord]:
             return [self.maker.make(listing, *each) for each in group]
 
         groups = batches(pictures, self._group_size())
         with closing(run_in_order(make, groups, jobs=self.jobs)) as made:
             yield from chain.from_iterable(made)
 
+    def _is_far(self) -> bool:
+        first = (files_of(self.listing, entry) for entry in self.listing.select(slice(1)))
+        return any(map(storage.is_far, chain.from_iterable(first)))
+
+    def _fetched_files(self) -> Iterator[list[str] | None]:
+        """Each row's files, while those of the next rows are fetched."""
+        files, ahead = tee(files_of(self.listing, entry) for entry in self.listing)
+        fetched = storage.fetching_all(chain.from_iterable(ahead))
+        return (list(islice(fetched, len(paths))) for paths in files)
+
     def _group_size(self) -> int:
         """How many pictures a thread takes at once. Each hand-over costs a tenth of a small one."""
         size = self.maker.recipe.size
         has_small_records = size is not None and size[0] * size[1] <= _SMALL_RECORD_PIXELS
         is_plenty = len(self.listing) >= 64 * worker_count(self.jobs)
-        return 4 if has_small_records and is_plenty and not storage.is_far(self.listing.root) else 1
+        return 4 if has_small_records and is_plenty and not self._is_far() else 1
 
     @property
     def _receipt_part(self) -> str:

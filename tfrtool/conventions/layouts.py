@@ -9,6 +9,7 @@ import numpy as np
 
 from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.conventions.boxes import BOX_LABEL, BOX_TEXT, CORNER_LISTS
+from tfrtool.conventions.masks import MASK, MASK_FORMAT
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.prepare import Prepared
 
@@ -22,6 +23,7 @@ class Picture(NamedTuple):
     image: Prepared
     annotation: Annotation
     boxes: Sequence[LabelledBox]  # in fractions of `image`
+    mask: bytes | None = None  # a PNG of the same size
 
 
 def _texts(values: Any) -> Any:
@@ -81,6 +83,19 @@ def _detection(picture: Picture) -> Features:
     }
 
 
+def _segmentation(picture: Picture) -> Features:
+    image = picture.image
+    width, height = image.placement.canvas
+    return {
+        "image/format": image.format,
+        "image/filename": picture.filename,
+        "image/height": height,
+        "image/width": width,
+        "image/channels": image.depth,
+        "image/class/text": _texts(picture.annotation.text),
+    }
+
+
 class _Convention(NamedTuple):
     image_key: str
     label_key: str
@@ -95,6 +110,7 @@ CONVENTIONS = {
     "imagenet": _Convention("image/encoded", "image/class/label", _imagenet, first_class=1),
     "tfds": _Convention("image", "label", _tfds),
     "detection": _Convention("image/encoded", BOX_LABEL, _detection, first_class=1),
+    "segmentation": _Convention("image/encoded", "image/class/label", _segmentation),
 }
 
 
@@ -116,6 +132,8 @@ class Layout:
             label = np.array([each.label for each in picture.boxes], np.int64)
 
         features = {k: v for k, v in convention.other_features(picture).items() if v is not None}
+        if picture.mask is not None:
+            features |= {MASK: picture.mask, MASK_FORMAT: "png"}
         label_key = self.label_key or convention.label_key
         for key, value in ((image_key, picture.image.data), (label_key, label)):
             if key in features:

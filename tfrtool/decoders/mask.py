@@ -2,13 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from tfrtool.errors import ParseError, SchemaError
 from tfrtool.example.arrays import Array, Shape, shape_text
 from tfrtool.images.formats import image_format
-
-_BIT_DEPTH_AT = 24  # in a PNG file
 
 
 def check(shape: Shape, dtype: str | None) -> None:
@@ -22,6 +18,7 @@ def check(shape: Shape, dtype: str | None) -> None:
 def decode(value: bytes, shape: Any, dtype: str | None) -> Array:
     """The ids as stored, uint8 or uint16. The parser resizes them and makes them int32."""
     from tfrtool.images.decode import open_image  # loads Pillow, which is slow
+    from tfrtool.images.masks import stored_ids
 
     if (name := image_format(value)) not in ("png", None):
         hint = "Store masks as PNG, which keeps ids exact."
@@ -32,8 +29,4 @@ def decode(value: bytes, shape: Any, dtype: str | None) -> Array:
             f"the mask is {image.mode}, so its pixels are colours and not class ids",
             hint='Store it as a palette or grey PNG, or read its colours with "decode": "image".',
         )
-    depth = value[_BIT_DEPTH_AT]
-    ids: Array = np.asarray(image).astype(np.uint16 if depth == 16 else np.uint8)
-    if image.mode == "L" and depth < 8:  # Pillow stretches such greys to 255
-        ids //= 255 // (2**depth - 1)
-    return ids
+    return stored_ids(image, value)

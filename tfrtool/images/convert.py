@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tfrtool.images.formats import BIT_DEPTH_AT
 from tfrtool.images.geometry import Pixels
 
 WHITE = (255, 255, 255)
 
+_TIFF_BITS_PER_SAMPLE = 258
 _TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -34,6 +36,15 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
 def is_deep(image: Image.Image) -> bool:
     """Whether the image has more than 8 bits per channel, which Pillow's `convert` would clip."""
     return image.mode.startswith(("I", "F"))
+
+
+def has_deep_colour(image: Image.Image | None, data: bytes) -> bool:
+    """Pillow keeps only the high byte of 16-bit colour, and its mode does not show that."""
+    if image is None or is_deep(image):
+        return False
+    if image.format == "PNG":
+        return data[BIT_DEPTH_AT] == 16
+    return 16 in getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, ())
 
 
 def channel_count(image: Image.Image) -> int:

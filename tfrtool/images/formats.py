@@ -3,6 +3,7 @@
 import re
 
 PARSED_FORMATS = ("jpeg", "png", "gif", "bmp", "webp", "tiff")  # what `decode: image` reads
+BIT_DEPTH_AT = 24  # in a PNG file; the colour type follows
 
 _SIGNATURE = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)"
@@ -19,6 +20,12 @@ def image_format(data: bytes) -> str | None:
     """`jpeg`, `png`, `gif`, `webp`, `bmp`, `tiff`, `heic` or `avif`; None for anything else."""
     match = _SIGNATURE.match(data)
     return match.lastgroup if match else None
+
+
+def is_one_channel_png(data: bytes) -> bool:
+    """Whether it is a PNG of greys or of palette indexes."""
+    colour_type = data[BIT_DEPTH_AT + 1 : BIT_DEPTH_AT + 2]
+    return image_format(data) == "png" and colour_type in (b"\0", b"\3")
 
 
 def why_not_parsed(data: bytes) -> str | None:

@@ -11,7 +11,7 @@ Box: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 Rect: TypeAlias = tuple[int, int, int, int]  # the same in whole pixels
 Pixels: TypeAlias = NDArray[np.uint8]  # [height, width, channels]
 
-FITS = ("stretch", "crop", "pad", "shorter")
+FITS = ("stretch", "crop", "pad", "shorter", "shrink")
 
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
@@ -50,7 +50,7 @@ def place(size: Size, target: Size | None, fit: str) -> Placement:
     if fit == "crop":
         x, y = ((1 - ratio / max(ratios)) / 2 for ratio in ratios)
         return Placement((x, y, 1 - x, 1 - y), target, target)
-    scale = min(ratios) if fit == "pad" else max(ratios)
+    scale = {"pad": min(ratios), "shorter": max(ratios), "shrink": min(1, *ratios)}[fit]
     scaled = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
     return Placement(WHOLE, scaled, target if fit == "pad" else scaled)
 

@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfrtool.images.convert import is_deep, to_16_bit_planes, to_image, to_mode, to_pixels, upright
+from tfrtool.images.convert import (
+    has_deep_colour,
+    is_deep,
+    to_16_bit_planes,
+    to_image,
+    to_mode,
+    to_pixels,
+    upright,
+)
 from tfrtool.images.decode import Encoded, open_image
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import (
@@ -27,8 +35,6 @@ LOST_DEPTH = "16-bit"
 
 _MODE_NAMES = {"1": "bilevel", "L": "greyscale", "LA": "greyscale", "P": "palette"}
 _PHOTO_FORMATS = ("jpeg", "heic", "avif")
-_PNG_BIT_DEPTH = slice(24, 25)
-_TIFF_BITS_PER_SAMPLE = 258
 
 
 class Prepared(NamedTuple):
@@ -80,8 +86,9 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
     # All but a JPEG are decoded by now, and have more to tell than their mode.
     image = None if source_format == "jpeg" else source.image()
     if encoding == "original":
-        is_plain = source.channels == len(source.mode) and not _has_deep_colour(image, data)
-        may_stay = source_format in ("jpeg", "png") and orientation == 1
+        is_plain = source.channels == len(source.mode) and not has_deep_colour(image, data)
+        is_in_place = orientation == 1 and placement.canvas == size
+        may_stay = source_format in ("jpeg", "png") and is_in_place
         if may_stay and _is_in_mode(source.mode, is_plain, recipe):
             source.check()
             return Prepared(data, str(source_format), source.channels, placement, size, 1, ())
@@ -101,19 +108,10 @@ def _is_in_mode(mode: str, is_plain: bool, recipe: Recipe) -> bool:
     return recipe.mode != "binary" and mode == recipe.pillow_mode and is_plain
 
 
-def _has_deep_colour(image: Image.Image | None, data: bytes) -> bool:
-    """Pillow keeps only the high byte of 16-bit colour, and its mode does not show that."""
-    if image is None or is_deep(image):
-        return False
-    if image.format == "PNG":
-        return data[_PNG_BIT_DEPTH] == b"\x10"
-    return 16 in getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, ())
-
-
 def _conversions(route: _Route, image: Image.Image | None, data: bytes) -> Iterator[str]:
     recipe, wanted = route.recipe, route.recipe.pillow_mode
     is_deep_grey = image is not None and is_deep(image)
-    if (is_deep_grey and recipe.dtype == "uint8") or _has_deep_colour(image, data):
+    if (is_deep_grey and recipe.dtype == "uint8") or has_deep_colour(image, data):
         yield LOST_DEPTH
     elif route.source.channels in (2, 4) and wanted != "RGBA":
         yield "transparent"

@@ -49,7 +49,7 @@ class Recipe:
             raise UsageError(reason, hint=hint)
 
     def _conflict(self) -> tuple[str, str] | None:
-        if self.encode == "original" and self.size:
+        if self.encode == "original" and self.size and self.fit != "shrink":
             return "--encode original cannot resize", "Drop --size, or use --encode jpeg or png."
         if self.fit != "stretch" and not self.size:
             return f"--fit {self.fit} needs a size", "Give --size."

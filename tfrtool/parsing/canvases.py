@@ -1,16 +1,14 @@
 """What a transform's steps act on: the Views of a picture, or the ids of a mask."""
 
 import numpy as np
-from PIL import Image
 
 from tfrtool.errors import ParseError
 from tfrtool.example.arrays import Array
+from tfrtool.images import masks
 from tfrtool.images.decode import MAX_PIXELS
 from tfrtool.images.geometry import Size
 from tfrtool.images.views import View
 from tfrtool.schema.geometry_steps import size_text
-
-MASK_PADDING = 255
 
 
 class ViewCanvas:
@@ -72,7 +70,7 @@ class MaskCanvas:
         self.ids, self.size = ids, (ids.shape[1], ids.shape[0])
 
     def crop(self, left: int, top: int, size: Size) -> None:
-        ids = np.full(size[::-1], MASK_PADDING, self.ids.dtype)
+        ids = np.full(size[::-1], masks.PADDING, self.ids.dtype)
         kept = self.ids[max(top, 0) :, max(left, 0) :]
         target = ids[max(-top, 0) :, max(-left, 0) :][: kept.shape[0], : kept.shape[1]]
         target[...] = kept[: target.shape[0], : target.shape[1]]
@@ -81,7 +79,7 @@ class MaskCanvas:
     def resize(self, size: Size) -> None:
         if size != self.size:
             _check_pixel_count(size)
-            self._show(np.asarray(Image.fromarray(self.ids).resize(size, Image.Resampling.NEAREST)))
+            self._show(masks.resized(self.ids, size))
 
     def flip(self) -> None:
         self._show(self.ids[:, ::-1])
