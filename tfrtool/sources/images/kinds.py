@@ -45,4 +45,7 @@ KINDS = (
 
 
 def list_images(source: LabelSource) -> LabelledImages:
-    return next(kind for kind in KINDS if kind.matches(source)).read(source)
+    kind = next(kind for kind in KINDS if kind.matches(source))
+    if source.options.wants_masks and kind.read not in (mask_folder.read, mask_list.read):
+        return mask_folder.read_beside(kind.read, source)
+    return kind.read(source)

@@ -32,5 +32,9 @@ class LabelOptions:
         return None if self.layout is None else self.layout == "detection"
 
     @property
+    def wants_masks(self) -> bool:
+        return (self.masks, self.mask_suffix) != (None, None) or self.layout == "segmentation"
+
+    @property
     def columns(self) -> tuple[str | None, ...]:
         return self.path_column, self.label_column, self.split_column
