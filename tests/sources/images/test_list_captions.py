@@ -30,6 +30,7 @@ SAME_CAPTIONS = {
     "spaces and no extension": lines("{stem} {text}"),
     "spaces and a header": "image caption\n" + lines("{stem}.jpg {text}"),
     "tabs": lines("{stem}.jpg\t{text}"),
+    "numbered paths": lines("{stem}.jpg#0\t{text}"),
     "tabs and the caption first": lines("{text}\t{stem}.jpg"),
     "tabs and a score": lines("{stem}.jpg\t0.5\t{text}"),
     "CSV": "image,caption\n" + lines("{stem}.jpg,{quoted}"),

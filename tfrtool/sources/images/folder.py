@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ IMAGE_EXTENSION = (
 )
 
 _IMAGE_NAME = re.compile(IMAGE_EXTENSION + "$")
+_EXTENSIONS = re.compile(IMAGE_EXTENSION + "\0")
+_CAPTION_NUMBER = re.compile("#[0-9]+$")  # as in Flickr8k's `a.jpg#0`
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|[a-z][a-z0-9]*:/|~/")
 _DOT_OR_DOUBLE_SLASH = re.compile(r"(?<![^/])\./+|(?<=[^:]/)/+")
@@ -62,29 +64,46 @@ def _tidy(path: str) -> str:
     return _DOT_OR_DOUBLE_SLASH.sub("", path) if "./" in path or "//" in path else path
 
 
+def _tidy_all(paths: Sequence[str]) -> list[str]:
+    joined = "\0".join(paths)
+    is_tidy = not ("\\" in joined or "./" in joined or "//" in joined)
+    return list(paths) if is_tidy else list(map(_tidy, paths))
+
+
 def _fold(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
 class _Leniency(NamedTuple):
     notice: str
-    without_extension: bool
-    folded: bool
+    without_extension: bool = False
+    folded: bool = False
+    numbered: bool = False
 
-    def key(self, parts: int, name: str) -> str | None:
-        """The text to look a file up by: the last `parts` parts of its path, or all if 0."""
-        name = "/".join(name_as_text(name).split("/")[-parts:])
+    def file_keys(self, parts: int, names: list[str]) -> list[str]:
+        """The text to look each file up by: the last `parts` parts of its path, or all if 0."""
+        if not _NAMES_ARE_UTF8:
+            names = list(map(name_as_text, names))
+        if parts:
+            names = ["/".join(name.split("/")[-parts:]) for name in names]
+        if self.without_extension:  # a slash takes its place, so that only pictures are found
+            names = _EXTENSIONS.sub("/\0", "\0".join([*names, ""])).split("\0")[:-1]
+        return list(map(_fold, names)) if self.folded else names
+
+    def path_keys(self, paths: list[str]) -> list[str]:
+        """What `file_keys` gives for the files that these paths mean."""
+        if self.numbered:
+            paths = [_CAPTION_NUMBER.sub("", path) for path in paths]
         if self.without_extension:
-            if not (extension := _IMAGE_NAME.search(name)):
-                return None
-            name = name[: extension.start()]
-        return _fold(name) if self.folded else name
+            paths = [f"{path}/" for path in paths]
+        return list(map(_fold, paths)) if self.folded else paths
 
 
 _LENIENCIES = (
-    _Leniency("", False, False),
-    _Leniency("paths lack their extension", True, False),
-    _Leniency("paths differ from the files in letter case or Unicode form", False, True),
+    _Leniency(""),
+    _Leniency("a # and a number after a path are no part of it", numbered=True),
+    _Leniency("paths lack their extension", without_extension=True),
+    _Leniency("paths differ from the files in letter case or Unicode form", folded=True),
     _Leniency("paths lack their extension, and differ in letter case or Unicode form", True, True),
 )
 
@@ -109,26 +128,28 @@ class ImageFolder:
         self.root = storage.as_folder(root)
         self.names = Strings(_files_below(self.root) if is_listed else ())
         self.listed_count = len(self.names)
-        self._lookups: dict[tuple[_Leniency, int], Lookup] = {}
+        self._lookups: dict[tuple[bool, bool, int], Lookup] = {}
         self._elsewhere: dict[str, dict[str, int]] = {}
 
     def find(
         self, paths: Sequence[str], rule: PathRule, notices: set[str] | None = None
     ) -> list[int]:
         """For each path its index in `names`, or MISSING or AMBIGUOUS."""
-        tidy = list(map(_tidy, paths))
+        tidy = _tidy_all(paths)
         keys = [path.removeprefix(rule.prefix) for path in tidy] if rule.prefix else tidy
-        found = [MISSING] * len(paths)
+        found = np.full(len(paths), MISSING)
         for leniency in _LENIENCIES if rule.lenient else _LENIENCIES[:1]:
-            if not (pending := [at for at, index in enumerate(found) if index == MISSING]):
+            if not len(pending := np.flatnonzero(found == MISSING)):
                 break
-            wanted = [_fold(keys[at]) if leniency.folded else keys[at] for at in pending]
-            indexes = self._lookup(leniency, rule.parts).find(wanted)
-            for at, index in zip(pending, indexes, strict=True):
-                found[at] = index if index != MISSING else self._find_elsewhere(tidy[at])
-            if leniency.notice and notices is not None and max(indexes) >= 0:
+            wanted = keys if len(pending) == len(keys) else [keys[at] for at in pending.tolist()]
+            indexes = self._lookup(leniency, rule.parts).find(leniency.path_keys(wanted))
+            found[pending] = indexes
+            if not leniency.notice:
+                absent = pending[indexes == MISSING]
+                found[absent] = [self._find_elsewhere(tidy[at]) for at in absent.tolist()]
+            elif notices is not None and indexes.max() >= 0:
                 notices.add(leniency.notice)
-        return found
+        return list(found.tolist())
 
     def rule_makers(self) -> list[Callable[[Sequence[str]], PathRule]]:
         """Ways to make a rule from sample paths. Each costs more than the last on a big folder."""
@@ -150,8 +171,8 @@ class ImageFolder:
     def pictures_left_out(self, used: Sequence[int]) -> Iterator[str]:
         unused = np.ones(len(self.names), bool)
         unused[np.asarray(used)] = False
-        names = (self.names[int(index)] for index in np.flatnonzero(unused[: self.listed_count]))
-        return filter(has_image_name, names)
+        names = self.names.batches(np.flatnonzero(unused[: self.listed_count]))
+        return filter(has_image_name, chain.from_iterable(names))
 
     def _prefix_rule(self, lenient: bool, paths: Sequence[str]) -> PathRule:
         plain = PathRule(lenient=lenient)
@@ -170,11 +191,11 @@ class ImageFolder:
         return plain._replace(prefix=min(prefixes, key=lambda p: (-votes[p], p), default=""))
 
     def _lookup(self, leniency: _Leniency, parts: int) -> Lookup:
-        if (leniency, parts) not in self._lookups:
-            is_plain = not (leniency.notice or parts)
-            key = name_as_text if is_plain else partial(leniency.key, parts)
-            self._lookups[leniency, parts] = Lookup(self.names, key, self.listed_count)
-        return self._lookups[leniency, parts]
+        kind = leniency.without_extension, leniency.folded, parts
+        if kind not in self._lookups:
+            keys_of = partial(leniency.file_keys, parts)
+            self._lookups[kind] = Lookup(self.names, keys_of, self.listed_count)
+        return self._lookups[kind]
 
     def _find_elsewhere(self, path: str) -> int:
         """Find a file that was not listed, as its path is absolute, above the root or hidden."""
