@@ -146,7 +146,7 @@ class RecordMaker:
         if not annotation.boxes:
             return [], []
         changes: Counter[str] = Counter()
-        frame = self.box_frame or _evident_frame(annotation, image)
+        frame = self.box_frame or annotation.box_frame or _evident_frame(annotation, image)
         changes[FRAME_GUESSED] = frame is None
         orientation = 1 if frame == "upright" else image.orientation
         actual = oriented_size(image.stored_size, image.orientation if frame == "upright" else 1)

@@ -19,6 +19,7 @@ class Annotation(NamedTuple):
     extras: Mapping[str, Any] = {}
     boxes: Sequence[LabelledBox] = ()
     size: Size | None = None  # of the picture that the boxes were drawn on
+    box_frame: str | None = None  # "stored" or "upright", where the format settles it
     source_id: str | None = None
     captions: Sequence[str] = ()
     mask: str | None = None  # the path of the picture's mask

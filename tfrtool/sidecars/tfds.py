@@ -18,7 +18,7 @@ from tfrtool.schema.schema import load_schema
 from tfrtool.sidecars import tfds_features
 from tfrtool.sidecars.formats import Indexed, IndexOptions
 from tfrtool.sidecars.tfds_features import Json, fixed_length
-from tfrtool.sources.classes import by_id, read_classes
+from tfrtool.sources.classes import read_classes
 from tfrtool.summary.result import Summary
 from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.summarize import summarize_inputs
@@ -99,7 +99,7 @@ def _check_given(given: dict[str, Field], summary: Summary, pictures: Container[
 
 
 def _read_names(path: str) -> dict[int, str]:
-    return by_id(read_classes(path, 0).pinned or {})
+    return read_classes(path, 0).names()
 
 
 def _class_labels(

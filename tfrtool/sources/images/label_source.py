@@ -5,6 +5,7 @@ from functools import cached_property
 
 from tfrtool.errors import UsageError
 from tfrtool.sources.classes import Numbering, read_classes
+from tfrtool.sources.images.boxes import FIRST_BOX_CLASS
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.dialect import dialect_guesses
 from tfrtool.sources.images.folder import ImageFolder
@@ -54,6 +55,9 @@ class LabelSource:
         """The class ids from --classes, or else ids that count from `first`."""
         classes = self.options.classes
         return read_classes(classes, first) if classes else Numbering(first)
+
+    def box_numbering(self) -> Numbering:
+        return self.numbering(FIRST_BOX_CLASS).for_boxes()
 
     def refuse_list_flags(self) -> None:
         """Refuse the flags for label lists. This is for formats that hold only boxes."""

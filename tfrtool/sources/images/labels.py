@@ -140,7 +140,7 @@ class LabelGuesser:
                 names = {part for label in self._distinct() for part in reader.parts(label)}
                 reader.ids = self._numbering.assign(names, self._collector.origin)
             if reader.type != "float":
-                reader.names = by_id(reader.ids or self._numbering.pinned or {})
+                reader.names = by_id(reader.ids) or self._numbering.names()
             for label in self._distinct():
                 reader.several = reader.several or len(reader.parts(label)) != 1
                 if fault := reader.fault(label):
