@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,14 +88,18 @@ def class_id_shift(numbers: Iterable[int], what: str, collector: Collector) -> i
 
 
 def list_boxed_images(
-    images: Sequence[BoxedImage], ids: Mapping[str, int], collector: Collector
+    images: Iterable[BoxedImage], ids: Mapping[str, int], collector: Collector
 ) -> LabelledImages:
-    collector.rule = collector.folder.choose_rule(image.path for image in images)
-    for batch in batches(images):
+    """`images` is read once, a batch at a time. `ids` need not be complete until it ends."""
+    has_splits = False
+    for number, batch in enumerate(batches(images)):
+        paths = [each.path for each in batch]
+        if not number:
+            collector.rule = collector.folder.choose_rule(paths)
         notes = [json.dumps([each.size, each.source_id, each.split, each.boxes]) for each in batch]
-        collector.add([each.path for each in batch], [each.line for each in batch], notes)
+        collector.add(paths, [each.line for each in batch], notes)
+        has_splits = has_splits or any(each.split for each in batch)
     listing = collector.listing(BoxNoteReader(ids))
     collector.check(listing)
     collector.report_oddities(listing)
-    has_splits = any(image.split for image in images)
     return LabelledImages(listing, by_id(ids), collector.skipped, has_splits, "detection")
