@@ -1,6 +1,8 @@
 """The forms that class files take. Each module reads some of them into a `ClassList`."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, SchemaError
@@ -17,8 +19,20 @@ _DARKNET_DATA = re.compile(r"^names\s*=\s*(\S+\.\w+)\s*$", re.MULTILINE)
 
 
 def parse_classes(text: str, path: str) -> ClassList:
-    try:
+    with _reporting(path):
         return _parse(text, path)
+
+
+def parse_yolo_names(names: object, path: str) -> ClassList:
+    """`names` is the value of that key in a YAML file."""
+    with _reporting(path):
+        return documents.read_yaml({"names": names})
+
+
+@contextmanager
+def _reporting(path: str) -> Iterator[None]:
+    try:
+        yield
     except DataError:
         raise
     except SchemaError as error:
