@@ -60,6 +60,11 @@ def test_split_folders_are_not_taken_for_classes():
     assert created.classes == {0: "cat", 1: "dog"}
 
 
+def test_classes_that_are_named_like_splits_are_pointed_out():
+    save_images("train/1.jpg", "val/1.jpg")
+    assert "the classes are train, val, which look like splits" in build()[1]
+
+
 def test_a_flat_folder_needs_a_list_or_no_labels():
     save_images("a.jpg")
     with pytest.raises(DataError, match="no class folders"):

@@ -85,6 +85,12 @@ def test_the_yaml_may_lie_elsewhere(splits, workdir):
     assert build("config/birds.yml")[0] == BOTH
 
 
+def test_labels_are_found_from_deep_inside_the_pictures_folder(workdir):
+    write(dict.fromkeys(["ds/images/day/1/a.png", "ds/labels/day/1/a.txt"]))
+    save("config/data.yaml", f"train: {workdir.as_posix()}/ds/images/day/1\n{NAMES}")
+    assert build("config/data.yaml")[0] == {"train": {"images/day/1/a.png": MARTEN}}
+
+
 def test_paths_from_another_machine_are_found_aloud():
     ultralytics("train: D:\\work\\images\\train\nval: /content/x/images/val/\n" + NAMES)
     splits, said = build("ds")

@@ -65,6 +65,11 @@ def read(source: LabelSource) -> LabelledImages:
     if not numbering.pinned and not unlabelled:
         if empty := sorted(set(folder.subfolders()) - top_folders):
             warn(f"no class was made for folders without images: {listed(empty)}. See --classes.")
+        if are_split_names and not has_splits:
+            warn(
+                f"the classes are {listed(sorted(top_folders))}, which look like splits. If the "
+                "labels lie elsewhere, name them before the output."
+            )
         if not options.type:
             _warn_of_renumbering(reader.ids)
     return LabelledImages(listing, reader.names, collector.skipped, has_splits=has_splits)

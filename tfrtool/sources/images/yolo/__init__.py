@@ -78,9 +78,8 @@ def read(source: LabelSource) -> LabelledImages:
         names = ClassNames.from_nearby(nearby, source)
         pictures = splits.all_pictures(source.folder)
     reader = rows.RowReader(names, given.keypoint_values if given else 0)
-    images = boxes.list_boxed_images(
-        list(_boxed_images(pictures, files, reader, source)), names.ids, source.collector
-    )
+    boxed = _boxed_images(pictures, files, reader, source)
+    images = boxes.list_boxed_images(boxed, names.ids, source.collector)
     return images._replace(listing=replace(images.listing, note_reader=_UprightNotes(names.ids)))
 
 

@@ -91,8 +91,12 @@ def _home(found: paths.Found) -> str:
         home = found.base
     else:
         home = storage.split(found.path)[0]
+    if "images" in (paths.inside(found.path, home) or "").split("/"):
+        return home
     parent, name = storage.split(home)
-    return parent if name == "images" and storage.probe(storage.join(parent, "labels")) else home
+    while name not in ("images", ""):
+        parent, name = storage.split(parent)
+    return parent if name and storage.probe(storage.join(parent, "labels")) else home
 
 
 def named_pictures(located: Located, source: LabelSource) -> Iterator[Picture]:
