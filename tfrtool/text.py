@@ -30,6 +30,13 @@ def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def shown(value: object) -> str:
+    """A value as a message quotes it."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    return printable(shorten(repr(value[:60] if isinstance(value, str) else value), 48))
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 record`, `1,200 records`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

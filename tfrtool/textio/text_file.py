@@ -15,6 +15,7 @@ from tfrtool.records.sniff import identify, looks_like_text
 from tfrtool.textio.encoding_guess import LEGACY_NAMES, evident_encoding, guess_encoding
 
 MAX_LIST_LINE = 2**20  # characters
+MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 
 _CHUNK_SIZE = 1 << 18
 _ENCODING_HINT = "Name its encoding with --encoding, or save it as UTF-8."

@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import example, floats, ints, sequence_example, strings
 from tfrtool.errors import DataError
-from tfrtool.sources.tables import json_scanner, table
+from tfrtool.sources.tables import table
+from tfrtool.textio import json_scanner
 
 ROWS = [{"n": 1, "s": "a"}, {"n": 2, "s": "b"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)

@@ -12,8 +12,8 @@ from tfrtool.example.encoding import output_column
 from tfrtool.example.narrowing import FLOAT32, FloatOverflow, first_rounded, narrowed
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.schema.field import Field
-from tfrtool.sources.tables.table import BadCell, Notices, shown, spot
-from tfrtool.text import counted, listed, suggestion
+from tfrtool.sources.tables.table import BadCell, Notices, spot
+from tfrtool.text import counted, listed, shown, suggestion
 
 ABSENT = -1
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.table import MAX_LINE_LENGTH, Notices, TableText, distinct_names, shown
-from tfrtool.text import counted
+from tfrtool.sources.tables.table import Notices, TableText, distinct_names
+from tfrtool.text import counted, shown
 from tfrtool.textio.cells import NA_WORDS, is_number
+from tfrtool.textio.text_file import MAX_LINE_LENGTH
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SAMPLE_ROWS = 200

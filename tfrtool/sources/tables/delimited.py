@@ -15,17 +15,9 @@ from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.csv_grid import csv_columns
 from tfrtool.sources.tables.csv_layout import CsvLayout, find_layout
 from tfrtool.sources.tables.json_encoder import FeatureLists
-from tfrtool.sources.tables.table import (
-    BLOCK_SIZE,
-    Notices,
-    Table,
-    TableText,
-    TwoPasses,
-    locating,
-    shown,
-)
+from tfrtool.sources.tables.table import BLOCK_SIZE, Notices, Table, TableText, TwoPasses, locating
 from tfrtool.sources.tables.text_column import TextColumn, parse_json_cells
-from tfrtool.text import counted
+from tfrtool.text import counted, shown
 from tfrtool.textio.text_file import LineReader
 
 _TOTAL = re.compile(r"(grand )?totals?:?|summe?|gesamt|合计|总计|合計|итого", re.IGNORECASE)

@@ -16,10 +16,11 @@ from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import KINDS
 from tfrtool.sources.tables.column_store import ABSENT, ColumnStore, pin_hint, row_of
 from tfrtool.sources.tables.json_grid import JsonScalars
-from tfrtool.sources.tables.json_scanner import TOO_DEEP
-from tfrtool.sources.tables.table import BadCell, locating, shown
+from tfrtool.sources.tables.table import BadCell, locating
+from tfrtool.text import shown
+from tfrtool.textio.json_nesting import MAX_DEPTH, Uneven, flat_list, inner_name, lists_by_key
+from tfrtool.textio.json_scanner import TOO_DEEP
 
-MAX_DEPTH = 32
 AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."
 
 
@@ -79,7 +80,7 @@ def flat_columns(
     if inner and not depth:
         store.notices.add(_NESTED, name)
     for key, column in inner.items():
-        yield from flat_columns(f"{name}/{key}", column, store, locate, depth + 1)
+        yield from flat_columns(inner_name(name, key), column, store, locate, depth + 1)
 
 
 def _flatten_quickly(cells: Sequence[Any]) -> Flat | None:
@@ -104,7 +105,10 @@ class _Flattener:
         inner: dict[str, list[Any]] = {}
         for row, cell in enumerate(cells):
             if type(cell) not in _SIMPLE_TYPES:
-                cell = self._simplified(cell, row)
+                try:
+                    cell = self._simplified(cell, row)
+                except Uneven as error:
+                    raise self._unstorable(row, str(error)) from None
             if type(cell) is dict:
                 for key, value in cell.items():
                     if key not in inner:
@@ -140,21 +144,13 @@ class _Flattener:
         if type(cell) is dict:
             return cell or None
         values = self._flattened(cell, row)
-        if dict not in map(type, values):
-            return values
-        keys = values[0].keys() if type(values[0]) is dict else None
-        if not all(type(value) is dict and value.keys() == keys for value in values):
-            raise self._unstorable(row, "the items of its list do not all have the same keys")
-        return {key: [value[key] for value in values] for key in values[0]}
+        return lists_by_key(values) if dict in map(type, values) else values
 
     def _flattened(self, values: list[Any], row: int) -> list[Any]:
-        depth = 1
-        while list in (types := set(map(type, values))):
-            if types != {list} or len(set(map(len, values))) > 1:
-                raise self._unstorable(row, "its inner lists differ in length")
-            values, depth = list(chain.from_iterable(values)), depth + 1
-            _check_depth(depth, row)
-            self._is_nested = True
+        values, depth = flat_list(values)
+        _check_depth(depth, row)
+        self._is_nested = self._is_nested or depth > 1
+        types = set(map(type, values))
         if NoneType in types:
             if not self._store.wants_floats(self._name):
                 raise null_in_list(self._name, row)

@@ -15,7 +15,8 @@ from tfrtool.kernel.types import Feature, Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import Flat, Tagged, encoded, flat_columns
 from tfrtool.sources.tables.json_grid import JsonScalars
-from tfrtool.sources.tables.table import BadCell, locating, shown, spot
+from tfrtool.sources.tables.table import BadCell, locating, spot
+from tfrtool.text import shown
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
     Kind.BYTES: (str, bytes),

@@ -16,9 +16,9 @@ from tfrtool.sources.tables.json_cells import GAP
 from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.json_grid import json_columns
 from tfrtool.sources.tables.json_rows import read_rows
-from tfrtool.sources.tables.json_scanner import JsonScanner
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
 from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TableText, TwoPasses
+from tfrtool.textio.json_scanner import JsonScanner
 
 _SEQUENCE_KEYS = ({"feature_lists"}, {"context", "feature_lists"})
 _MAX_ROWS = 1024  # per block; if no two rows share a key, the work is the square of this

@@ -14,9 +14,9 @@ import numpy as np
 import orjson
 
 from tfrtool import kernel
-from tfrtool.sources.tables.json_scanner import has_long_number, loads
 from tfrtool.sources.tables.table import is_worth_a_grid
 from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
+from tfrtool.textio.json_scanner import has_long_number, loads
 
 _KEY = re.compile(rb'([{,] ?)("(?:[^"\\]|\\.)*+")(: ?)')
 

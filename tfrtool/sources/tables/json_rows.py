@@ -5,9 +5,9 @@ from itertools import chain, islice
 from typing import Any
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.json_scanner import JsonScanner
-from tfrtool.sources.tables.table import Notices, TableText, distinct_names, shown
-from tfrtool.text import listed
+from tfrtool.sources.tables.table import Notices, TableText, distinct_names
+from tfrtool.text import listed, shown
+from tfrtool.textio.json_scanner import JsonScanner
 
 Row = tuple[dict[str, Any], Place, int]  # the object, its place, and its size in characters
 

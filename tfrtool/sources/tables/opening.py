@@ -5,7 +5,8 @@ import re
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, import_extra
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
-from tfrtool.sources.tables.table import Frame, Table, TableText, shown
+from tfrtool.sources.tables.table import Frame, Table, TableText
+from tfrtool.text import shown
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|npy|npz|parquet|pq)(\.gz)?$", re.IGNORECASE)
 _ALIASES = {"tab": "tsv", "ndjson": "jsonl", "pq": "parquet"}

@@ -4,7 +4,8 @@ from typing import Any
 
 from tfrtool.kernel.types import Kind
 from tfrtool.sources.tables.json_cells import Tagged, from_base64
-from tfrtool.sources.tables.table import BadCell, shown
+from tfrtool.sources.tables.table import BadCell
+from tfrtool.text import shown
 
 _LISTS = {f"{kind.label}{ending}": kind for kind in Kind if kind for ending in ("List", "_list")}
 _PARTS = {

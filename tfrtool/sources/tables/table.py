@@ -9,13 +9,12 @@ from typing import Any, Generic, Protocol, TypeVar
 from tfrtool import storage
 from tfrtool.errors import DataError, Locate, Place, warn
 from tfrtool.kernel.types import Kind
-from tfrtool.text import listed, printable, shorten
-from tfrtool.textio.text_file import LineReader, TextFile
+from tfrtool.text import listed
+from tfrtool.textio.text_file import MAX_LINE_LENGTH, LineReader, TextFile
 
 BLOCK_SIZE = 1 << 20  # characters of text that are converted together
 _MIN_GRID_ROWS = 16
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
-MAX_LINE_LENGTH = 2**28  # characters in a line, a cell or a JSON value
 _HEAD_LENGTH = 1 << 18
 
 
@@ -143,13 +142,6 @@ class TwoPasses(Generic[Block]):
 def is_worth_a_grid(lines: str) -> bool:
     """Whether there seem to be enough lines for reading them by column to be quicker."""
     return 0 < (lines.find("\n") + 1) * _MIN_GRID_ROWS <= len(lines)
-
-
-def shown(value: Any) -> str:
-    """A value as a message quotes it."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    return printable(shorten(repr(value[:60] if isinstance(value, str) else value), 48))
 
 
 def spot(place: Place) -> str:

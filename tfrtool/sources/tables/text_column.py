@@ -14,11 +14,12 @@ from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
 from tfrtool.sources.tables.json_cells import GAP, from_base64
 from tfrtool.sources.tables.json_columns import JsonColumns
-from tfrtool.sources.tables.json_scanner import loads
-from tfrtool.sources.tables.table import BadCell, locating, shown, spot
+from tfrtool.sources.tables.table import BadCell, locating, spot
+from tfrtool.text import shown
 from tfrtool.textio import cells as rule
 from tfrtool.textio.cell_grid import GridColumn
 from tfrtool.textio.cells import NA_WORDS, CellSpelling, is_number
+from tfrtool.textio.json_scanner import loads
 
 _IDS = "values in {} are stored as text, since a number would lose a leading 0 or +."
 _LONG = "values in {} are stored as text, since one does not fit int64."

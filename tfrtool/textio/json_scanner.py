@@ -1,15 +1,17 @@
-"""Streaming JSON text to values: one per line, one after another, or the items of a list."""
+"""Streaming JSON text to values: one per line, one after another, or the parts of a value."""
 
 import json
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import orjson
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.tables.table import MAX_LINE_LENGTH, shown
+from tfrtool.text import shown
+from tfrtool.textio.text_file import MAX_LINE_LENGTH
 
 _LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -72,8 +74,10 @@ def loads(text: str) -> Any:
 class JsonScanner:
     """Reads values from pieces of text, and keeps little more than one value in memory."""
 
-    def __init__(self, path: str, pieces: Iterable[str]) -> None:
-        self._path, self._pieces = path, iter(pieces)
+    def __init__(
+        self, path: str, pieces: Iterable[str], decoder: json.JSONDecoder = _EXACT_DECODER
+    ) -> None:
+        self._path, self._pieces, self._decoder = path, iter(pieces), decoder
         self._text, self._at = "", 0
         self._line = 1
         self._is_between_lines = False
@@ -86,6 +90,25 @@ class JsonScanner:
             yield self._item()
             if self._line == line and self._text.startswith("\n", self._at):
                 yield from self._line_items()
+
+    def members(self) -> Iterator[tuple[str, Any]]:
+        """The keys and values of a text that is one object.
+
+        A list comes as an iterator of its items, which ends when the next key is asked for.
+        """
+        for _ in self._entries("{", "}"):
+            if self._peek() != '"':
+                raise self._error("not valid JSON: a key is missing", "Correct it.")
+            key = self._item().value
+            self._expect(":")
+            if self._peek() == "[":
+                items = (self._item().value for _ in self._entries("[", "]"))
+                yield key, items
+                deque(items, maxlen=0)
+            else:
+                yield key, self._item().value
+        if self._peek():
+            raise self._error("there is more after the object", "Remove it.")
 
     def peek_lines(self, size: int, count: int) -> str:
         """The next `count` lines, or as few as have `size` characters without their endings.
@@ -137,7 +160,7 @@ class JsonScanner:
     def _item(self, is_listed: bool = False) -> Item:
         while True:
             try:
-                value, end = _EXACT_DECODER.raw_decode(self._text, self._at)
+                value, end = self._decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
                 # An error on the last buffered line may just mean that the rest is unread.
                 if self._text.find("\n", error.pos) < 0 and self._extend():
@@ -166,6 +189,22 @@ class JsonScanner:
         if self._peek():
             hint = 'Give an object a line, such as {"x": [1, 2]}.'
             raise self._error("there is more after the list", hint)
+
+    def _entries(self, opening: str, closing: str) -> Iterator[None]:
+        """Stop before each entry between these brackets, for the caller to read it."""
+        self._expect(opening)
+        if self._peek() != closing:
+            yield
+            while self._peek() == ",":
+                self._at += 1
+                self._peek()
+                yield
+        self._expect(closing)
+
+    def _expect(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise self._error(f"not valid JSON: {mark!r} is missing", "Is the file complete?")
+        self._at += 1
 
     def _move(self, end: int) -> None:
         self._line += self._text.count("\n", self._at, end)
