@@ -3,7 +3,8 @@
 import errno
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
@@ -155,6 +156,17 @@ class FailedPreconditionError(TfrtoolError):
 
 # Set while a task runs in another process, whose warnings the user would not see.
 held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect the warnings of the `with` block in a list, and show none of them."""
+    held: list[str] = []
+    token = held_warnings.set(held)
+    try:
+        yield held
+    finally:
+        held_warnings.reset(token)
 
 
 def warn(message: str) -> None:

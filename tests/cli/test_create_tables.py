@@ -110,7 +110,7 @@ def test_parse_piped_into_create_gives_the_same_records(run, records):
         ("- out", 1, "standard input: there are no rows"),
         ("t.csv out --size 64", 2, "--size is for images"),
         ("t.csv out --stratify part", 2, "--stratify needs --split"),
-        (". out --stratify part", 2, "--stratify is for tables"),
+        ("images out --stratify part", 2, "--stratify is for tables"),
         ("t.csv out --resume", 2, "--resume is for images"),
         ("t.csv {split} --split-by prat", 2, "Did you mean 'part'"),
     ],

@@ -82,14 +82,10 @@ class Build:
         """Add up the shards' receipts, and warn of the conversions that may be unwanted."""
         receipts = self.all_receipts()
         conversions = sum((receipt.conversions for receipt in receipts), Counter[str]())
-        for name, message in CONVERSION_WARNINGS.items():
-            if conversions[name]:
-                warn(message.format(counted(conversions[name], "image")))
-        del conversions[FRAME_GUESSED]
         return Created(
             files,
             features=sorted({name for receipt in receipts for name in receipt.features}),
-            conversions=dict(sorted(conversions.items())),
+            conversions=report_conversions(conversions),
             skipped=[each for receipt in receipts for each in receipt.skipped],
             resumed_shards=sum(receipt.resumed for receipt in receipts),
         )
@@ -156,6 +152,14 @@ class Build:
     def _advance(self, rows: int, total: int | None = None) -> None:
         if self.destination.progress:
             self.destination.progress(rows, total)
+
+
+def report_conversions(conversions: Counter[str]) -> dict[str, int]:
+    """Warn of the conversions that may be unwanted, and return the counts to report."""
+    for name, message in CONVERSION_WARNINGS.items():
+        if conversions[name]:
+            warn(message.format(counted(conversions[name], "image")))
+    return {name: count for name, count in sorted(conversions.items()) if name != FRAME_GUESSED}
 
 
 def _portable(task: ShardTask) -> ShardTask:

@@ -1,26 +1,29 @@
 """The file of class names that is saved beside the output."""
 
+from collections.abc import Mapping
+
 from tfrtool import storage
 from tfrtool.building.destination import Destination
 from tfrtool.errors import UsageError
 from tfrtool.records.output import Output, write_file
 from tfrtool.sources.classes import format_classes, format_label_map
-from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.options import LabelOptions
 
 
 class ClassFile:
     """It is checked when made, so that a refusal comes before any work."""
 
-    def __init__(self, images: LabelledImages, options: LabelOptions, to: Destination) -> None:
+    def __init__(
+        self, classes: Mapping[int, str], layout: str | None, options: LabelOptions, to: Destination
+    ) -> None:
         self.path: str | None = None
         self._should_write = False
-        if not images.classes or storage.is_stream(to.path):
+        if not classes or storage.is_stream(to.path):
             return
-        if images.layout == "detection":
-            name, text = "label_map.pbtxt", format_label_map(images.classes)
+        if layout == "detection":
+            name, text = "label_map.pbtxt", format_label_map(classes)
         else:
-            name, text = "classes.txt", format_classes(images.classes, options.first_class)
+            name, text = "classes.txt", format_classes(classes, options.first_class)
         self.path, self._data = to.beside(name), text.encode(errors="backslashreplace")
         force = to.force or to.dry_run
         if storage.exists(self.path):

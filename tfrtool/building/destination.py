@@ -12,10 +12,12 @@ from tfrtool.images.formats import image_format
 from tfrtool.packing.splits import split_path
 from tfrtool.parallel import Progress
 from tfrtool.records import shards
+from tfrtool.records.file_types import holds_records
 from tfrtool.records.output import Output
 from tfrtool.records.replacing import refuse_other_file, refuse_other_format, refuse_terminal
 from tfrtool.records.sniff import looks_like_text
 from tfrtool.records.split_names import PLACEHOLDER
+from tfrtool.sources.tables.opening import is_table
 from tfrtool.storage import STANDARD_STREAM
 
 _TEXT_NAME = re.compile(r"\.(txt|csv|tsv|lst|jsonl?)(\.gz)?$", re.IGNORECASE)
@@ -101,4 +103,6 @@ def _refuse_forgotten_output(path: str) -> None:
         kind = "an image" if image_format(head) else "a text file"
         raise UsageError(f"the output {path} is {'' if head else 'named like '}{kind}", hint=hint)
     refuse_other_file(path, hint)
+    if head and is_table(path) and not holds_records(path):  # such as gzipped text
+        raise UsageError(f"the output {path} is a table", hint=hint)
     refuse_other_format(path)

@@ -1,144 +1,96 @@
-"""Building records from a table, a frame, arrays or standard input."""
+"""Building records from tables, a frame, arrays or standard input."""
 
-from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from tfrtool import storage
+from tfrtool.building.build import report_conversions
+from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination
+from tfrtool.building.picture_rows import UNLABELLED, PictureRows
 from tfrtool.building.plan import even_counts, expected_files
 from tfrtool.building.result import Created, CreatedFile
-from tfrtool.errors import DataError, Place, check_choice, warn
+from tfrtool.building.table_feed import FeedReport, TableFeed, record_batches
+from tfrtool.errors import DataError, Place, holding_warnings, warn
 from tfrtool.example.arrays import Array
-from tfrtool.example.columns import NO_COLUMN, parse_columns
-from tfrtool.images.formats import image_format
-from tfrtool.kernel.types import FRAME_OVERHEAD, Kind
-from tfrtool.packing.packer import DEFAULT_MEMORY, Packer
-from tfrtool.packing.routing import Router
-from tfrtool.packing.sinks import NO_SPLIT, Sink
-from tfrtool.packing.splits import SplitArg
-from tfrtool.parallel import Progress, read_ahead
-from tfrtool.records.batches import RecordBatch
-from tfrtool.schema.schema import SchemaArg
-from tfrtool.sources.images.folder import has_image_name
-from tfrtool.sources.tables.opening import open_table
-from tfrtool.sources.tables.table import Frame, Table
+from tfrtool.kernel.types import FRAME_OVERHEAD
+from tfrtool.packing.packer import DEFAULT_MEMORY, Packer, group_starts
+from tfrtool.packing.sinks import NO_SPLIT
+from tfrtool.parallel import worker_count
+from tfrtool.text import counted, listed
 
 _UNSHUFFLED_MEMORY = 32_000_000
-
-_Batches = Generator[RecordBatch, None, None]
-
-
-@dataclass(frozen=True)
-class TableFeed:
-    """The task that reads a table and sends each row to its split. It may run on a worker."""
-
-    source: str | Frame
-    schema: SchemaArg | None
-    encoding: str | None
-    split: SplitArg | None
-    split_by: str | None
-    stratify: str | None
-    seed: int
-
-    @property
-    def is_file(self) -> bool:
-        """Whether another thread or process may read it, unlike a pipe or a frame."""
-        return isinstance(self.source, str) and storage.size_of(self.source) is not None
-
-    def router(self, stratify: str | None = None) -> Router:
-        return Router(self.split, stratify, self.split_by, self.seed)
-
-    def __call__(self, sink: Sink, progress: Progress | None) -> list[str]:
-        """Add every row to `sink`, and return the features' names."""
-        table = open_table(self.source, schema=self.schema, encoding=self.encoding)
-        for name in filter(None, (self.split_by, self.stratify)):
-            check_choice("column", name, table.kinds)
-        router = None
-        batches = _record_batches(table)
-        # A pipe or a store may keep its reader waiting, and Ctrl-C cannot end a thread's wait.
-        if not storage.is_url(table.path) and self.is_file:
-            batches = _overlapped(batches)
-        with closing(batches):
-            for batch in batches:
-                if router is None:
-                    router = self.router(self._stratify_column(batch))
-                    _warn_of_label_list(table, batch)
-                sink.add(batch.payloads(), router.route(batch))
-                if progress:
-                    progress(len(batch), table.row_count)
-        if router is None:
-            feeder = "An Arrow stream can be read only once, so check that nothing read it before."
-            if isinstance(self.source, str):
-                feeder = "If a command feeds it, check that one."
-            hint = feeder if table.row_count is None else ""
-            raise DataError("there are no rows", Place(table.path), hint=hint)
-        return [*table.kinds, *table.list_kinds]
-
-    def _stratify_column(self, first: RecordBatch) -> str | None:
-        """The column to stratify by: the one named, or `label` if it has one class per row."""
-        if self.stratify or self.split is None:
-            return self.stratify
-        column = parse_columns(first.payloads(), ["label"]).features.get("label", NO_COLUMN)
-        is_class = any(column.is_uniform(kind, len(first), 1) for kind in (Kind.INT64, Kind.BYTES))
-        return "label" if is_class else None
+_SAMPLED_TABLES = 4
+_SAMPLED_ROWS = 8  # of each
 
 
-def _warn_of_label_list(table: Table, first: RecordBatch) -> None:
-    """Warn if the table looks like a label list, since the user may have left out IMAGES."""
-    if table.format not in ("csv", "tsv"):
-        return
-    columns = parse_columns(first.payloads()).features
-    texts = {name: column.strings() for name, column in columns.items()}
-    if any(image_format(value) for values in texts.values() for value in values[:1]):
-        return
-    for name, values in texts.items():
-        if values and all(has_image_name(value.decode("latin-1")) for value in values):
-            warn(
-                f"{table.path}: the column {name!r} names images, and only the names are stored. "
-                f"To store the images, give their folder first: IMAGES {table.path} OUTPUT."
-            )
-            return
-
-
-def _overlapped(batches: _Batches) -> _Batches:
-    """Make each batch on a thread, while the one before it is written."""
-    yield from islice(batches, 1)  # so that the warnings about it come before later ones
-    yield from read_ahead(batches)
-
-
-def _record_batches(table: Table) -> _Batches:
-    first = 0
-    for payloads in filter(None, table.batches()):
-        yield RecordBatch(table.path, 0, np.arange(first, first + len(payloads)), None, payloads)
-        first += len(payloads)
-
-
-def build_table(feed: TableFeed, destination: Destination) -> Created:
+def build_table(feed: TableFeed, to: Destination, class_file: ClassFile | None) -> Created:
     with Packer(
-        destination.path,
+        to.path,
         feed.router(),
-        seed=destination.seed if destination.shuffle else None,
-        memory=DEFAULT_MEMORY if destination.shuffle else _UNSHUFFLED_MEMORY,
-        shard_size=destination.shard_size,
-        compression=destination.compression,
-        force=destination.force,
-        inputs=destination.inputs,
-        jobs=destination.jobs,
-        executor=destination.executor,
+        seed=to.seed if to.shuffle else None,
+        memory=DEFAULT_MEMORY if to.shuffle else _UNSHUFFLED_MEMORY,
+        shard_size=to.shard_size,
+        compression=to.compression,
+        force=to.force,
+        inputs=to.inputs,
+        jobs=to.jobs,
+        executor=to.executor,
     ) as packer:
-        (features,) = packer.feed([feed], destination.progress, local=not feed.is_file)
+        is_remote = to.executor is not None and feed.reads_files
+        report, feeds = FeedReport(), _divided(feed, to, packer.is_direct)
+        for each in packer.feed(feeds, to.progress, local=not is_remote):
+            report.merge(each)
+            if to.progress and is_remote:
+                to.progress(each.rows, feed.row_count)
+        _warn_once_each(report.warnings)
+        if report.rows == len(report.skipped):
+            origin, skipped = str(feed.tables[0].source), map(str, report.skipped[:10])
+            raise DataError("no image could be read", Place(origin), details=skipped)
+        if class_file:
+            class_file.write()
         written = packer.finish()
     files = [
         CreatedFile(file.path, name or None, file.records, file.bytes)
         for name, in_split in (written.splits or {NO_SPLIT: written.files}).items()
         for file in in_split
     ]
-    return Created(files, features=features)
+    if unlabelled := report.conversions.pop(UNLABELLED, 0):
+        warn(f"{counted(unlabelled, 'image has', 'images have')} no label, or the label -1.")
+    return Created(
+        files,
+        features=sorted(report.features) if feed.pictures else list(report.features),
+        conversions=report_conversions(report.conversions),
+        skipped=report.skipped,
+    )
+
+
+def _divided(feed: TableFeed, to: Destination, is_direct: bool) -> list[TableFeed]:
+    """Divide the tables among tasks. The output does not depend on how."""
+    # Shares are exact only if one task sees every row. Here, pictures keep all cores busy anyway,
+    # and a single file is written soonest without a scratch file.
+    if not feed.tables[1:] or to.split_shares or (not to.executor and (feed.pictures or is_direct)):
+        return [feed]
+    sizes = [storage.size_of(each.source) for each in feed.tables if isinstance(each.source, str)]
+    # An executor does not say how many workers it has, so it gets as many tasks as can be.
+    starts = group_starts(sizes, len(sizes) if to.executor else worker_count(to.jobs))
+    return [replace(feed, tables=feed.tables[a:b]) for a, b in pairwise([*starts, len(sizes)])]
+
+
+def _warn_once_each(warnings: Sequence[tuple[str, str]]) -> None:
+    """Give the first table's warning, and name the others that differ only in their examples."""
+    alike: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for path, message in warnings:
+        alike[re.sub(r" \(.*?\)", "", message.replace(path, ""))].append((path, message))
+    for (_, message), *others in alike.values():
+        paths = listed((path for path, _ in others), 3)
+        warn(f"{message} The same goes for {paths}." if others else message)
 
 
 class _CountingSink:
@@ -158,15 +110,33 @@ class _CountingSink:
 
 
 def estimate_table(feed: TableFeed, destination: Destination) -> Created:
-    """The result of a dry run. Its sizes are before compression."""
+    """The result of a dry run. Its sizes are before compression. Only a few pictures are made."""
     sink = _CountingSink()
-    features = feed(sink, None)
+    report = replace(feed, pictures=None)(sink, None)
+    _warn_once_each(report.warnings)
+    features = list(report.features)
+    if feed.pictures:
+        features, mean_size = _sample_pictures(feed, feed.pictures)
+        sink.sizes = Counter({name: round(n * mean_size) for name, n in sink.records.items()})
     files: list[CreatedFile] = []
-    for name in feed.router().share_names or sorted(sink.records):
+    for name in feed.router().known_names or sorted(sink.records):
         split, records, size = name or None, sink.records[name], sink.sizes[name]
         output = destination.output(split)
-        count = output.part_count or max(1, -(-size // (destination.shard_size or size)))
+        count = output.part_count or max(1, -(-size // (destination.shard_size or size or 1)))
         counts = even_counts(records, count)
         sizes = [size * each // max(records, 1) for each in counts]
         files += expected_files(destination, output, split, counts, sizes)
     return Created(files, dry_run=True, features=features)
+
+
+def _sample_pictures(feed: TableFeed, pictures: PictureRows) -> tuple[list[str], float]:
+    """The features and the mean framed size of the first records of a few tables."""
+    made = []
+    for fed in feed.tables[:: -(-len(feed.tables) // _SAMPLED_TABLES)]:
+        with holding_warnings(), closing(record_batches(table := feed.open(fed))) as batches:
+            rows = chain.from_iterable(batch.payloads() for batch in batches)
+            for row, payload in enumerate(islice(rows, _SAMPLED_ROWS)):
+                made.append(pictures.make(payload, Place(table.path, row), table.class_names))
+    sizes = [len(each.record) + FRAME_OVERHEAD for each in made if isinstance(each.record, bytes)]
+    features = {name for each in made for name in each.features}
+    return sorted(features), sum(sizes) / max(len(sizes), 1)

@@ -9,7 +9,7 @@ that it is given, saying which split each belongs to. Then come three rounds of 
 2. For each split, a task reads only the runs' keys and sizes, and plans where the shards start.
 3. For each shard, a task merges its pieces of the runs by key, and writes the file.
 
-A single unshuffled file needs none of this, so its feed writes it directly. Tasks return only
+One feed for a single unshuffled file needs none of this, and writes it directly. Tasks return only
 offsets and counts, and each attempt writes its own files, so a cluster can run and retry them.
 """
 
@@ -50,6 +50,10 @@ _Task: TypeAlias = Callable[[int, Progress | None], R]  # called with the memory
 DEFAULT_MEMORY = 512_000_000
 _LEAST_MEMORY = 100_000
 _MEMORY_PER_THREAD = 16_000_000  # a thread's own blocks and buffers come to about this
+
+# Each feed makes one scratch file, and each shard of a shuffle reads from all of them.
+_MOST_FEEDS = 512
+_BYTES_PER_FEED = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Packer:
             sharded=True if self._shard_size else None,
             holds_records=True,
         )
-        names = router.share_names if router.is_splitting else [NO_SPLIT]
+        names = router.known_names if router.is_splitting else [NO_SPLIT]
         self._outputs = {name: self._output_of(name) for name in names}
         sample = next(iter(self._outputs.values()), None) or self._new_output(self._template)
         self._to_stream = sample.is_stream
@@ -121,14 +125,14 @@ class Packer:
     def feed(
         self, feeds: Sequence[Feed[R]], progress: Progress | None, *, local: bool
     ) -> Iterator[R]:
-        """Run the feeds and yield their reports in order. If `is_direct`, there must be just one.
+        """Run the feeds and yield their reports in order. Several feeds end `is_direct`.
 
         `local` keeps them in this process. On an executor, they get no `progress`.
         """
         tasks: list[_Task[_FeedResult[R]]]
+        self.is_direct &= len(feeds) == 1
         if self.is_direct:
-            (only,) = feeds
-            tasks = [partial(_feed_directly, only, self._outputs[NO_SPLIT], self._compression)]
+            tasks = [partial(_feed_directly, feeds[0], self._outputs[NO_SPLIT], self._compression)]
             local |= self._to_stream
         else:
             tasks = [partial(_feed_into_runs, feed, self._scratch, self._seed) for feed in feeds]
@@ -211,6 +215,19 @@ class Packer:
                 for output in self._outputs.values():
                     stack.enter_context(output)
             self._cleanup.close()
+
+
+def group_starts(sizes: list[int | None], jobs: int) -> list[int]:
+    """Return the first file of each feed. The output does not depend on this grouping."""
+    total = sum(size or 0 for size in sizes)
+    least = max(total / _MOST_FEEDS, min(_BYTES_PER_FEED, total / (4 * jobs)), 1)
+    starts, filled = [], least
+    for number, size in enumerate(sizes):
+        if filled >= least:
+            starts.append(number)
+            filled = 0
+        filled += size or 0
+    return starts
 
 
 def _call(memory: int, progress: Progress | None, task: _Task[Any]) -> Any:

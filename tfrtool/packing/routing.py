@@ -18,19 +18,28 @@ MAX_SPLITS = 10_000
 
 
 class Router:
-    """Picks splits by the shares in `split` (per value of `stratify`), or by `split_by`'s value."""
+    """Picks splits by the shares in `split` (per value of `stratify`), or by `split_by`'s value.
+
+    With neither, `given` names the splits that the feeds choose for themselves.
+    """
 
     def __init__(
-        self, split: SplitArg | None, stratify: str | None, split_by: str | None, seed: int
+        self,
+        split: SplitArg | None,
+        stratify: str | None,
+        split_by: str | None,
+        seed: int,
+        given: Iterable[str] = (),
     ) -> None:
         if split is not None and split_by is not None:
             raise UsageError("--split and --split-by cannot be combined", hint="Choose one.")
         if stratify is not None and split is None:
             raise UsageError("--stratify needs --split", hint="Add --split train=0.8,val=0.2.")
         self._shares = None if split is None else parse_split(split)
-        self.is_splitting = split is not None or split_by is not None
         # Shares are exact only if one router sees every record.
         self.share_names = list(self._shares or ())
+        self.known_names = self.share_names or list(given)
+        self.is_splitting = bool(self.known_names) or split_by is not None
         self._stratify, self._split_by, self._seed = stratify, split_by, seed
         self._assigner: Assigner | None = None
         self._name_of_value: dict[Any, str] = {}

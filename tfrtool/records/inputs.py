@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -73,7 +73,7 @@ def resolve_inputs(
     if not isinstance(files, Inputs):
         files = _find_inputs(as_names(files), allow_gaps)
         if not once_each:
-            _warn_of_repeats(files.paths)
+            warn_of_repeats(files.paths)
     if once_each:
         files = replace(files, paths=tuple(dict.fromkeys(files.paths)))
     if files.sets and not several_sets:
@@ -139,7 +139,7 @@ def _refuse_archive_member(name: str) -> None:
         raise MissingFileError(f"{name} lies inside an archive", hint=hint)
 
 
-def _warn_of_repeats(paths: tuple[str, ...]) -> None:
+def warn_of_repeats(paths: Sequence[str]) -> None:
     first_names: dict[object, str] = {}
     repeats = []
     for path in paths if len(paths) > 1 else ():
@@ -152,13 +152,13 @@ def _warn_of_repeats(paths: tuple[str, ...]) -> None:
         warn(f"named twice, and so read twice: {listed(repeats, 3)}.")
 
 
-def _is_glob(name: str) -> bool:
+def is_glob(name: str) -> bool:
     return bool(re.search(r"[*?\[]", storage.without_tail(name)))
 
 
 def _literal(name: str) -> str | None:
     """The name, pinned, if a file or folder has it just as it is written."""
-    is_pattern = _is_glob(name) or shards.has_spec_form(name)
+    is_pattern = is_glob(name) or shards.has_spec_form(name)
     found = storage.probe(name) if is_pattern else storage.info(name)
     return storage.pin(name, found) if found else None
 
@@ -191,12 +191,12 @@ def list_paths(name: str) -> list[str]:
     """The record files of a folder or of `name@N`, or else those that `match_files` finds."""
     if literal := _literal(name):
         return list(resolve_inputs(name).paths) if storage.is_folder(literal) else [name]
-    is_shard_set = shards.has_spec_form(name) and not _is_glob(name)
+    is_shard_set = shards.has_spec_form(name) and not is_glob(name)
     return list(resolve_inputs(name).paths) if is_shard_set else _match_glob(name)
 
 
 def _match_glob(name: str) -> list[str]:
-    if _is_glob(name):
+    if is_glob(name):
         if found := storage.glob(name):
             return found
         raise MissingFileError(f"no file matches {name}", hint="Check the pattern.")
@@ -271,6 +271,12 @@ def missing_shards(paths: Iterable[str], searched: Iterable[str] = ()) -> list[s
         exist = storage.side_by_side(storage.exists, others)
         missing += [path for path, exists in zip(others, exist, strict=True) if not exists]
     return missing
+
+
+def check_shards(found: Sequence[str]) -> None:
+    """Refuse a gap in the shard sets among files that were found by a pattern or in a folder."""
+    if missing := missing_shards(found, found):
+        raise _missing_shards_error(missing)
 
 
 def _missing_shards_error(missing: list[str]) -> MissingFileError:

@@ -12,7 +12,7 @@ from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.editing.edits import EditReport, Edits, FileFeed
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
 from tfrtool.errors import DataError, UsageError, warn
-from tfrtool.packing.packer import Packer
+from tfrtool.packing.packer import Packer, group_starts
 from tfrtool.packing.routing import Router
 from tfrtool.packing.splits import SplitArg
 from tfrtool.parallel import Progress, worker_count
@@ -28,10 +28,6 @@ from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.text import counted, listed
 
 _REASONS = ("range", "where", "sample", "duplicate")
-
-# Each feed makes one scratch file, and each shard of a shuffle reads from all of them.
-_MOST_FEEDS = 512
-_BYTES_PER_FEED = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -138,7 +134,7 @@ def repack(
         # With these, what happens to a record depends on the records in earlier files.
         is_sequential = by_number or edits.dedupe is not None or router.share_names
         is_one_task = packer.is_direct or is_sequential or is_piped
-        starts = [0] if is_one_task else _group_starts(sizes, worker_count(jobs))
+        starts = [0] if is_one_task else group_starts(sizes, worker_count(jobs))
         # Resharding one file or set brings no labels together, so its records are left unparsed.
         compares_names = is_piped or bool(edits.relabellings) or _count_sets(inputs) > 1
         feeds = [
@@ -189,19 +185,6 @@ def _split_renames(text: str) -> list[str]:
 def _count_sets(inputs: Inputs) -> int:
     """Count the shard sets, and the files that belong to none."""
     return len({shard[0].identity if (shard := parse_shard(p)) else p for p in inputs.paths})
-
-
-def _group_starts(sizes: list[int | None], jobs: int) -> list[int]:
-    """Return the first file of each task. The output does not depend on this grouping."""
-    total = sum(size or 0 for size in sizes)
-    least = max(total / _MOST_FEEDS, min(_BYTES_PER_FEED, total / (4 * jobs)), 1)
-    starts, filled = [], least
-    for number, size in enumerate(sizes):
-        if filled >= least:
-            starts.append(number)
-            filled = 0
-        filled += size or 0
-    return starts
 
 
 def _feed(

@@ -117,11 +117,12 @@ _output_flags = combine(
 @options.jobs
 @on_cluster
 def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Build records from images and labels, or from a table.
+    """Build records from images and labels, or from tables.
 
     LABELS is a list with a path and a label on each line, COCO JSON, a folder of Pascal VOC XML,
     or a CSV of boxes. Without it, each subfolder of IMAGES is a class. In place of both, give a
     table (CSV, TSV, JSON, JSON Lines, .npy, .npz, Parquet), or `-` for JSON Lines on stdin.
+    Several tables, a glob or a folder of them are read as one.
 
     \b
     Examples:
@@ -130,8 +131,9 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
       tfrtool create images/ labels.csv '{split}.tfrecord' --split train=0.9,val=0.1
       tfrtool create images/ instances.json coco.tfrecord --layout detection
       tfrtool create rows.csv rows.tfrecord --schema zip:bytes
+      tfrtool create 'data/train-*.parquet' train@16.tfrecord --size 224 --encode jpeg
     """
-    if len(paths) not in (2, 3):
+    if len(paths) < 2:
         raise click.UsageError("Give IMAGES, LABELS if there are any, and OUTPUT.")
     if as_json and paths[-1] == "-" and not flags["dry_run"]:
         raise click.UsageError("--json and the records cannot both go to standard output.")
@@ -142,5 +144,8 @@ def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
     given = {name: value for name, value in flags.items() if value is not None}
     with console.progress("records", show=not flags["dry_run"]) as progress:
-        created = build(*paths, **given, progress=progress)
+        if len(paths) > 3:
+            created = build(paths[:-1], paths[-1], **given, progress=progress)
+        else:
+            created = build(*paths, **given, progress=progress)
     outcome.report(created, as_json, show_created)

@@ -13,10 +13,17 @@ from pyarrow import types
 from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.schema.field import Field
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, row_of
+from tfrtool.sources.tables.hugging_face import class_names, picture_columns
 from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
-from tfrtool.sources.tables.table import BadCell, Notices, Table, distinct_names, locating
+from tfrtool.sources.tables.table import (
+    BadCell,
+    Notices,
+    Table,
+    TableSchema,
+    distinct_names,
+    locating,
+)
 from tfrtool.sources.tables.typed_encoder import TypedEncoder, uneven_row
 
 FEATURE_LISTS_KEY = b"tfrtool.feature_lists"  # in the metadata: a JSON list of their names
@@ -40,11 +47,14 @@ def arrow_table(
     fields: Any,
     count: int | None,
     read: Callable[[], Iterator[Any]],
-    schema: Schema,
+    schema: TableSchema,
 ) -> Table:
     """Make a Table of the record batches from `read`, whose Arrow schema is `fields`."""
     notices = Notices(path)
     names = distinct_names(fields.names, notices)
+    pictures = picture_columns(fields)
+    if schema.converts_pictures:
+        notices.unmentioned = {name + end for name in pictures for end in ("", "/bytes", "/path")}
     encoder = TypedEncoder(path, _with_marked_lists(schema, fields, notices), names, notices)
 
     def columns(arrays: list[Any], rows: range) -> Iterator[tuple[str, Cells]]:
@@ -71,10 +81,11 @@ def arrow_table(
             yield encoder.encode(rows, columns(batch.columns, rows), steps)
 
     kinds = encoder.kinds(columns([pa.nulls(0, field.type) for field in fields], range(0)))
-    return Table(path, format, kinds, count, batches, encoder.list_kinds)
+    lists = encoder.list_kinds
+    return Table(path, format, kinds, count, batches, lists, pictures, class_names(fields))
 
 
-def _with_marked_lists(schema: Schema, fields: Any, notices: Notices) -> Schema:
+def _with_marked_lists(schema: TableSchema, fields: Any, notices: Notices) -> TableSchema:
     """Add the feature lists that the table's metadata names, unless the schema names them."""
     try:
         marked = json.loads((fields.metadata or {}).get(FEATURE_LISTS_KEY, "[]"))
@@ -87,7 +98,9 @@ def _with_marked_lists(schema: Schema, fields: Any, notices: Notices) -> Schema:
     for name in marked:
         heading = f"feature_lists/{name}" if f"feature_lists/{name}" in columns else name
         if heading in columns and heading not in schema.features:
-            lists[name] = Field(_innermost_kind(columns[heading]), (None,))
+            shared = (schema.shared_list_kinds or {}).get(name)
+            kind = shared.label if shared else _innermost_kind(columns[heading])
+            lists[name] = Field(kind, (None,))
     return replace(schema, feature_lists={**lists, **schema.feature_lists})
 
 

@@ -68,13 +68,23 @@ class ColumnStore:
     """Makes a table's stored columns. `pins` are the fields that the user's schema gives.
 
     With `is_text`, a whole number that float32 would change is an error, and not a warning.
+    If the table is one of several, `shared` has the kinds that were settled over them all.
     """
 
-    def __init__(self, pins: Mapping[str, Field], notices: Notices, *, is_text: bool) -> None:
-        self.pins, self.notices, self._is_text = pins, notices, is_text
+    def __init__(
+        self,
+        pins: Mapping[str, Field],
+        notices: Notices,
+        *,
+        is_text: bool,
+        shared: Mapping[str, Kind] | None = None,
+    ) -> None:
+        self.pins, self.notices, self._is_text, self._shared = pins, notices, is_text, shared
 
     def kind(self, name: str, inferred: Kind) -> Kind:
-        return self.pins[name].kind if name in self.pins else inferred
+        if name in self.pins:
+            return self.pins[name].kind
+        return self._shared.get(name, inferred) if self._shared else inferred
 
     def wants_text(self, name: str) -> bool:
         return name in self.pins and self.pins[name].kind == Kind.BYTES and not self.packs(name)
@@ -89,6 +99,8 @@ class ColumnStore:
 
     def check_names(self, names: Iterable[str], *, is_complete: bool = True) -> None:
         """Refuse a schema that names a column which is not there."""
+        if self._shared is not None:  # another table may have the column
+            return
         known = list(names)
         for name, pin in self.pins.items():
             if pin.factors != (None, None):

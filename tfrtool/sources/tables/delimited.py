@@ -10,12 +10,19 @@ from typing import NamedTuple
 from tfrtool.errors import DataError, Place
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.csv_grid import csv_columns
 from tfrtool.sources.tables.csv_layout import CsvLayout, find_layout
 from tfrtool.sources.tables.json_encoder import FeatureLists
-from tfrtool.sources.tables.table import BLOCK_SIZE, Notices, Table, TableText, TwoPasses, locating
+from tfrtool.sources.tables.table import (
+    BLOCK_SIZE,
+    Notices,
+    Table,
+    TableSchema,
+    TableText,
+    TwoPasses,
+    locating,
+)
 from tfrtool.sources.tables.text_column import TextColumn, parse_json_cells
 from tfrtool.text import counted, shown
 from tfrtool.textio.text_file import LineReader
@@ -40,7 +47,7 @@ class _Block(NamedTuple):
         return Place(self.path, line=self.lines[row])
 
 
-def open_delimited(text: TableText, schema: Schema, delimiter: str) -> Table:
+def open_delimited(text: TableText, schema: TableSchema, delimiter: str) -> Table:
     notices = Notices(text.path)
     layout = find_layout(text, delimiter, notices)
     try:
@@ -55,8 +62,8 @@ def open_delimited(text: TableText, schema: Schema, delimiter: str) -> Table:
         return _open(text, schema, layout, notices)
 
 
-def _open(text: TableText, schema: Schema, layout: CsvLayout, notices: Notices) -> Table:
-    store = ColumnStore(schema.features, notices, is_text=True)
+def _open(text: TableText, schema: TableSchema, layout: CsvLayout, notices: Notices) -> Table:
+    store = ColumnStore(schema.features, notices, is_text=True, shared=schema.shared_kinds)
     lists = FeatureLists(schema, notices)
     list_names = lists.headings(layout.names)
     columns = [TextColumn(name, store) for name in layout.names if name not in list_names]

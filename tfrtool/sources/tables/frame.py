@@ -8,12 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from tfrtool.errors import DataError, Place, TfrtoolError
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.arrow_columns import arrow_table, rows_per_batch
-from tfrtool.sources.tables.table import Frame, Notices, Table, distinct_names
+from tfrtool.sources.tables.table import Frame, Notices, Table, TableSchema, distinct_names
 
 
-def open_frame(frame: Frame, schema: Schema) -> Table:
+def open_frame(frame: Frame, schema: TableSchema) -> Table:
     """Ask for the stream just once, since some sources can give it only once."""
     source, name = frame.source, str(frame)
     pandas = sys.modules.get("pandas")
@@ -25,6 +24,15 @@ def open_frame(frame: Frame, schema: Schema) -> Table:
         is_reader = isinstance(source, pa.RecordBatchReader)
         reader = source if is_reader else pa.RecordBatchReader.from_stream(source)
     return arrow_table(name, "frame", reader.schema, count, lambda: _batches(reader, name), schema)
+
+
+def rereadable(frame: Frame) -> Frame:
+    """Return a frame that can be opened again and again. A stream is read into memory for that."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame.source, pandas.DataFrame):
+        return frame
+    with _reporting(str(frame)):
+        return Frame(pa.table(frame.source))
 
 
 def _from_pandas(frame: Any, notices: Notices) -> Any:

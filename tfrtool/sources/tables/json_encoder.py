@@ -10,14 +10,21 @@ from tfrtool import kernel
 from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.encoding import encode_columns, encode_features
 from tfrtool.kernel.types import Feature, Kind
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import ColumnStore
 from tfrtool.sources.tables.json_cells import GAP
 from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.json_grid import json_columns
 from tfrtool.sources.tables.json_rows import read_rows
 from tfrtool.sources.tables.protojson import from_proto_json, is_proto_json
-from tfrtool.sources.tables.table import BLOCK_SIZE, BadCell, Notices, Table, TableText, TwoPasses
+from tfrtool.sources.tables.table import (
+    BLOCK_SIZE,
+    BadCell,
+    Notices,
+    Table,
+    TableSchema,
+    TableText,
+    TwoPasses,
+)
 from tfrtool.textio.json_scanner import JsonScanner
 
 _SEQUENCE_KEYS = ({"feature_lists"}, {"context", "feature_lists"})
@@ -111,11 +118,11 @@ def _grid_blocks(path: str, scanner: JsonScanner) -> Iterator[RowBlock]:
         yield _GridBlock(columns, path, range(first, first + count), len(lines) - count)
 
 
-def open_json(text: TableText, schema: Schema, format: str) -> Table:
+def open_json(text: TableText, schema: TableSchema, format: str) -> Table:
     """Infer the kinds in one pass over the rows, and return a table that encodes them."""
     notices, is_document = Notices(text.path), format == "json"
     passes = TwoPasses(lambda: _blocks(text, is_document, notices), text.is_stream)
-    store = ColumnStore(schema.features, notices, is_text=True)
+    store = ColumnStore(schema.features, notices, is_text=True, shared=schema.shared_kinds)
     features, lists = JsonColumns(store, may_be_parse_output=True), FeatureLists(schema, notices)
     count = 0
     for block in passes.first():
@@ -151,8 +158,10 @@ def _encode(columns: JsonColumns, lists: "FeatureLists", block: RowBlock) -> lis
 class FeatureLists:
     """The feature lists of a table of any format, whose steps are converted as JSON values."""
 
-    def __init__(self, schema: Schema, notices: Notices) -> None:
-        store = ColumnStore(schema.feature_lists, notices, is_text=True)
+    def __init__(self, schema: TableSchema, notices: Notices) -> None:
+        store = ColumnStore(
+            schema.feature_lists, notices, is_text=True, shared=schema.shared_list_kinds
+        )
         self.steps = JsonColumns(store, may_be_parse_output=True)
         self.pinned_kinds = {name: pin.kind for name, pin in store.pins.items()}
 

@@ -9,11 +9,10 @@ import numpy as np
 from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array, object_array, shape_text
 from tfrtool.example.ragged import Ragged
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.array_files import Member, Members, Rows, open_arrays
 from tfrtool.sources.tables.column_store import Cells
 from tfrtool.sources.tables.json_cells import AS_STEPS
-from tfrtool.sources.tables.table import Notices, Table
+from tfrtool.sources.tables.table import Notices, Table, TableSchema
 from tfrtool.sources.tables.typed_encoder import TypedEncoder, uneven_row
 
 _FLAT = "each row of {} is stored flat, so read it back with its shape."
@@ -21,7 +20,7 @@ _BULKY = "values in {} are stored as int64. --schema 'NAME:raw-uint8[]' packs th
 _BULKY_ROW = 256
 
 
-def open_numpy(path: str, schema: Schema, format: str) -> Table:
+def open_numpy(path: str, schema: TableSchema, format: str) -> Table:
     with open_arrays(path, partial(_join_parts, path)) as arrays:
         length, empty = arrays.length, arrays.read(0, 0)
     encoder = TypedEncoder(path, schema, empty, Notices(path))

@@ -5,7 +5,7 @@ import re
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, import_extra
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
-from tfrtool.sources.tables.table import Frame, Table, TableText
+from tfrtool.sources.tables.table import Frame, Table, TableSchema, TableText
 from tfrtool.text import shown
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|jsonl|ndjson|json|npy|npz|parquet|pq)(\.gz)?$", re.IGNORECASE)
@@ -20,6 +20,13 @@ def is_table(path: str) -> bool:
     return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(storage.without_tail(path)))
 
 
+def table_schema(schema: SchemaArg | None) -> TableSchema:
+    if isinstance(schema, TableSchema):
+        return schema
+    pins = load_schema(schema) or Schema({})
+    return TableSchema(pins.features, pins.feature_lists)
+
+
 def open_table(
     path: str | Frame, *, schema: SchemaArg | None = None, encoding: str | None = None
 ) -> Table:
@@ -28,7 +35,7 @@ def open_table(
     `schema` pins the columns that it names, and the others are still inferred. `encoding` is for
     text. Whatever was assumed is said in a TfrtoolWarning, here or as the batches are read.
     """
-    pins = load_schema(schema) or Schema({})
+    pins = table_schema(schema)
     if isinstance(path, Frame):
         _refuse_encoding(encoding, str(path), "a frame")
         import_extra("pyarrow", "parquet", "reading a frame")
@@ -36,7 +43,7 @@ def open_table(
 
         return open_frame(path, pins)
     path = storage.pin(path)  # a table is read in several passes
-    format = _detect_format(path)
+    format = detect_format(path)
     if format not in _BINARY:
         return _open_text(path, format, pins, encoding)
     _refuse_encoding(encoding, path, format)
@@ -55,7 +62,7 @@ def _refuse_encoding(encoding: str | None, path: str, format: str) -> None:
         raise UsageError(f"--encoding is for text, and {path} is {format}", hint="Leave it out.")
 
 
-def _detect_format(path: str) -> str | None:
+def detect_format(path: str) -> str | None:
     match = _SUFFIX.search(storage.without_tail(path))
     named = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
     if storage.size_of(path) is None:
@@ -70,7 +77,7 @@ def _detect_format(path: str) -> str | None:
     return next((name for mark, name in _SIGNATURES.items() if head.startswith(mark)), named)
 
 
-def _open_text(path: str, format: str | None, pins: Schema, encoding: str | None) -> Table:
+def _open_text(path: str, format: str | None, pins: TableSchema, encoding: str | None) -> Table:
     from tfrtool.sources.tables.delimited import open_delimited
     from tfrtool.sources.tables.json_encoder import open_json
 

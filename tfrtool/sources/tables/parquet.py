@@ -10,12 +10,11 @@ import pyarrow.parquet as pq
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, TfrtoolError
 from tfrtool.records.sniff import identify
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.arrow_columns import BATCH_BYTES, arrow_table, rows_per_batch
-from tfrtool.sources.tables.table import Table
+from tfrtool.sources.tables.table import Table, TableSchema
 
 
-def open_parquet(path: str, schema: Schema) -> Table:
+def open_parquet(path: str, schema: TableSchema) -> Table:
     with _open(path) as file:
         count, fields = file.metadata.num_rows, file.schema_arrow
     return arrow_table(path, "parquet", fields, count, lambda: _batches(path), schema)

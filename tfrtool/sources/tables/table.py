@@ -1,14 +1,15 @@
 """What every format's reader returns, and the helpers that they share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Generic, Protocol, TypeVar
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Locate, Place, warn
 from tfrtool.kernel.types import Kind
+from tfrtool.schema.schema import Schema
 from tfrtool.text import listed
 from tfrtool.textio.text_file import MAX_LINE_LENGTH, LineReader, TextFile
 
@@ -29,6 +30,19 @@ class Table:
     # The payloads in the source's order. A file can be read again, and a stream only once.
     batches: Callable[[], Iterator[list[bytes]]]
     list_kinds: dict[str, Kind]  # a SequenceExample's feature lists
+    # Only Parquet files and frames have these two.
+    picture_columns: Sequence[str] = ()
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, in id order
+
+
+@dataclass(frozen=True)
+class TableSchema(Schema):
+    """The user's schema, and what else is settled before a table is read."""
+
+    # The kinds that several tables share. They are None for a table that is read by itself.
+    shared_kinds: Mapping[str, Kind] | None = None
+    shared_list_kinds: Mapping[str, Kind] | None = None
+    converts_pictures: bool = False  # if so, nothing is said of how picture columns are stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +79,14 @@ class Notices:
         self._where = str(Place(path))
         self._noted: set[tuple[str, str]] = set()
         self._waiting: dict[str, list[str]] = {}
+        self.unmentioned: set[str] = set()  # columns
 
     def has(self, message: str, name: str = "") -> bool:
         return (message, name) in self._noted
 
     def add(self, message: str, name: str = "", example: str = "") -> None:
         """Note `message`, in which `{}` stands for the columns."""
-        if not self.has(message, name):
+        if not self.has(message, name) and name not in self.unmentioned:
             self._noted.add((message, name))
             mention = f"{name!r} ({example})" if example else repr(name)
             self._waiting.setdefault(message, []).append(mention)

@@ -114,6 +114,9 @@ class TextColumn:
         if self.spelling is rule.INTEGER and self._past_int64 and not pinned:
             self.spelling = None
             self._note(_LONG, self._past_int64)
+        inferred = self._inferred_kind()
+        if not pinned and self._store.kind(self.name, inferred) == Kind.BYTES != inferred:
+            self.spelling = None  # another table has text in this column
         if self.spelling is rule.LIST and self._list_error:
             raise self._list_error
         if self.spelling and self.spelling.notice:

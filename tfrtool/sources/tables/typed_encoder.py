@@ -9,16 +9,19 @@ from tfrtool.errors import Locate, Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
-from tfrtool.schema.schema import Schema
 from tfrtool.sources.tables.column_store import Cells, ColumnStore
 from tfrtool.sources.tables.json_encoder import FeatureLists
-from tfrtool.sources.tables.table import Notices, locating
+from tfrtool.sources.tables.table import Notices, TableSchema, locating
 
 
 class TypedEncoder:
-    def __init__(self, path: str, schema: Schema, names: Collection[str], notices: Notices) -> None:
+    def __init__(
+        self, path: str, schema: TableSchema, names: Collection[str], notices: Notices
+    ) -> None:
         self.path = path
-        self.store = ColumnStore(schema.features, notices, is_text=False)
+        self.store = ColumnStore(
+            schema.features, notices, is_text=False, shared=schema.shared_kinds
+        )
         self._lists = FeatureLists(schema, notices)
         self.list_names = self._lists.headings(names)
         self.list_kinds = self._lists.pinned_kinds

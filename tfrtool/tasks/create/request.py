@@ -1,32 +1,24 @@
 """Settling `create`'s arguments into one frozen request, before any label or row is read."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-from tfrtool import storage
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import BOX_FRAMES, RecordMaker
 from tfrtool.conventions.layouts import CONVENTIONS, Layout
-from tfrtool.errors import StructureError, UsageError, check_choice
+from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.decode import MAX_PIXELS
-from tfrtool.images.formats import image_format
 from tfrtool.images.recipe import Colour, Recipe, SizeArg, parse_colour, parse_image_size
 from tfrtool.packing.splits import SplitArg
-from tfrtool.records.inputs import as_names
-from tfrtool.records.sniff import looks_like_text
 from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.options import LabelOptions
+from tfrtool.sources.tables.opening import detect_format
 from tfrtool.sources.tables.table import Frame
-from tfrtool.textio.text_file import is_workbook
+from tfrtool.tasks.create.meaning import FOLDER_FIRST, Pictures, Tables
 
-if TYPE_CHECKING:
-    from tfrtool.building.table import TableFeed
-
-_FOLDER_FIRST = "If it lists images, name their folder first: IMAGES LABELS OUTPUT."
-_PICTURE_SETS = (".yaml", ".yml", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_ONLY_FOR_FILES = ("--label-separator", "--box-frame", "--masks", "--mask-suffix")
 
 
 @dataclass(frozen=True)
@@ -87,6 +79,22 @@ class ImageFlags:
         )
         return RecordMaker(recipe, layout, self.box_frame, self.on_error == "skip")
 
+    def label_options(self, encoding: str | None, split_column: str | None) -> LabelOptions:
+        return LabelOptions(
+            encoding=encoding,
+            path_column=_column(self.path_column),
+            label_column=_column(self.label_column),
+            split_column=split_column,
+            type=self.label_type,
+            separator=self.label_separator,
+            classes=self.classes,
+            first_class=CONVENTIONS[self.layout or "default"].first_class,
+            layout=self.layout,
+            masks=self.masks,
+            mask_suffix=self.mask_suffix,
+            skip_errors=self.on_error == "skip",
+        )
+
 
 @dataclass(frozen=True)
 class ImageRequest:
@@ -104,32 +112,26 @@ class ImageRequest:
         return self.maker
 
 
+class PictureColumnRequest(NamedTuple):
+    maker: RecordMaker
+    label_options: LabelOptions
+    refusal: UsageError  # for when the table turns out to have no column of pictures
+
+
 @dataclass(frozen=True)
 class TableRequest:
-    feed: "TableFeed"
+    sources: Sequence[str | Frame]
+    schema: SchemaArg | None
+    encoding: str | None
+    split: SplitArg | None
+    split_by: str | None
+    stratify: str | None
+    pictures: PictureColumnRequest | None  # None stores each row as it is
     destination: Destination
 
 
-def as_source(source: Any, labels: Any) -> str | Frame:
-    """Return `source` as a path or a frame, and refuse other objects."""
-    if hasattr(labels, "__arrow_c_stream__"):
-        raise StructureError("the labels of images must be a file", hint="Save the frame as CSV.")
-    if hasattr(source, "__arrow_c_stream__"):
-        if labels is not None:
-            raise UsageError("a frame takes no labels", hint="Call create(frame, output).")
-        return Frame(source)
-    if not isinstance(source, str | bytes | os.PathLike):
-        raise StructureError(
-            f"the source, a {type(source).__name__}, is no path and has no __arrow_c_stream__",
-            hint="Pass pyarrow.table(columns) for a dict, frame.collect() for a LazyFrame, or "
-            "dataset.with_format('arrow')[:] for a Hugging Face dataset.",
-        )
-    return as_names(source)[0]
-
-
 def settle(
-    source: str | Frame,
-    labels: str | None,
+    source: Pictures | Tables,
     flags: ImageFlags,
     destination: Destination,
     encoding: str | None,
@@ -138,75 +140,66 @@ def settle(
     stratify: str | None,
     split_by: str | int | None,
 ) -> ImageRequest | TableRequest:
-    """Decide whether `source` is images or a table, and refuse the flags that do not suit it."""
-    if isinstance(source, Frame) or (labels is None and _is_table(source, schema)):
-        from tfrtool.building.table import TableFeed
-
-        _refuse_image_flags(str(source), flags, destination)
-        seed = destination.seed
-        feed = TableFeed(source, schema, encoding, split, _column(split_by), stratify, seed)
-        return TableRequest(feed, destination)
+    """Refuse the flags that do not suit the source, and gather the others."""
+    split_by = _column(split_by)
+    if isinstance(source, Tables):
+        _refuse_partial_builds(destination)
+        pictures = _picture_column_request(source.sources[0], flags)
+        _check_outputs(destination)
+        return TableRequest(
+            source.sources, schema, encoding, split, split_by, stratify, pictures, destination
+        )
     if schema is not None:
         raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
     if stratify is not None:
         raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
     maker = flags.record_maker(flags.layout or "default")
-    # Check the outputs now, as the labels may take long to read. Only they can name more splits.
+    _check_outputs(destination)
+    label_options = flags.label_options(encoding, split_by)
+    return ImageRequest(source.roots, source.labels, label_options, flags, maker, destination)
+
+
+def _check_outputs(destination: Destination) -> None:
+    """Check the outputs now, as the source may take long to read. Only it can name more splits."""
     if destination.split_shares or PLACEHOLDER not in destination.path:
         for name in destination.split_shares or [None]:
             destination.output(name)
-    label_options = LabelOptions(
-        encoding=encoding,
-        path_column=_column(flags.path_column),
-        label_column=_column(flags.label_column),
-        split_column=_column(split_by),
-        type=flags.label_type,
-        separator=flags.label_separator,
-        classes=flags.classes,
-        first_class=CONVENTIONS[maker.layout.name].first_class,
-        layout=flags.layout,
-        masks=flags.masks,
-        mask_suffix=flags.mask_suffix,
-        skip_errors=maker.skip_errors,
-    )
-    return ImageRequest([source], labels, label_options, flags, maker, destination)
 
 
-def _is_table(source: str, schema: SchemaArg | None) -> bool:
-    if storage.is_folder(source) or storage.has_extension(source, *_PICTURE_SETS):
-        return False
-    from tfrtool.sources.tables.opening import is_table
-
-    found = storage.info(source)
-    if is_table(source) or schema is not None or (found and found.size is None):
-        return True
-    if found:
-        raise UsageError(f"{source} is not a folder of images or a table", hint=_hint_for(source))
-    return False
-
-
-def _hint_for(file: str) -> str:
-    head = storage.read_bytes(file, 1024)
-    if is_workbook(head):
-        return "Save the spreadsheet as CSV."
-    if looks_like_text(head):
-        return f"{_FOLDER_FIRST} If it is a table, end its name in .csv, .tsv or .jsonl."
-    if image_format(head):
-        return "Name the folder that holds the images."
-    return "To make records from other records, use `tfrtool repack`."
-
-
-def _refuse_image_flags(table: str, flags: ImageFlags, destination: Destination) -> None:
-    for field in fields(flags):
-        if getattr(flags, field.name) != field.default:
-            flag = field.name.replace("_", "-")
-            reason = f"--{flag} is for images, and {table} is read as a table"
-            raise UsageError(reason, hint=_FOLDER_FIRST)
+def _refuse_partial_builds(destination: Destination) -> None:
     if destination.part or destination.resume:
         raise UsageError(
-            f"--{'part' if destination.part else 'resume'} is for images only",
-            hint="Leave it out: a table is written in one pass.",
+            f"--{'part' if destination.part else 'resume'} is for images that are files, and not "
+            "for tables",
+            hint="Leave it out. To divide the work, use --scheduler, or build each group of "
+            "tables into an output of its own.",
         )
+
+
+def _picture_column_request(table: str | Frame, flags: ImageFlags) -> PictureColumnRequest | None:
+    given = [
+        f"--{field.name.replace('_', '-')}"
+        for field in fields(flags)
+        if getattr(flags, field.name) != field.default
+    ]
+    if not given:
+        return None
+    misplaced = [flag for flag in given if flag in _ONLY_FOR_FILES]
+    flag = (misplaced or given)[0]
+    reason = f"{flag} is for images, and {table} is read as a table"
+    if misplaced or (isinstance(table, str) and detect_format(table) != "parquet"):
+        raise UsageError(reason, hint=FOLDER_FIRST)
+    if flags.size is None and not flags.encode and not flags.layout:
+        hint = "To convert a column of images, add --size, --encode or --layout."
+        raise UsageError(reason, hint=hint)
+    if flags.layout in ("detection", "segmentation"):
+        raise UsageError(
+            f"--layout {flags.layout} cannot take boxes or masks from a table's columns",
+            hint="Choose another layout, which keeps those columns as they are.",
+        )
+    maker = flags.record_maker(flags.layout or "default")
+    refusal = UsageError(f"{flag} is for images, and {table} has no column of images")
+    return PictureColumnRequest(maker, flags.label_options(None, None), refusal)
 
 
 def _column(given: str | int | Sequence[str | int] | None) -> str | None:

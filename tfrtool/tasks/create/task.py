@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Protocol
 
 from tfrtool.building.build import Build
@@ -26,7 +27,8 @@ from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import Listing
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.tasks.create.journal import Journal, claim_journal, undo_interrupted_commit
-from tfrtool.tasks.create.request import ImageFlags, ImageRequest, as_source, settle
+from tfrtool.tasks.create.meaning import meaning_of
+from tfrtool.tasks.create.request import ImageFlags, ImageRequest, settle
 
 
 class ArrowStream(Protocol):
@@ -35,7 +37,7 @@ class ArrowStream(Protocol):
 
 @takes_options
 def create(
-    source: PathArg | ArrowStream,
+    source: PathArg | Sequence[PathArg] | ArrowStream,
     labels: PathArg | None = None,
     output: PathArg | None = None,
     *,
@@ -87,6 +89,8 @@ def create(
 
     `source` may be a table, arrays or `-`, whose rows keep their order unless `shuffle` is true.
     A table is a file, a pandas or Polars frame, or any other object with `__arrow_c_stream__`.
+    A list of files, a glob or a folder of tables is read as one table. With `size`, `encode` or
+    `layout`, a Hugging Face image column is converted as the images of a folder are.
 
     `labels` is a label list, COCO JSON, a folder of Pascal VOC XML, or a CSV of boxes. Without it,
     each subfolder of `images` is a class. By default the images are shuffled, resized to 128x128
@@ -98,10 +102,8 @@ def create(
         labels, output = None, labels
     if output is None:
         raise UsageError("no output is named", hint="Give IMAGES, LABELS if any, and OUTPUT.")
-    given, (output,) = as_source(source, labels), as_names([output])
-    labels, classes, masks = (
-        None if path is None else as_names(path)[0] for path in (labels, classes, masks)
-    )
+    (output,) = as_names([output])
+    classes, masks = (None if path is None else as_names(path)[0] for path in (classes, masks))
     check_choice("--on-error choice", on_error, ("raise", "skip"))
     worker_count(jobs)
     if split is not None and split_by is not None:
@@ -111,7 +113,7 @@ def create(
 
     destination = Destination(
         path=output,
-        inputs=[path for path in (given, labels, classes, masks) if path and isinstance(path, str)],
+        inputs=[path for path in (classes, masks) if path],
         compression=choose_compression(output, compression),
         shard_size=None if shard_size is None else parse_size(shard_size),
         split_shares=None if split is None else parse_split(split),
@@ -149,15 +151,16 @@ def create(
         image_key=image_key,
         label_key=label_key,
     )
+    given = meaning_of(source, labels, schema is not None)
+    destination = replace(destination, inputs=[*given.paths, *destination.inputs])
     if resume and not dry_run:  # first, or its renamed shards would be refused as existing
         undo_interrupted_commit(destination)
-    request = settle(given, labels, flags, destination, encoding, schema, split, stratify, split_by)
+    request = settle(given, flags, destination, encoding, schema, split, stratify, split_by)
     if isinstance(request, ImageRequest):
         return _create_from_images(request)
-    from tfrtool.building.table import build_table, estimate_table
+    from tfrtool.tasks.create.tables import create_from_tables
 
-    run = estimate_table if dry_run else build_table
-    return run(request.feed, request.destination)
+    return create_from_tables(request)
 
 
 def _create_from_images(request: ImageRequest) -> Created:
@@ -165,7 +168,7 @@ def _create_from_images(request: ImageRequest) -> Created:
     images = list_images(LabelSource(request.roots, request.labels, request.label_options))
     maker = request.maker_for(images.layout)
     plan = make_plan(images, destination)
-    class_file = ClassFile(images, request.label_options, destination)
+    class_file = ClassFile(images.classes, images.layout, request.label_options, destination)
     if destination.dry_run:
         created = estimate(plan, images.listing, maker, destination)
     else:
