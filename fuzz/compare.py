@@ -8,9 +8,9 @@ import numpy as np
 import simplejpeg
 
 from fuzz.seeds import CELLS, FRAMES, GATHER, JPEG, PARSE_ALL, PARSE_ONE, RESAMPLE
-from tfrtool import DataError
 from tfrtool.images import jpeg, jpeg_segments
 from tfrtool.images.geometry import reduced_size
+from tfrtool.images.views import View
 from tfrtool.kernel import _native, twin
 from tfrtool.kernel.types import Axis, Kind, OutputColumn, RawColumn
 
@@ -86,18 +86,18 @@ def resample_outcome(kernel, data):
 
 def jpeg_outcome(kernel, data):
     """Where the shortcut takes a whole file, libjpeg-turbo stands in for the twin."""
-    try:
-        header = jpeg.read_header(file := data[5:])
-    except DataError:
+    if not (shape := _native.jpeg_shape(file := data[11:])):
         return None
     reduction = 1 << data[0] % 4
-    width, height = reduced_size(header.size, reduction)
-    if width * height > 1 << 20:
-        return None
+    width, height = size = reduced_size(shape[1::-1], reduction)
+    whole = View.whole(size)._replace(crop=(0, 0, width * reduction, height * reduction))
     out = np.empty((height, width, 3), np.uint8)
-    if not _native.decode_jpeg(file, reduction, (0, 0, width, height), out.shape, out):
+    if _native.render_jpegs([(file, reduction, 3, whole, False, b"", b"", out)]):
         return None
-    if kernel is twin:
+    if kernel is twin:  # with the checks that come before that library
+        header = jpeg.read_header(file)
+        if not header.zeros_end_blocks:
+            jpeg.refuse_zeroed_stretch(file, header)
         out = simplejpeg.decode_jpeg(jpeg_segments.tidied(file), min_width=width)
     return out.tobytes()
 

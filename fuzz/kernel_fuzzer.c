@@ -6,7 +6,7 @@
 #include "frames.h"
 #include "gather.h"
 #include "jpeg.h"
-#include "jpeg_header.h"
+#include "jpeg_render.h"
 #include "parse.h"
 #include "pixels.h"
 #include "resample.h"
@@ -209,19 +209,30 @@ static void fuzz_resample(Span input) {
     release(pixels);
 }
 
-/* The reduction and channels, how much to cut off each edge, and then the file. */
+/* How much to cut off each end, the size in 64ths of the rest, and how much of that to cut off or pad. */
+static Extent extent_from(const uint8_t *at, int32_t size, int32_t reduction) {
+    int32_t scaled = (size - at[0] - at[1]) * (uint8_t)(at[2] + 64) / 64 / reduction;
+    return (Extent){at[0], size - at[1], scaled, (int8_t)at[3], scaled - (int8_t)at[4]};
+}
+
+/* The reduction and flags, two extents of 5 bytes each, and then the file. */
 static void fuzz_jpeg(Span input) {
-    static JpegHeader header;
-    if (span_size(input) < 5) return;
+    static const float factors[3] = {1, 2, 3};
+    if (span_size(input) < 11) return;
     const uint8_t *at = input.at;
-    input.at += 5;
-    header = (JpegHeader){0};
-    if (!jpeg_read_header(input, &header) || (int64_t)header.width * header.height > 1 << 20) return;
-    int32_t by = 1 << (at[0] & 3), height = (header.height + by - 1) / by, width = (header.width + by - 1) / by;
-    JpegTarget target = {by, height, width, at[0] & 4 ? 1 : 3, at[1], at[2], width - at[3], height - at[4], NULL};
-    ASSERT(target.pixels = malloc((size_t)(height * width * target.channels)));
-    jpeg_decode(input, &target);
-    free(target.pixels);
+    JpegJob job = {.file = {at + 11, input.end}, .reduction = 1 << (at[0] & 3), .channels = at[0] & 4 ? 1 : 3,
+                   .flip = at[0] & 8, .channels_first = at[0] & 16};
+    if (at[0] & 32) job.scales = job.offsets = factors;
+    JpegHeader *header = jpeg_open(job.file);
+    if (!header) return;
+    job.across = extent_from(at + 1, header->width, job.reduction);
+    job.down = extent_from(at + 6, header->height, job.reduction);
+    free(header);
+    int64_t width = job.across.window_stop - job.across.window_start, height = job.down.window_stop - job.down.window_start;
+    if (width < 1 || height < 1 || width * height > 1 << 20) return;
+    ASSERT(job.out = malloc((size_t)(height * width * job.channels) * (job.scales ? 4 : 1)));
+    jpeg_render(&job);
+    free(job.out);
 }
 
 /* The row size, then the two arrays of indices and two columns. The result grows in spare memory. */

@@ -69,11 +69,12 @@ def seeds():
         yield GATHER, bytes([size]) + pieces(int64s(0, 1, 0), int64s(2, 0, 1), *columns)
     picture = landscape((64, 64)).resize((131, 19))
     for reduction in range(4):
-        yield JPEG, bytes([reduction + 4, 0, 0, 0, 0]) + encoded(picture.convert("L"), "JPEG")
+        yield JPEG, bytes([reduction + 4, *bytes(10)]) + encoded(picture.convert("L"), "JPEG")
         for subsampling in range(3):
             options = {"optimize": reduction % 2, "restart_marker_blocks": reduction // 2 * 3}
             data = encoded(picture, "JPEG", subsampling=subsampling, **options)
-            yield JPEG, bytes([reduction, subsampling, 0, 0, 0]) + data
+            yield JPEG, bytes([reduction, subsampling, *bytes(9)]) + data
+            yield JPEG, bytes([reduction + 56, 9, 3, 40, 254, 1, 2, 0, 70, 0, 0]) + data
 
 
 if __name__ == "__main__":

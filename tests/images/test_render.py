@@ -4,14 +4,17 @@ from PIL import Image
 
 import tfrtool
 from tests.pictures import decibels, encoded, landscape, noise, opened
-from tfrtool.images.render import Picture
+from tfrtool import kernel
+from tfrtool.images.render import Picture, Style
 from tfrtool.images.views import View
 
 
-def rendered(source, *views, channels=None, **options):
+def rendered(source, *views, channels=None):
+    """By the kernel if it takes the picture, as in a batch."""
     picture = Picture(source, channels)
     out = np.empty((*views[-1].size[::-1], picture.channels), np.uint8)
-    picture.render(views, out, **options)
+    if kernel.render_jpegs([picture.job(views, out)]):
+        picture.render(views, out)
     return out
 
 
@@ -76,7 +79,7 @@ def test_a_chain_of_views_pads_with_zeros_and_weighs_by_alpha(mode):
 def test_floats_are_scaled_per_channel_with_the_channels_first():
     pixels = np.asarray(noise((9, 5)))
     scale, out = np.float32([0.1, 0.2, 0.3]), np.empty((3, 5, 9), np.float32)
-    Picture(pixels).render([View.whole((9, 5))], out, scale=scale, offset=-1, channels_first=True)
+    Picture(pixels).render([View.whole((9, 5))], out, Style((scale, -1), channels_first=True))
     assert np.array_equal(out, (pixels * scale - np.float32(1)).transpose(2, 0, 1))
 
 

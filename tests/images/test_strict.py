@@ -13,6 +13,7 @@ from tests.pictures import build, encoded, landscape, opened, save
 from tfrtool import DataError
 from tfrtool.images.formats import image_format
 from tfrtool.images.render import Picture
+from tfrtool.images.stored import each_stored
 from tfrtool.images.views import View
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")
@@ -132,6 +133,12 @@ def test_damage_is_refused_by_name(name):
         tfrtool.decode_image(data)
     with pytest.raises(DataError, match=reason):
         Picture(data, 3).render([View.whole((16, 16))], np.empty((16, 16, 3), np.uint8))
+    batches = tfrtool.Dataset.from_tensors({"image": [JPEG, JPEG, data, JPEG]})
+    cropped = {"decode": "image", "transform": [{"center_crop": 16}]}
+    with pytest.raises(DataError, match=f"record 2.*{reason}"):
+        list(batches.decode({"features": {"image": cropped}}))
+    with pytest.raises(DataError, match=reason):
+        list(each_stored([JPEG, data], 3, "uint8"))
 
 
 @pytest.mark.parametrize("name", HARMLESS)

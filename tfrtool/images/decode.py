@@ -15,7 +15,7 @@ from tfrtool.errors import DataError, import_extra
 from tfrtool.images import jpeg, jpeg_segments, png
 from tfrtool.images.convert import channel_count, to_image, to_mode, to_pixels
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import Pixels, Rect, Size
+from tfrtool.images.geometry import Pixels, Size
 from tfrtool.parallel import keep_freed_memory
 from tfrtool.records.sniff import identify
 
@@ -57,10 +57,8 @@ class Encoded(ABC):
         """Raise DataError if any of it does not decode."""
         self.image(self.most_reduction)  # the quickest, and it still reads all the data
 
-    def pixels(
-        self, mode: str, background: _Background, reduction: int = 1, part: Rect | None = None
-    ) -> Pixels:
-        """Decode it and apply `to_mode`. With `part`, the other pixels may be left unset."""
+    def pixels(self, mode: str, background: _Background, reduction: int = 1) -> Pixels:
+        """Decode it and apply `to_mode`."""
         return to_pixels(to_mode(self.image(reduction), mode, background))
 
 
@@ -109,11 +107,9 @@ class _Jpeg(Encoded):
         self.check()
         return self._by_pillow()
 
-    def pixels(
-        self, mode: str, background: _Background, reduction: int = 1, part: Rect | None = None
-    ) -> Pixels:
+    def pixels(self, mode: str, background: _Background, reduction: int = 1) -> Pixels:
         if mode == self.mode or (self.mode, mode) == ("L", "RGB"):
-            pixels = jpeg.decode(self._data, self._header, mode, reduction, part)
+            pixels = jpeg.decode(self._data, self._header, mode, reduction)
             if pixels is not None:
                 return pixels
         return super().pixels(mode, background, reduction)

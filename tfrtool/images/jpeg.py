@@ -15,7 +15,8 @@ import simplejpeg
 from tfrtool import kernel
 from tfrtool.errors import DataError
 from tfrtool.images import jpeg_segments as segments
-from tfrtool.images.geometry import Pixels, Rect, Size, reduced_size
+from tfrtool.images.geometry import Pixels, Size, reduced_size
+from tfrtool.images.views import View
 
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}  # by the number of components
 
@@ -79,12 +80,10 @@ def decode(
     header: Header,
     mode: str,
     reduction: int = 1,
-    part: Rect | None = None,
     shortcuts: Shortcuts = _ACCURATE,
 ) -> Pixels | None:
     """Decode at 1, 1/2, 1/4 or 1/8 of the size, or raise DataError.
 
-    With `part`, the pixels outside it may be left unset.
     None means a rare kind of JPEG that this decoder does not read.
     """
     if not header.is_one_scan:
@@ -92,11 +91,14 @@ def decode(
     if data[header.frame + 1] not in _USUAL_FRAMES:
         return None
     if header.is_one_scan and not header.zeros_end_blocks:
-        _refuse_zeroed_stretch(data, header)
+        refuse_zeroed_stretch(data, header)
     width, height = reduced_size(header.size, reduction)
     pixels = np.empty((height, width, len(mode)), np.uint8)
-    part = part or (0, 0, width, height)
-    if shortcuts == _ACCURATE and kernel.decode_jpeg(data, reduction, part, pixels.shape, pixels):
+    whole = View(
+        (0, 0, width * reduction, height * reduction), (width, height), (0, 0, width, height)
+    )
+    job = data, reduction, len(mode), whole, False, b"", b"", pixels
+    if shortcuts == _ACCURATE and not kernel.render_jpegs([job]):
         return pixels
     run = partial(_run, pixels, mode, width if reduction > 1 else 0, shortcuts)
     if complaint := run(data):
@@ -125,7 +127,7 @@ def _run(pixels: Pixels, mode: str, reduced_width: int, shortcuts: Shortcuts, da
     return ""
 
 
-def _refuse_zeroed_stretch(data: bytes, header: Header) -> None:
+def refuse_zeroed_stretch(data: bytes, header: Header) -> None:
     """Find a hole that is filled with zeros, which libjpeg can take for coded blocks."""
     if (found := data.find(_ZEROS, header.scan)) >= 0:
         coded = data[: segments.end_of_scan(data, header.scan)].rstrip(b"\xff").rstrip(b"\0")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrtool.errors import UsageError
-from tfrtool.images.render import Picture
+from tfrtool.images.render import Picture, Style
 from tfrtool.images.views import View
 
 
@@ -25,5 +25,5 @@ def decode_image(
         raise UsageError(f"size is {size}", hint="Give a height and a width of 1 or more.")
     pixels = np.empty((height, width, picture.channels), np.uint8)
     view = View((0, 0, *picture.size), (width, height), (0, 0, width, height))
-    picture.render([view], pixels, draft=True)
+    picture.render([view], pixels, Style(draft=True))
     return pixels

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrtool.images.png_samples import plain_samples
-from tfrtool.images.render import Picture
+from tfrtool.images.render import Picture, whole_jpegs
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
@@ -25,7 +25,10 @@ def each_stored(files: Iterable[bytes], channels: int | None, dtype: str) -> Ite
     if dtype == "float32":
         yield from (each.view("<f4") for each in each_stored(files, 4, "uint8"))
         return
-    for data, pixels in plain_samples(files):
+    files = list(files)
+    jpegs = whole_jpegs(files, channels)
+    for (data, samples), jpeg in zip(plain_samples(files), jpegs, strict=True):
+        pixels = samples if jpeg is None else jpeg
         if pixels is None or channels not in (None, 1, 2, 3, 4):
             pixels = np.ascontiguousarray(Picture(data, channels).pixels())
         if channels and channels != pixels.shape[2]:

@@ -46,7 +46,7 @@ def decode_jpeg(
     try:
         pixels = None
         if encoded.mode != "CMYK" and ratio <= encoded.most_reduction:
-            pixels = jpeg.decode(contents, jpeg.read_header(contents), mode, ratio, None, shortcuts)
+            pixels = jpeg.decode(contents, jpeg.read_header(contents), mode, ratio, shortcuts)
         if pixels is not None:
             return pixels
         image = encoded.image()

@@ -14,7 +14,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tfrtool.kernel import messages
-from tfrtool.kernel.twin_pictures import decode_jpeg as decode_jpeg
+from tfrtool.kernel.twin_pictures import jpeg_shape as jpeg_shape
+from tfrtool.kernel.twin_pictures import render_jpegs as render_jpegs
 from tfrtool.kernel.twin_pictures import resample as resample
 from tfrtool.kernel.types import (
     FRAME_OVERHEAD,

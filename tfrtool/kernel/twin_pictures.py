@@ -3,27 +3,25 @@
 import math
 from typing import Any
 
-from tfrtool.kernel.types import Axis, Buffer
+from tfrtool.kernel.types import Axis, Buffer, JpegJob
 
 _WEIGHT_BITS = 14
 _ONE = 1 << _WEIGHT_BITS
 
 
-def decode_jpeg(
-    data: bytes,
-    reduction: int,
-    part: tuple[int, int, int, int],
-    shape: tuple[int, ...],
-    out: Buffer,
-    /,
-) -> bool:
-    """Set `part` (left, top, right, bottom) of `out` to libjpeg-turbo's bytes, or return False.
+def jpeg_shape(data: Buffer, /) -> tuple[int, int, int] | None:
+    """The height, width and channels of a JPEG whose header `render_jpegs` takes, or else None."""
+    return None
 
-    `out` has the `shape` of the whole picture at this reduction, in grey or RGB. This is only a
-    shortcut, which may decline any file, and must decline one that libjpeg-turbo finds damaged.
-    The caller then asks that library itself, so the twin always declines.
+
+def render_jpegs(jobs: list[JpegJob | None], /) -> list[int]:
+    """Fill each job's output with `resample`'s bilinear view of libjpeg-turbo's pixels.
+
+    It returns the indexes of the jobs that it declines, among them each None. This is only a
+    shortcut, which may decline any file, and must decline one that `images/jpeg.py` would refuse.
+    The caller then decodes those itself, so the twin always declines.
     """
-    return False
+    return list(range(len(jobs)))
 
 
 def resample(

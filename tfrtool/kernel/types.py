@@ -91,3 +91,9 @@ class Axis(NamedTuple):
     scaled: int  # the length after resizing
     first: int  # the part of that which is wanted; what lies outside it is zeros
     length: int
+
+
+# What `render_jpegs` needs for one picture: the file, the reduction at which to decode it, the
+# channels, a View of its full size, and then the last four arguments of `resample`. It is a plain
+# tuple because a batch makes one per picture.
+JpegJob: TypeAlias = tuple[bytes, int, int, tuple[Any, ...], bool, Buffer, Buffer, Buffer]

@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfrtool.errors import DataError, ParseError
+from tfrtool import kernel
+from tfrtool.errors import ParseError
 from tfrtool.example.arrays import Array, object_array
 from tfrtool.images.geometry import Size
-from tfrtool.images.render import Picture
+from tfrtool.images.render import Picture, Style
 from tfrtool.images.views import View
 from tfrtool.parsing.canvases import MaskCanvas, ViewCanvas
 from tfrtool.parsing.convert import convert
@@ -94,20 +95,18 @@ def _render(stored: Stored, found: list[Plan]) -> Array:
     is_fused = field.converted_dtype in (None, np.float32) and not is_per_column
     is_float = is_fused and field.converted_dtype is not None
     channels_first = is_fused and field.transform.channels_first
-    options: dict[str, Any] = {"channels_first": channels_first}
-    options["draft"] = not field.transform.geometry  # resizing to `shape` alone puts speed first
-    if is_float:
-        options["scale"], options["offset"] = (
-            None if each is None else np.asarray(each, np.float32) for each in field.factors
-        )
+    scale, offset = field.factors
+    factors = 1 if scale is None else scale, 0 if offset is None else offset
+    draft = not field.transform.geometry  # resizing to `shape` alone puts speed first
+    style = Style(factors if is_float else None, channels_first=channels_first, draft=draft)
     shapes = [(*views[-1].size[::-1], picture.channels)[:rank] for picture, views in found]
     batch = _empty_batch(stored, shapes, np.float32 if is_float else np.uint8, channels_first)
-    index = 0
-    try:
-        for index, (picture, views) in enumerate(found):
-            picture.render(views, batch[index], **options)
-    except DataError as error:
-        raise MisfitError(Misfit(index, "decode", error.reason, error.hint)) from error
+    jobs = [
+        picture.job(views, row, style) for (picture, views), row in zip(found, batch, strict=True)
+    ]
+    for index in kernel.render_jpegs(jobs):
+        picture, views = found[index]
+        for_value(index, "decode", picture.render, views, batch[index], style)
     if is_fused:
         return batch
     converted: Array = convert(field, batch)

@@ -3,7 +3,6 @@
 #include "jpeg.h"
 
 #include "cpu.h"
-#include "jpeg_header.h"
 #include "jpeg_samples.h"
 
 #if defined(AVX2)
@@ -11,6 +10,7 @@
 enum {
     BLOCK_BYTES = 256, /* more than the longest coded block */
     LOOK_AHEAD = 16,
+    ZEROS = 16, /* half of the shortest run that images/jpeg.py takes for a hole */
     FIRST_RESTART = 0xD0,
     END_MARKER = 0xD9,
 };
@@ -111,7 +111,6 @@ typedef struct {
 } Grid;
 
 static int32_t least(int32_t a, int32_t b) { return a < b ? a : b; }
-static int32_t divide_up(int32_t a, int32_t b) { return (a + b - 1) / b; }
 
 static bool make_grid(Grid *grid, const JpegHeader *header, const JpegTarget *target) {
     const Component *luma = &header->components[0];
@@ -177,11 +176,11 @@ static bool read_scan(const JpegHeader *header, const Grid *grid) {
 
 static const uint8_t *row_of(const Plane *plane, int32_t y) { return plane->samples + (size_t)y * plane->pitch; }
 
-static bool write_colour(const Grid *grid, const JpegTarget *target) {
+static bool write_colour(const JpegHeader *header, const Grid *grid, const JpegTarget *target) {
     /* The picture's part of the kept units. At an edge of that, a sample is its own neighbour. */
     int32_t left = grid->left * grid->width, top = grid->top * grid->height;
-    size_t width = (size_t)(least(grid->right * grid->width, target->width) - left);
-    int32_t last_row = (least(grid->bottom * grid->height, target->height) - top - 1) / 2;
+    size_t width = (size_t)(least(grid->right * grid->width, divide_up(header->width, target->reduction)) - left);
+    int32_t last_row = (least(grid->bottom * grid->height, divide_up(header->height, target->reduction)) - top - 1) / 2;
     size_t room = width + 4 * PIXEL_GROUP, skipped = (size_t)(target->left - left);
     uint16_t *sums = malloc(4 * room);
     if (!sums) return false;
@@ -203,7 +202,7 @@ static bool write_colour(const Grid *grid, const JpegTarget *target) {
                 for (size_t x = 0; x < width; x++) doubled[x] = row_of(plane, y)[x / 2];
             }
         }
-        uint8_t *out = target->pixels + 3 * ((size_t)(top + y) * (size_t)target->width + (size_t)target->left);
+        uint8_t *out = target->pixels + (size_t)(top + y - target->top) * target->pitch;
         jpeg_to_rgb(row_of(&grid->planes[0], y) + skipped, colours[0] + skipped, colours[1] + skipped,
                     (size_t)(target->right - target->left), out);
     }
@@ -215,42 +214,44 @@ AVX2 static void write_grey(const Grid *grid, const JpegTarget *target) {
     size_t count = (size_t)(target->right - target->left), channels = (size_t)target->channels;
     for (int32_t y = target->top; y < target->bottom; y++) {
         const uint8_t *restrict row = row_of(&grid->planes[0], y - grid->top * grid->height) + (target->left - grid->left * grid->width);
-        uint8_t *restrict out = target->pixels + channels * ((size_t)y * (size_t)target->width + (size_t)target->left);
+        uint8_t *restrict out = target->pixels + (size_t)(y - target->top) * target->pitch;
         if (channels == 1) memcpy(out, row, count);
         else for (size_t x = 0; x < count; x++) out[3 * x] = out[3 * x + 1] = out[3 * x + 2] = row[x];
     }
 }
 
-static bool suits(const JpegTarget *target, const JpegHeader *header) {
-    int32_t reduction = target->reduction;
-    return (reduction == 1 || reduction == 2 || reduction == 4 || reduction == 8) &&
-           target->width == divide_up(header->width, reduction) && target->width >= PIXEL_GROUP &&
-           target->height == divide_up(header->height, reduction) &&
-           (target->channels == 3 || target->channels == header->count) &&
-           0 <= target->left && target->left < target->right && target->right <= target->width &&
-           0 <= target->top && target->top < target->bottom && target->bottom <= target->height;
+/* A hole that is filled with zeros can pass for coded blocks. */
+static bool may_have_hole(const JpegHeader *header) {
+    static const uint8_t zeros[ZEROS];
+    for (Span rest = header->scan; header->zeros_are_detail && span_size(rest) >= ZEROS; rest.at += ZEROS)
+        if (memcmp(rest.at, zeros, ZEROS) == 0) return true;
+    return false;
 }
 
-bool jpeg_decode(Span file, const JpegTarget *asked) {
+JpegHeader *jpeg_open(Span file) {
     JpegHeader *header = cpu.vectors ? calloc(1, sizeof *header) : NULL;
-    Grid grid = {0};
-    bool fine = header && jpeg_read_header(file, header) && suits(asked, header);
-    if (fine) {
-        JpegTarget target = *asked; /* at least a group of pixels wide */
-        target.left = least(target.left, target.width - PIXEL_GROUP);
-        if (target.right < target.left + PIXEL_GROUP) target.right = target.left + PIXEL_GROUP;
-        fine = make_grid(&grid, header, &target) && read_scan(header, &grid);
-        if (fine && header->count == 1) write_grey(&grid, &target);
-        else if (fine) fine = write_colour(&grid, &target);
-    }
-    for (int i = 0; i < 3; i++) free(grid.planes[i].samples);
+    if (header && jpeg_read_header(file, header)) return header;
     free(header);
+    return NULL;
+}
+
+bool jpeg_decode(const JpegHeader *header, const JpegTarget *target) {
+    Grid grid = {0};
+    bool fine = !may_have_hole(header) && make_grid(&grid, header, target) && read_scan(header, &grid);
+    if (fine && header->count == 1) write_grey(&grid, target);
+    else if (fine) fine = write_colour(header, &grid, target);
+    for (int i = 0; i < 3; i++) free(grid.planes[i].samples);
     return fine;
 }
 
 #else
-bool jpeg_decode(Span file, const JpegTarget *target) {
-    (void)file, (void)target;
+JpegHeader *jpeg_open(Span file) {
+    (void)file;
+    return NULL;
+}
+
+bool jpeg_decode(const JpegHeader *header, const JpegTarget *target) {
+    (void)header, (void)target;
     return false;
 }
 #endif

@@ -3,16 +3,22 @@
 #ifndef TFRTOOL_JPEG_H
 #define TFRTOOL_JPEG_H
 
-#include "bytes.h"
+#include "jpeg_header.h"
 
 typedef struct {
     int32_t reduction;                /* 1, 2, 4 or 8 */
-    int32_t height, width, channels;  /* of `pixels`, which has room for the whole reduced picture */
-    int32_t left, top, right, bottom; /* the part of it that must be set */
-    uint8_t *pixels;
+    int32_t channels;                 /* 3, or as many as the file has */
+    int32_t left, top, right, bottom; /* a part of the reduced picture, at least PIXEL_GROUP wide */
+    uint8_t *pixels;                  /* where the part's first pixel goes */
+    size_t pitch;                     /* the bytes from one row to the next */
 } JpegTarget;
 
-/* False if the file is declined, or is not of the target's size. */
-bool jpeg_decode(Span file, const JpegTarget *target);
+static inline int32_t divide_up(int32_t a, int32_t b) { return (a + b - 1) / b; }
+
+/* The file's header, for the caller to free, or NULL if the file is declined. */
+JpegHeader *jpeg_open(Span file);
+
+/* False if the file is declined. */
+bool jpeg_decode(const JpegHeader *header, const JpegTarget *target);
 
 #endif

@@ -49,6 +49,7 @@ static bool read_huffman(Span body, JpegHeader *header) {
     while (span_size(body)) {
         int is_ac = *body.at >> 4, number = *body.at & 15;
         body.at++;
+        if (is_ac && (span_size(body) <= 16 || body.at[16] != 0)) header->zeros_are_detail = true;
         if (is_ac > 1 || number >= JPEG_TABLES || !read_codes(&body, &header->huffman[is_ac][number], is_ac))
             return false;
     }
@@ -85,7 +86,10 @@ static bool read_frame_and_scan(Span frame, Span scan, JpegHeader *header) {
                                  header->steps[steps]};
         if (!component->dc->is_defined || !component->ac->is_defined) return false;
     }
-    return header->height <= 65500 && header->width <= 65500; /* libjpeg's limit */
+    if (header->height > 65500 || header->width > 65500) return false; /* libjpeg's limit */
+    /* A block of 64 pixels takes at least two bits, so a short file cannot claim much memory. */
+    uint64_t pixels = (uint64_t)header->height * (uint64_t)header->width;
+    return pixels > 0 && pixels / 256 <= span_size(header->scan);
 }
 
 bool jpeg_read_header(Span file, JpegHeader *header) {

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     int32_t height, width, count, restart_interval;
     Component components[3];
+    bool zeros_are_detail; /* whether, in some table, a code of all zeros does not end a block */
     Span scan; /* from the coded data to the end of the file */
     Huffman huffman[2][JPEG_TABLES];
     int32_t steps[JPEG_TABLES][64];

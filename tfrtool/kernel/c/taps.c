@@ -13,10 +13,6 @@ static double filter(double x, bool cubic) {
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
-static int32_t clamp(double value, int32_t low, int32_t high) {
-    return value < low ? low : value > high ? high : (int32_t)value;
-}
-
 bool taps_make(Taps *taps, const Axis *axis, bool cubic, bool reverse) {
     double step = (axis->stop - axis->start) / axis->scaled;
     double spread = step > 1 ? step : 1, support = cubic ? 2 * spread : spread, density = 1 / spread;

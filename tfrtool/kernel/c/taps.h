@@ -26,6 +26,10 @@ typedef struct {
     int32_t end;      /* one past the last source pixel that is used */
 } Taps;
 
+static inline int32_t clamp(double value, int32_t low, int32_t high) {
+    return value < low ? low : value > high ? high : (int32_t)value;
+}
+
 bool axis_is_sound(const Axis *axis, int32_t size);
 
 /* False if there was no memory. Call taps_free either way. */
