@@ -132,8 +132,7 @@ class RecordMaker:
         known = "upright" if mask.has_own_turn or image.orientation == 1 else self.box_frame
         frames = (known,) if known else BOX_FRAMES
         if not (fitting := [frame for frame in frames if size_in[frame] == mask.size]):
-            both = *mask.size, *size_in[frames[0]]
-            reason = "it has {}x{} pixels, but the picture has {}x{}".format(*both)
+            reason = masks.size_mismatch(mask.size, size_in[frames[0]])
             raise DataError(reason, hint="Save both at one size.")
         ids = masks.turned(mask.ids, image.orientation if fitting[0] == "stored" else 1)
         remarks = [*mask.remarks, MASK_FRAME_GUESSED] if len(fitting) > 1 else list(mask.remarks)

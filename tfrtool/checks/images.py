@@ -1,11 +1,14 @@
 """Decoding every image, and comparing it with what its record says."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 
 from tfrtool.checks.findings import CheckedBlock, FindingKey
+from tfrtool.conventions.masks import is_named_as_mask
 from tfrtool.conventions.pictures import format_feature, main_picture, normal_format, size_features
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array
@@ -14,9 +17,11 @@ from tfrtool.kernel.types import Kind
 from tfrtool.parallel import run_in_order
 
 _Outcome = tuple[int, int] | str  # an image's width and height, or why it does not decode
+_Sizes = list[tuple[int, tuple[int, int]]]  # each image's row, and its width and height
 
 
 def check_images(block: CheckedBlock, max_pixels: int | None, jobs: int | None) -> None:
+    sizes: dict[str, _Sizes] = {}
     for name, column in block.all_columns():
         if Kind.BYTES not in column.stored_kinds:
             continue
@@ -28,12 +33,33 @@ def check_images(block: CheckedBlock, max_pixels: int | None, jobs: int | None) 
         block.report(key("other"), ~is_image & ~is_empty, "not an image", rows)
         if images := values[is_image].tolist():
             block.findings.add(key("image"), len(images))
-            outcomes = run_in_order(partial(_measure, max_pixels), images, jobs=jobs)
+            outcomes = list(run_in_order(partial(_measure, max_pixels), images, jobs=jobs))
             block.report_each(name, _faults(block, name, rows[is_image], images, outcomes))
+            measured = zip(rows[is_image].tolist(), outcomes, strict=True)
+            sizes[name] = [(row, size) for row, size in measured if not isinstance(size, str)]
+    _check_mask_sizes(block, sizes)
+
+
+def _check_mask_sizes(block: CheckedBlock, sizes: dict[str, _Sizes]) -> None:
+    """A mask must have the size of one of its record's pictures, or else the stated size."""
+    from tfrtool.images.masks import size_mismatch
+
+    pictures: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for name in filterfalse(is_named_as_mask, sizes):
+        for row, size in sizes[name]:
+            pictures[row].append(size)
+    for name in filter(is_named_as_mask, sizes):
+        wanted = {row: [size] for row, size in _stated_sizes(block).items()} | pictures
+        faults = (
+            (row, "mask_size", size_mismatch(size, wanted[row][0]))
+            for row, size in sizes[name]
+            if size not in wanted.get(row, [size])
+        )
+        block.report_each(name, faults)
 
 
 def _faults(
-    block: CheckedBlock, name: str, rows: Array, images: list[bytes], outcomes: Iterable[_Outcome]
+    block: CheckedBlock, name: str, rows: Array, images: list[bytes], outcomes: list[_Outcome]
 ) -> Iterator[tuple[int, str, str]]:
     is_main = name == main_picture(block.columns.features)
     stated_formats = _stated_formats(block) if is_main else {}

@@ -56,6 +56,7 @@ CHECKS = {
     "broken_image": Check("broken image"),
     "image_format": Check("image of another format than stated"),
     "image_size": Check("image of another size than stated"),
+    "mask_size": Check("mask of another size than its picture"),
     "unexpected": Check("not in the schema", severity=WARNING),
     "unknown_field": Check("unknown fields", UNKNOWN_FIELDS_HINT, severity=WARNING),
     "not_finite": Check("NaN or infinity", severity=WARNING),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tfrtool.conventions.boxes import BOX_LABELS, BOX_TEXT, BoxFeatures, find_boxes
 from tfrtool.conventions.features import Record, best_name
 from tfrtool.conventions.image_feature import ImageFeature
+from tfrtool.conventions.masks import find_masks
 from tfrtool.conventions.pictures import find_images, images_of_schema
 from tfrtool.schema.schema import Schema
 
@@ -35,6 +36,7 @@ class FeatureRoles:
     filename: str | None = None
     id: str | None = None
     boxes: BoxFeatures | None = None
+    masks: tuple[str, ...] = ()  # the likeliest to have class ids first
     # Names that are kept beside the records: for a label feature, its classes from 0 up.
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
 
@@ -46,6 +48,10 @@ class FeatureRoles:
     @property
     def image(self) -> ImageFeature | None:
         return self.images[0] if self.images else None
+
+    @property
+    def mask(self) -> str | None:
+        return self.masks[0] if self.masks else None
 
     @property
     def class_features(self) -> tuple[str | None, str | None]:
@@ -72,6 +78,7 @@ def find_roles(records: Sequence[Record], schema: Schema | None = None) -> Featu
         filename=find_filename(texts),
         id=best_name(_IDS, dtypes),
         boxes=next(boxes, None),
+        masks=find_masks(records, schema),
     )
 
 

@@ -54,6 +54,8 @@ class PreviewReader:
         self._transformed = None
         if options.schema and self.roles.image:
             self._transformed = Transformed.of(options.schema, self.roles.image.name, draws)
+        if options.schema and self._transformed:
+            self._transformed = self._transformed.with_mask(options.schema, self.roles.mask)
         self.shows_boxes = bool(self.roles.boxes)
         if self.shows_boxes and self._transformed and self._transformed.moves_pixels:
             warn("boxes do not follow a transform, so they are not drawn.")

@@ -13,12 +13,15 @@ from tfrtool.conventions.boxes import StoredBox
 from tfrtool.conventions.features import Record, read_record, texts_of
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
+from tfrtool.decoders import mask
 from tfrtool.errors import DataError, ParseError, UsageError
+from tfrtool.gallery.overlay import coloured, overlaid
 from tfrtool.gallery.transformed import Transformed
 from tfrtool.images.convert import to_mode
 from tfrtool.images.decode import open_image
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import NO_MARGINS, Size, choose_reduction
+from tfrtool.images.masks import Ids, size_mismatch
 from tfrtool.images.recipe import Colour
 from tfrtool.summary.classes import ClassCount, class_title
 from tfrtool.text import counted, listed, shorten
@@ -42,7 +45,8 @@ class Tile:
     boxes: list[StoredBox]
     size: Size | None = None  # of the whole picture
     thumbnail: Image.Image | None = field(default=None, repr=False)  # RGB, and never enlarged
-    problem: str | None = None  # why there is no picture, or no boxes
+    problem: str | None = None  # why there is no picture, or no boxes or mask
+    mask_ids: tuple[int, ...] | None = None  # those in the mask that is laid over it
 
     @property
     def number(self) -> str:
@@ -51,7 +55,8 @@ class Tile:
     @property
     def title(self) -> str:
         boxes = counted(len(self.boxes), "box", "boxes") if self.boxes else ""
-        return with_label_word(self.label) or self.caption or boxes
+        ids = f"ids {listed(map(str, self.mask_ids), 8)}" if self.mask_ids else ""
+        return with_label_word(self.label) or self.caption or boxes or ids
 
     def to_dict(self) -> dict[str, Any]:
         width, height = self.size or (None, None)
@@ -64,6 +69,7 @@ class Tile:
             "caption": self.caption or None,
             "name": self.name or None,
             "boxes": len(self.boxes),
+            "mask_ids": self.mask_ids and list(self.mask_ids),
             "problem": self.problem,
         }
 
@@ -133,12 +139,48 @@ def tiles_of(
         try:
             if pictures:
                 size, picture = pictures[index].size, pictures[index]
+            elif image.name in roles.masks:
+                picture = coloured(mask.decode(image.data(record, index), None, None))
+                size = picture.size
             else:
                 size, picture = _as_stored(image, record, int(index), side)
-            tiles.append(replace(tile, size=size, thumbnail=_thumbnail(picture, size, side)))
+            tile = replace(tile, size=size, thumbnail=_thumbnail(picture, size, side))
         except (DataError, UsageError) as error:  # UsageError: a HEIC without its decoder
             tiles.append(replace(tile, problem=error.reason))
+            continue
+        # Each picture has the mask at its own position, and the last has any further ones too.
+        own = slice(index, None if index == count - 1 else index + 1)
+        try:
+            tiles.append(_with_masks(tile, _masks(roles, transformed, numbered, record, own)))
+        except DataError as error:
+            tiles.append(replace(tile, problem=f"its mask: {error.reason}"))
     return tiles
+
+
+def _masks(
+    roles: FeatureRoles,
+    transformed: Transformed | None,
+    numbered: tuple[int, bytes],
+    record: Record,
+    own: slice,
+) -> list[Ids]:
+    """The masks to lay over a picture. After a transform, only those that follow it fit."""
+    if transformed:
+        return transformed.mask.arrays(*numbered)[own] if transformed.mask else []
+    if roles.mask not in record or not roles.image or roles.image.name in roles.masks:
+        return []
+    files = (value for value in record[roles.mask][own] if isinstance(value, bytes) and value)
+    return [mask.decode(data, None, None) for data in files]
+
+
+def _with_masks(tile: Tile, masks: list[Ids]) -> Tile:
+    if not (masks and tile.size and tile.thumbnail):
+        return tile
+    for each in masks:
+        if (size := (each.shape[1], each.shape[0])) != tile.size:
+            raise DataError(size_mismatch(size, tile.size))
+    ids = tuple(np.unique(np.concatenate([np.unique(each) for each in masks])).tolist())
+    return replace(tile, thumbnail=overlaid(tile.thumbnail, masks), mask_ids=ids)
 
 
 def _described(number: int, record: Record, roles: FeatureRoles) -> Tile:

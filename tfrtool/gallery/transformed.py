@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 from PIL import Image
 
 from tfrtool.errors import NOWHERE
 from tfrtool.example.arrays import Array
+from tfrtool.gallery.overlay import coloured
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import parse_parts
 from tfrtool.schema.field import Field
@@ -21,6 +21,7 @@ class Transformed:
     name: str
     schema: Schema  # only the feature, and the picture that it follows
     draws: Draws
+    mask: "Transformed | None" = None  # the one that follows it
 
     @classmethod
     def of(cls, schema: Schema, name: str, draws: Draws) -> "Transformed | None":
@@ -38,7 +39,20 @@ class Transformed:
     def moves_pixels(self) -> bool:
         return any(field.transform for field in self.schema.all_fields())
 
+    def with_mask(self, schema: Schema, name: str | None) -> "Transformed":
+        """Add the mask of this name, if `schema` has it follow this feature."""
+        field = schema.field_named(name) if name else None
+        if not (name and field and field.follows == self.name):
+            return self
+        return replace(self, mask=Transformed.of(schema, name, self.draws))
+
     def pictures(self, number: int, payload: bytes) -> list[Image.Image]:
+        field = self.schema.field_named(self.name)
+        return list(
+            map(coloured if field and field.is_mask else _as_image, self.arrays(number, payload))
+        )
+
+    def arrays(self, number: int, payload: bytes) -> list[Array]:
         """The draws are those that `parse` makes for the record of this number."""
         draws = self.draws._replace(first=number)
         features, lists = parse_parts(self.schema, [payload], lambda _: NOWHERE, draws=draws)
@@ -47,7 +61,7 @@ class Transformed:
         frames = list((features if self.name in features else lists)[self.name])
         for _ in range(field.repeated + (self.name not in features)):
             frames = [frame for group in frames for frame in group]
-        return [_coloured(each) if field.is_mask else _as_image(each) for each in frames]
+        return frames
 
 
 def _geometry_only(field: Field) -> Field:
@@ -57,11 +71,3 @@ def _geometry_only(field: Field) -> Field:
 
 def _as_image(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-
-
-def _coloured(ids: Array) -> Image.Image:
-    """Pascal VOC's colours: an id's bits go to red, green and blue in turn, brightest first."""
-    colours = np.zeros((*ids.shape, 3), np.uint8)
-    for bit in range(16):
-        colours[..., bit % 3] |= (ids >> bit & 1).astype(np.uint8) << (7 - bit // 3)
-    return Image.fromarray(colours)

@@ -149,6 +149,10 @@ def _ids_of_colours(pixels: NDArray[np.uint8], colours: ClassColours, nearest: b
     return np.repeat(ids[runs], np.diff(starts, append=len(packed))).reshape(pixels.shape[:2])
 
 
+def size_mismatch(mask: Size, picture: Size) -> str:
+    return "it has {}x{} pixels, but the picture has {}x{}".format(*mask, *picture)
+
+
 def turned(ids: Ids, orientation: int) -> Ids:
     """Turn the ids as this EXIF orientation turns a picture."""
     return ids if orientation == 1 else np.asarray(upright(Image.fromarray(ids), orientation))

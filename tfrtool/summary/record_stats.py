@@ -19,6 +19,7 @@ from tfrtool.stats.census import Census
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import CAPACITY, NumberStats
 from tfrtool.stats.strings import LONGEST_COUNTED, StringStats
+from tfrtool.summary.masks import MaskStats
 
 if TYPE_CHECKING:
     from tfrtool.messages.message_type import MessageType
@@ -59,6 +60,7 @@ class RecordStats:
     order: LabelOrder = field(default_factory=LabelOrder)
     class_names: dict[Any, bytes] = field(default_factory=dict)
     channels: ChannelStats = field(default_factory=ChannelStats)
+    masks: MaskStats = field(default_factory=MaskStats)
     files: list[InputFile] = field(default_factory=list)
     head: list[bytes] = field(default_factory=list)  # the first payloads; these do not merge
     head_numbers: list[int] = field(default_factory=list)  # empty where they count from 0
@@ -98,6 +100,7 @@ class RecordStats:
         if len(self.class_names) < _LABEL_CAPACITY:
             self.class_names = other.class_names | self.class_names
         self.channels.merge(other.channels)
+        self.masks.merge(other.masks)
         self.files += other.files
         self.complete &= other.complete
         self.selected |= other.selected
@@ -125,6 +128,9 @@ def stats_of_batch(
     )
     if len(labels.stored_kinds) == 1:
         stats.order, stats.class_names = _label_order(labels), _class_names(labels, names)
+    if roles.mask:
+        for part in (columns.features, columns.feature_lists):
+            stats.masks.add(filter(None, part.get(roles.mask, NO_COLUMN).strings()))
     if pixels and roles.image:
         for payload in payloads:
             _add_pictures(stats.channels, roles.image, payload)

@@ -75,6 +75,12 @@ def _on_contents(found: RecordStats) -> Iterator[Remark]:
             f"The pixel statistics leave out {counted(unreadable, 'missing or broken picture')}. "
             "`tfrtool validate --images` shows where.",
         )
+    if unreadable := found.masks.unreadable:
+        yield Remark(
+            "unreadable_masks",
+            f"The counts of pixels leave out {counted(unreadable, 'mask')} that cannot be read as "
+            "a PNG of class ids.",
+        )
 
 
 def _sign_of_sorting(order: LabelOrder, classes: Classes, complete: bool) -> str | None:

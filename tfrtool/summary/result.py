@@ -15,6 +15,7 @@ from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import size_dict
 from tfrtool.summary.classes import Classes
+from tfrtool.summary.masks import MaskStats
 from tfrtool.summary.record_stats import ValueStats
 from tfrtool.summary.remarks import Remark
 
@@ -70,6 +71,7 @@ class Summary:
     message: str | None = None  # the full name of the records' type, if one was given
     head_numbers: Sequence[int] = ()  # of the records in `head`, among all those of the input
     selected: bool = False  # whether `range` or `where` chose the records
+    masks: MaskStats | None = None  # of the feature `layout.mask`
 
     @property
     def records(self) -> int:
@@ -104,6 +106,7 @@ class Summary:
             },
             "classes": self.classes and self.classes.to_dict(),
             "pixels": self.pixels and image and {"feature": image.name, **self.pixels.to_dict()},
+            "masks": self.masks and {"feature": self.layout.mask, **self.masks.to_dict()},
             "remarks": [each._asdict() for each in self.remarks],
             "head": self.head,
             **({"head_numbers": list(self.head_numbers)} if self.selected else {}),

@@ -49,6 +49,7 @@ class SummaryOptions:
     message: "MessageType | None" = None
     declared: Declared | None = None
     selection: Selection | None = None  # it has the same `limit`
+    counts_masks: bool = False  # whether to decode the masks, and count their classes' pixels
 
 
 def scan_set(
@@ -103,7 +104,8 @@ def _scan_chosen(
 
 def scan_payloads(parts: Iterable[Sequence[bytes]], options: SummaryOptions) -> RecordStats:
     total, batches = _peek(_large_batches(parts), options)
-    threads = min(options.jobs, _MOST_THREADS_FOR_PIXELS if options.pixels else _MOST_THREADS)
+    decodes = options.pixels or total.roles.mask
+    threads = min(options.jobs, _MOST_THREADS_FOR_PIXELS if decodes else _MOST_THREADS)
     return _add_batches(total, batches, options.pixels, threads)
 
 
@@ -135,7 +137,9 @@ def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Bat
         if sum(map(len, taken)) >= options.head:
             break
     head = list(islice(chain.from_iterable(taken), options.head))
-    empty = RecordStats(_find_roles(taken[0] if taken else [], options), options.message, head=head)
+    roles = _find_roles(taken[0] if taken else [], options)
+    roles = roles if options.counts_masks else replace(roles, masks=())
+    empty = RecordStats(roles, options.message, head=head)
     replayed = (taken.pop(0) for _ in range(len(taken)))  # popped, to free each once it is counted
     return empty, chain(replayed, batches)
 

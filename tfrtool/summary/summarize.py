@@ -48,6 +48,7 @@ def summary_of(name: str, found: RecordStats, sets: Sequence[Summary] = ()) -> S
         layout=found.roles,
         classes=classes,
         pixels=channels if channels.pictures or channels.unreadable else None,
+        masks=found.masks if found.roles.mask else None,
         remarks=[] if sets else list(remarks_on(found, classes)),  # each set has its own
         head=[_describe(found, payload) for payload in found.head],
         head_numbers=found.head_numbers or list(range(len(found.head))),

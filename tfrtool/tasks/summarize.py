@@ -87,6 +87,7 @@ def summarize(
         label,
         jobs=worker_count(jobs),
         message=message_type,
+        counts_masks=True,
         declared=Declared.beside(inputs),
         selection=selection if selection.chooses else None,
     )

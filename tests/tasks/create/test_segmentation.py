@@ -1,5 +1,8 @@
 """Which mask a picture gets, and which ids its record then holds."""
 
+import multiprocessing
+import shutil
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -355,3 +358,42 @@ def test_shrink_only_makes_larger_pictures_smaller():
     (large, small), _ = build(size=30, fit="shrink", encode="original")
     assert opened(large["image/encoded"][0]).size == (20, 30)
     assert small["image/encoded"] == [Path("images/small/a.png").read_bytes()]
+
+
+def test_resuming_notices_a_changed_mask():
+    save_images(*(f"{number}.png" for number in range(4)))
+    save_masks({f"masks/{number}.png": number for number in range(4)})
+    options = {"masks": "masks", "shuffle": False, "jobs": 1}
+    done = []
+
+    def stop_in_the_second_shard(amount, total):
+        done.append(amount)
+        if sum(done) % 3 == 0 and amount:
+            raise KeyboardInterrupt
+
+    for name in ("same@2", "changed@2"):
+        with pytest.raises(KeyboardInterrupt):
+            tfrtool.create("images", name, progress=stop_in_the_second_shard, **options)
+    assert tfrtool.create("images", "same@2", resume=True, **options).resumed_shards == 1
+    assert list(pairs(records_in("same@2")).values()) == [0, 1, 2, 3]
+    save("masks/1.png", with_palette(corner(9)))
+    with pytest.raises(UsageError, match="or its mask"):
+        tfrtool.create("images", "changed@2", resume=True, **options)
+
+
+def test_parts_processes_and_archives_give_the_same_bytes(sample_data):
+    folders = [sample_data / "segmentation" / name for name in ("images", "masks")]
+    options = {"split": "a=0.5,b=0.5"}
+    tfrtool.create(*folders, "whole/{split}@2", **options)
+    for part in ("0/2", "1/2"):
+        tfrtool.create(*folders, "parts/{split}@2", part=part, **options)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        tfrtool.create(*folders, "sent/{split}@2", executor=executor, **options)
+    zips = [shutil.make_archive(folder.name, "zip", folder) for folder in folders]
+    tfrtool.create(*zips, "zips/{split}@2", **options)
+    whole, *others = (
+        {path.name: path.read_bytes() for path in Path(folder).glob("[ab]-*")}
+        for folder in ("whole", "parts", "sent", "zips")
+    )
+    assert (len(whole), others) == (4, [whole] * 3)
+    assert MASK in tfrtool.create(*folders, "dry", dry_run=True).features

@@ -11,7 +11,8 @@ from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.summary import phrases
-from tfrtool.summary.classes import Classes
+from tfrtool.summary.classes import ClassCount, Classes
+from tfrtool.summary.masks import MaskStats
 from tfrtool.summary.result import FeatureSummary, Summary
 from tfrtool.text import counted, format_size, percent, printable
 from tfrtool.textio.widths import as_many_as_fit, clipped, padded, width_of
@@ -56,6 +57,8 @@ class SummaryView:
         self.features(summary)
         if summary.classes:
             self.classes(summary.classes)
+        if summary.masks and summary.masks.masks:
+            self._masks(str(summary.layout.mask), summary.masks)
         if summary.pixels and summary.pixels.pictures and summary.layout.image:
             self._pixels(summary.layout.image.name, summary.pixels)
         self.records(summary)
@@ -139,7 +142,11 @@ class SummaryView:
             return ""
         return bar_chart(stats.histogram(_SPARK_WIDTH, stats.bulk()).counts)[0]
 
-    def classes(self, classes: Classes) -> None:
+    def _masks(self, name: str, masks: MaskStats) -> None:
+        counts = [ClassCount(label, None, total) for label, total in sorted(masks.pixels.items())]
+        self.classes(Classes(name, counts), f", by their pixels in {counted(masks.masks, 'mask')}")
+
+    def classes(self, classes: Classes, measure: str = "") -> None:
         shown, hidden = classes.counts, len(classes.counts) - _MOST_CLASSES
         if hidden > 1 and not self.everything:
             by_size = classes.by_size()
@@ -151,7 +158,7 @@ class SummaryView:
         room = min(36, self.width - title_width - count_width - 12)
         console.print_line()
         heading = f"{classes.feature}: {counted(len(classes.counts), 'class', 'classes')}"
-        console.print_line(heading, **DIM)
+        console.print_line(heading + measure, **DIM)
         for row, (title, each) in enumerate(zip(titles, shown, strict=True)):
             if shown is not classes.counts and row == _MOST_CLASSES - 4:
                 self._left_out(hidden, "class", "classes")

@@ -33,10 +33,10 @@ def matches(source: LabelSource) -> bool:
 
 def _holds_masks(source: LabelSource) -> bool:
     """Whether LABELS is a folder of pictures, and not of VOC's or YOLO's files with a few."""
-    if not storage.is_folder(source.path):
+    if not storage.is_folder(folder := storage.as_folder(source.path)):
         return False
     kinds: Counter[str] = Counter()
-    for name in storage.walk(source.path, is_clutter):
+    for name in storage.walk(folder, is_clutter):
         if name.lower().endswith(".xml"):
             return False
         kinds["picture" if has_image_name(name) else name[-4:].lower()] += 1
@@ -47,14 +47,14 @@ def _holds_masks(source: LabelSource) -> bool:
 
 def _both_folders(source: LabelSource) -> tuple[str, str] | None:
     """The subfolders of pictures and of masks, if IMAGES is the root of a whole dataset."""
-    if source.options.type is not None or not storage.is_folder(source.root):
+    if source.options.type is not None:
         return None
-    names = source.folder.subfolders()
+    root, names = source.folder.root, source.folder.subfolders()
     if not (pictures := next(filter(_PICTURES_FOLDER.fullmatch, names), None)):
         return None
     for masks in sorted(filter(_MASKS_FOLDER.fullmatch, names)):
         if any(has_image_name(n) for n in source.folder.names if n.startswith(f"{masks}/")):
-            return storage.join(source.root, pictures), storage.join(source.root, masks)
+            return storage.join(root, pictures), storage.join(root, masks)
     return None
 
 
