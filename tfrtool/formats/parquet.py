@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
@@ -17,11 +16,11 @@ _ROW_GROUP_BYTES = 4 << 20  # writing a group takes several times its size
 
 
 def write_parsed(job: WriteJob, frames: Iterable[ParsedFrame]) -> None:
-    _write(job.stream, parsed_batches(frames, set(job.binary)))
+    _write(job, parsed_batches(frames, set(job.binary)))
 
 
 def write_stored(job: WriteJob, frames: Iterable[StoredFrame], survey: ColumnSurvey) -> None:
-    _write(job.stream, stored_batches(frames, survey, empty_is_null=False))
+    _write(job, stored_batches(frames, survey, empty_is_null=False))
 
 
 class _Sink(io.RawIOBase):
@@ -37,12 +36,38 @@ class _Sink(io.RawIOBase):
         return self.stream.write(data) if self.stream else len(data)
 
 
-def _write(stream: IO[bytes], batches: Iterator[Any]) -> None:
-    """Write one or more batches. The first gives the column types."""
-    first, sink = next(batches), _Sink(stream)
-    with pq.ParquetWriter(sink, first.schema) as writer:
+class _Rows:
+    """One or more batches, taken a shard at a time. The first gives the column types."""
+
+    def __init__(self, batches: Iterator[Any]) -> None:
+        self._batches, self._next, self._taken = batches, next(batches), 0
+        self.schema = self._next.schema
+
+    def until(self, stop: int | None) -> Iterator[Any]:
+        """Yield the rows before row `stop`, or all that are left."""
+        while (batch := self._next) is not None:
+            if stop is not None and (room := stop - self._taken) < batch.num_rows:
+                self._next, self._taken = batch.slice(room), stop
+                yield batch.slice(0, room)
+                return
+            yield batch
+            self._next, self._taken = next(self._batches, None), self._taken + batch.num_rows
+
+
+def _write(job: WriteJob, batches: Iterator[Any]) -> None:
+    rows = _Rows(batches)
+    stops = [*(shard.first_row for shard in job.later_shards), None]
+    _write_file(job.stream, rows, stops[0])
+    for shard, stop in zip(job.later_shards, stops[1:], strict=True):
+        with shard.open() as stream:
+            _write_file(stream, rows, stop)
+
+
+def _write_file(stream: IO[bytes], rows: _Rows, stop: int | None) -> None:
+    sink = _Sink(stream)
+    with pq.ParquetWriter(sink, rows.schema) as writer:
         try:
-            for group in _row_groups(chain([first], batches)):
+            for group in _row_groups(rows.until(stop)):
                 writer.write_table(group)
         except BaseException:
             sink.stream = None
@@ -54,7 +79,7 @@ def _row_groups(batches: Iterable[Any]) -> Iterator[Any]:
     for batch in batches:
         waiting.append(batch)
         size += batch.get_total_buffer_size()
-        if size >= _ROW_GROUP_BYTES:
+        if size >= _ROW_GROUP_BYTES and batch.num_rows:
             yield pa.Table.from_batches(waiting)
             waiting, size = [], 0
     if any(batch.num_rows and batch.num_columns for batch in waiting):

@@ -13,6 +13,7 @@ class ExportFormat(NamedTuple):
     surveys: Literal["never", "without a schema", "always"] = "never"
     samples: bool = False  # where it cannot or need not survey, it looks at the first records
     is_columnar: bool = False  # it is built from Arrow's columns, which take packed bytes
+    takes_shards: bool = False  # `name@N`, for which it must always survey, to count the rows
     takes_schema: bool = True  # if not, the module has no `write_parsed`
     needs_schema: bool = False  # if so, it has no `write_stored`, and the survey gives a schema
     marks_lists: bool = True  # whether `create` can tell its feature lists from features
@@ -40,6 +41,7 @@ _ROWS = (
         ("parquet", "pq"),
         is_binary=True,
         surveys="always",
+        takes_shards=True,
         is_columnar=True,
         extra=("pyarrow.parquet", "parquet", "Parquet"),
     ),

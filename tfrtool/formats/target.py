@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -17,12 +18,13 @@ from tfrtool.formats.frames import (
 )
 from tfrtool.formats.registry import BY_EXTENSION, EXTENSIONS_TEXT, FORMATS, ExportFormat
 from tfrtool.formats.survey import ColumnSurvey
-from tfrtool.formats.writer import FormatWriter, Screen, WriteJob
+from tfrtool.formats.writer import FormatWriter, LaterShard, Screen, WriteJob
 from tfrtool.kernel.types import Verdict
 from tfrtool.parsing.draws import Draws
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.output import Output
 from tfrtool.records.replacing import refuse_terminal
+from tfrtool.records.shards import shard_range
 from tfrtool.records.spool import Spool
 from tfrtool.schema.schema import Schema, SchemaArg
 from tfrtool.stats.census import Census
@@ -71,11 +73,14 @@ class Target:
         if verbatim and name != "csv":
             raise UsageError("--verbatim applies to CSV only", hint="Leave it out.")
         self._output = Output(self.path, force=force, inputs=inputs)
-        if self._output.shard_set:
-            raise UsageError(f"{name} cannot be sharded", hint="Leave out the @N.")
+        if self._output.shard_set and not self.format.takes_shards:
+            raise UsageError(
+                f"{name} cannot be sharded", hint="Leave out the @N, or write Parquet."
+            )
         self._writer = cast(FormatWriter, import_module(f"tfrtool.formats.{self.format.module}"))
         self._verbatim, self._screen, self._message = verbatim, screen, message
         self._count = 0
+        self._surveyed_count: int | None = None
 
     def write_records(
         self,
@@ -112,6 +117,7 @@ class Target:
                     if again is None:
                         spool.add(batch)
                 batches = spool.replay() if again is None else again
+                self._surveyed_count = survey.census.records
             if fields is None and format.needs_schema:
                 fields = survey.census.schema() if survey.columns() else Schema({})
             if fields is not None:
@@ -167,12 +173,19 @@ class Target:
     def _open(
         self, binary: Iterable[str], bare_name: str | None = None, schema: Schema | None = None
     ) -> Iterator[WriteJob]:
+        if self._output.shard_set and self._surveyed_count is None:
+            hint = "Leave out the @N, or make records first with `tfrtool create`."
+            raise UsageError("the rows of arrays cannot be sharded", hint=hint)
         with self._output.claim(), self._output as output:
+            count, rows = output.part_count or 1, self._surveyed_count or 0
+            later = [
+                LaterShard(shard_range(rows, count, part).start, partial(output.open, part))
+                for part in range(1, count)
+            ]
+            settings = self._is_gzip, self._verbatim, self._screen, binary, bare_name, schema
             with output.open() as stream:
-                yield WriteJob(
-                    stream, self._is_gzip, self._verbatim, self._screen, binary, bare_name, schema
-                )
-            output.commit()
+                yield WriteJob(stream, *settings, later)
+            output.commit(count)
 
 
 def _choose_format(path: str, format: str | None) -> ExportFormat:

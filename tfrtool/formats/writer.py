@@ -1,6 +1,7 @@
 """The interface between a Target and the module of each export format."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import IO, NamedTuple, Protocol
 
 from tfrtool.formats.frames import ParsedFrame, StoredFrame
@@ -14,6 +15,11 @@ class Screen(NamedTuple):
     print_line: Callable[..., object]  # takes the text, and `bold`
 
 
+class LaterShard(NamedTuple):
+    first_row: int
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+
 class WriteJob(NamedTuple):
     """An open output, and the settings that some formats use."""
 
@@ -24,6 +30,7 @@ class WriteJob(NamedTuple):
     binary: Iterable[str]  # the features whose bytes are not text; may be costly to iterate
     bare_name: str | None  # an array that JSON shows without its name
     schema: Schema | None = None  # the one that parsed the frames
+    later_shards: Sequence[LaterShard] = ()  # of `name@N`, whose first shard is `stream`
 
     def send(self, pieces: Iterable[bytes]) -> None:
         """Write text, gzipped if the output's name asks for it."""
