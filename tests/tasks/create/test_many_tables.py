@@ -77,6 +77,17 @@ def test_every_file_that_might_hold_rows_is_read_or_named():
     assert all(name in said for name in (*others, "no rows in data/empty.csv", "'year'"))
 
 
+def test_values_in_folder_names_are_columns():
+    table = pa.table({"n": [0, 1, 2], "year": [2023, 2024, None], "city": ["a/b", "7", "7"]})
+    pq.write_to_dataset(table, "run=1/data", partition_cols=["year", "city"])
+    records, _ = build("run=1/data")
+    assert records == [
+        example({"city": strings(b"a/b"), "n": ints(0), "year": ints(2023)}),
+        example({"city": strings(b"7"), "n": ints(1), "year": ints(2024)}),
+        example({"city": strings(b"7"), "n": ints(2)}),
+    ]
+
+
 @pytest.mark.parametrize("picture", ["cat/a.png", "cat/no_extension"])
 def test_a_folder_with_pictures_stays_pictures(picture):
     save("data/counts.csv", "n\n0\n")

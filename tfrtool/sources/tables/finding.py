@@ -1,4 +1,4 @@
-"""Finding the tables that folders, globs and names stand for, and the splits in their names."""
+"""Finding the tables that folders, globs and names stand for, and what their paths say."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, UsageError, warn
+from tfrtool.kernel.types import Kind
 from tfrtool.records import shards
 from tfrtool.records.file_types import has_record_name
 from tfrtool.records.inputs import (
@@ -18,6 +19,7 @@ from tfrtool.records.inputs import (
 )
 from tfrtool.records.split_names import SPLIT_WORD
 from tfrtool.sources.tables.opening import detect_format, is_table
+from tfrtool.sources.tables.partitions import partition_kinds
 from tfrtool.text import counted, listed
 
 # Files that come with tables and hold no rows, such as Spark's `_SUCCESS` and checksums.
@@ -28,7 +30,6 @@ _COMPANION = re.compile(
 _DESCRIPTION = re.compile(
     r"(dataset_infos?|dataset_dict|state|datapackage|dataset-metadata|croissant)\.json"
 )
-_PARTITION = re.compile(r"(?<![^/])([^/=]+)=[^/]*/")
 _NAMING = (
     "A table's name ends in .csv, .tsv, .jsonl, .json, .npy, .npz or .parquet. "
     "For images, name their folder."
@@ -54,11 +55,6 @@ def find_tables(names: Sequence[str], *, any_file: bool) -> list[str]:
         raise UsageError(f"there is no table in {listed(names, 3)}", hint=_NAMING)
     paths = storage.pin_all(paths)
     warn_of_repeats(paths)
-    if columns := dict.fromkeys(key for path in _below_common(paths) for key in _keys_in(path)):
-        warn(
-            f"the folders' names hold the values of {listed(map(repr, columns))}, which are not "
-            "stored unless the tables have them too."
-        )
     return paths
 
 
@@ -126,9 +122,16 @@ def _below_common(paths: Sequence[str]) -> list[str]:
     return [path.split("/", shared)[-1] for path in plain]
 
 
-def _keys_in(path: str) -> list[str]:
-    """The columns that Hive's folders stand for: `year` in `year=2024/part-0.parquet`."""
-    return _PARTITION.findall(path)
+def named_columns(names: Sequence[str], paths: Sequence[str]) -> dict[str, Kind]:
+    """The columns in folders' names: below the folders in `names`, and where `paths` differ."""
+    roots = [storage.join(name, "_") for name in names if storage.is_folder(name)]
+    kinds = partition_kinds(_below_common([*paths, *roots])[: len(paths)])
+    if kinds and not all(storage.has_extension(path, ".parquet", ".pq") for path in paths):
+        warn(
+            f"the folders' names hold the values of {listed(map(repr, kinds))}, which are added "
+            "to the rows of Parquet files only."
+        )
+    return kinds
 
 
 def named_splits(paths: Sequence[str]) -> list[str | None]:

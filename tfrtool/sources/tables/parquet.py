@@ -11,13 +11,24 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, TfrtoolError
 from tfrtool.records.sniff import identify
 from tfrtool.sources.tables.arrow_columns import BATCH_BYTES, arrow_table, rows_per_batch
+from tfrtool.sources.tables.partitions import partition_cells
 from tfrtool.sources.tables.table import Table, TableSchema
 
 
 def open_parquet(path: str, schema: TableSchema) -> Table:
     with _open(path) as file:
         count, fields = file.metadata.num_rows, file.schema_arrow
-    return arrow_table(path, "parquet", fields, count, lambda: _batches(path), schema)
+    cells = partition_cells(path, schema.partitions, fields.names)
+    added = {name: pa.scalar(value) for name, value in cells.items()}
+    for name, value in added.items():
+        fields = fields.append(pa.field(name, value.type))
+
+    def batches() -> Iterator[Any]:
+        for batch in _batches(path):
+            columns = [pa.repeat(value, batch.num_rows) for value in added.values()]
+            yield pa.record_batch([*batch.columns, *columns], fields.names) if added else batch
+
+    return arrow_table(path, "parquet", fields, count, batches, schema)
 
 
 def _batches(path: str) -> Iterator[Any]:

@@ -42,6 +42,7 @@ class TableSchema(Schema):
     # The kinds that several tables share. They are None for a table that is read by itself.
     shared_kinds: Mapping[str, Kind] | None = None
     shared_list_kinds: Mapping[str, Kind] | None = None
+    partitions: Mapping[str, Kind] = field(default_factory=dict)  # columns in folders' names
     converts_pictures: bool = False  # if so, nothing is said of how picture columns are stored
 
 

@@ -12,17 +12,18 @@
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfrtool import storage
 from tfrtool.errors import StructureError, UsageError
 from tfrtool.images.formats import image_format
+from tfrtool.kernel.types import Kind
 from tfrtool.records import shards
 from tfrtool.records.inputs import as_names, is_glob
 from tfrtool.records.sniff import looks_like_text
 from tfrtool.sources.images.folder import has_image_name, is_clutter
-from tfrtool.sources.tables.finding import find_tables
+from tfrtool.sources.tables.finding import find_tables, named_columns
 from tfrtool.sources.tables.opening import detect_format, is_table
 from tfrtool.sources.tables.table import Frame
 from tfrtool.textio.text_file import is_workbook
@@ -43,6 +44,7 @@ class Pictures(NamedTuple):
 
 class Tables(NamedTuple):
     sources: Sequence[str | Frame]
+    partitions: Mapping[str, Kind] = {}  # the columns in their folders' names
 
     @property
     def paths(self) -> list[str]:
@@ -71,7 +73,8 @@ def meaning_of(source: Any, labels: Any, has_schema: bool) -> Pictures | Tables:
         if not _holds_only_tables(name):
             hint = "Give one folder of images, its LABELS if there are any, and OUTPUT."
             raise UsageError(f"{name} is not a folder of tables", hint=hint)
-    return Tables(find_tables(names, any_file=has_schema))
+    paths = find_tables(names, any_file=has_schema)
+    return Tables(paths, named_columns(names, paths))
 
 
 def _is_frame(value: Any) -> bool:

@@ -120,7 +120,7 @@ class PictureColumnRequest(NamedTuple):
 
 @dataclass(frozen=True)
 class TableRequest:
-    sources: Sequence[str | Frame]
+    tables: Tables
     schema: SchemaArg | None
     encoding: str | None
     split: SplitArg | None
@@ -147,7 +147,7 @@ def settle(
         pictures = _picture_column_request(source.sources[0], flags)
         _check_outputs(destination)
         return TableRequest(
-            source.sources, schema, encoding, split, split_by, stratify, pictures, destination
+            source, schema, encoding, split, split_by, stratify, pictures, destination
         )
     if schema is not None:
         raise UsageError("--schema is for tables", hint="For images, choose a --layout.")

@@ -20,8 +20,12 @@ from tfrtool.text import listed
 
 
 def create_from_tables(request: TableRequest) -> Created:
-    to, sources, wanted = request.destination, request.sources, request.pictures
-    schema = replace(table_schema(request.schema), converts_pictures=wanted is not None)
+    to, sources, wanted = request.destination, request.tables.sources, request.pictures
+    schema = replace(
+        table_schema(request.schema),
+        partitions=request.tables.partitions,
+        converts_pictures=wanted is not None,
+    )
     splits = dict(zip(sources, _splits_by_name(request), strict=True))
     pictures = class_file = row_count = None
     label: str | None = "label"
@@ -69,7 +73,7 @@ def _rereadable(source: str | Frame) -> str | Frame:
 
 def _splits_by_name(request: TableRequest) -> Sequence[str | None]:
     """Each table's split, if the output has {split} and no flag says how to fill it."""
-    paths = [str(source) for source in request.sources]
+    paths = [str(source) for source in request.tables.sources]
     names = named_splits(paths)
     is_split_by_flag = request.split is not None or request.split_by is not None
     if PLACEHOLDER in request.destination.path and not is_split_by_flag and any(names):
