@@ -94,8 +94,11 @@ class RecordMaker:
                 files[path], stamp = storage.read_stamped(path)
             except (MissingFileError, DataError) as error:  # DataError: a damaged archive member
                 if not self.skip_errors:
+                    error.hint = f"{error.hint} To build without it, pass --on-error skip.".strip()
                     raise
-                reason = "no such file" if isinstance(error, MissingFileError) else error.reason
+                reason = "no such file"
+                if isinstance(error, DataError):
+                    reason, stamp = error.reason, storage.stamp(path)
                 problem = problem or (reason if path == paths[0] else f"{path}: {reason}")
             stamps.append(stamp)
         return files, " ".join(stamps), problem

@@ -6,10 +6,9 @@ from itertools import repeat
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, warn
-from tfrtool.images.formats import image_format
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
+from tfrtool.sources.images.folder import ImageFolder, has_image_name, may_hold_image, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser
 from tfrtool.sources.images.listing import LabelledImages
@@ -85,7 +84,7 @@ def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
         extension = dot + ending.lower() if dot else "without extension"
         path = storage.join(folder.root, name)
         is_worth_a_look = extension not in _NOT_PICTURES and storage.size_of(path)
-        if is_worth_a_look and image_format(storage.read_bytes(path, 64)):
+        if is_worth_a_look and may_hold_image(path):
             yield index
         else:
             others[extension] += 1

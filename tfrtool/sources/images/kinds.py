@@ -17,6 +17,7 @@ from tfrtool.sources.images import (
     webdataset,
     yolo,
 )
+from tfrtool.sources.images.archived import enter_archives
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 
@@ -28,7 +29,6 @@ class LabelKind(NamedTuple):
 
 # The first row that matches is used. Kinds that are not text files must come before those that are.
 KINDS = (
-    LabelKind(webdataset.matches, webdataset.read),
     LabelKind(mask_folder.matches, mask_folder.read),
     LabelKind(yolo.matches, yolo.read),
     LabelKind(metadata.matches, metadata.read),
@@ -45,6 +45,10 @@ KINDS = (
 
 
 def list_images(source: LabelSource) -> LabelledImages:
+    """Shards are read as they were named. For every other kind, an archive is a folder."""
+    if webdataset.matches(source):
+        return webdataset.read(source)
+    source = enter_archives(source)
     kind = next(kind for kind in KINDS if kind.matches(source))
     if source.options.wants_masks and kind.read not in (mask_folder.read, mask_list.read):
         return mask_folder.read_beside(kind.read, source)
