@@ -102,7 +102,7 @@ def test_text_as_windows_saves_it(encoding):
         ({"b.cls": None}, "has no .cls file"),
         ({"b.cls": " "}, "holds no label"),
         ({"b.cls": "x"}, "not a whole number"),
-        ({"b.txt": b"\xe9"}, "b.txt is not UTF-8"),
+        ({"b.txt": b"\xe9"}, "b.txt: .*UTF-8"),
         ({"b.png": "x"}, "b.png"),
         ({"b.JSON": "x"}, "letter case"),
     ],

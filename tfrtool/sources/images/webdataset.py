@@ -18,7 +18,7 @@ from tfrtool.text import counted, listed
 from tfrtool.textio.encoding_guess import evident_encoding
 from tfrtool.textio.text_file import TextFile
 
-_LONGEST_LABEL = 4096  # bytes
+_LONGEST_LABEL = 4096  # characters
 
 
 def matches(source: LabelSource) -> bool:
@@ -36,9 +36,9 @@ def matches(source: LabelSource) -> bool:
 
 def read(source: LabelSource) -> LabelledImages:
     options = source.options
-    if options.boxes or any(options.columns):
+    if options.layout in ("detection", "segmentation") or any(options.columns):
         hint = "A sample's label is its .cls file."
-        raise UsageError("WebDataset's shards have no columns and no boxes", hint=hint)
+        raise UsageError("WebDataset's shards have no columns, boxes or masks", hint=hint)
     named = [*source.roots, source.path] if source.has_labels else source.roots
     paths = shards.find_shards(named)
     root = shards.common_folder(paths)
@@ -56,25 +56,22 @@ def read(source: LabelSource) -> LabelledImages:
         warn(f"{origin} is read as WebDataset, and has no .cls files, so there are no labels.")
     guesser = LabelGuesser(collector, source.numbering(options.first_class))
     labels, listing = guesser.settle(options.type if has_labels else "none", options.separator)
-    listing = replace(listing, note_reader=SampleNoteReader(labels, root, options.encoding))
+    listing = replace(listing, note_reader=SampleNoteReader(labels, root))
     collector.check(listing)
     return LabelledImages(listing, labels.names, collector.skipped)
 
 
 @dataclass
 class SampleNoteReader:
-    """A note is that of a label list, and then the sample's key and other extensions as JSON."""
+    """A note is that of a label list, and then JSON: the captions, the key and other extensions."""
 
     labels: LabelNoteReader
     root: str
-    encoding: str | None
 
     def annotation(self, note: str) -> Annotation:
         label_note, _, members = note.rpartition(NEXT_FIELD)
-        key, *extensions = json.loads(members)
+        captions, key, *extensions = json.loads(members)
         paths = {_feature(each): storage.join(self.root, f"{key}.{each}") for each in extensions}
-        caption = paths.pop(CAPTION, None)
-        captions = [_read_text(caption, self.encoding)] if caption else []
         return self.labels.annotation(label_note)._replace(captions=captions, attachments=paths)
 
     def stratum(self, note: str) -> str | None:
@@ -84,7 +81,7 @@ class SampleNoteReader:
         return ""
 
     def saved_form(self) -> str:
-        return f"WebDataset({self.labels.saved_form()}, encoding={self.encoding!r})"
+        return f"WebDataset({self.labels.saved_form()})"
 
 
 class _Gatherer:
@@ -134,34 +131,51 @@ class _Gatherer:
         return None
 
     def _add_samples(self, samples: list[Sample]) -> None:
-        folder, labels = self._collector.folder, [""] * len(samples)
-        if self._has_labels:
-            names = (f"{sample.key}.{sample.extension(LABEL)}" for sample in samples)
-            paths = [storage.join(folder.root, name) for name in names]
-            labels = storage.side_by_side(self._read_label, paths)
-        for sample, label in zip(samples, labels, strict=True):
-            picture, *more = sample.pictures()
-            name = f"{sample.key}.{picture}"
-            if self._has_labels and not label:
-                self._collector.refuse(0, "its .cls file holds no label", name_as_text(name))
-                continue
-            if more:
-                self._chosen.add(name_as_text(name))
-            unstored = ("", picture, sample.extension(LABEL))
-            others = sorted(each for each in sample.extensions if each not in unstored)
-            self._count += 1
-            self._others.update(map(_feature, others))
-            note = NEXT_FIELD.join([label, "", json.dumps([sample.key, *others])])
-            self._collector.add_found([len(folder.names)], [0], [note])
-            folder.names.extend([name])
+        root = self._collector.folder.root
+        wanted = (LABEL, CAPTION) if self._has_labels else (CAPTION,)
+        paths = [
+            {
+                kind: storage.join(root, f"{sample.key}.{extension}")
+                for kind in wanted
+                if (extension := sample.extension(kind))
+            }
+            for sample in samples
+        ]
+        every_path = [path for each in paths for path in each.values()]
+        texts = iter(storage.side_by_side(self._read, every_path))
+        for sample, kinds in zip(samples, paths, strict=True):
+            found = {kind: next(texts) for kind in kinds}
+            if error := next((e for e in found.values() if isinstance(e, DataError)), None):
+                name = name_as_text(str(error.path).removeprefix(root))
+                self._collector.refuse(0, error.reason, name, error.hint)
+            else:
+                self._add_sample(sample, {kind: str(text) for kind, text in found.items()})
 
-    def _read_label(self, path: str) -> str:
-        """The one line that the file holds, or else nothing."""
+    def _add_sample(self, sample: Sample, texts: dict[str, str]) -> None:
+        names = self._collector.folder.names
+        picture, *more = sample.pictures()
+        if more:
+            self._chosen.add(name_as_text(f"{sample.key}.{picture}"))
+        others = sorted(set(sample.extensions) - {"", picture, sample.extension(LABEL)})
+        self._count += 1
+        self._others.update(map(_feature, others))
+        captions = [texts[CAPTION]] if CAPTION in texts else []
+        attached = [each for each in others if each.lower() != CAPTION]
+        members = json.dumps([captions, sample.key, *attached], ensure_ascii=False)
+        note = NEXT_FIELD.join([texts.get(LABEL, ""), "", members])
+        self._collector.add_found([len(names)], [0], [note])
+        names.extend([f"{sample.key}.{picture}"])
+
+    def _read(self, path: str) -> str | DataError:
+        """A label or a caption. An error is returned, so that the other files are still read."""
         try:
             text = _read_text(path, self._encoding)
-        except DataError:
-            return ""
-        return text if text.isprintable() and len(text) <= _LONGEST_LABEL else ""
+        except DataError as error:
+            return error
+        is_one_line = 0 < len(text) <= _LONGEST_LABEL and text.isprintable()
+        if path.lower().endswith(f".{LABEL}") and not is_one_line:
+            return DataError("it holds no label on one line", Place(path))
+        return text
 
 
 def _has_labels(shard: str) -> bool:
