@@ -203,3 +203,11 @@ def test_inspect_and_parse_choose_by_fields(frame, run):
     assert run("inspect", *flags, "--count").out == "1\n"
     assert run("inspect", *flags, "--json").json["head_numbers"] == [0]
     assert [row["camera"] for row in run("parse", *flags).json_lines] == ["front"]
+
+
+def test_arithmetic_patterns_and_files_on_fields(frame, workdir):
+    (workdir / "types").write_text("BIKE\n")
+    where = f"frame_id + 1 > {2**64 - 1} and camera like 'fr*' and labels.type in @types"
+    assert tfrtool.summarize("in.tfrecord", where=where, **frame).head_numbers == [0]
+    with pytest.raises(tfrtool.UsageError, match="backticks"):
+        tfrtool.count_records("in.tfrecord", where="counts.x-ray == 1", **frame)

@@ -38,7 +38,9 @@ class ExampleBatch(RecordBatch):
         return [*columns.features, *columns.feature_lists]
 
     def matches(self, condition: Condition) -> Array:
-        return condition.matches(example_columns(self, condition.names), self.place)
+        return condition.matches(
+            example_columns(self, [*condition.names, *condition.unspaced]), self.place
+        )
 
     def keeping(self, keeps: NameTest) -> tuple[Self, int]:
         columns, edited = self.kept_columns(keeps)

@@ -1,20 +1,22 @@
 """A Selection of records that hold another message than an Example."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from tfrtool.errors import UsageError, check_choice, warn
 from tfrtool.example.arrays import Array
 from tfrtool.messages.columns import named_columns
-from tfrtool.messages.fields import fields_of, path_of
+from tfrtool.messages.fields import MessageField, fields_of, path_of
 from tfrtool.messages.message_type import MessageType
 from tfrtool.records.batches import RecordBatch
 from tfrtool.selection.names import Mention
 from tfrtool.selection.pruning import names_a_field, prune
 from tfrtool.selection.selection import Selection
+from tfrtool.selection.value_file import ValueFile
 from tfrtool.selection.where import Condition
-from tfrtool.selection.where_syntax import Name, Operand
+from tfrtool.selection.where_tree import Name
 
 _BOOLS = {"true": 1, "false": 0, "True": 1, "False": 0}
 
@@ -39,12 +41,12 @@ class MessageSelection(Selection):
     def _type(self) -> Any:
         return self._message.descriptor
 
-    def _translated(self, operands: list[Operand]) -> list[Operand]:
+    def _translated(self, operands: list[Any]) -> list[Any]:
         """Turn `true`, `false` and the names of an enum's values into numbers, in one test."""
         bools = {Name(k): v for k, v in _BOOLS.items() if k not in fields_of(self._type)}
         operands = [bools.get(each, each) if isinstance(each, Name) else each for each in operands]
         for name, function in [each for each in operands if isinstance(each, Name)]:
-            field = self._message.field(name, "--where")
+            field = self._field(name)
             if field.message_type and function != "len":
                 raise UsageError(
                     f"--where: {name} is a message, which has no value of its own",
@@ -54,11 +56,21 @@ class MessageSelection(Selection):
                 operands = [_enum_number(enum, each) for each in operands]
         return operands
 
+    def _field(self, name: str) -> MessageField:
+        try:
+            return self._message.field(name, "--where")
+        except UsageError as error:
+            error.hint = (self.condition and self.condition.hint_for(name)) or error.hint
+            raise
+
     def mentions(self) -> list[Mention]:
         return []
 
     def _matches(self, batch: Any, condition: Condition) -> Array:
         paths = {name: path_of(self._type, name, "--where") for name in condition.names}
+        for name in condition.unspaced:
+            with suppress(UsageError):  # only a map's key can have a sign in it
+                paths[name] = path_of(self._type, name, "--where")
         return condition.matches(named_columns(self._message.parse(batch), paths), batch.place)
 
     def _keeping(self, batch: Any) -> tuple[Any, int]:
@@ -72,7 +84,9 @@ class MessageSelection(Selection):
         return replace(batch, items=payloads), edited
 
 
-def _enum_number(enum: Any, operand: Operand) -> Operand:
+def _enum_number(enum: Any, operand: Any) -> Any:
+    if isinstance(operand, ValueFile):
+        return operand.with_words({value.name: value.number for value in enum.values})
     if not isinstance(operand, bytes):
         return operand
     name = operand.decode(errors="replace")

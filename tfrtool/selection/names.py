@@ -1,14 +1,17 @@
 """The feature names that flags mention: splitting them, and catching misspelled ones."""
 
+import fnmatch
+import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TypeAlias
 
 from tfrtool.errors import UsageError
 from tfrtool.text import listed, suggestion
 
 Names: TypeAlias = str | Iterable[str] | None  # one string is split at its commas
-Mention: TypeAlias = tuple[str, str]  # a flag, and a name or pattern that it was given
+# A flag, a name or pattern that it was given, and perhaps a hint for when no record has that.
+Mention: TypeAlias = tuple[str, str] | tuple[str, str, str]
 
 
 def parse_names(flag: str, names: Names, example: str) -> tuple[str, ...]:
@@ -21,9 +24,14 @@ def parse_names(flag: str, names: Names, example: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, given)))
 
 
+@lru_cache(maxsize=1024)
+def pattern_regex(pattern: str) -> re.Pattern[str]:
+    """Only * and ? are wildcards, since brackets are common in names. It matches whole texts."""
+    return re.compile(r"\A" + fnmatch.translate(pattern.replace("[", "[[]")))
+
+
 def matches_pattern(name: str, pattern: str) -> bool:
-    """Only * and ? are wildcards, since brackets are common in names."""
-    return name == pattern or fnmatchcase(name, pattern.replace("[", "[[]"))
+    return bool(pattern_regex(pattern).match(name))
 
 
 class NameWatcher:
@@ -38,6 +46,11 @@ class NameWatcher:
             self.seen |= new
             self.unseen = [each for each in self.unseen if not _is_among(each, new)]
 
+    @property
+    def has_hint(self) -> bool:
+        """Whether an unseen name came with a hint of its own."""
+        return any(len(each) > 2 for each in self.unseen)
+
     def check(self, names: Iterable[str]) -> None:
         """Refuse any mention that is missing, given all the names that the records have."""
         self.see(names)
@@ -46,8 +59,8 @@ class NameWatcher:
 
     def error(self, records: str) -> UsageError:
         """Describe the first unseen name. `records` is the subject, such as "no record"."""
-        flag, name = self.unseen[0]
-        hint = suggestion(name, self.seen)
+        flag, name, *own_hint = max(self.unseen, key=len)  # one with a hint comes first
+        hint = f"{own_hint[0]} " if own_hint else suggestion(name, self.seen)
         if flag == "--where" and not hint:
             hint = "If it is text, put quotes round it. "
         elif flag == "--relabel":
@@ -59,7 +72,7 @@ class NameWatcher:
 
 
 def _is_among(mention: Mention, names: set[str]) -> bool:
-    flag, wanted = mention
+    flag, wanted = mention[:2]
     if flag in ("--keep", "--drop"):
         return any(matches_pattern(name, wanted) for name in names)
     return wanted in names

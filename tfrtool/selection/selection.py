@@ -18,6 +18,7 @@ from tfrtool.selection.ranges import RowReader, SelectionCounts
 from tfrtool.selection.sampling import draw_sample
 from tfrtool.selection.where import Condition
 from tfrtool.stats.inference import SAMPLE_RECORDS
+from tfrtool.storage import STANDARD_STREAM
 
 RangeArg: TypeAlias = str | int | slice | range | None
 
@@ -65,14 +66,19 @@ class Selection:
         """Whether every record comes out, in order and unchanged."""
         return not (self.chooses or self.edits) and self.limit is None
 
+    @property
+    def files(self) -> list[str]:
+        """The files of values, which no output may replace."""
+        return [file.path for file in self.condition.files] if self.condition else []
+
     def keeps(self, name: str) -> bool:
         wanted = not self.keep or any(matches_pattern(name, pattern) for pattern in self.keep)
         return wanted and not any(matches_pattern(name, pattern) for pattern in self.drop)
 
     def mentions(self) -> list[Mention]:
-        tested = self.condition.names if self.condition else ()
-        by_flag = {"--where": tested, "--keep": self.keep, "--drop": self.drop}
-        return [(flag, name) for flag, names in by_flag.items() for name in names]
+        by_flag = {"--keep": self.keep, "--drop": self.drop}
+        edited = [(flag, name) for flag, names in by_flag.items() for name in names]
+        return [*(self.condition.mentions() if self.condition else ()), *edited]
 
     def read(
         self,
@@ -89,6 +95,9 @@ class Selection:
         `after`, the range resumes behind that record. Names are then not checked, since only
         the earlier records may have had them.
         """
+        if STANDARD_STREAM in self.files and STANDARD_STREAM in inputs.paths:
+            reason = "the records and the values of --where cannot both come from standard input"
+            raise UsageError(reason, hint="Save one of them to a file.")
         counts = counts or SelectionCounts()
         batches = ranges.read_range(inputs, self.range, counts, progress, warns=warns, after=after)
         with closing(batches):
@@ -189,7 +198,10 @@ class Selection:
         if names.unseen and has_records:
             if ended:
                 raise names.error(no_record)
-            warn(str(names.error("none of the first records")))
+            error = names.error("none of the first records")
+            if names.has_hint:  # a name that lacks its backticks, rather than a rare one
+                raise error
+            warn(str(error))
         yield from stream
         if names.unseen and has_records:
             raise names.error(no_record)

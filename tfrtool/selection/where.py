@@ -1,26 +1,43 @@
 """`--where`, evaluated on a batch of columns.
 
 A test holds for a record when it holds for any of the feature's values, so never where the feature
-is missing. `!=` and `not in` are the exact opposites of `==` and `in`.
+is missing. `!=` and `not in` are the opposites of `==` and `in`, except after a division by zero.
 """
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tfrtool.errors import NOWHERE, Locate, ParseError, Place
+from tfrtool.errors import NOWHERE, Locate, ParseError, Place, UsageError
 from tfrtool.example.arrays import BYTES, Array, bounds_of, object_array
 from tfrtool.example.columns import NO_COLUMN, Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.kernel.types import Kind
 from tfrtool.parsing.parser import place_in_batch
-from tfrtool.selection import where_syntax
-from tfrtool.selection.where_syntax import Among, Compare, Constant, Name, Node, Operand
+from tfrtool.selection.arithmetic import calculate
+from tfrtool.selection.names import Mention
+from tfrtool.selection.value_file import ValueFile
+from tfrtool.selection.where_syntax import ConditionParser, backticks_hint
+from tfrtool.selection.where_tree import (
+    Among,
+    Arithmetic,
+    Compare,
+    Constant,
+    Name,
+    Node,
+    Operand,
+    Opposite,
+    Search,
+    Translate,
+    names_in,
+    translated,
+)
 from tfrtool.text import shorten
 
 # Returns all the values that a name stands for, and how many each record has.
@@ -39,23 +56,39 @@ class Condition:
     """A parsed condition."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._tree = text, where_syntax.ConditionParser(text).parse()
+        parser = ConditionParser(text)
+        self._text, self._tree = text, parser.parse()
+        self.files = list(parser.files.values())
+        # Arithmetic such as `image/width`. It is refused if a feature has that very name.
+        self.unspaced = parser.unspaced
 
     def __str__(self) -> str:
         """What a saved state holds of it."""
-        return self._text
+        return " ".join([self._text, *(file.digest() for file in self.files)])
 
     @property
     def names(self) -> list[str]:
         """The features that it reads."""
-        return list(dict.fromkeys(where_syntax.names_in(self._tree)))
+        return list(dict.fromkeys(names_in(self._tree)))
 
-    def translate(self, translate: where_syntax.Translate) -> None:
+    def hint_for(self, name: str) -> str:
+        """What to do if no record has this feature, where it may be part of a longer name."""
+        runs = (run for run in self.unspaced if name in re.split("[-/]", run))
+        return next(map(backticks_hint, runs), "")
+
+    def mentions(self) -> list[Mention]:
+        hints = {name: self.hint_for(name) for name in self.names}
+        return [
+            ("--where", name, hint) if hint else ("--where", name) for name, hint in hints.items()
+        ]
+
+    def translate(self, translate: Translate) -> None:
         """Replace the operands of each test, such as an enum's names by their numbers."""
-        self._tree = where_syntax.translated(self._tree, translate)
+        self._tree = translated(self._tree, translate)
 
     def matches(self, columns: Columns, locate: Locate = place_in_batch) -> Array:
         """Return one bool per record. A misspelled name matches nothing; see NameWatcher."""
+        self._refuse_unspaced({*columns.features, *columns.feature_lists})
         look_up = partial(_from_columns, columns, locate)
         return _Evaluation(look_up, columns.row_count, locate).run(self._tree)
 
@@ -63,7 +96,14 @@ class Condition:
         self, arrays: Mapping[str, Array | Ragged], row_count: int, locate: Locate
     ) -> Array:
         """The same for arrays, which are compared in their own precision."""
+        self._refuse_unspaced(arrays)
         return _Evaluation(partial(_from_arrays, arrays), row_count, locate).run(self._tree)
+
+    def _refuse_unspaced(self, stored: Container[str]) -> None:
+        for run in self.unspaced:
+            if run in stored:
+                reason = f"--where: {run} reads as arithmetic, but is also a feature's name"
+                raise UsageError(reason, hint=backticks_hint(run))
 
 
 class _Values(NamedTuple):
@@ -74,6 +114,10 @@ class _Values(NamedTuple):
     starts: Array
     counts: Array
 
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == BYTES and not isinstance(self.operand, Arithmetic)
+
     def of_row(self, row: int | np.integer) -> Array:
         return self.values[self.starts[row] : self.starts[row] + self.counts[row]]
 
@@ -81,9 +125,14 @@ class _Values(NamedTuple):
 class _Evaluation:
     def __init__(self, look_up: _LookUp, row_count: int, locate: Locate) -> None:
         self._look_up, self._row_count, self._locate = look_up, row_count, locate
+        self._divided_by_zero = np.zeros(row_count, bool)  # since the last Opposite began
 
     def run(self, tree: Node) -> Array:
-        return self._matching(tree, np.ones(self._row_count, bool))
+        try:
+            return self._matching(tree, np.ones(self._row_count, bool))
+        except OverflowError:
+            reason = "--where: a whole number grew past 1e308, which no float can hold"
+            raise UsageError(reason, hint="Multiply fewer values.") from None
 
     def _matching(self, node: Node, asked: Array) -> Array:
         """Test only the `asked` rows, so that the left of an `and` can guard its right."""
@@ -91,6 +140,12 @@ class _Evaluation:
             return self._compare(node, asked)
         if isinstance(node, Among):
             return self._among(node, asked)
+        if isinstance(node, Search):
+            return self._search(node, asked)
+        if isinstance(node, Opposite):
+            self._divided_by_zero[:] = False
+            holds = self._matching(node.test, asked)
+            return np.asarray(asked & ~holds & ~self._divided_by_zero)
         undecided = asked
         for part in node.parts:
             matched = self._matching(part, undecided)
@@ -99,7 +154,7 @@ class _Evaluation:
         return result
 
     def _compare(self, node: Compare, asked: Array) -> Array:
-        sides = [self._values(operand) for operand in node.operands]
+        sides = [self._values(operand, asked) for operand in node.operands]
         rows, aligned = self._align(sides, asked)
         holds = np.ones(len(rows), bool)
         if len(rows):
@@ -112,17 +167,40 @@ class _Evaluation:
         if isinstance(node.choices, Name):
             if not isinstance(node.item, Name):
                 return self._compare(Compare([node.item, node.choices], ["=="]), asked)
-            return self._overlap(self._values(node.item), self._values(node.choices), asked)
-        rows, (item,) = self._align([self._values(node.item)], asked)
+            return self._overlap(
+                self._values(node.item, asked), self._values(node.choices, asked), asked
+            )
+        rows, (item,) = self._align([self._values(node.item, asked)], asked)
         if not len(rows):
             return self._mask(rows)
-        wanted = set()
-        for choice in node.choices:
-            constant = item._replace(operand=choice, values=_constant_array(choice))
-            self._check_kinds(item, constant, rows[0])
-            wanted.add(_as_stored(constant, item).item())
+        wanted = self._wanted(node.choices, item, rows[0])
         holds = np.fromiter(map(wanted.__contains__, item.values.tolist()), bool, len(rows))
         return self._mask(rows[holds])
+
+    def _wanted(
+        self, choices: ValueFile | list[Constant], item: _Values, row: int
+    ) -> Container[object]:
+        if isinstance(choices, ValueFile):
+            if item.is_text:
+                return choices.texts()
+            return choices.numbers(item.values.dtype, _operand_text(item.operand))
+        wanted = set()
+        for choice in choices:
+            constant = item._replace(operand=choice, values=_constant_array(choice))
+            self._check_kinds(item, constant, row)
+            wanted.add(_as_stored(constant, item).item())
+        return wanted
+
+    def _search(self, node: Search, asked: Array) -> Array:
+        rows, (item,) = self._align([self._values(node.item, asked)], asked)
+        if len(rows) and not item.is_text:
+            raise ParseError(
+                f"--where: a pattern needs text, and {_operand_text(item.operand)} is a number",
+                self._locate(int(rows[0])),
+                hint="Compare it with ==, <, > or `in`.",
+            )
+        texts = (value.decode(errors="surrogateescape") for value in item.values.tolist())
+        return self._mask(rows[np.fromiter(map(bool, map(node.pattern.search, texts)), bool)])
 
     def _overlap(self, item: _Values, choices: _Values, asked: Array) -> Array:
         rows = np.flatnonzero(asked & (item.counts > 0) & (choices.counts > 0))
@@ -151,12 +229,42 @@ class _Evaluation:
             for side in sides
         ]
 
-    def _values(self, operand: Operand) -> _Values:
+    def _values(self, operand: Operand, asked: Array) -> _Values:
+        if isinstance(operand, Arithmetic):
+            return self._calculated(operand, asked)
         ones = np.ones(self._row_count, np.int64)
         if not isinstance(operand, Name):
             return _Values(operand, _constant_array(operand), ones - 1, ones)
         values, counts = self._look_up(operand)
         return _Values(operand, values, bounds_of(counts)[:-1], counts)
+
+    def _calculated(self, node: Arithmetic, asked: Array) -> _Values:
+        """One number for each asked row, but none where a value is missing or a divisor is 0."""
+        result = self._single_numbers(node.operands[0], asked)
+        for done, sign in enumerate(node.signs, 1):
+            sides = [result, self._single_numbers(node.operands[done], asked)]
+            rows, (left, right) = self._align(sides, asked)
+            first, second = _as_stored(left, right), _as_stored(right, left)
+            if sign == "/":
+                is_zero = second == 0
+                self._divided_by_zero[rows[is_zero]] = True
+                rows, first, second = rows[~is_zero], first[~is_zero], second[~is_zero]
+            counts = self._mask(rows).astype(np.int64)
+            so_far = node._replace(operands=node.operands[: done + 1])
+            result = _Values(so_far, calculate(sign, first, second), bounds_of(counts)[:-1], counts)
+        return result
+
+    def _single_numbers(self, operand: Operand, asked: Array) -> _Values:
+        side = self._values(operand, asked)
+        if (is_wrong := asked & (side.counts > (0 if side.is_text else 1))).any():
+            row = int(is_wrong.argmax())
+            found = "is text" if side.is_text else f"has {side.counts[row]} values"
+            raise ParseError(
+                f"--where: arithmetic needs single numbers, and {_operand_text(operand)} {found}",
+                self._locate(row),
+                hint="len() counts a feature's values, and size() its bytes.",
+            )
+        return side
 
     def _mask(self, rows: Array) -> Array:
         mask = np.zeros(self._row_count, bool)
@@ -164,8 +272,8 @@ class _Evaluation:
         return mask
 
     def _check_kinds(self, left: _Values, right: _Values, row: int) -> None:
-        if (left.values.dtype == BYTES) != (right.values.dtype == BYTES):
-            text, number = (left, right) if left.values.dtype == BYTES else (right, left)
+        if left.is_text != right.is_text:
+            text, number = (left, right) if left.is_text else (right, left)
             raise ParseError(
                 f"--where compares text ({_operand_text(text.operand)}) "
                 f"with a number ({_operand_text(number.operand)})",
@@ -238,7 +346,7 @@ def _constant_array(constant: Constant) -> Array:
 
 def _as_stored(side: _Values, other: _Values) -> Array:
     """Round a constant as the feature beside it was rounded, so that `score == 0.1` can hold."""
-    if isinstance(side.operand, Name) or other.values.dtype.kind != "f":
+    if other.values.dtype.kind != "f" or next(names_in(side.operand), None) is not None:
         return side.values
     with np.errstate(over="ignore"):
         return side.values.astype(other.values.dtype)
@@ -247,5 +355,7 @@ def _as_stored(side: _Values, other: _Values) -> Array:
 def _operand_text(operand: Operand) -> str:
     if isinstance(operand, Name):
         return f"{operand.function}({operand.name})" if operand.function else operand.name
+    if isinstance(operand, Arithmetic):
+        return shorten(operand.text, 40)
     shown = operand.decode(errors="replace") if isinstance(operand, bytes) else operand
     return shorten(repr(shown), 40)

@@ -1,59 +1,54 @@
 """The grammar of `--where`: text to a small tree, which `where.py` evaluates."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, NoReturn, TypeAlias, cast
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import NamedTuple, NoReturn
 
-from tfrtool.errors import UsageError
+from tfrtool.errors import UsageError, warn
+from tfrtool.selection.names import pattern_regex
+from tfrtool.selection.value_file import ValueFile
+from tfrtool.selection.where_tree import (
+    Among,
+    Arithmetic,
+    Compare,
+    Constant,
+    Logic,
+    Name,
+    Node,
+    Operand,
+    Opposite,
+    Search,
+    Test,
+    names_in,
+)
 from tfrtool.text import shorten
 
 MAX_DEPTH = 50
-
-Constant: TypeAlias = int | float | bytes
-
-
-class Name(NamedTuple):
-    name: str
-    function: str = ""  # len or size
-
-
-Operand: TypeAlias = Name | Constant
-
-
-class Compare(NamedTuple):
-    operands: list[Operand]
-    operators: list[str]  # one between each pair
-
-
-class Among(NamedTuple):
-    item: Operand
-    choices: Name | list[Constant]
-
-
-class Logic(NamedTuple):
-    word: str  # and, or, not
-    parts: "list[Node]"
-
-
-Node: TypeAlias = Compare | Among | Logic
-Translate: TypeAlias = Callable[[list[Operand]], list[Operand]]
 
 _TOKEN = re.compile(
     r"""(?P<number>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
     |(?P<word>[^\W\d]\w*(?:\.(?:\w+|\*))+|\w+)
     |(?P<name>`(?:[^`]|``)*`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<file>@(?:"[^"]+"|'[^']+'|[^\s()"']+))
     |(?P<sign>[=!<>]=|\S)""",
     re.VERBOSE | re.DOTALL,
 )
 _ORDERINGS = ("<", "<=", ">", ">=")
 _KEYWORDS = ("and", "or", "not", "in")
+_SEARCHES = ("like", "matches")  # not keywords, so features may have these names
+_AFTER_OPERAND = ("+", "-", "*", "/", "==", "!=", *_ORDERINGS, "not", "in", *_SEARCHES)
+_UNSPACED = re.compile(r"[\w.]++(?:[-/][\w.]++)*+")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 _HINTS = {
     "=": "Write == to compare.",
     "&": "Write `and`.",
     "|": "Write `or`.",
     "!": "Write `not`.",
+    "@": "Name a file of values, as in 'filename in @ids.txt'.",
     **dict.fromkeys("\"'`", "This quote is never closed."),
     **dict.fromkeys("/.-:", "Put backticks round such a name: '`image/class/label` == 3'."),
 }
@@ -66,33 +61,23 @@ class _Token(NamedTuple):
     start: int
 
 
-def names_in(node: Node) -> Iterator[str]:
-    if isinstance(node, Logic):
-        for part in node.parts:
-            yield from names_in(part)
-    else:
-        operands = node.operands if isinstance(node, Compare) else [node.item, node.choices]
-        yield from (each.name for each in operands if isinstance(each, Name))
-
-
-def translated(node: Node, translate: Translate) -> Node:
-    """Return the tree with each test's operands passed through `translate`."""
-    if isinstance(node, Logic):
-        return Logic(node.word, [translated(part, translate) for part in node.parts])
-    if isinstance(node, Compare):
-        return Compare(translate(node.operands), node.operators)
-    if isinstance(node.choices, Name):
-        item, choices = translate([node.item, node.choices])
-        return Among(item, choices if isinstance(choices, Name) else [choices])
-    item, *constants = translate([node.item, *node.choices])
-    return Among(item, cast(list[Constant], constants))
+def backticks_hint(unspaced: str) -> str:
+    return (
+        f"Put backticks round such a name: '`{unspaced}`'. "
+        "For arithmetic, put spaces round each sign."
+    )
 
 
 class ConditionParser:
     def __init__(self, text: str) -> None:
         found = [_Token(str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
         self._tokens = [_Token("end", "", len(text)), *reversed(found)]  # the next one is last
-        self._depth = 0
+        self._text, self._depth = text, 0
+        self._sum_openings = set(_sum_openings(found))
+        self._runs = {at: m[0] for m in _UNSPACED.finditer(text) for at in range(*m.span())}
+        self.files: dict[str, ValueFile] = {}
+        # Arithmetic that could be meant as one name, such as `image/width`.
+        self.unspaced: list[str] = []
 
     def parse(self) -> Node:
         node = self._expression()
@@ -114,9 +99,12 @@ class ConditionParser:
     def _fail(self, expected: str) -> NoReturn:
         token = self._next
         found = "the end" if token.kind == "end" else repr(shorten(token.text, 30))
+        hint = _HINTS.get(token.text, _EXAMPLE)
+        if (run := self._runs.get(token.start)) in self.unspaced:
+            hint = backticks_hint(run)
         raise UsageError(
             f"--where: expected {expected} at character {token.start + 1}, but found {found}",
-            hint=_HINTS.get(token.text, _EXAMPLE),
+            hint=hint,
         )
 
     def _expression(self) -> Node:
@@ -128,50 +116,123 @@ class ConditionParser:
             parts.append(parse_part())
         return Logic(word, parts) if len(parts) > 1 else parts[0]
 
-    def _unit(self) -> Node:
-        if not (opening := self._accept("not", "(")):
-            return self._test()
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise UsageError(f"--where is nested more than {MAX_DEPTH} deep", hint="Simplify it.")
-        node = Logic("not", [self._unit()]) if opening == "not" else self._expression()
+        yield
+        self._depth -= 1
+
+    def _unit(self) -> Node:
+        if self._next.start in self._sum_openings or not (opening := self._accept("not", "(")):
+            return self._test()
+        with self._nested():
+            node = Logic("not", [self._unit()]) if opening == "not" else self._expression()
         if opening == "(":
             self._expect(")")
-        self._depth -= 1
         return node
 
     def _test(self) -> Node:
-        operands = [self._operand()]
-        node: Node
-        if is_negated := bool(self._accept("not")):
-            self._expect("in")
-        if is_negated or self._accept("in"):
-            node = Among(operands[0], self._choices())
+        first, is_negated = self._sum(), bool(self._accept("not"))
+        test: Test
+        if self._accept("in"):
+            test = Among(first, self._choices())
+        elif word := self._accept(*_SEARCHES):
+            self._refuse_arithmetic(first, word)
+            test = Search(first, self._pattern(word))
+        elif is_negated:
+            self._fail("`in`, `like` or `matches`")
         elif sign := self._accept("==", "!="):
-            node, is_negated = Compare([*operands, self._operand()], ["=="]), sign == "!="
+            test, is_negated = Compare([first, self._sum()], ["=="]), sign == "!="
         else:
-            node = Compare(operands, [])
+            test = Compare([first], [])
             while sign := self._accept(*_ORDERINGS):
-                node.operators.append(sign)
-                operands.append(self._operand())
-            if not node.operators:
+                test.operators.append(sign)
+                test.operands.append(self._sum())
+            if not test.operators:
                 self._fail("a comparison")
-        if not any(names_in(node)):
+        if not any(names_in(test)):
             raise UsageError(
                 "--where compares constants only",
                 hint="Quotes make text. Write a feature's name bare, or in backticks.",
             )
-        return Logic("not", [node]) if is_negated else node
+        return Opposite(test) if is_negated else test
 
-    def _choices(self) -> Name | list[Constant]:
+    def _refuse_arithmetic(self, item: Operand, word: str) -> None:
+        if isinstance(item, Arithmetic):
+            hint = backticks_hint(item.text) if item.text in self.unspaced else ""
+            raise UsageError(
+                f"--where: `{word}` needs text, and {item.text} is arithmetic", hint=hint
+            )
+
+    def _pattern(self, word: str) -> re.Pattern[str]:
+        if self._next.kind != "text":
+            self._fail("a pattern in quotes")
+        pattern = _unquote(self._tokens.pop().text).decode(errors="surrogateescape")
+        if word == "like":
+            if "%" in pattern and "*" not in pattern:
+                warn("in `like`, % stands for itself. Write * for any text.")
+            return pattern_regex(pattern)
+        try:
+            return re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(
+                f"--where: {shorten(pattern, 40)!r} is not a regular expression ({error})",
+                hint="For a pattern such as *.jpg, use `like`.",
+            ) from None
+
+    def _choices(self) -> Name | ValueFile | list[Constant]:
+        if self._next.kind == "file":
+            return self._file()
         if not (opening := self._accept("[", "(")):
-            return self._name("a list or a feature")
+            return self._name("a list, a feature or @FILE")
         closing = "]" if opening == "[" else ")"
         choices = [self._constant()]
         while self._accept(",") and self._next.text != closing:
             choices.append(self._constant())
         self._expect(closing)
         return choices
+
+    def _file(self) -> ValueFile:
+        name = self._tokens.pop().text[1:]
+        path = os.path.expanduser(name[1:-1] if name[0] in "\"'" else name)
+        if path not in self.files:
+            self.files[path] = ValueFile.read(path)
+        return self.files[path]
+
+    def _sum(self) -> Operand:
+        return self._arithmetic("+-", lambda: self._arithmetic("*/", self._factor))
+
+    def _arithmetic(self, signs: str, parse_part: Callable[[], Operand]) -> Operand:
+        start, operands, found = self._next.start, [parse_part()], []
+        while self._next.kind != "end" and self._next.text[0] in signs:
+            if (run := self._runs.get(self._next.start)) and run not in self.unspaced:
+                self.unspaced.append(run)
+            # In `a -1` the sign belongs to the number, so that number is added.
+            found.append("+" if self._next.kind == "number" else self._tokens.pop().text)
+            operands.append(parse_part())
+        return self._calculation(operands, found, start) if found else operands[0]
+
+    def _calculation(self, operands: list[Operand], signs: list[str], start: int) -> Arithmetic:
+        text = self._text[start : self._next.start].strip()
+        if any(isinstance(each, bytes) for each in operands):
+            raise UsageError(
+                f"--where: arithmetic needs numbers, and {shorten(text, 40)} has text",
+                hint="Quotes make text. Write a feature's name bare, or in backticks.",
+            )
+        return Arithmetic(operands, signs, text)
+
+    def _factor(self) -> Operand:
+        start = self._next.start
+        if not (opening := self._accept("-", "(")):
+            return self._operand()
+        with self._nested():
+            if opening == "-":
+                return self._calculation([0, self._factor()], ["-"], start)
+            inner = self._sum()
+        self._expect(")")
+        return inner
 
     def _operand(self) -> Operand:
         if self._next.kind in ("number", "text"):
@@ -199,8 +260,24 @@ class ConditionParser:
         self._tokens.pop()
         if kind == "number":
             return int(text) if is_whole else float(text)
-        quoted = text[1:-1].encode(errors="surrogateescape")
-        return re.sub(rb"""\\(x[0-9a-fA-F]{2}|[ntr\\"'])""", _unescape, quoted)
+        return _unquote(text)
+
+
+def _sum_openings(tokens: list[_Token]) -> Iterator[int]:
+    """Yield where each `(` stands that opens arithmetic. What follows its `)` tells."""
+    opened = []
+    for token, following in pairwise(tokens):
+        if token.text == "(":
+            opened.append(token.start)
+        elif token.text == ")" and opened:
+            start = opened.pop()
+            if following.text in _AFTER_OPERAND or following.kind == "number":
+                yield start
+
+
+def _unquote(text: str) -> bytes:
+    quoted = text[1:-1].encode(errors="surrogateescape")
+    return re.sub(rb"""\\(x[0-9a-fA-F]{2}|[ntr\\"'])""", _unescape, quoted)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

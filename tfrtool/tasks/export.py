@@ -84,7 +84,7 @@ def export(
         return Exported(folder, "images", *counts)
     if output is None:
         raise UsageError("there is no output", hint="Give a file name, or - for standard output.")
-    read = [*inputs.paths, *schema_file(schema), *proto_file(proto)]
+    read = [*inputs.paths, *schema_file(schema), *proto_file(proto), *selection.files]
     target = Target(output, format, force, read, verbatim, _screen, message_type)
     again = selection.read(inputs, _second_pass(progress), warns=False)
     with closing(batches), closing(again):

@@ -115,7 +115,7 @@ def slice_records(
     target = None
     if format or extension_of(path) in (*BY_EXTENSION, *_FOREIGN_EXTENSIONS):
         _refuse({"--compression": compression, "--shard-size": shard_size}, "records")
-        read = [*inputs.paths, *schema_file(schema), *proto_file(proto)]
+        read = [*inputs.paths, *schema_file(schema), *proto_file(proto), *selection.files]
         target = Target(path, format, force, read, verbatim, _screen, message_type)
     else:
         _refuse({"--schema": schema, "--verbatim": verbatim}, "values")
@@ -140,7 +140,7 @@ def slice_records(
                 shard_size=shard_size,
                 force=force,
                 inputs=inputs,
-                also_read=proto_file(proto),
+                also_read=[*proto_file(proto), *selection.files],
             ) as writer:
                 for batch in batches:
                     writer.write_many(batch.items)
