@@ -176,6 +176,20 @@ def _count_line_breaks(text: str) -> int:
     return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
+def read_short_text(path: str, encoding: str | None) -> str:
+    """A caption or a label, without the blanks around it. It is too short to guess its encoding."""
+    data = storage.read_stamped(path)[0]
+    if not (encoding or evident_encoding(data[:1024])):
+        try:
+            return data.decode().replace("\r\n", "\n").strip()
+        except UnicodeDecodeError:
+            hint = "Name its encoding with --encoding."
+            raise DataError(
+                f"{storage.split(path)[1]} is not UTF-8", Place(path), hint=hint
+            ) from None
+    return TextFile(path, encoding).read().strip()
+
+
 def is_workbook(head: bytes) -> bool:
     return bool(_WORKBOOK.match(head))
 

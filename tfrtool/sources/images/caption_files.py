@@ -1,12 +1,103 @@
-"""Captions in text files."""
+"""Captions in a text file beside each picture: `a.txt` for `a.jpg`."""
 
+import posixpath
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from tfrtool import storage
+from tfrtool.errors import DataError, Place, warn
+from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.sources.images import class_folders
+from tfrtool.sources.images.captions import CaptionNoteReader, caption_note, refuse_class_flags
+from tfrtool.sources.images.collector import FirstFew
+from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.folder import (
+    ImageFolder,
+    PathRule,
+    has_image_name,
+    may_hold_image,
+    name_as_text,
+)
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.text import counted
+from tfrtool.textio.text_file import read_short_text
+
+_ADVICE = "To store the .txt file beside each image as its caption, pass --label-type text."
 
 
 def matches(source: LabelSource) -> bool:
-    return False
+    """Without --label-type text this matches too, but only so as to point to that flag."""
+    options, folder = source.options, source.folder
+    if source.has_labels or options.type not in (None, "text") or options.boxes:
+        return False
+    if not any(name.endswith((".txt", ".TXT")) for name in folder.names):
+        return False
+    pictures = (index for index, name in enumerate(folder.names) if has_image_name(name))
+    return any(text for _, text in _pairs(folder, pictures))
 
 
 def read(source: LabelSource) -> LabelledImages:
-    raise NotImplementedError
+    folder, collector = source.folder, source.collector
+    tops = {_top_folder(name) for name in folder.names if has_image_name(name)}
+    if source.options.type != "text":
+        if tops == {""} and not source.options.wants_masks:
+            raise DataError("has images but no class folders", Place(folder.root), hint=_ADVICE)
+        warn(_ADVICE)
+        return class_folders.read(source)
+    refuse_class_flags(source)
+    has_splits = all(top.lower() in USUAL_SPLITS for top in tops)
+    pictures = sorted(_pictures(folder), key=lambda index: name_as_text(folder.names[index]))
+    read_caption, empty = partial(_read_caption, source), FirstFew()
+    for pairs in batches(_pairs(folder, pictures)):
+        captions = iter(storage.side_by_side(read_caption, [text for _, text in pairs if text]))
+        for index, text in pairs:
+            name = name_as_text(folder.names[index])
+            caption = next(captions) if text else DataError("it has no .txt file")
+            if isinstance(caption, DataError):
+                collector.refuse(0, caption.reason, name, caption.hint)
+                continue
+            if not caption:
+                empty.add(name)
+            note = caption_note([caption], _top_folder(name) if has_splits else "")
+            collector.add_found([index], [0], [note])
+    listing = collector.listing(CaptionNoteReader())
+    collector.check(listing)
+    if empty.count:
+        warn(f"the caption of {counted(empty.count, 'image')} is empty: {empty}.")
+    return LabelledImages(listing, {}, collector.skipped, has_splits)
+
+
+def _pictures(folder: ImageFolder) -> Iterator[int]:
+    for index, name in enumerate(folder.names):
+        is_text = name.lower().endswith((".txt", ".json"))
+        if has_image_name(name) or (
+            not is_text and may_hold_image(storage.join(folder.root, name))
+        ):
+            yield index
+
+
+def _top_folder(name: str) -> str:
+    return name.partition("/")[0] if "/" in name else ""
+
+
+def _pairs(folder: ImageFolder, pictures: Iterable[int]) -> Iterator[tuple[int, str | None]]:
+    """Each picture with the path of its text file, if it has one."""
+    exactly = PathRule(lenient=False)
+    for batch in batches(pictures):
+        names = [name_as_text(folder.names[index]) for index in batch]
+        stems = [posixpath.splitext(name)[0] for name in names]
+        spellings = (stems, ".txt"), (stems, ".TXT"), (names, ".txt")
+        found = [
+            folder.find([start + end for start in starts], exactly) for starts, end in spellings
+        ]
+        for index, *files in zip(batch, *found, strict=True):
+            text = next((folder.names[file] for file in files if file >= 0), None)
+            yield index, text and storage.join(folder.root, text)
+
+
+def _read_caption(source: LabelSource, path: str) -> str | DataError:
+    try:
+        return read_short_text(path, source.options.encoding)
+    except DataError as error:
+        return error
