@@ -13,6 +13,7 @@ import click
 from tfrtool import __version__
 from tfrtool.cli import console
 from tfrtool.cli.command import general_options
+from tfrtool.cli.habits import refuse_habit
 from tfrtool.errors import TfrtoolError, TfrtoolWarning, check_choice, is_closed_pipe
 from tfrtool.storage.patience import hurry
 
@@ -38,6 +39,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             if not ctx.resilient_parsing:
+                refuse_habit(cmd_name)
                 check_choice("command", cmd_name, COMMANDS)
             return None
         module = import_module(f"{__package__}.commands.{cmd_name}")
