@@ -1,6 +1,7 @@
 import pytest
 
 import tfrtool
+from tests.support import field, varint
 from tfrtool import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfrtool.errors.TfrtoolWarning")
@@ -127,3 +128,29 @@ def test_real_schemas_hold_for_their_data(corpus, name):
     assert [problem.kind for problem in problems] == ["tfds_info"] * is_cut
     dataset = tfrtool.TFRecordDataset(path.parent).batch(2).parse(Schema.load(path))
     assert next(iter(dataset))
+
+
+# feature { name: "label" type: INT int_domain { min: -1 } }, and a field that TFDV lacks today
+BINARY = field(1, field(1, b"label"), b"\x30\x02", field(9, b"\x18", varint(-1)), field(99))
+
+
+@pytest.mark.parametrize("name", ["schema.pb", "schema.pbtxt", "schema"])
+def test_binary_tfdv_schema_is_read_under_any_name(tmp_path, name):
+    (tmp_path / name).write_bytes(BINARY)
+    schema = Schema.load(tmp_path / name)
+    assert schema.features["label"].min == -1
+    assert schema.not_applied == ("feature 'label': field 99",)
+
+
+def test_text_that_is_named_as_binary_is_read(tmp_path, load):
+    (tmp_path / "schema.pb").write_text(PBTXT)
+    assert Schema.load(tmp_path / "schema.pb") == load(PBTXT)
+
+
+@pytest.mark.parametrize(
+    "data", [BINARY[:-1], field(1, field(1, b"stats"), b"\x10\x05"), b"\x08\x01"]
+)
+def test_other_binary_file_is_named(tmp_path, data):
+    (tmp_path / "schema.pb").write_bytes(data)
+    with pytest.raises(tfrtool.SchemaError, match="not a whole TFDV schema"):
+        Schema.load(tmp_path / "schema.pb")

@@ -1,4 +1,4 @@
-"""Reading and writing the text of schema files."""
+"""Reading and writing schema files."""
 
 import codecs
 import json
@@ -6,9 +6,16 @@ from typing import Any
 
 from tfrtool import storage
 from tfrtool.errors import DataError, SchemaError
+from tfrtool.records.sniff import looks_like_text
+from tfrtool.schema.tfdv import translate_tfdv
 from tfrtool.textio.json_text import parse_json
+from tfrtool.textio.textproto import parse_textproto
 
 _MAX_SIZE = 64 << 20
+_BINARY_PROTO = (".pb", ".binpb")
+_PROTO = (".pbtxt", ".textproto", ".txtpb", *_BINARY_PROTO)  # text is saved as .pb too
+
+SCHEMA_EXTENSIONS = (".json", ".toml", *_PROTO)
 
 
 def read_schema_file(path: str) -> Any:
@@ -16,15 +23,24 @@ def read_schema_file(path: str) -> Any:
     if len(data) > _MAX_SIZE:
         raise SchemaError("it is over 64 MiB, too large for a schema", hint="Check the path.")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    is_named_binary = storage.has_extension(path, *_BINARY_PROTO)
+    if is_named_binary or data.startswith(b"\n"):  # the tag of a binary schema's first feature
+        from tfrtool.schema.tfdv_binary import parse_binary_tfdv
+
+        if message := parse_binary_tfdv(data):
+            return translate_tfdv(message)
+    if is_named_binary and not (is_utf16 or looks_like_text(data)):
+        raise SchemaError(
+            "this is not a whole TFDV schema in protobuf's binary form",
+            hint="Check that it holds a Schema, and not statistics or a model.",
+        )
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SchemaError(f"line {line} is not UTF-8", hint="Save the file as UTF-8.") from None
-    if storage.has_extension(path, ".pbtxt", ".textproto", ".txtpb"):
-        from tfrtool.schema.tfdv import translate_tfdv
-
-        return translate_tfdv(text)
+    if storage.has_extension(path, *_PROTO):
+        return translate_tfdv(parse_textproto(text))
     return _parse_toml(text) if storage.has_extension(path, ".toml") else parse_schema_json(text)
 
 

@@ -10,7 +10,12 @@ from typing import Any, TypeAlias
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
 from tfrtool.schema.field import PICTURE_FORMS, Field
-from tfrtool.schema.files import format_schema, parse_schema_json, read_schema_file
+from tfrtool.schema.files import (
+    SCHEMA_EXTENSIONS,
+    format_schema,
+    parse_schema_json,
+    read_schema_file,
+)
 from tfrtool.schema.inline import parse_inline
 from tfrtool.schema.tfds import is_tfds_features, translate_tfds
 from tfrtool.schema.translation import Translation
@@ -59,8 +64,8 @@ class Schema:
     ) -> "Schema":
         """Read an inline string, a `.json` or `.toml` file, or a dict of the files' structure.
 
-        TFDV's `schema.pbtxt` and TFDS's `features.json` are read too. `not_applied` then lists
-        their rules that have no counterpart here.
+        TFDV's `schema.pbtxt` or `.pb` and TFDS's `features.json` are read too. `not_applied` then
+        lists their rules that have no counterpart here.
         """
         if isinstance(source, Schema):
             return source
@@ -73,7 +78,7 @@ class Schema:
         if text.lstrip().startswith("{"):
             with _errors_prefixed("the schema"):
                 return cls._from_structure(parse_schema_json(text))
-        if storage.has_extension(text, ".json", ".toml", ".pbtxt") or not isinstance(source, str):
+        if storage.has_extension(text, *SCHEMA_EXTENSIONS) or not isinstance(source, str):
             raise MissingFileError(f"{text}: no such schema file", hint="Check the path.")
         return cls._from_entries(parse_inline(text), ())
 

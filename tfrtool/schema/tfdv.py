@@ -1,4 +1,4 @@
-"""Translating TensorFlow Data Validation's schema.pbtxt into a schema.
+"""Translating TensorFlow Data Validation's schema into one of ours.
 
 Each rule is popped from the message as it is translated, and what is left is reported as not
 applied. The `_apply_` functions fill in an entry, and yield the rules that they could not apply.
@@ -10,7 +10,7 @@ from typing import Any
 
 from tfrtool.errors import SchemaError
 from tfrtool.schema.translation import Entry, Translation
-from tfrtool.textio.textproto import Message, parse_textproto
+from tfrtool.textio.textproto import Message
 
 _TYPES = {"BYTES": "bytes", "INT": "int64", "FLOAT": "float", 1: "bytes", 2: "int64", 3: "float"}
 _UNREAD_TYPES = (None, "TYPE_UNKNOWN", "STRUCT", 0, 4)
@@ -21,8 +21,8 @@ _SEQUENCE = "##SEQUENCE##"  # the struct whose members are a SequenceExample's f
 _NUMBER = (int, float)
 
 
-def translate_tfdv(text: str) -> Translation:
-    schema, result = parse_textproto(text), Translation()
+def translate_tfdv(schema: Message) -> Translation:
+    result = Translation()
     if "feature" not in schema:
         what = "a label map, not" if "item" in schema else "not"
         raise SchemaError(f"this is {what} a TFDV schema", hint="That has feature { ... } blocks.")
