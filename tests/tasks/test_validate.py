@@ -354,3 +354,20 @@ def test_a_narrow_terminal_gets_whole_words_and_a_pipe_whole_lines(run, run_in_t
     piped = run("validate", "a", code=1).data.decode()
     assert max(map(len, shown.splitlines())) <= 50 < max(map(len, piped.splitlines()))
     assert shown.split() == piped.split()
+
+
+def test_junit_replaces_an_earlier_report_and_no_other_file(tmp_path):
+    records, report = tmp_path / "in.tfrecord", tmp_path / "report.xml"
+    records.write_bytes(framed(b"a"))
+    tfrtool.validate(records, records=2, junit=report)
+    tfrtool.validate(records, junit=report)
+    ours = report.read_text()
+    assert 'failures="0"' in ours
+    merged = ours.replace("</testsuites>", '<testsuite name="pytest"/></testsuites>')
+    for other in (merged, ours.replace("tfrtool validate", "pytest"), "tfrtool validate", ""):
+        report.write_text(other)
+        with pytest.raises(tfrtool.UsageError, match="--force"):
+            tfrtool.validate(records, junit=report)
+        assert report.read_text() == other
+    tfrtool.validate(records, junit=report, force=True)
+    assert report.read_text() == ours

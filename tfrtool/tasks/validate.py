@@ -9,7 +9,7 @@ from tfrtool import storage
 from tfrtool.checks.dataset import combine_files
 from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
-from tfrtool.checks.report import Validation
+from tfrtool.checks.report import Validation, is_own_junit
 from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
 from tfrtool.errors import UsageError
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
@@ -51,7 +51,8 @@ def validate(
 
     Checksums, shard sets, kinds, raw pixel sizes and boxes are always checked. `schema` adds its
     rules, `images` decodes every image, and `records` and `manifest` say what should be there.
-    The result is true when there is no error or, with `strict`, no warning either.
+    The result is true when there is no error or, with `strict`, no warning either. `junit`
+    replaces an earlier report, and any other file only with `force`.
 
     For records that are not Examples, `proto` is a .proto file or a descriptor set, `message` names
     their type in it, and `proto_path` gives the folders of its imports.
@@ -76,6 +77,7 @@ def validate(
     )
     read = [*inputs.paths, *schema_file(schema), *([fspath(manifest)] if manifest else [])]
     read += proto_file(proto)
+    force = force or (junit is not None and is_own_junit(fspath(junit)))
     with nullcontext() if junit is None else write_file(junit, force=force, inputs=read) as xml:
         scan = scan_files(
             inputs, checks.check_file, jobs=jobs, executor=executor, progress=progress

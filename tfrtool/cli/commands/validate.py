@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 @command
 @options.files
 @options.schema(
-    "Apply a schema: inline, a JSON or TOML file, schema.pbtxt or features.json.", group="Checks"
+    "Apply a schema: inline, a JSON or TOML file, TFDV's .pbtxt or .pb, or features.json.",
+    group="Checks",
 )
 @option("--images", group="Checks", is_flag=True, help="Decode every image.")
 @option("--records", group="Checks", type=options.Count(), help="Expect this many records.")
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 )
 @option("--strict", group="Checks", is_flag=True, help="Fail on warnings too.")
 @options.as_json
-@options.for_output("--junit", metavar="FILE", help="Also write the report as JUnit XML.")
+@options.for_output(
+    "--junit", metavar="FILE", help="Also write the report as JUnit XML, over any earlier one."
+)
 @options.force
 @options.for_output(
     "--max-places",
