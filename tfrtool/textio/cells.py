@@ -41,6 +41,15 @@ ID = re.compile(rf"^(?:{_SIGN}0[0-9].*|\+[0-9]{{7,}})$", re.MULTILINE)
 # Also what may be one: a dialling code (+49), a code (1E5), or more digits than float32 keeps.
 _MAYBE_ID = re.compile(rf"{ID.pattern}|\+[0-9]+|[0-9]+[eE][0-9]+|-?[0-9]{{10,}}")
 _PLAIN_INTEGER = re.compile(rf"[{_MINUS}-]?(?:0|[1-9][0-9]{{0,18}})")
+_CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|JPY|CNY|INR|CHF)"
+# After a space, any short word is a unit. Without one, `12ab` and `3D` are more likely names.
+_UNIT = (
+    r"(?:\s[^\W\dA-Z][\w/]{0,7}\.?|\s?(?:%|°[CF]?|[kmc]?[gml]|lbs?|oz|px|m?s|[kKMGT]?(?:B|Hz|W|V)))"
+)
+_FIGURES = rf"[0-9][0-9.,{_GAPS}]{{0,30}}(?<=[0-9])"
+_AMOUNT = re.compile(
+    rf"\(?{_SIGN}(?:{_CURRENCY}\s?{_SIGN}{_FIGURES}[kKM]?|{_FIGURES}(?:\s?{_CURRENCY}|{_UNIT}))\)?"
+)
 _LONG_INTEGER = re.compile(rf"^{_SIGN}[0-9]{{19,}}$", re.MULTILINE)
 
 
@@ -97,6 +106,19 @@ def has_decimal_comma(cell: str) -> bool:
     return "," in cell and COMMA.fits([cell], f"{cell}\n")
 
 
+def has_thousands_commas(cell: str) -> bool:
+    """Whether a cell reads as a number with commas between its thousands, such as `1,234.5`."""
+    return "," in cell and " " not in cell and GROUPED.fits([cell], f"{cell}\n")
+
+
+def first_amount(values: Sequence[str]) -> str | None:
+    """The first value such as `$12.50` or `3 kg`, if most at the start are such, or numbers."""
+    sample = values[:100]
+    amounts = [value for value in sample if _AMOUNT.fullmatch(value)]
+    is_most = amounts and 2 * (len(amounts) + sum(map(is_number, sample))) > len(sample)
+    return amounts[0] if is_most else None
+
+
 def first_past_int64(lines: str) -> str | None:
     """The first of these cells, one per line, that is an integer too large for int64."""
     long = _LONG_INTEGER.findall(lines)
@@ -137,7 +159,8 @@ def is_plain_integer(cell: str) -> bool:
 def is_quantity(cell: str, delimiter: str) -> bool:
     """Whether a further column can store this cell as float32. `0,5` counts between semicolons."""
     plain = plain_number(cell, decimal_comma=delimiter == ";")
-    return fits_float32(plain) and not _MAYBE_ID.fullmatch(plain)
+    is_finite = fits_float32(plain) and not _MAYBE_ID.fullmatch(plain)
+    return is_finite or bool(re.fullmatch(_NOT_FINITE, cell))
 
 
 CELL_READERS: dict[str, Callable[[str], object]] = {

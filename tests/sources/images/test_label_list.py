@@ -198,9 +198,9 @@ def test_further_columns_become_features_and_nothing_is_mangled():
 
 def test_likely_slips_are_pointed_out():
     save_images("a.jpg", "b.jpg")
-    said = read("file,label,kg\na.jpg,Cat.,2\nb.jpg,cat,n/a\n")[1]
+    said = read("file,label,kg\na.jpg,Cat.,2\nb.jpg,cat,2O\n")[1]
     assert "look alike: 'Cat.' and 'cat'" in said
-    assert "column 'kg' is text, since it holds 'n/a'" in said
+    assert "column 'kg' is text, since it holds '2O'" in said
 
 
 def test_columns_can_be_named():

@@ -1,28 +1,33 @@
-"""Boxes in a CSV file, one on each line."""
+"""Boxes in a CSV file or a list: one on each line, or all of a picture's on one."""
 
+import re
 from collections.abc import Sequence
+from typing import Self
 
 from tfrtool.errors import DataError, Place
 from tfrtool.sources.classes import Numbering, by_id
 from tfrtool.sources.images import boxes
+from tfrtool.sources.images.box_columns import (
+    CLASS_LAST,
+    CLASS_SECOND,
+    BoxPlace,
+    headed_box,
+    unheaded_box,
+)
 from tfrtool.sources.images.boxes import BoxedImage
 from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.options import LabelOptions
-from tfrtool.textio.cells import as_integer
+from tfrtool.textio.cells import NUMBER, as_integer
 
-_CORNERS = (
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("x1", "y1", "x2", "y2"),
-    ("left", "top", "right", "bottom"),
-)
-_CORNER_AND_SIZE = (
-    ("x", "y", "w", "h"),
-    ("bboxx", "bboxy", "bboxwidth", "bboxheight"),
-    ("x", "y", "width", "height"),
-)
-_IMAGE_SIZES = (("imagewidth", "imageheight"), ("width", "height"))
+_IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
+_CLASS_HEADINGS = [[name] for name in (*LABEL_HEADINGS, "name") if name != "y"]
+_ONLY_CLASS = "object"
+_FOUR_NUMBERS = rf"{NUMBER.pattern}(?:[ ,]+{NUMBER.pattern}){{3}}"
+# Several boxes in one cell: ImageNet's `n01 10 5 30 25 ...`, or Keras YOLO's `10,5,30,25,7 ...`.
+_NAME_THEN_BOX = re.compile(rf"(?P<name>[^\W\d]\S*) +(?P<box>{_FOUR_NUMBERS})(?: +|$)")
+_BOX_THEN_NAME = re.compile(r"(?P<box>[^\s,]+(?:,[^\s,]+){3}),(?P<name>[^\s,]+)(?: +|$)")
 
 
 def _find_columns(head: ListHead, choices: Sequence[Sequence[str]]) -> list[int]:
@@ -35,27 +40,60 @@ def _find_columns(head: ListHead, choices: Sequence[Sequence[str]]) -> list[int]
 def matches(source: LabelSource) -> bool:
     """The layout decides. If none is named, only the headings xmin to ymax make a box table."""
     asked = source.options.boxes
-    return bool(_find_columns(source.head, _CORNERS[:1])) if asked is None else asked
+    usual = [("xmin", "ymin", "xmax", "ymax")]
+    return bool(_find_columns(source.head, usual)) if asked is None else asked
+
+
+class _PackedBoxes:
+    """Lines with a path and then all of that picture's boxes."""
+
+    def __init__(self, form: re.Pattern[str], head: ListHead) -> None:
+        self._form = form
+        head.assumed.append("each box is given as xmin, ymin, xmax and ymax")
+
+    @classmethod
+    def of(cls, head: ListHead) -> Self | None:
+        if head.path_column or any(head.options.columns[1:]):
+            return None
+        texts = [" ".join(row[1:]) for row in head.rows]
+        if head.dialect.delimiter != " " and max(map(len, head.rows)) != 2:
+            return None
+        form = next((f for f in (_NAME_THEN_BOX, _BOX_THEN_NAME) if any(map(f.match, texts))), None)
+        return form and cls(form, head)
+
+    def add(self, image: BoxedImage, cells: list[str]) -> None:
+        text, at = " ".join(cells[1:]), 0
+        while at < len(text):
+            if not (match := self._form.match(text, at)):
+                raise ValueError(f"{text[at : at + 40]!r} is not a box and its class")
+            image.add(re.split("[ ,]+", match["box"]), match["name"])
+            at = match.end()
 
 
 class _BoxColumns:
+    """Lines with one box each."""
+
     def __init__(self, head: ListHead, options: LabelOptions) -> None:
-        corners = _find_columns(head, _CORNERS)
-        self.box = corners or _find_columns(head, _CORNER_AND_SIZE)
-        self.has_sizes = bool(self.box) and not corners
-        self.image_size = [c for c in _find_columns(head, _IMAGE_SIZES) if c not in self.box]
-        label = _find_columns(head, [[name] for name in (*LABEL_HEADINGS, "name") if name != "y"])
-        if not head.header and head.width == 6 and head.path_column == 0:
-            self.box, label = [1, 2, 3, 4], [5]
-            head.assumed.append("the columns are path, xmin, ymin, xmax, ymax and class")
-        if not self.box:
-            hint = "Give it the header filename,class,xmin,ymin,xmax,ymax."
-            raise DataError("has no columns for boxes", Place(head.path), hint=hint)
-        if not (label or options.label_column):
-            raise DataError("has no class column", Place(head.path), hint="Pass --label-column.")
-        self.label = head.column(options.label_column) if options.label_column else label[0]
+        self.box = _find_box(head)
+        self.image_size = [
+            c for c in _find_columns(head, _IMAGE_SIZES) if c not in self.box.columns
+        ]
         self.split = head.column(options.split_column) if options.split_column else None
-        self.width = len(head.header) or head.width
+        self.width = len(head.header) or 6
+        self.label = self._find_class(head, options)
+
+    def _find_class(self, head: ListHead, options: LabelOptions) -> int | None:
+        if options.label_column:
+            return head.column(options.label_column)
+        if self.box.label:
+            return self.box.label
+        if headed := _find_columns(head, _CLASS_HEADINGS):
+            return headed[0]
+        taken = {head.path_column, self.split, *self.box.columns, *self.image_size}
+        if not taken.issuperset(range(self.width)):
+            raise DataError("has no class column", Place(head.path), hint="Pass --label-column.")
+        head.assumed.append(f"every box has the class {_ONLY_CLASS!r}")
+        return None
 
     def add(self, image: BoxedImage, cells: list[str]) -> None:
         if len(cells) > self.width:
@@ -67,18 +105,29 @@ class _BoxColumns:
             image.split = image.split or cells[self.split]
             if cells[self.split] != image.split:
                 raise ValueError(f"an earlier line puts this image in {image.split!r}")
-        if not any(cells[column] for column in self.box):
+        if not any(cells[column] for column in self.box.columns):
             return  # a picture with nothing in it
-        left, top, right, bottom = (boxes.read_number(cells[column]) for column in self.box)
-        if self.has_sizes:
-            right, bottom = left + right, top + bottom
-        image.add((left, top, right, bottom), cells[self.label])
+        box = self.box.form(*(boxes.read_number(cells[column]) for column in self.box.columns))
+        image.add(box, _ONLY_CLASS if self.label is None else cells[self.label])
+
+
+def _find_box(head: ListHead) -> BoxPlace:
+    if place := headed_box(head):
+        return place
+    if head.header or head.path_column or max(map(len, head.rows)) < 6 or head.width > 6:
+        hint = "Give it the header filename,class,xmin,ymin,xmax,ymax."
+        raise DataError("has no columns for boxes", Place(head.path), hint=hint)
+    place = unheaded_box(head) or (CLASS_LAST if head.is_numeric(1) else CLASS_SECOND)
+    edges = "xmin, ymin, xmax"
+    order = f"class, {edges} and ymax" if place is CLASS_SECOND else f"{edges}, ymax and class"
+    head.assumed.append(f"the columns are path, {order}")
+    return place
 
 
 def read(source: LabelSource) -> LabelledImages:
     head, collector = source.head, source.collector
     numbering = source.numbering(boxes.FIRST_BOX_CLASS)
-    columns = _BoxColumns(head, source.options)
+    columns = _PackedBoxes.of(head) or _BoxColumns(head, source.options)
     by_path: dict[str, BoxedImage] = {}
     for line, cells in head.data_rows():
         path = cell_at(cells, head.path_column).replace("\\", "/")

@@ -4,9 +4,12 @@ import heapq
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfrtool.errors import DataError, MissingFileError, Place, warn
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings
@@ -16,6 +19,7 @@ from tfrtool.text import counted, listed
 
 _PROBLEMS_SHOWN = 20
 _EXAMPLES_SHOWN = 3
+_NOTES_KEPT = 10_000
 
 
 @dataclass
@@ -61,6 +65,15 @@ class Collector:
         self._hint = self._hint or hint
         self._record(Skipped(path, line or None, reason))
 
+    def take_back(self, is_bad: NDArray[Any], reason: str, hint: str) -> None:
+        """Refuse some of the rows that were added."""
+        files, lines, notes = self.files, np.asarray(self._lines), self.notes
+        names = chain.from_iterable(self.folder.names.batches(files[is_bad]))
+        for line, name in zip(lines[is_bad].data, names, strict=True):
+            self.refuse(line, reason, name_as_text(name), hint)
+        self._files, self._lines, self.notes = array("I"), array("I"), Strings()
+        self.add_found(files[~is_bad].data, lines[~is_bad].data, compress(notes, ~is_bad))
+
     def _record(self, problem: Skipped) -> None:
         self.skipped.append(problem)
         if not self.skip_errors and len(self.skipped) > 1000:
@@ -69,8 +82,13 @@ class Collector:
     def _first_problems(self) -> list[Skipped]:
         return heapq.nsmallest(_PROBLEMS_SHOWN, self.skipped, key=lambda each: each.line or 0)
 
+    @property
+    def files(self) -> NDArray[Any]:
+        """Each row's index in the folder's names."""
+        return np.asarray(self._files)
+
     def listing(self, note_reader: NoteReader) -> Listing:
-        files, lines = np.asarray(self._files), np.asarray(self._lines)
+        files, lines = self.files, np.asarray(self._lines)
         rows = np.arange(len(files), dtype=np.uint32)
         root, names = self.folder.root, self.folder.names
         return Listing(root, self.origin, note_reader, names, files, lines, self.notes, rows)
@@ -110,14 +128,22 @@ class Collector:
     def report_oddities(self, listing: Listing) -> None:
         """Warn of files that are named twice, and of pictures that are not named at all."""
         agreeing, conflicting = FirstFew(), FirstFew()
-        for later, first in zip(*listing.repeats(), strict=True):
-            one, other = listing.select(np.array([first, later]))
-            said = [listing.note_reader.annotation(each.note) for each in (one, other)]
-            if said[0].captions != said[1].captions:
-                continue  # a picture may have several captions
-            labels = {str(each.label) for each in said}
+
+        @lru_cache(_NOTES_KEPT)
+        def meaning(note: str) -> tuple[Sequence[str], str]:
+            annotation = listing.note_reader.annotation(note)
+            return annotation.captions, str(annotation.label)
+
+        later, firsts = map(listing.select, listing.repeats())
+        for one, other in zip(firsts, later, strict=True):
+            examples = agreeing
+            if one.note != other.note:
+                (captions, label), said = meaning(one.note), meaning(other.note)
+                if captions != said[0]:
+                    continue  # a picture may have several captions
+                examples = agreeing if label == said[1] else conflicting
             lines = f" (lines {one.line} and {other.line})" if one.line else ""
-            (agreeing if len(labels) == 1 else conflicting).add(name_as_text(one.name) + lines)
+            examples.add(name_as_text(one.name) + lines)
         for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):
             if examples.count:
                 warn(f"{self.origin} has {counted(examples.count, what)}, all kept: {examples}.")
@@ -140,7 +166,8 @@ class FirstFew:
 
     def add(self, item: str) -> None:
         self.count += 1
-        self._kept = sorted([*self._kept, item])[:_EXAMPLES_SHOWN]
+        if len(self._kept) < _EXAMPLES_SHOWN or item < self._kept[-1]:
+            self._kept = sorted([*self._kept, item])[:_EXAMPLES_SHOWN]
 
     def __str__(self) -> str:
         more = self.count - len(self._kept)

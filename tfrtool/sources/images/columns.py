@@ -6,11 +6,19 @@ from dataclasses import dataclass, field
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.sources.images.box_columns import unheaded_box
+from tfrtool.sources.images.folder_labels import class_path
 from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, ListHead, bare_heading
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
 _LABEL_WORD = re.compile("label|class|categor|target")
+_ROW_HEADING = re.compile(
+    "|index|idx|(?:image|img|row)?(?:id|no|number)|row|serial|unnamed0.?|level0"
+)
+_SPLIT_HEADINGS = ("split", "subset", "partition", "fold", "istrain", "isvalid", "istrainingimage")
+_ENOUGH_ROWS = 10  # for numbers that only rise not to do so by chance
+_PLENTY_OF_ROWS = 100  # for numbers in any order not to differ by chance
 _YES_OR_NO = {"0", "1", "-1", "0.0", "1.0", "-1.0"}
 
 
@@ -22,6 +30,7 @@ class ColumnRoles:
     labels: list[int] = field(default_factory=list)
     split: int | None = None
     extras: list[int] = field(default_factory=list)
+    by_folder: bool = False  # whether each picture's folder is its label
 
 
 def assign_roles(head: ListHead) -> ColumnRoles:
@@ -30,13 +39,22 @@ def assign_roles(head: ListHead) -> ColumnRoles:
     if options.type == "text":
         return _caption_roles(head, split)
     width = len(head.header) or _width_without_header(head)
+    has_separator = options.separator not in (None, "none")
     if not (head.header or options.label_column or options.split_column) and _ends_in_labels(head):
-        return ColumnRoles(None)
+        if options.type == "none" or has_separator:
+            return ColumnRoles(None)
+        if max(map(len, head.rows)) != 1 and not (width == 2 and _is_split_column(head, 1)):
+            _refuse_unlike_columns(head)
+            return ColumnRoles(None)
     if options.type == "none":
         labels = []
     elif asked := options.label_column:
         names = [asked] if asked in head.header else asked.split(",")
         labels = [head.column(name.strip()) for name in names]
+    elif (box := unheaded_box(head)) and box.label and not head.is_numeric(box.label):
+        labels, width = [box.label], max(width, 6)
+        head.assumed.append(f"labels are in {head.describe(box.label)}")
+        head.assumed.append("the boxes are not wanted (see --layout detection)")
     else:
         free = [c for c in range(width) if c not in (head.path_column, split)]
         labels = _guess_labels(head, free)
@@ -44,7 +62,17 @@ def assign_roles(head: ListHead) -> ColumnRoles:
             head.assumed.append(f"the label is the values of {len(labels)} columns")
         elif labels and len(free) > 1:
             head.assumed.append(f"labels are in {head.describe(labels[0])}")
-    return _with_extras(head, width, labels, split)
+    roles = _with_extras(head, width, labels, split)
+    roles.by_folder = not (labels or has_separator or options.type == "none")
+    _mention_absent_labels(head, roles)
+    return roles
+
+
+def _mention_absent_labels(head: ListHead, roles: ColumnRoles) -> None:
+    """Open Images lists the classes that a picture does not show too, with a confidence of 0."""
+    for column in _headed(head, roles.extras, ["confidence"]) if roles.labels else ():
+        if set(head.values(column)) == {"0", "1"}:
+            head.assumed.append(f"a label holds even where {head.describe(column)} is 0")
 
 
 def _caption_roles(head: ListHead, split: int | None) -> ColumnRoles:
@@ -54,9 +82,10 @@ def _caption_roles(head: ListHead, split: int | None) -> ColumnRoles:
     if head.options.label_column:
         column = head.column(head.options.label_column)
     elif head.header and free:
-        column, *others = _headed(head, free, CAPTION_HEADINGS) or _guess_labels(head, free)
-        if others:
+        found = _headed(head, free, CAPTION_HEADINGS) or _guess_labels(head, free)
+        if len(found) != 1:
             raise _unclear_label(head, free)
+        (column,) = found
     elif spaced or head.dialect.delimiter == ",":
         # Either may be part of a caption, which then has several cells: it starts at the first.
         after = [column for column in free if column > head.path_column]
@@ -130,27 +159,91 @@ def _headed(head: ListHead, free: list[int], usual: Sequence[str]) -> list[int]:
 def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
     if headed := _headed(head, free, LABEL_HEADINGS):
         return headed
+    for column in (splits := [column for column in free if _is_split_column(head, column)]):
+        if len(splits) == len(free):
+            head.assumed.append(f"{head.describe(column)} has splits (see --split-by)")
+    free = [column for column in free if column not in splits]
     free = [column for column in free if not _holds_splits(head, column)] or free
-    free = [column for column in free if not _is_row_number(head, column)] or free[-1:]
+    if free and all(_is_row_number(head, column) for column in free):
+        return _serial_or_label(head, free[-1])
+    free = [column for column in free if not _is_row_number(head, column)]
     if len(free) <= 1 or all(set(head.values(column)) <= _YES_OR_NO for column in free):
         return free
     if not head.header:
         is_mxnet = head.path_column > free[-1] and all(map(head.is_numeric, free))
-        return free if is_mxnet else free[:1]
+        return free if is_mxnet else [min(free, key=lambda column: _is_key(head, column))]
     worded = [column for column in free if _LABEL_WORD.search(bare_heading(head.heading(column)))]
     if len(worded) == 1:
         return worded
     raise _unclear_label(head, free)
 
 
+def _serial_or_label(head: ListHead, column: int) -> list[int]:
+    if _is_surely_serial(head, column):
+        head.assumed.append(f"{head.describe(column)} is a serial number")
+        return []
+    head.assumed.append(f"{head.describe(column)} is no serial number")
+    return [column]
+
+
 def _unclear_label(head: ListHead, free: list[int]) -> DataError:
-    reason = f"the label could be in any of {listed(repr(head.heading(c)) for c in free)}"
+    names = (repr(head.heading(c)) if head.heading(c) else head.describe(c) for c in free)
+    reason = f"the label could be in any of {listed(names)}"
     hint = "Name one, or several with commas, in --label-column."
     return DataError(reason, Place(head.path), hint=hint)
 
 
-def _is_row_number(head: ListHead, column: int) -> bool:
+def _is_split_column(head: ListHead, column: int) -> bool:
+    """Whether the column surely has splits, though a lone `train` may be a vehicle."""
+    is_headed = bare_heading(head.heading(column)) in _SPLIT_HEADINGS
+    return is_headed or (_holds_splits(head, column) and len(set(head.values(column))) > 1)
+
+
+def _is_key(head: ListHead, column: int) -> bool:
+    """Whether the column has a name of its own for each of many rows."""
     values = head.values(column)
-    is_unnamed = bare_heading(head.heading(column)) in ("", "index", "id", "unnamed0")
-    is_count = all(map(str.isdecimal, values)) and len(set(values)) == len(values)
-    return column < head.path_column and column == 0 and is_unnamed and is_count
+    return len(set(values)) == len(values) >= _ENOUGH_ROWS and not head.is_numeric(column)
+
+
+def _own_numbers(head: ListHead, column: int) -> list[int]:
+    """The column's values, if they are whole numbers that all differ."""
+    values = head.values(column)
+    are_numbers = all(value.isdecimal() and len(value) < 20 for value in values)
+    return list(map(int, values)) if are_numbers and len(set(values)) == len(values) else []
+
+
+def _is_row_number(head: ListHead, column: int) -> bool:
+    heading, numbers = bare_heading(head.heading(column)), _own_numbers(head, column)
+    if not numbers or not _ROW_HEADING.fullmatch(heading):
+        return False
+    if column < head.path_column and (column == 0 or heading):
+        return True
+    counts_up = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return counts_up and (bool(heading) or len(numbers) >= _ENOUGH_ROWS)
+
+
+def _is_surely_serial(head: ListHead, column: int) -> bool:
+    """Whether row numbers cannot be the labels, as `0 a.jpg` and `1 b.jpg` can."""
+    numbers = _own_numbers(head, column)
+    rises = numbers == sorted(numbers)
+    if head.header:
+        return column < head.path_column or len(numbers) >= _ENOUGH_ROWS
+    if len(numbers) >= (_ENOUGH_ROWS if rises else _PLENTY_OF_ROWS):
+        return True
+    # Pictures in one class folder would have one label.
+    folders = [tuple(class_path(path)) for path in head.values(head.path_column)]
+    counts_from_one = numbers == list(range(1, len(numbers) + 1))
+    are_shared = all(folders) and len(set(folders)) < len(folders)
+    return are_shared and (counts_from_one or len(set(folders)) > 1)
+
+
+def _refuse_unlike_columns(head: ListHead) -> None:
+    """Refuse rows such as `a.jpg 3 2 2`. A set of labels has no repeats and no column of flags."""
+    columns = [set(head.values(column)) for column in range(1, head.width)]
+    if len(set(map(len, head.rows))) > 1 or all(values <= _YES_OR_NO for values in columns):
+        return
+    if not all(value.isdecimal() for values in columns for value in values):
+        return
+    repeats = any(len(set(row)) < len(row) for row in head.rows)
+    if repeats and any(values <= {"0", "1", "2"} for values in columns):
+        raise _unclear_label(head, list(range(1, head.width)))

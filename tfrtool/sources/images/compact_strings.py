@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from operator import ne
 from typing import Any, TypeVar
 
@@ -98,9 +98,11 @@ class Lookup:
         first = np.empty_like(ascending)
         first[ascending] = self._hashes.searchsorted(wanted[ascending]).clip(max=count - 1)
         second = (first + 1).clip(max=count - 1)
-        candidates = self._order[first].astype(np.int64)
-        actual = self._keys_of(self._items.take(candidates))
-        if actual != keys:
-            candidates[np.fromiter(map(ne, actual, keys), bool, len(keys))] = MISSING
-        candidates[(second != first) & (self._hashes[second] == wanted)] = AMBIGUOUS
-        return candidates
+        is_hit = self._hashes[first] == wanted
+        found = np.where(is_hit, self._order[first].astype(np.int64), MISSING)
+        actual = self._keys_of(self._items.take(found[is_hit]))
+        expected = keys if is_hit.all() else list(compress(keys, is_hit.tolist()))
+        if actual != expected:  # two texts have one hash
+            found[np.flatnonzero(is_hit)[list(map(ne, actual, expected))]] = MISSING
+        found[(second != first) & (self._hashes[second] == wanted)] = AMBIGUOUS
+        return found

@@ -19,6 +19,8 @@ _CELL = re.compile(r""""[^"]*"(?!\S)|'[^']*'(?!\S)|\S+""")
 _QUOTED = r'"(?:[^"]|"")*+"'
 _TRAILING_COMMENT = re.compile(r"\s#(\s.*)?$")
 
+SplitLine = tuple[int, str, list[str] | None]
+
 
 @dataclass(frozen=True)
 class ListDialect:
@@ -40,7 +42,7 @@ class ListDialect:
             cells.pop()
         return cells
 
-    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[str] | None]]:
+    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[SplitLine]:
         """The number, text and cells of each row. The cells are None where a quote stays open."""
         numbered = iter(lines)
         for number, line in numbered:
@@ -53,6 +55,61 @@ class ListDialect:
                     yield number, line, None
                     continue
             yield number, line, self.split(line)
+
+    def columns(self, text: str, width: int) -> list[list[str]] | None:
+        """What `split` gives for each line of a text, by column, or None if a line is not plain.
+
+        A plain line is no comment, and has `width` cells. Between spaces, the last cell may be
+        several words.
+        """
+        spaced = self.delimiter == " "
+        marks = [mark for mark in ("#", "// ", *("\"'" if spaced else "")) if mark in text]
+        if any(odd in text for odd in "\ufeff\x1e\x1f"):
+            return None
+        if any(re.search(rf"{mark}(?<!\S{mark})", text) for mark in marks):
+            return None
+        if spaced and (width <= self.before or self.after not in (None, width - self.before - 1)):
+            return None
+        columns = self._cut_at_every_delimiter(text, width) or self._cut_by_pattern(text, width)
+        if spaced or not columns:
+            return columns
+        if '"' in text:
+            columns = [[cell.strip('"') for cell in column] for column in columns]
+        columns = [list(map(str.strip, column)) for column in columns]
+        return [list(map(_unquoted, column)) for column in columns] if "'" in text else columns
+
+    def _cut_at_every_delimiter(self, text: str, width: int) -> list[list[str]] | None:
+        """The quickest way, for text in which no cell holds a delimiter."""
+        if '"' in text:
+            return None
+        spaced, count = self.delimiter == " ", text.count("\n")
+        marked = text.replace("\n", f"{self.delimiter}\0{self.delimiter}")  # text has no NUL
+        cells = marked.split() if spaced else marked.split(self.delimiter)
+        if cells[width :: width + 1] != ["\0"] * count:
+            return None
+        columns = [cells[column : count * (width + 1) : width + 1] for column in range(width)]
+        later = columns[self.before + 1 :] if spaced else []
+        # A path with spaces would run on to a later extension.
+        return None if any(re.search(r"\.[A-Za-z]", "".join(c)) for c in later) else columns
+
+    def _cut_by_pattern(self, text: str, width: int) -> list[list[str]] | None:
+        # Each line gives what came before it, which must be nothing, and then its cells.
+        pieces = re.split(self._plain_line(width), text)
+        if any(pieces[:: width + 1]):
+            return None
+        return [pieces[column + 1 :: width + 1] for column in range(width)]
+
+    def _plain_line(self, width: int) -> str:
+        if self.delimiter != " ":
+            cell = rf'("[^"\n]*+"|[^{self.delimiter}"\n]*+)'
+            return "(?m)^" + re.escape(self.delimiter).join([cell] * width) + r"\n"
+        cells = [r"(\S++)"] * width
+        if self.after is None:
+            cells[-1] = r"(\S++(?: \S++)*+)"
+            cells[self.before] = rf"""((?>(?=\S).*{IMAGE_EXTENSION}["']?(?=\s)|\S+))"""
+        else:
+            cells[self.before] = r"(\S.*?)(?<!\s)"
+        return r"(?m)^[ \t]*+" + r"[ \t]++".join(cells) + r"[ \t]*+\n"
 
     def _is_open(self, line: str) -> bool:
         return self._split_quoted(line + "\n")[-1].endswith("\n")

@@ -2,20 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import MISSING
-from tfrtool.sources.images.dialect import COMMENT_MARKS, DialectGuess, ListDialect, dialect_guesses
+from tfrtool.sources.images.dialect import (
+    COMMENT_MARKS,
+    DialectGuess,
+    ListDialect,
+    SplitLine,
+    dialect_guesses,
+)
 from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed, suggestion
 from tfrtool.textio.cells import NUMBER, plain_number
-from tfrtool.textio.text_file import TextFile
+from tfrtool.textio.text_file import MAX_LIST_LINE, LineReader, TextFile
 
 _HEAD_LINES = 200
+_BLOCK = 2**17  # characters
 _PATH_HEADING = re.compile(
     r"(image|img|file|photo|picture|pic|rel)?s?(file)?(name|path|id|ur[il])?s?|fname"
 )
@@ -24,6 +32,16 @@ LABEL_HEADINGS = (
     *("categoryid", "category", "labelname", "classname", "tags"),
 )
 CAPTION_HEADINGS = ("caption", "captions", "text", "sentence", "comment", "description", "prompt")
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+class Columns(NamedTuple):
+    """The cells of consecutive lines."""
+
+    lines: range
+    cells: list[list[str]]
+    text: str
 
 
 def cell_at(cells: Sequence[str], column: int) -> str:
@@ -66,11 +84,43 @@ class ListHead:
         self._adopt(self._pick(guesses))
         self._record_assumptions()
 
-    def data_rows(self, dialect: ListDialect | None = None) -> Iterator[tuple[int, list[str]]]:
+    def data_rows(self, dialect: ListDialect | None = None) -> Iterator[Row]:
         """The number and cells of every line of the list but blanks, comments and headers."""
         lines = islice(enumerate(self._text.lines(), 1), self._last_line_above, None)
-        header, dialect = self.header, dialect or self.dialect
-        for number, line, cells in dialect.rows(lines):
+        return self._without_asides((dialect or self.dialect).rows(lines))
+
+    def data_blocks(self, width: int) -> Iterator[Columns | Iterable[Row]]:
+        """The same rows in blocks, by column wherever all lines are plain and have `width` cells.
+
+        Each block must be read before the next is asked for.
+        """
+        reader = LineReader(self.path, self._text.pieces(), MAX_LIST_LINE)
+        for _ in islice(reader, self._last_line_above):
+            pass
+        heading = self.heading(self.path_column)
+        while text := reader.peek(_BLOCK):
+            numbers = range(reader.line, reader.line + text.count("\n"))
+            cells = self.dialect.columns(text, width)
+            if cells and all(paths := cells[self.path_column]) and heading not in paths:
+                reader.skip(len(text), len(numbers))
+                yield Columns(numbers, cells, text)
+            else:
+                yield self._without_asides(self._rows_before(numbers.stop, reader))
+
+    def split_again(self, block: Columns) -> Iterator[Row]:
+        """A block's rows, for a reader that has to look at them one by one after all."""
+        return zip(block.lines, map(self.dialect.split, block.text.split("\n")), strict=False)
+
+    def _rows_before(self, stop: int, reader: LineReader) -> Iterator[SplitLine]:
+        """The next rows that start before line `stop`. A quoted cell may run past it."""
+        for row in self.dialect.rows(enumerate((line[:-1] for line in reader), reader.line)):
+            yield row
+            if reader.line >= stop:
+                return
+
+    def _without_asides(self, rows: Iterable[SplitLine]) -> Iterator[Row]:
+        header, dialect = self.header, self.dialect
+        for number, line, cells in rows:
             if cells is None:
                 self._collector.refuse(number, "a quote is not closed")
             elif not cells or cells == header or cells[0].startswith("\ufeff"):
@@ -107,7 +157,17 @@ class ListHead:
         self.dialect, self.path_column, self.rule = guess.dialect, guess.column, guess.rule
         rows = [(n, text, cells) for n, text, cells in self.dialect.rows(self._lines) if cells]
         paths = [cell_at(cells, self.path_column) for _, _, cells in rows]
-        files = self._folder.find(paths, self.rule)
+        # A lenient search indexes the whole folder again, which a heading or comment is not worth.
+        strict = self.rule._replace(lenient=False)
+        files = self._folder.find(paths, strict)
+        self._comment_rule = strict if 2 * files.count(MISSING) <= len(files) else self.rule
+        is_aside = (
+            text.lstrip().startswith(COMMENT_MARKS) or _PATH_HEADING.fullmatch(bare_heading(path))
+            for (_, text, _), path, file in zip(rows, paths, files, strict=True)
+            if file == MISSING
+        )
+        if self._comment_rule.lenient or not all(is_aside):
+            files = self._folder.find(paths, self.rule)
         is_data = [
             (file != MISSING or has_image_name(path)) and not self._is_comment(text, cells)
             for (_, text, cells), path, file in zip(rows, paths, files, strict=True)
@@ -132,7 +192,7 @@ class ListHead:
     def _is_comment(self, text: str, cells: Sequence[str]) -> bool:
         if not text.lstrip().startswith(COMMENT_MARKS):
             return False
-        return self.path_column > 0 or self._folder.find(cells[:1], self.rule) == [MISSING]
+        return self.path_column > 0 or self._folder.find(cells[:1], self._comment_rule) == [MISSING]
 
     @property
     def width(self) -> int:
@@ -157,7 +217,8 @@ class ListHead:
         )
 
     def _as_header(self, text: str) -> list[str]:
-        text = text.lstrip("#/ ") if text.startswith(COMMENT_MARKS) else text
+        is_comment = text.startswith(COMMENT_MARKS)
+        text = text.lstrip("#/ ") if is_comment else text
         spaced = self.dialect.delimiter == " "
         cells = [cell.strip("\"'") for cell in text.split()] if spaced else self.dialect.split(text)
         others = [column for column in range(self.width) if column != self.path_column]
@@ -167,6 +228,10 @@ class ListHead:
             return ["", *cells]  # CelebA and R give the first column no heading
         if spaced:  # a title also splits at spaces, so a header must hold a known heading
             is_named = names_path or bool(set(cells) & set(self.options.columns))
+            if is_comment and any(":" in cell for cell in cells):
+                return []  # it explains a column, as in `#ID: 1:37 Class ids`
+            if len(cells) == self.width + 1 and _count_known(cells[:-2]) > 1:
+                cells[-2:] = [" ".join(cells[-2:])]  # the last heading has two words
             fits = len(cells) == self.width or (len(cells) < self.width and not numeric)
             return cells if is_named and fits and len(cells) > 1 else []
         return cells if len(cells) >= self.width else []

@@ -1,25 +1,84 @@
 """A text file with a picture's path and its label on each line."""
 
+from collections.abc import Iterable
+
+from tfrtool.sources.classes import Numbering
+from tfrtool.sources.images import misreadings
+from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.columns import ColumnRoles, assign_roles
 from tfrtool.sources.images.compact_strings import batches
-from tfrtool.sources.images.dialect import CaptionDialect, ListDialect
-from tfrtool.sources.images.header import ListHead, cell_at
+from tfrtool.sources.images.dialect import CaptionDialect
+from tfrtool.sources.images.folder_labels import label_by_folder
+from tfrtool.sources.images.header import Columns, ListHead, Row, cell_at
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser
-from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
+from tfrtool.sources.images.listing import LabelledImages, Listing
 
 
 class _RowReader:
-    """Turns a line's cells into its path and its note."""
+    """Turns each line's cells into its path and its note, and hands these to the collector."""
 
-    def __init__(self, head: ListHead, roles: ColumnRoles) -> None:
-        self._roles, self._path_column = roles, head.path_column
+    def __init__(self, head: ListHead, roles: ColumnRoles, collector: Collector) -> None:
+        self._head, self._roles, self._collector = head, roles, collector
+        self._path_column = head.path_column
         self._spaced = head.dialect.delimiter == " "
-        self._needs_label = head.options.type != "none" and head.options.separator in (None, "none")
+        may_be_empty = head.options.separator not in (None, "none") or roles.by_folder
+        self._needs_label = head.options.type != "none" and not may_be_empty
         self._is_caption = head.options.type == "text"
         self._words_are_one_name = self._spaced and not head.is_numeric((roles.width or 2) - 1)
 
-    def read(self, cells: list[str]) -> tuple[str, str]:
+    def collect(self) -> None:
+        head, width = self._head, self._roles.width
+        self._collector.rule = head.rule
+        if self._is_caption:
+            (column,), plain = self._roles.labels, head.dialect
+            takes_rest = column + 1 == width and plain.delimiter != "\t"
+            dialect = CaptionDialect(plain.delimiter, plain.before, plain.after, column, takes_rest)
+            self._add_rows(head.data_rows(dialect))
+            return
+        ends_in_words = self._spaced and head.dialect.after is None and head.width > 1
+        for block in head.data_blocks(width or (2 if ends_in_words else max(head.width, 1))):
+            if not isinstance(block, Columns):
+                self._add_rows(block)
+            elif notes := self._notes(block.cells):
+                self._collector.add(block.cells[self._path_column], block.lines, notes)
+            else:
+                self._add_rows(head.split_again(block))
+
+    def _add_rows(self, rows: Iterable[Row]) -> None:
+        for batch in batches(rows):
+            paths, lines, notes = [], [], []
+            for number, cells in batch:
+                try:
+                    path, note = self._read(cells)
+                except ValueError as error:
+                    self._collector.refuse(number, str(error), cell_at(cells, self._path_column))
+                else:
+                    paths.append(path)
+                    lines.append(number)
+                    notes.append(note)
+            self._collector.add(paths, lines, notes)
+
+    def _notes(self, columns: list[list[str]]) -> list[str] | None:
+        """The notes that `_read` would give a block's rows, or None if one needs a closer look."""
+        roles, last = self._roles, len(columns) - 1
+        has_words = self._spaced and last != self._path_column and " " in "".join(columns[last])
+        if has_words and not self._words_are_one_name:
+            if roles.width is not None:
+                return None
+            columns = [*columns[:last], [cell.replace(" ", NEXT_LABEL) for cell in columns[last]]]
+        chosen = columns[1:] if roles.width is None else [columns[c] for c in roles.labels]
+        splits = [] if roles.split is None else [columns[roles.split]]
+        if not all(map(all, [*chosen, *splits])) or (self._needs_label and not chosen):
+            return None
+        joiner = " " if roles.width is None and self._words_are_one_name else NEXT_LABEL
+        labels = chosen[0] if len(chosen) == 1 else map(joiner.join, zip(*chosen, strict=True))
+        blanks = [""] * len(columns[0])
+        fields = labels if chosen else blanks, *(splits or [blanks])
+        extras = (columns[column] for column in roles.extras)
+        return list(map(NEXT_FIELD.join, zip(*fields, *extras, strict=True)))
+
+    def _read(self, cells: list[str]) -> tuple[str, str]:
         """Raise ValueError with the reason if the line does not fit the columns."""
         roles = self._roles
         if roles.width is None:
@@ -56,28 +115,15 @@ class _RowReader:
 
 
 def read(source: LabelSource) -> LabelledImages:
-    head, collector, options = source.head, source.collector, source.options
-    numbering = source.numbering(options.first_class)
+    head, collector = source.head, source.collector
+    numbering = source.numbering(source.options.first_class)
     roles = assign_roles(head)
-    collector.rule = head.rule
-    row_reader = _RowReader(head, roles)
-    for batch in batches(head.data_rows(_dialect(head, roles))):
-        paths, lines, notes = [], [], []
-        for number, cells in batch:
-            try:
-                path, note = row_reader.read(cells)
-            except ValueError as error:
-                collector.refuse(number, str(error), cell_at(cells, head.path_column))
-            else:
-                paths.append(path)
-                lines.append(number)
-                notes.append(note)
-        collector.add(paths, lines, notes)
-
-    guesser = LabelGuesser(collector, numbering, head.dialect.delimiter)
-    reader, listing = guesser.settle(options.type, options.separator, _extra_names(head, roles))
+    _RowReader(head, roles, collector).collect()
+    if roles.by_folder:
+        label_by_folder(collector, numbering, is_asked_for=bool(source.options.type))
+    reader, listing = _settle_labels(source, roles, numbering)
     if reader.several and not reader.separator and len(roles.labels) < 2:
-        collector.assumed.append("a line may have several labels")
+        collector.assumed.append("a line may have several labels (see --label-column)")
     collector.check(listing)
     collector.report_oddities(listing)
     classes = reader.names
@@ -87,12 +133,21 @@ def read(source: LabelSource) -> LabelledImages:
     return LabelledImages(listing, classes, collector.skipped, has_splits=roles.split is not None)
 
 
-def _dialect(head: ListHead, roles: ColumnRoles) -> ListDialect:
-    if head.options.type != "text":
-        return head.dialect
-    (column,), plain = roles.labels, head.dialect
-    takes_rest = column + 1 == roles.width and plain.delimiter != "\t"
-    return CaptionDialect(plain.delimiter, plain.before, plain.after, column, takes_rest)
+def _settle_labels(
+    source: LabelSource, roles: ColumnRoles, numbering: Numbering
+) -> tuple[LabelNoteReader, Listing]:
+    head, label_type, separator = source.head, source.options.type, source.options.separator
+    heading = head.heading(roles.labels[0]) if len(roles.labels) == 1 else ""
+    is_a_guess = not (label_type or numbering.pinned)
+    guesser = LabelGuesser(source.collector, numbering, head.dialect.delimiter, heading)
+    if roles.by_folder:
+        label_type, separator = label_type or "name", "none"
+    elif is_a_guess and separator in (None, "none"):
+        misreadings.refuse_if_no_classes(guesser.sample, head, heading)
+    reader, listing = guesser.settle(label_type, separator, _extra_names(head, roles))
+    if is_a_guess:
+        misreadings.doubt_classes(guesser.sample, reader, head, heading)
+    return reader, listing
 
 
 def _extra_names(head: ListHead, roles: ColumnRoles) -> list[str]:

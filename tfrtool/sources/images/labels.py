@@ -1,10 +1,12 @@
 """What the text in a list's cells means: numbers, class names, or several of them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import islice
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -12,19 +14,20 @@ from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.classes import Numbering, by_id, class_name
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.compact_strings import Strings
+from tfrtool.sources.images.further_columns import FurtherColumn
 from tfrtool.sources.images.listing import Listing
 from tfrtool.textio.cells import (
     CELL_READERS,
     COMMA,
     DECIMAL_COMMA,
     DOUBTFUL_POINT,
+    NA_WORDS,
     NUMBER,
     as_integer,
     fits_float32,
     has_decimal_comma,
-    is_plain_integer,
-    is_quantity,
+    has_thousands_commas,
     plain_number,
 )
 
@@ -33,6 +36,9 @@ NEXT_FIELD = "\x1f"
 NEXT_LABEL = "\x1e"  # between the cells of a label that has several
 
 _DISTINCT_KEPT = 100_000
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]*[1-9]0*")
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]{1,30}+(?:\.[0-9]++)?+(?:e-[0-9]{2})?+\n)*+")
+_TAGS_HEADING = re.compile("(?i)(?:tags|attributes|genres|keywords)$")
 
 
 @dataclass
@@ -42,6 +48,7 @@ class LabelNoteReader:
     type: str = "none"
     separator: str | None = None
     decimal_comma: bool = False
+    thousands: bool = False  # whether commas mark them
     several: bool = False
     ids: dict[str, int] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
@@ -55,6 +62,8 @@ class LabelNoteReader:
             parts = [piece for part in parts for piece in part.split(self.separator)]
         if self.decimal_comma:
             parts = list(map(_with_decimal_point, parts))
+        if self.thousands:
+            parts = [p.replace(",", "") if has_thousands_commas(p) else p for p in parts]
         return [name for name in map(class_name, parts) if name]
 
     def fault(self, label: str) -> str | None:
@@ -77,7 +86,7 @@ class LabelNoteReader:
         extras = {
             name: CELL_READERS[kind](cell)
             for (name, kind), cell in zip(self.extras.items(), cells, strict=True)
-            if cell or kind == "text"
+            if kind == "text" or (cell and cell not in NA_WORDS)
         }
         if self.type == "none":
             return Annotation(extras=extras)
@@ -104,6 +113,7 @@ class LabelNoteReader:
             f"CellNotation(type={self.type!r}, separator={self.separator!r}, "
             f"decimal_comma={self.decimal_comma}, several={self.several}, ids={self.ids!r}, "
             f"names={self.names!r}, extras={self.extras!r})"
+            f"{' with thousands' if self.thousands else ''}"
         )
 
 
@@ -111,17 +121,26 @@ def _with_decimal_point(cell: str) -> str:
     return cell.translate(COMMA.to_plain) if has_decimal_comma(cell) else cell.replace(",", ".")
 
 
-def _label_batches(notes: Iterable[str]) -> Iterator[list[str]]:
-    for batch in batches(notes):
+def folder_as_label(folder: str) -> str:
+    """A folder's name as text that a note and a class file can hold."""
+    name = " ".join(folder.encode(errors="backslashreplace").decode().splitlines())
+    return name.replace(NEXT_FIELD, " ")
+
+
+def _label_batches(notes: Strings) -> Iterator[list[str]]:
+    for batch in notes.batches():
         yield [note.partition(NEXT_FIELD)[0] for note in batch]
 
 
 class LabelGuesser:
     """Looks at all the collected labels to decide how to read them."""
 
-    def __init__(self, collector: Collector, numbering: Numbering, delimiter: str = "") -> None:
+    def __init__(
+        self, collector: Collector, numbering: Numbering, delimiter: str = "", heading: str = ""
+    ) -> None:
         self._collector, self._notes, self._assumed = collector, collector.notes, collector.assumed
         self._numbering, self._delimiter = numbering, delimiter
+        self._has_tags = bool(_TAGS_HEADING.search(heading))
 
     def settle(
         self, label_type: str | None, separator: str | None, extras: Sequence[str] = ()
@@ -141,7 +160,9 @@ class LabelGuesser:
                 reader.ids = self._numbering.assign(names, self._collector.origin)
             if reader.type != "float":
                 reader.names = by_id(reader.ids) or self._numbering.names()
-            for label in self._distinct():
+            for label in self._distinct(
+                every_decimal=reader.type != "float" or reader.decimal_comma
+            ):
                 reader.several = reader.several or len(reader.parts(label)) != 1
                 if fault := reader.fault(label):
                     faults[label] = fault
@@ -158,49 +179,88 @@ class LabelGuesser:
             self._collector.refuse(entry.line, fault, entry.name, hint)
         return listing.select(~is_faulty)
 
-    def _distinct(self) -> Iterator[str]:
-        """Yield each label once. To bound memory, repeats get through if there are very many."""
-        seen: set[str] = set()
+    @cached_property
+    def sample(self) -> Counter[str]:
+        """How many lines have each label. To bound memory, it stops if there are very many."""
+        counts: Counter[str] = Counter()
         for batch in _label_batches(self._notes):
-            fresh = set(batch) - seen
-            if len(seen) < _DISTINCT_KEPT:
-                seen |= fresh
-            yield from fresh
+            counts.update(batch)
+            if len(counts) >= _DISTINCT_KEPT:
+                break
+        return counts
+
+    def _distinct(self, *, every_decimal: bool = True) -> Iterator[str]:
+        """Yield each label once. Beyond the sample, repeats get through.
+
+        Without `every_decimal`, a fraction in the sample stands for all plain numbers after it.
+        """
+        yield from self.sample
+        if len(self.sample) < _DISTINCT_KEPT:
+            return
+        skips = not every_decimal and any(map(_FRACTION.fullmatch, self.sample))
+        for batch in _label_batches(self._notes):
+            if not (skips and _PLAIN_NUMBERS.fullmatch("\n".join([*batch, ""]))):
+                yield from set(batch).difference(self.sample)
 
     def _choose_separator(self, label_type: str | None, asked: str | None) -> LabelNoteReader:
         if asked:
             return LabelNoteReader(separator={"none": None, "space": " "}.get(asked, asked))
-        sample = islice(self._distinct(), _DISTINCT_KEPT)
-        cells = {cell for label in sample for cell in label.split(NEXT_LABEL) if cell}
+        cells = {cell for label in self.sample for cell in label.split(NEXT_LABEL) if cell}
         pinned = self._numbering.pinned
         if not cells or (pinned and all(class_name(cell) in pinned for cell in cells)):
             return LabelNoteReader()
         if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
             return LabelNoteReader(separator="," if any("," in cell for cell in cells) else " ")
-        pairs = sorted(filter(DECIMAL_COMMA.fullmatch, cells))
-        with_commas = [cell for cell in cells if "," in cell]
-        if self._delimiter == ";" and all(map(has_decimal_comma, with_commas)):
-            pairs = with_commas
-        if pairs and all(cell.count(",") <= 1 for cell in cells):
-            if self._delimiter != ";" and label_type != "float":
-                reason = f"the label {pairs[0]!r} may be one number or two"
-                hint = "Pass --label-type float, or --label-separator ','."
-                raise DataError(reason, Place(self._collector.origin), hint=hint)
-            self._assumed.append("the comma in a number is a decimal point")
-            return LabelNoteReader(decimal_comma=True)
-        return LabelNoteReader(separator=self._guess_separator(cells))
+        reader = self._commas_in_numbers(cells, label_type)
+        return reader or LabelNoteReader(separator=self._guess_separator(cells, label_type))
 
-    def _guess_separator(self, cells: set[str]) -> str | None:
+    def _commas_in_numbers(self, cells: set[str], label_type: str | None) -> LabelNoteReader | None:
+        """A reader for labels such as `0,5` or `1,234.5`, if the labels are such."""
+
+        def unclear(cell: str, count: str) -> DataError:
+            hint = "Pass --label-type float, or --label-separator ','."
+            reason = f"the label {cell!r} may be one number or {count}"
+            return DataError(reason, Place(self._collector.origin), hint=hint)
+
+        with_commas = sorted(cell for cell in cells if "," in cell)
+        pairs = list(filter(DECIMAL_COMMA.fullmatch, with_commas))
+        has_semicolons = self._delimiter == ";"
+        if len(pairs) < len(with_commas) and all(map(has_thousands_commas, with_commas)):
+            if label_type == "name":
+                return LabelNoteReader()
+            if label_type != "float" and not any("." in cell for cell in with_commas):
+                raise unclear(with_commas[0], "several")
+            self._assumed.append("the commas in a number mark its thousands")
+            return LabelNoteReader(thousands=True)
+        if with_commas and all(map(has_decimal_comma, with_commas)) and has_semicolons:
+            pairs = with_commas
+        if not pairs or any(cell.count(",") > 1 for cell in with_commas):
+            return None
+        if not has_semicolons and label_type != "float":
+            raise unclear(pairs[0], "two")
+        self._assumed.append("the comma in a number is a decimal point")
+        return LabelNoteReader(decimal_comma=True)
+
+    def _guess_separator(self, cells: set[str], label_type: str | None) -> str | None:
         known = cells | set(self._numbering.pinned or ())
         for separator in "|;, ":
             if not (joined := sorted(cell for cell in cells if separator in cell)):
                 continue
-            pieces = [p.strip() for cell in joined for p in cell.split(separator) if p.strip()]
+            groups = [list(filter(None, map(str.strip, c.split(separator)))) for c in joined]
+            pieces = list(chain.from_iterable(groups))
+            recur = len(set(pieces)) < len(pieces)
+            are_tags = self._has_tags and (recur or not known.isdisjoint(pieces))
             # "cat dog" is two classes where each also stands alone, but "hot dog" is one.
-            if separator in "|;" or all(p in known or NUMBER.fullmatch(p) for p in pieces):
+            stand_alone = all(piece in known or NUMBER.fullmatch(piece) for piece in pieces)
+            if separator in "|;" or are_tags or stand_alone:
                 self._assumed.append(f"{joined[0]!r} is several labels (see --label-separator)")
                 return separator
-            if self._delimiter == " " or len(set(pieces)) < len(pieces):
+            if not label_type and len(set(pieces)) < len(groups) and len(set(map(len, groups))) > 1:
+                # A few words in many mixtures are more likely tags than names.
+                reason = f"the label {joined[0]!r} may be one class or several"
+                hint = f"Pass --label-separator {separator!r}, or --label-separator none."
+                raise DataError(reason, Place(self._collector.origin), hint=hint)
+            if self._delimiter == " " or recur:
                 self._assumed.append(f"{joined[0]!r} is one class name (see --label-separator)")
                 return None
         return None
@@ -208,7 +268,7 @@ class LabelGuesser:
     def _choose_type(self, reader: LabelNoteReader) -> str:
         pinned = self._numbering.pinned or {}
         all_pinned = all_numbers = all_whole = True
-        for label in self._distinct():
+        for label in self._distinct(every_decimal=False):
             for part in reader.parts(label):
                 all_pinned = all_pinned and part in pinned
                 if not NUMBER.fullmatch(part):
@@ -223,30 +283,15 @@ class LabelGuesser:
 
     def _is_mostly_numbers(self, reader: LabelNoteReader) -> bool:
         """If so, the other labels are typos to report, and no reason to read numbers as names."""
-        lead = 0
-        for batch in _label_batches(self._notes):
-            numeric = {x: all(map(NUMBER.fullmatch, reader.parts(x))) for x in set(batch)}
-            lead += sum(1 if numeric[label] else -1 for label in batch)
-        return lead >= 0
+        counts = self.sample.items()
+        numeric = sum(n for label, n in counts if all(map(NUMBER.fullmatch, reader.parts(label))))
+        return 2 * numeric >= self.sample.total()
 
     def _extra_types(self, names: Sequence[str]) -> dict[str, str]:
-        """The type of each further column. Cells such as 007 make it text, to keep their form."""
-        types = dict.fromkeys(names, "int")
-        has_numbers: set[str] = set()
-        for batch in batches(self._notes) if names else ():
-            columns = list(zip(*(note.split(NEXT_FIELD) for note in batch), strict=True))[2:]
-            for name, column in zip(names, columns, strict=True):
-                if types[name] == "text":
-                    continue
-                cells = set(column) - {""}
-                if types[name] == "int" and not all(map(is_plain_integer, cells)):
-                    types[name] = "float"
-                is_float = types[name] == "float"
-                odd = [c for c in cells if is_float and not is_quantity(c, self._delimiter)]
-                if len(odd) < len(cells):
-                    has_numbers.add(name)
-                if odd:
-                    types[name] = "text"
-                if odd and name in has_numbers:
-                    self._assumed.append(f"column {name!r} is text, since it holds {min(odd)!r}")
-        return types
+        columns = [FurtherColumn(name, self._delimiter) for name in names]
+        for batch in self._notes.batches() if names else ():
+            cells = NEXT_FIELD.join(batch).split(NEXT_FIELD)
+            for field_number, column in enumerate(columns, 2):
+                column.survey(cells[field_number :: 2 + len(columns)])
+        self._assumed.extend(filter(None, (column.notice for column in columns)))
+        return {column.name: column.type for column in columns}

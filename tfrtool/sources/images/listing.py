@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
-from tfrtool.sources.images.compact_strings import Strings, batches
+from tfrtool.sources.images.compact_strings import Strings
 
 
 class NoteReader(Protocol):
@@ -63,12 +64,11 @@ class Listing:
     def __iter__(self) -> Iterator[ListedImage]:
         for start in range(0, len(self.rows), 1024):
             rows = self.rows[start : start + 1024]
-            columns = rows.tolist(), self.files[rows].tolist(), self.lines[rows].tolist()
-            for row, file, line in zip(*columns, strict=True):
-                yield ListedImage(self.names[file], line, self.notes[row])
+            names, notes = self.names.take(self.files[rows]), self.notes.take(rows)
+            yield from map(ListedImage, names, self.lines[rows].tolist(), notes)
 
     def iter_notes(self) -> Iterator[str]:
-        return map(self.notes.__getitem__, self.rows.data)
+        return chain.from_iterable(self.notes.batches(self.rows))
 
     def select(self, which: slice | NDArray[Any]) -> Self:
         return replace(self, rows=self.rows[which])
@@ -86,6 +86,10 @@ class Listing:
     def repeats(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The positions that name a file again, and for each the position that named it first."""
         files = self.files[self.rows]
+        is_named = np.zeros(len(self.names), bool)
+        is_named[files] = True
+        if np.count_nonzero(is_named) == len(files):  # the usual case, in much less memory
+            return self.rows[:0], self.rows[:0]
         positions = np.arange(len(files), dtype=self.rows.dtype)
         firsts = np.full(len(self.names), len(files), self.rows.dtype)
         np.minimum.at(firsts, files, positions)
@@ -94,8 +98,9 @@ class Listing:
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.note_reader.saved_form().encode())
-        for batch in batches(zip(self.files[self.rows].data, self.iter_notes(), strict=True)):
-            text = "".join([f"{self.names[file]}\0{note}\0" for file, note in batch])
+        names = self.names.batches(self.files[self.rows])
+        for columns in zip(names, self.notes.batches(self.rows), strict=True):
+            text = "\0".join(chain.from_iterable(zip(*columns, strict=True))) + "\0"
             digest.update(text.encode("utf-8", "surrogatepass"))
         return digest.hexdigest()
 

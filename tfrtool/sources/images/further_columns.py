@@ -1,0 +1,52 @@
+"""The types of a list's further columns, which become features."""
+
+import re
+from collections.abc import Iterable
+from itertools import filterfalse
+
+from tfrtool.textio.cells import NA_WORDS, first_amount, is_plain_integer, is_quantity
+
+# The usual cells, which need no closer look.
+_SHORT_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})")
+_SHORT_DECIMAL = re.compile(rf"{_SHORT_INTEGER.pattern}(?:\.[0-9]+)?")
+
+
+class FurtherColumn:
+    """Call `survey` on every batch of cells. Those such as 007 make it text, to keep their form."""
+
+    def __init__(self, name: str, delimiter: str) -> None:
+        self.name, self._delimiter = name, delimiter
+        self._type = "int"
+        self._has_numbers = False
+        self._na_word = self._misfit = ""
+
+    def survey(self, column: Iterable[str]) -> None:
+        if self._type == "text":
+            return
+        cells = set(column) - {""}
+        if words := cells & NA_WORDS:
+            self._na_word = self._na_word or min(words)
+            cells -= words
+        usual = _SHORT_INTEGER if self._type == "int" else _SHORT_DECIMAL
+        unusual = list(filterfalse(usual.fullmatch, cells))
+        if self._type == "int" and all(map(is_plain_integer, unusual)):
+            unusual = []
+        odd = [cell for cell in unusual if not is_quantity(cell, self._delimiter)]
+        self._has_numbers |= len(odd) < len(cells)
+        if odd:
+            self._misfit = min(odd) if self._has_numbers else first_amount(sorted(odd)) or ""
+        if unusual:
+            self._type = "text" if odd else "float"
+
+    @property
+    def type(self) -> str:
+        return "text" if self._na_word and not self._has_numbers else self._type
+
+    @property
+    def notice(self) -> str | None:
+        """What the user should know about the choice of type."""
+        if self._misfit:
+            return f"column {self.name!r} is text, since it holds {self._misfit!r}"
+        if self._na_word and self.type != "text":
+            return f"{self._na_word!r} in column {self.name!r} is an empty cell"
+        return None
