@@ -45,6 +45,8 @@ def read(text, name="classes.txt", first=0):
         ("stoat: 1\npine marten: 2", FROM_1),
         ("name,id\nstoat,1\npine marten,2", FROM_1),
         ("id,name\n1,stoat\n2,pine marten", FROM_1),
+        ('id,name\n1.0,stoat\n2.0,"pine\nmarten"', FROM_1),
+        ("stoat,1.0\npine marten,2.0", FROM_1),
         ("id name\n1 stoat\n2 pine marten", FROM_1),
         (",label\n0,stoat\n1,pine marten", FROM_0),
         ("ClassId;SignName\n1;stoat\n2;pine marten", FROM_1),
@@ -87,6 +89,8 @@ def test_forms_that_leave_no_doubt(text, names):
         ("0,a\n1,b\nc", ["0,a", "1,b", "c"], "is a name"),
         ("b 1\na 0", ["a", "b"], "the number in 'b 1' is its id"),
         ("name,count\na,70\nb,9", ["a", "b"], "the ids are by line, not from 'count'"),
+        ("Nummer,Tier\n0,a\n1,b", ["a", "b"], "'Nummer,Tier' is a header"),
+        ("a,NaN\nb,2\nc,3", ["a,NaN", "b,2", "c,3"], "is a name"),
         ("name\na", ["name", "a"], "If it is a heading, remove it"),
         ("crane\nemu\ncrane", ["crane (0)", "emu", "crane (2)"], r"share a name \('crane'\)"),
     ],
@@ -112,13 +116,19 @@ def test_ids_may_have_gaps():
         ("item { id: 3 name: '/m/01x' display_name: 'stoat' }", {"/m/01x": 3}),
         ("c0,safe driving\nc1,texting", {"c0": 0, "c1": 1}),
         ("Apollo 1\nGemini 2", {"Apollo 1": 0, "Gemini 2": 1}),
-        ("Apollo 1\nGemini 2", {"Apollo": 1, "Gemini": 2}),
         ("3 bears\n4 seasons", {"3 bears": 0, "4 seasons": 1}),
         ("16:9\n4:3", {"16:9": 0, "4:3": 1}),
     ],
 )
 def test_labels_that_are_names_show_how_to_read_the_file(text, ids):
     assert read(text).assign(ids, "labels") == ids
+
+
+def test_labels_that_are_names_cannot_confirm_the_ids():
+    with pytest.warns(TfrtoolWarning, match="the number in 'a,70' is its id"):
+        assert read("a,70\nb,9").assign("ab", "labels") == {"a": 70, "b": 9}
+    with pytest.raises(DataError, match="lacks: 'b'"):
+        read("a,x\nb,5\nc,7").assign("b", "labels")
 
 
 def test_folders_match_by_synset_and_the_saved_file_serves_the_next_set():
@@ -143,6 +153,7 @@ def test_a_whole_dictionary_for_a_few_classes_is_pointed_out():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("id,name", "no column of names"),
         ("0: a\n0: b", "has the id 0 twice"),
         ("id,name\n0,a\nx,b", "the id 'x' is not a whole number"),
         ("id,name\n0,a\n1,b, c", "more cells than the header"),

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -30,7 +30,8 @@ class Numbering(NamedTuple):
     pinned: Mapping[str, int] | None = None
     path: str | None = None
     other_names: Sequence[Mapping[str, int]] = ()  # what else the file calls them, such as synsets
-    doubts: Sequence[str] = ()  # what was guessed to get `pinned`
+    id_doubts: Sequence[str] = ()  # what was guessed to get the ids in `pinned`
+    name_doubts: Sequence[str] = ()  # and its names
     shift: int = 0  # what `for_boxes` added to the file's ids
 
     def assign(self, names: Iterable[str], origin: str) -> dict[str, int]:
@@ -43,6 +44,8 @@ class Numbering(NamedTuple):
         ids = max(choices, key=lambda each: sum(name in each for name in ordered))
         if unknown := [name for name in ordered if name not in ids]:
             raise self._lacking(unknown, ids, origin)
+        if list(ids.values()) == list(self.pinned.values()):
+            self._say(self.id_doubts)
         if len(ids) - len(ordered) > _MANY_UNUSED:
             warn(
                 f"{origin} uses {len(ordered):,} of the {len(ids):,} classes in {self.path}, "
@@ -54,12 +57,15 @@ class Numbering(NamedTuple):
 
     def names(self) -> dict[int, str]:
         """The file's name for each id. Numbers cannot confirm a guess, so each is said aloud."""
-        if self.doubts:
-            hint = "If that is wrong, write each class as ID:NAME."
-            warn(f"{self.path}: assuming that {'; '.join(self.doubts)}. {hint}")
+        self._say([*self.id_doubts, *self.name_doubts])
         if self.pinned:
             self._warn_if_heading(next(iter(self.pinned)))
         return by_id(self.pinned or {})
+
+    def knows(self, names: Collection[str]) -> bool:
+        """Whether the file has all these names, in any one of its readings."""
+        choices = (self.pinned or {}, *self.other_names)
+        return any(all(name in ids for name in names) for ids in choices)
 
     def for_boxes(self) -> Self:
         """Move the ids up if a class has the 0 that detectors keep for the background."""
@@ -78,6 +84,11 @@ class Numbering(NamedTuple):
             for ids in (self.pinned, *self.other_names)
         )
         return self._replace(pinned=pinned, other_names=other_names, shift=shift)
+
+    def _say(self, doubts: Sequence[str]) -> None:
+        if doubts:
+            hint = "If that is wrong, write each class as ID:NAME."
+            warn(f"{self.path}: assuming that {'; '.join(doubts)}. {hint}")
 
     def _warn_if_heading(self, name: str) -> None:
         if is_name_heading(name):
@@ -132,12 +143,12 @@ def number_classes(classes: ClassList, path: str, first: int) -> Numbering:
     if not all(names := list(map(class_name, main.names))):
         number = list(pinned.values())[names.index("")]
         raise DataError(f"the class with id {number} has no name", Place(path), hint="Give it one.")
-    doubts = list(classes.doubts)
+    doubts = list(classes.name_doubts)
     if twice := _repeated(names):
         shared = listed(map(repr, twice), 3)
         doubts.append(f"the classes that share a name ({shared}) differ, so each has its id added")
     other_names = [_ids_by_name(each, first) for each in others if each != main]
-    return Numbering(first, pinned, path, other_names, doubts)
+    return Numbering(first, pinned, path, other_names, classes.id_doubts, doubts)
 
 
 def _repeated(items: Iterable[str]) -> list[str]:

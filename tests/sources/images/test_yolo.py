@@ -98,6 +98,14 @@ def test_paths_from_another_machine_are_found_aloud():
     assert f"/content/x/images/val/ is {Path('ds/images/val')}" in said
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_the_yaml_is_found_however_it_was_saved(encoding, ending):
+    ultralytics((SPLITS + NAMES).replace("\n", ending).encode(encoding))
+    save("ds/compose.yaml", "{{ not YAML")
+    assert build("ds")[0] == BOTH
+
+
 def test_roboflows_folders_lie_beside_the_yaml():
     names = ["train/images/a.png", "train/labels/a.txt", "valid/images/b.png", "valid/labels/b.txt"]
     write(dict.fromkeys(["train/images/other.png", *(f"ds/{name}" for name in names)]))

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfrtool.sources.class_forms import tables
@@ -12,6 +12,7 @@ from tfrtool.sources.class_forms.class_list import (
     ClassList,
     Reading,
     are_ids,
+    as_ids,
     from_columns,
 )
 
@@ -59,9 +60,9 @@ def read(value: Any) -> ClassList:
     if all(type(item) is int for item in items):
         return ClassList([Reading(keys, items)])
     if are_ids(keys):
-        return _from_items(items, list(map(int, keys)))
+        return _from_items(items, as_ids(keys))
     if all(isinstance(item, str) and ID.fullmatch(item) for item in items):
-        return ClassList([Reading(keys, list(map(int, items)))])
+        return ClassList([Reading(keys, as_ids(items))])
     if all(map(CODE.fullmatch, keys)):
         return from_columns([_texts(items), keys], None)
     raise ValueError("it has no ids as keys or values, and no `names` or `id2label`")
@@ -85,7 +86,7 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float)
 
 
-def _texts(values: Iterable[Any] | Mapping[Any, Any]) -> list[str]:
+def _texts(values: Iterable[Any]) -> list[str]:
     texts = []
     for position, value in enumerate(values, 1):
         if not _is_scalar(value):

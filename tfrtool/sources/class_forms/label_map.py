@@ -22,10 +22,9 @@ def read(text: str) -> ClassList:
 def _id(item: Message) -> int:
     if len(ids := item.get("id", [])) > 1:
         raise ValueError(f"one item has several ids: {listed(map(str, ids))}")
-    # The parser reads 01 as 1.0.
-    if not ids or not ID.fullmatch(number := str(ids[0]).removesuffix(".0")):
+    if not ids or not ID.fullmatch(str(ids[0])):
         raise ValueError("an item has no whole number as its id")
-    return int(number)
+    return int(ids[0])
 
 
 def _name(item: Message, number: int, fields: tuple[str, str], text: str) -> str:

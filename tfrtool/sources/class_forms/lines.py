@@ -10,15 +10,23 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tfrtool.sources.class_forms import tables
-from tfrtool.sources.class_forms.class_list import CODE, ClassList, Reading, are_ids, from_columns
+from tfrtool.sources.class_forms.class_list import (
+    CODE,
+    ID,
+    ClassList,
+    Reading,
+    are_ids,
+    as_ids,
+    from_columns,
+)
 
-_OURS = re.compile(r"([0-9]{1,18}):(\S.*)")
+_OURS = re.compile(r"(?P<cell>[0-9]{1,18})(?P<gap>:)(?P<rest>\S.*)")  # its names stand as they are
 _COMMENT = re.compile(r"#(\s.*)?|sep=.")
 _BLANK = " \t\xa0,;"  # a spreadsheet exports its empty cells too
 _MARKS = r",;:=|\t"
 _GAP = rf"(?P<gap>\s*+[{_MARKS}]\s*+|\s++)"
 _QUOTED = re.compile(r""""((?:[^"]|"")*)",?|'(.*)',?""")
-_HAS_NUMBER = re.compile(rf"^[0-9]+[.)]?[\s{_MARKS}]|[\s{_MARKS}][0-9]+$")
+_HAS_NUMBER = re.compile(rf"^[0-9]+[.)]?[\s{_MARKS}]|[\s{_MARKS}][0-9][0-9.eE+]*$")
 
 
 def _at_either_end(cell: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -29,7 +37,7 @@ def _at_either_end(cell: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     )
 
 
-_ID_FIRST, _ID_LAST = _at_either_end(r"[0-9]{1,18}")
+_ID_FIRST, _ID_LAST = _at_either_end(ID.pattern.removeprefix("-?"))
 _CODE_FIRST, _CODE_LAST = _at_either_end(CODE.pattern)
 _WORD_FIRST = re.compile(r"(?P<cell>[^,;:\t]+)(?P<gap>[,;:\t])(?P<rest>.+)")
 
@@ -57,18 +65,17 @@ def read(text: str, *, prefer_whole: bool) -> ClassList:
     """`prefer_whole` cuts off only a leading id, unless the labels need more to be cut."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     whole = Reading(lines)
-    if all(ours := list(map(_OURS.fullmatch, lines))):
-        ids, names = [int(m[1]) for m in ours if m], [m[2] for m in ours if m]
-        return ClassList([Reading(names, ids), whole])
+    if ours := _cut(_OURS, lines):
+        return ClassList([Reading(ours.rests, as_ids(ours.cells)), whole])
     rows = [row for row in text.split("\n") if row.strip(_BLANK)]
     rows = [row for row in rows if not _COMMENT.fullmatch(row.strip())]
     if not rows:
         return ClassList([whole])
     found = tables.read(rows) or _read_rows([row.strip() for row in rows])
     leading = _cut(_ID_FIRST, lines)
-    has_leading_ids = leading and (leading.is_apart or _counts_up(list(map(int, leading.cells))))
+    has_leading_ids = leading and (leading.is_apart or _counts_up(as_ids(leading.cells)))
     if prefer_whole and not has_leading_ids and found.readings[0] != whole:
-        return ClassList([whole, *found.readings], [_taken_whole(lines[0])])
+        return ClassList([whole, *found.readings], name_doubts=[_taken_whole(lines[0])])
     return found._replace(readings=[*found.readings, whole])
 
 
@@ -84,11 +91,11 @@ def _read_cells(lines: list[str]) -> ClassList | None:
     if cut := _cut(_CODE_FIRST, rests):
         rests, codes = cut.rests, [cut.cells]
         if are_ids(cells := list(map(_unquoted, rests))):
-            return from_columns(codes, list(map(int, cells)))
+            return from_columns(codes, as_ids(cells))
     for pattern in (_ID_FIRST, _ID_LAST):
         if not (cut := _cut(pattern, rests)):
             continue
-        numbers, is_first = list(map(int, cut.cells)), pattern is _ID_FIRST
+        numbers, is_first = as_ids(cut.cells), pattern is _ID_FIRST
         if is_first and (codes or _cut(_CODE_FIRST, cut.rests)):
             cut = cut._replace(is_apart=len(set(numbers)) == len(numbers))
         if not _may_be_ids(numbers, cut, is_first):
@@ -101,7 +108,7 @@ def _read_cells(lines: list[str]) -> ClassList | None:
         rests, codes = cut.rests, [cut.cells]
     if not (ids or codes):
         return None
-    return from_columns([list(map(_unquoted, rests)), *codes], ids)._replace(doubts=doubts)
+    return from_columns([list(map(_unquoted, rests)), *codes], ids)._replace(id_doubts=doubts)
 
 
 def _may_be_ids(numbers: list[int], cut: _Cut, is_first: bool) -> bool:
@@ -126,13 +133,13 @@ def _counts_up(numbers: list[int]) -> bool:
 def _read_names(lines: list[str]) -> ClassList:
     """Lines without ids. Labels may also match the part before a comma or a tab."""
     readings, doubts = [Reading(lines), Reading(list(map(_unquoted, lines)))], []
-    if cut := _cut(_WORD_FIRST, lines):
-        parts = [Reading(list(map(_unquoted, column))) for column in (cut.rests, cut.cells)]
-        readings = [*parts, *readings] if all("\t" in line for line in lines) else readings + parts
     numbered = [line for line in lines if _HAS_NUMBER.search(line) or CODE.match(line)]
     if 2 * len(numbered) >= len(lines) and not all(map(CODE.fullmatch, numbered)):
         doubts.append(_taken_whole(numbered[0]))
-    return ClassList(readings, doubts)
+    elif cut := _cut(_WORD_FIRST, lines):
+        parts = [Reading(list(map(_unquoted, column))) for column in (cut.rests, cut.cells)]
+        readings = [*parts, *readings] if all("\t" in line for line in lines) else readings + parts
+    return ClassList(readings, name_doubts=doubts)
 
 
 def _taken_whole(line: str) -> str:

@@ -3,12 +3,20 @@
 import csv
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from tfrtool.sources.class_forms.class_list import CODE, ID, ClassList, are_ids, from_columns
+from tfrtool.sources.class_forms.class_list import (
+    CODE,
+    ID,
+    ClassList,
+    are_ids,
+    as_ids,
+    from_columns,
+)
 
 # In both, an earlier pattern is the better match. Headings are in lower case, and only letters.
 _ID_HEADINGS = (
-    r"(class|label|category)?_?id",
+    r"(class|label|category)?id",
     r"(class|label|category)?(index|idx|number|num|no|code)|class|label|category|target",
     r".*(id|index|idx)|(unnamed)?",
 )
@@ -21,6 +29,14 @@ _NAME_HEADINGS = (
 _CODE_HEADINGS = r"synset|wnid|mid"
 
 
+class _Column(NamedTuple):
+    heading: str
+    cells: Sequence[str]
+
+    def id_rank(self) -> int:
+        return _rank(self.heading, _ID_HEADINGS)
+
+
 def _rank(heading: str, patterns: Sequence[str]) -> int:
     """The number of the first pattern that matches, or the count of patterns if none does."""
     bare = re.sub(r"[\W\d_]", "", heading.lower())
@@ -30,7 +46,7 @@ def _rank(heading: str, patterns: Sequence[str]) -> int:
 def is_heading(cell: str) -> bool:
     """Whether this is a usual heading in a table of classes, and so an unusual class."""
     patterns = (*_ID_HEADINGS[:2], *_NAME_HEADINGS[:3], _CODE_HEADINGS)
-    return not re.search(r"\d", cell) and _rank(cell, patterns) < len(patterns)
+    return bool(re.fullmatch(r"\D+", cell)) and _rank(cell, patterns) < len(patterns)
 
 
 def is_name_heading(cell: str) -> bool:
@@ -40,65 +56,77 @@ def is_name_heading(cell: str) -> bool:
 def read(lines: Sequence[str]) -> ClassList | None:
     """The classes under the table's headings, or None if the lines are no such table."""
     for delimiter in "\t;,|":
-        if delimiter not in lines[0]:
-            continue
-        try:
-            header, *rows = (
-                [cell.strip() for cell in row]
-                for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            )
-        except csv.Error:
-            continue
-        columns = [[*row, *[""] * len(header)][: len(header)] for row in rows]
-        columns = list(map(list, zip(*columns, strict=True)))
-        if not rows or not _is_header(header, columns):
-            continue
-        if long := next((row for row in rows if any(row[len(header) :])), None):
-            line = delimiter.join(long)
-            raise ValueError(f"{line!r} has more cells than the header, so a name may lack quotes")
-        return read_columns(header, columns, None)
+        if delimiter in lines[0] and (found := _read_with(delimiter, lines)):
+            return found
     return None
+
+
+def _read_with(delimiter: str, lines: Sequence[str]) -> ClassList | None:
+    # The space takes the place of a line break within quotes.
+    reader = csv.reader((f"{line} " for line in lines), delimiter=delimiter, skipinitialspace=True)
+    try:
+        header, *rows = ([cell.strip() for cell in row] for row in reader)
+    except csv.Error:
+        return None
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
+    if not _is_header(header, columns):
+        return None
+    if long := next((row for row in rows if any(row[len(header) :])), None):
+        line = delimiter.join(long)
+        raise ValueError(f"{line!r} has more cells than the header, so a name may lack quotes")
+    found = read_columns(header, columns, None)
+    if any(map(is_heading, header)):
+        return found
+    return found._replace(id_doubts=[*found.id_doubts, f"{lines[0]!r} is a header"])
 
 
 def _is_header(cells: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
     if any(ID.fullmatch(cell) or CODE.fullmatch(cell) for cell in cells):
         return False
-    filled = list(filter(None, cells))
-    if filled and all(map(is_heading, filled)):
+    headings = list(filter(is_heading, cells))
+    if headings and len(headings) == len(list(filter(None, cells))):
         return True
-    is_typed = any(are_ids(column) or all(map(CODE.fullmatch, column)) for column in columns)
-    return is_typed and (any(map(is_heading, cells)) or len(columns[0]) > 1)
+    if len(columns[0]) < (1 if headings else 2):
+        return False
+    return any(
+        all(map(CODE.fullmatch, column))
+        or (are_ids(column) and (bool(headings) or are_dense(as_ids(column))))
+        for column in columns
+    )
 
 
 def read_columns(
     header: Sequence[str], columns: Sequence[Sequence[str]], ids: Sequence[int] | None
 ) -> ClassList:
     """Choose the columns of ids and of names. `ids` are given if they lie outside the table."""
-    filled = [pair for pair in zip(header, columns, strict=True) if any(pair[1])]
-    numbers = sorted(
-        (pair for pair in filled if are_ids(pair[1])), key=lambda pair: _rank(pair[0], _ID_HEADINGS)
-    )
-    words = [pair for pair in filled if pair not in numbers]
-    doubts = []
-    if ids is None:
-        for heading, cells in words:
-            is_id_column = _rank(heading, _ID_HEADINGS) == 0 and any(map(ID.fullmatch, cells))
-            if is_id_column:
-                odd = next(cell for cell in cells if not ID.fullmatch(cell))
-                raise ValueError(f"the id {odd!r} is not a whole number")
-    if ids is None and numbers:
-        heading, cells = numbers[0]
-        values = list(map(int, cells))
-        is_named_so = _rank(heading, _ID_HEADINGS) < len(_ID_HEADINGS)
-        if is_named_so or are_dense(values):
-            ids = values
-            del numbers[0]
-        if not is_named_so or any(_rank(each, _ID_HEADINGS) < 2 for each, _ in numbers):
-            doubts.append(f"the ids are {'from' if ids else 'by line, not from'} {heading!r}")
-    words = sorted(words or numbers, key=lambda pair: _rank(pair[0], _NAME_HEADINGS))
+    table = [each for each in map(_Column, header, columns) if any(each.cells)]
+    doubts: list[str] = []
+    if ids is None and (column := _id_column(table, doubts)):
+        ids = as_ids(column.cells)
+        table.remove(column)
+    words = [each for each in table if not are_ids(each.cells)] or table
     if not words:
         raise ValueError("it has no column of names")
-    return from_columns([cells for _, cells in words], ids)._replace(doubts=doubts)
+    words.sort(key=lambda each: _rank(each.heading, _NAME_HEADINGS))
+    return from_columns([each.cells for each in words], ids)._replace(id_doubts=doubts)
+
+
+def _id_column(table: Sequence[_Column], doubts: list[str]) -> _Column | None:
+    numbers = sorted((each for each in table if are_ids(each.cells)), key=_Column.id_rank)
+    for column in table:
+        if column.id_rank() == 0 and column not in numbers and any(map(ID.fullmatch, column.cells)):
+            odd = next(cell for cell in column.cells if not ID.fullmatch(cell))
+            raise ValueError(f"the id {odd!r} is not a whole number")
+    if not numbers:
+        return None
+    best, *others = numbers
+    is_named_so = best.id_rank() < len(_ID_HEADINGS)
+    if not (is_named_so or are_dense(as_ids(best.cells))):
+        doubts.append(f"the ids are by line, not from {best.heading!r}")
+        return None
+    if not is_named_so or any(each.id_rank() < 2 for each in others):
+        doubts.append(f"the ids are from {best.heading!r}")
+    return best
 
 
 def are_dense(numbers: Sequence[int]) -> bool:

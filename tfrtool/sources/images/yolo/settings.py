@@ -12,7 +12,7 @@ from tfrtool.textio.text_file import TextFile
 
 _DARKNET_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", re.MULTILINE)
 # Other YAML files lie about in projects, and need not even be valid.
-_CLASSES_KEY = re.compile(rb"""(?m)^\W{0,4}(names|nc)["']?\s*[:=]""")
+_CLASSES_KEY = re.compile(rb"""(?:^|[\r\n])\W{0,4}(names|nc)["']?\s*[:=]""")
 _LARGEST = 1 << 20  # bytes that are searched for that key
 _NOTHING = ("", "~", "null", "None")
 _USUAL_NAMES = ("data.yaml", "dataset.yaml", "data.yml")
