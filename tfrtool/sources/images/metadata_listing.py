@@ -178,7 +178,7 @@ class _RowReader:
         yield from self.values.notices()
         for name in self.values.types:
             if name.endswith(("bbox", "bboxes", "boxes")):
-                yield f"{name!r} is stored as it is, so keep the images' size with --size none"
+                yield f"{name!r} is stored as it is, and follows no resize or turn of its image"
 
 
 def _scalars(row: dict[str, Any], column: str | None) -> list[Any]:
