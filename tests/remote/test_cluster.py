@@ -19,6 +19,7 @@ import pytest
 from distributed import Client
 
 import tfrtool
+from tests.pictures import encoded, marked
 from tests.support import flipped, framed
 from tfrtool import kernel, parallel
 from tfrtool.parallel import run_in_order
@@ -104,6 +105,20 @@ def test_storage_options_reach_the_workers(client, site, monkeypatch):
     )
     assert [file.records for file in report.files] == [2]
     assert {headers["X-Key"] for headers in site.headers} == {"opens-the-door"}
+
+
+def test_tables_in_a_bucket_are_converted_by_the_workers(client, bucket, workdir, monkeypatch):
+    for index in range(3):
+        picture = tfrtool.encode_example({"image": encoded(marked()), "label": f"class {index}"})
+        tfrtool.write_records(f"{index}.tfrecord", [picture] * 4)
+        tfrtool.export(f"{index}.tfrecord", bucket / f"data/{index}.parquet")
+    tfrtool.create(bucket / "data", "local/t@2", size=4, shuffle=True)
+    monkeypatch.delattr(kernel, "encode")  # so that only a worker can convert
+    tfrtool.create(
+        bucket / "data", "cluster/t@2", size=4, shuffle=True, executor=client.get_executor()
+    )
+    assert files_in(workdir / "cluster") == files_in(workdir / "local")
+    assert tfrtool.count_records("cluster/t@2") == 12
 
 
 def test_records_go_from_bucket_to_bucket_and_never_through_the_client(

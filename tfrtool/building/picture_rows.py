@@ -8,18 +8,20 @@ import numpy as np
 
 from tfrtool import storage
 from tfrtool.building.maker import MadeRecord, RecordMaker
+from tfrtool.building.picture_plan import PicturePlan
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.decoding import decode_example
 from tfrtool.example.encoding import encode_example
 from tfrtool.sources.images.listing import Skipped
-from tfrtool.sources.tables.picture_plan import PicturePlan
 from tfrtool.workers.libraries import library_versions
 
 UNLABELLED = "unlabelled"  # counted like a conversion
 
 _NO_CLASS = -1  # how Hugging Face marks the rows of a test set whose labels are withheld
+# In a table that `parse` wrote, these describe the picture as it was before.
+_OUTDATED = ("image/format", "image/height", "image/width", "image/channels", "image/colorspace")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class PictureRows:
         try:
             row = decode_example(payload)
             data, filename = self._take_picture(row, place)
+            row = {f"source/{key}" if key in _OUTDATED else key: row[key] for key in row}
             annotation = self._annotation(row, class_names.get(self.plan.label or ""))
             features, conversions = self.maker.features(data, filename, annotation)
             if self.plan.label and annotation.label is None and not annotation.captions:

@@ -23,6 +23,7 @@ from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.packing.packer import DEFAULT_MEMORY, Packer, group_starts
 from tfrtool.packing.sinks import NO_SPLIT
 from tfrtool.parallel import worker_count
+from tfrtool.sources.tables.opening import suits_threads
 from tfrtool.text import counted, listed
 
 _UNSHUFFLED_MEMORY = 32_000_000
@@ -73,9 +74,13 @@ def build_table(feed: TableFeed, to: Destination, class_file: ClassFile | None) 
 
 def _divided(feed: TableFeed, to: Destination, is_direct: bool) -> list[TableFeed]:
     """Divide the tables among tasks. The output does not depend on how."""
-    # Shares are exact only if one task sees every row. Here, pictures keep all cores busy anyway,
-    # and a single file is written soonest without a scratch file.
-    if not feed.tables[1:] or to.split_shares or (not to.executor and (feed.pictures or is_direct)):
+    if not feed.tables[1:] or to.split_shares:  # shares are exact only if one task sees every row
+        return [feed]
+    # Pictures keep all cores busy anyway, and a single file is written soonest without scratch.
+    needs_threads = not (feed.pictures or is_direct)
+    if not to.executor and not (
+        needs_threads and all(suits_threads(t.source) for t in feed.tables)
+    ):
         return [feed]
     sizes = [storage.size_of(each.source) for each in feed.tables if isinstance(each.source, str)]
     # An executor does not say how many workers it has, so it gets as many tasks as can be.

@@ -108,6 +108,9 @@ def test_tables_with_different_classes_are_numbered_by_name():
     with pytest.warns(TfrtoolWarning, match="numbered anew"):
         tfrtool.create("*.parquet", "out", size=1)
     assert column("label") == [[1], [0]]
+    with pytest.warns(TfrtoolWarning) as caught:
+        tfrtool.create("*.parquet", "plain")
+    assert "stand for other classes in b.parquet than in a.parquet" in str(caught[0].message)
     save("classes.txt", "5:cat\n9:dog\n")
     tfrtool.create("*.parquet", "pinned", size=1, classes="classes.txt")
     assert column("label", "pinned") == [[9], [5]]
@@ -122,8 +125,10 @@ def test_text_is_a_class_name_or_a_caption_even_in_a_stream():
 
 
 def test_a_binary_column_holds_pictures_too():
-    pq.write_table(pa.table({"content": [grey(9)], "label": [0.5]}), "t.parquet")
+    columns = {"content": [grey(9)], "label": [0.5], "image/format": ["png"]}
+    pq.write_table(pa.table(columns), "t.parquet")
     tfrtool.create("t.parquet", "out", size=1)
+    assert (column("image/format"), column("source/image/format")) == ([None], [[b"png"]])
     assert (column("img_raw"), column("label")) == ([[b"\t\t\t"]], [[0.5]])
 
 

@@ -20,6 +20,16 @@ def is_table(path: str) -> bool:
     return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(storage.without_tail(path)))
 
 
+def suits_threads(source: str | Frame) -> bool:
+    """Whether several such tables should be read side by side.
+
+    Opening text takes a whole pass, which holds the GIL and which Ctrl-C cannot end on a thread.
+    """
+    return isinstance(source, str) and storage.has_extension(
+        source, ".parquet", ".pq", ".npy", ".npz"
+    )
+
+
 def table_schema(schema: SchemaArg | None) -> TableSchema:
     if isinstance(schema, TableSchema):
         return schema

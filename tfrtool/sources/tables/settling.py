@@ -15,7 +15,7 @@ from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.parallel import run_in_order
 from tfrtool.sources.tables.column_store import ColumnStore, pin_hint
-from tfrtool.sources.tables.opening import detect_format, open_table
+from tfrtool.sources.tables.opening import detect_format, open_table, suits_threads
 from tfrtool.sources.tables.table import Frame, Notices, Table, TableSchema
 from tfrtool.text import listed, shown
 
@@ -70,6 +70,8 @@ class Surveyor:
     def settle(self, tables: Sequence[Survey]) -> TableSchema:
         """Return the schema under which every table gives the same kinds, or refuse a misfit."""
         self._compare_columns(tables)
+        if not self.schema.converts_pictures:  # which gives the classes new ids
+            _compare_classes(tables)
         kinds = self._shared([(each, each.kinds) for each in tables], is_list=False)
         list_kinds = self._shared([(each, each.list_kinds) for each in tables], is_list=True)
         notices = Notices(listed((each.path for each in tables), 2))
@@ -85,7 +87,8 @@ class Surveyor:
         opener = partial(open_table, schema=schema, encoding=self.encoding)
         executor = None if isinstance(sources[0], Frame) else self.executor
         task = partial(_quietly, look, opener)
-        return list(run_in_order(task, sources, jobs=self.jobs, executor=executor))
+        jobs = self.jobs if all(map(suits_threads, sources)) else 1
+        return list(run_in_order(task, sources, jobs=jobs, executor=executor))
 
     def _compare_columns(self, tables: Sequence[Survey]) -> None:
         holders: dict[str, set[int]] = defaultdict(set)
@@ -169,6 +172,16 @@ class Surveyor:
 
 
 _Opener = Callable[[str | Frame], Table]
+
+
+def _compare_classes(tables: Sequence[Survey]) -> None:
+    for name in dict.fromkeys(name for table in tables for name in table.class_names):
+        first, *others = (table for table in tables if name in table.class_names)
+        if paths := [t.path for t in others if t.class_names[name] != first.class_names[name]]:
+            warn(
+                f"the ids in {name!r} stand for other classes in {listed(paths, 3)} than in "
+                f"{first.path}, and are stored as they are."
+            )
 
 
 def _names(table: Survey) -> str:

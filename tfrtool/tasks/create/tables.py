@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tfrtool.building.class_file import ClassFile
+from tfrtool.building.picture_plan import plan_pictures
 from tfrtool.building.picture_rows import PictureRows
 from tfrtool.building.result import Created
 from tfrtool.building.table import build_table, estimate_table
@@ -12,7 +13,6 @@ from tfrtool.errors import UsageError, import_extra, warn
 from tfrtool.records.split_names import PLACEHOLDER, USUAL_SPLITS
 from tfrtool.sources.tables.finding import named_splits
 from tfrtool.sources.tables.opening import table_schema
-from tfrtool.sources.tables.picture_plan import plan_pictures
 from tfrtool.sources.tables.settling import Surveyor
 from tfrtool.sources.tables.table import Frame
 from tfrtool.tasks.create.request import TableRequest
