@@ -27,6 +27,10 @@ _MIXED = (
     "values in {} are stored as text, since not all are numbers. "
     "If that is a slip, correct the cell or empty it."
 )
+_AMOUNTS = (
+    "values in {} are stored as text, since they have a unit or a currency. "
+    "Remove it to get numbers."
+)
 _WORDS = "in {}, words for no value are read as empty cells."
 _GUARDED = "cells in {} keep the ' before a formula. `tfrtool parse --verbatim` writes none."
 _GUARD = re.compile(r"\n'\s*[-+=@]")
@@ -78,7 +82,9 @@ class TextColumn:
             self.spelling = before[0]  # so that a pinned column names the cell at fault
             sample = values[:100]
             is_mostly_numbers = 2 * sum(map(is_number, sample)) > len(sample)
-            if (is_number(self._first_value) or is_mostly_numbers) and not self._is_pinned:
+            if (amount := rule.first_amount(values)) and not self._is_pinned:
+                self._note(_AMOUNTS, where(amount))
+            elif (is_number(self._first_value) or is_mostly_numbers) and not self._is_pinned:
                 misfit = next((value for value in values if not is_number(value)), None)
                 self._note(_MIXED, where(misfit or before[0].first_misfit(values)))
         elif not self._is_pinned and (match := rule.ID.search(joined)):
