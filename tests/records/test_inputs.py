@@ -35,13 +35,18 @@ def test_folder_keeps_damaged_and_oddly_named_record_files(make):
     assert found("d") == ["a.bin", "b.pb"]
 
 
-@pytest.mark.parametrize(
-    "files", ["d", "d/*", "d/t@3", ["d/t-00000-of-00003", "d/t-00002-of-00003"]]
-)
+@pytest.mark.parametrize("files", ["d", "d/*", "d/t@3", ["d/t-00000-of-00003", "d/t-00002-*"]])
 def test_gap_in_a_set_is_an_error(make, files):
     make("d/t-00000-of-00003", "d/t-00002-of-00003")
     with pytest.raises(MissingFileError, match=r"1 shard is missing: d.t-00001-of-00003"):
         found(files)
+
+
+def test_shards_named_one_by_one_are_read_with_a_warning_of_the_gap(make):
+    names = ["t-00000-of-00003", "t-00002-of-00003"]
+    make(*names)
+    with pytest.warns(UserWarning, match="1 shard is missing: t-00001-of-00003"):
+        assert found(names) == names
 
 
 def test_lone_shard_is_fine_when_named_but_not_when_found(make):

@@ -122,7 +122,10 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
             hint=f"{commits.ADVICE} To read the rest, remove {unfinished[0].note}.",
         )
     if missing and not allow_gaps:
-        raise _missing_shards_error(missing)
+        if _sets_of(missing) & _sets_of(searched):
+            raise _missing_shards_error(missing)
+        # Whoever names shards one by one may well have fetched only those.
+        warn(f"{_gap_in_words(missing)}. Only those that were named are read.")
     return Inputs(
         tuple(paths),
         sets=tuple((name, tuple(members)) for name, members in sets.items() if several),
@@ -279,11 +282,17 @@ def check_shards(found: Sequence[str]) -> None:
         raise _missing_shards_error(missing)
 
 
+def _sets_of(paths: Iterable[str]) -> set[object]:
+    return {shard[0].identity for shard in map(shards.parse_shard, paths) if shard}
+
+
+def _gap_in_words(missing: list[str]) -> str:
+    return f"{counted(len(missing), 'shard is', 'shards are')} missing: {listed(missing, 5)}"
+
+
 def _missing_shards_error(missing: list[str]) -> MissingFileError:
-    return MissingFileError(
-        f"{counted(len(missing), 'shard is', 'shards are')} missing: {listed(missing, 5)}",
-        hint="Restore the set, or name one shard by itself to read only that.",
-    )
+    hint = "Restore the set, or name the shards to read one by one."
+    return MissingFileError(_gap_in_words(missing), hint=hint)
 
 
 def dataset_name(inputs: Inputs, *, short: bool = False) -> str:
