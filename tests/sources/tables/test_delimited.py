@@ -60,6 +60,13 @@ def test_digits_that_a_number_would_change_stay_text(read, value, words):
     assert result.said(words)
 
 
+def test_amounts_stay_text_with_a_warning_and_names_without(read):
+    result = read("t.csv", "price,mass,code\n$12.50,3 kg,3D\n$8,1.5 kg,12ab\n")
+    assert result.column("mass") == [[b"3 kg"], [b"1.5 kg"]]
+    assert result.said("'price' (line 2 has '$12.50'), 'mass' (line 2 has '3 kg') are stored as")
+    assert not result.said("'code'")
+
+
 def test_the_ends_of_int64_are_exact(read):
     assert read("t.csv", f"n\n{2**63 - 1}\n{-(2**63)}\n").column("n") == [[2**63 - 1], [-(2**63)]]
 
