@@ -5,12 +5,14 @@ import random
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 from tfrtool.errors import UsageError
 from tfrtool.records.split_names import PLACEHOLDER
 
 SplitArg: TypeAlias = str | Mapping[str, float]
+_Amounts: TypeAlias = tuple[int, ...]  # what each split is owed
 
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -80,19 +82,29 @@ class Assigner:
         self._whole_record = math.lcm(*(share.denominator for share in shares.values()))
         self._weights = [int(share * self._whole_record) for share in shares.values()]
         self._random = random.Random(f"split {seed}").random
-        self._owed: dict[Hashable, list[int]] = {}
+        self._owed: dict[Hashable, _Amounts] = {}
+        self._options = lru_cache(1024)(self._find_options)  # the same few amounts recur
 
     def assign(self, stratum: Hashable = None) -> int:
         """The index in `names` of the next record's split."""
-        if stratum not in self._owed and len(self._owed) >= _MAX_STRATA:
-            stratum = None
-        before = self._owed.get(stratum) or [0] * len(self._weights)
-        owed = self._owed[stratum] = [a + b for a, b in zip(before, self._weights, strict=True)]
+        if (before := self._owed.get(stratum)) is None:
+            stratum = None if len(self._owed) >= _MAX_STRATA else stratum
+            before = self._owed.get(stratum, (0,) * len(self._weights))
         # Each split's chance is what it is owed, so one that is ahead has to wait.
-        draw = self._random() * sum(amount for amount in owed if amount > 0)
-        chosen = 0
-        for index, amount in enumerate(owed):
-            if amount > 0 and draw >= 0:
-                chosen, draw = index, draw - amount
-        owed[chosen] -= self._whole_record
+        total, options = self._options(before)
+        draw = self._random() * total
+        for option in options:
+            if (draw := draw - option[0]) < 0:
+                break
+        _, chosen, self._owed[stratum] = option
         return chosen
+
+    def _find_options(self, before: _Amounts) -> tuple[int, list[tuple[int, int, _Amounts]]]:
+        """All that is owed, and each owed split's amount, index and the amounts after its turn."""
+        owed = [a + b for a, b in zip(before, self._weights, strict=True)]
+        options = [
+            (amount, index, (*owed[:index], amount - self._whole_record, *owed[index + 1 :]))
+            for index, amount in enumerate(owed)
+            if amount > 0
+        ]
+        return sum(amount for amount, _, _ in options), options

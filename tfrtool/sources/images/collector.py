@@ -40,13 +40,16 @@ class Collector:
         self._bad_count = self._missing_count = 0
         self._hint = ""
 
-    def add(self, paths: Sequence[str], lines: Sequence[int], notes: Sequence[str]) -> None:
+    def add(
+        self, paths: Sequence[str], lines: Sequence[int] | NDArray[Any], notes: Sequence[str]
+    ) -> None:
         """Add rows whose paths are as the source wrote them."""
-        files = self.folder.find(paths, self.rule, self._leniencies)
-        if min(files, default=0) >= 0:
-            self.add_found(files, lines, notes)
+        found = self.folder.find_all(paths, self.rule, self._leniencies)
+        if (found >= 0).all():
+            self.add_found(found, lines, notes)
             return
-        for file, path, line in zip(files, paths, lines, strict=True):
+        files = found.tolist()
+        for file, path, line in zip(files, paths, map(int, lines), strict=True):
             if file == AMBIGUOUS:
                 self.refuse(line, "several files match", path, "Write each path in full.")
             elif file < 0:
@@ -56,8 +59,11 @@ class Collector:
         self.add_found(*([column[at] for at in kept] for column in (files, lines, notes)))
 
     def add_found(self, files: Iterable[Any], lines: Iterable[Any], notes: Iterable[Any]) -> None:
-        self._files.extend(files)
-        self._lines.extend(lines)
+        for column, values in ((self._files, files), (self._lines, lines)):
+            if isinstance(values, np.ndarray):
+                column.frombytes(values.astype(np.uint32).tobytes())
+            else:
+                column.extend(values)
         self.notes.extend(notes)
 
     def refuse(self, line: int, reason: str, path: str | None = None, hint: str = "") -> None:
@@ -72,7 +78,7 @@ class Collector:
         for line, name in zip(lines[is_bad].data, names, strict=True):
             self.refuse(line, reason, name_as_text(name), hint)
         self._files, self._lines, self.notes = array("I"), array("I"), Strings()
-        self.add_found(files[~is_bad].data, lines[~is_bad].data, compress(notes, ~is_bad))
+        self.add_found(files[~is_bad], lines[~is_bad], compress(notes, ~is_bad))
 
     def _record(self, problem: Skipped) -> None:
         self.skipped.append(problem)

@@ -15,7 +15,8 @@ MISSING = -1
 AMBIGUOUS = -2
 
 _BATCH = 8192
-_SHORT = 48  # bytes; longer strings are quicker to cut out one by one
+_STEPS = 5  # through a bucket, after which a binary search is quicker
+_SHORT = 128  # bytes; longer strings are quicker to cut out one by one
 _ERRORS = "surrogatepass"  # a file's name need not be valid Unicode
 
 
@@ -26,7 +27,10 @@ def batches(items: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
 
 
 class Strings:
-    """A list of strings that can only grow. Each costs its UTF-8 bytes and 8 more."""
+    """A list of strings that can only grow. Each costs its UTF-8 bytes and 9 more.
+
+    A NUL follows each, so that many can be decoded and cut apart at once.
+    """
 
     def __init__(self, items: Iterable[str] = ()) -> None:
         self._text = bytearray()
@@ -34,18 +38,20 @@ class Strings:
         self.extend(items)
 
     def extend(self, items: Iterable[str]) -> None:
-        for batch in batches(items):
-            joined = "".join(batch)
-            sized = batch if joined.isascii() else [item.encode("utf-8", _ERRORS) for item in batch]
-            stops = np.fromiter(map(len, sized), np.int64, len(batch)).cumsum() + len(self._text)
-            self._bounds.frombytes(stops.tobytes())
-            self._text += joined.encode("utf-8", _ERRORS)
+        for batch in [items] if isinstance(items, list) and items else batches(items):
+            data = "\0".join(batch).encode("utf-8", _ERRORS) + b"\0"
+            stops = np.flatnonzero(np.frombuffer(data, np.uint8) == 0) + 1
+            if len(stops) != len(batch):  # a string holds a NUL itself
+                stops = np.cumsum([len(item.encode("utf-8", _ERRORS)) + 1 for item in batch])
+            self._bounds.frombytes((stops.astype(np.int64) + len(self._text)).tobytes())
+            self._text += data
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
     def __getitem__(self, index: int) -> str:
-        return self._text[self._bounds[index] : self._bounds[index + 1]].decode("utf-8", _ERRORS)
+        start, stop = self._bounds[index], self._bounds[index + 1] - 1
+        return self._text[start:stop].decode("utf-8", _ERRORS)
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(self.batches())
@@ -55,54 +61,103 @@ class Strings:
         count = len(self if rows is None else rows)
         for start in range(0, count, _BATCH):
             stop = min(start + _BATCH, count)
-            yield self.take(np.arange(start, stop) if rows is None else rows[start:stop])
+            if rows is None:
+                data = self._text[self._bounds[start] : self._bounds[stop]]
+                yield self._cut(data, range(start, stop))
+            else:
+                yield self.take(rows[start:stop])
 
     def take(self, rows: NDArray[Any]) -> list[str]:
+        return self._cut(self._gather(rows), rows)
+
+    def _gather(self, rows: NDArray[Any]) -> bytes:
         bounds = np.frombuffer(self._bounds, np.int64)
         starts, stops = bounds[rows], bounds[1:][rows]
-        sizes = stops - starts + 1
-        if 0 < len(rows) < sizes.sum() <= _SHORT * len(rows):
-            # Gather the bytes with a NUL after each string, and so decode and cut them all at once.
-            ends = sizes.cumsum()
-            offsets = np.repeat(starts - ends + sizes, sizes) + np.arange(ends[-1])
-            gathered = np.frombuffer(self._text, np.uint8).take(offsets, mode="clip")
-            gathered[ends - 1] = 0
-            items = str(gathered[:-1].data, "utf-8", _ERRORS).split("\0")
-            if len(items) == len(rows):  # or else a string holds a NUL itself
-                return items
-        spans = zip(starts.tolist(), stops.tolist(), strict=True)
-        return [self._text[start:stop].decode("utf-8", _ERRORS) for start, stop in spans]
+        sizes = stops - starts
+        size = int(sizes.max(initial=1))
+        if size > _SHORT or starts.max(initial=0) + size > len(self._text):
+            return b"".join(map(self._text.__getitem__, map(slice, starts.data, stops.data)))
+        # Copy as much from each start as the longest needs, and drop what is too much.
+        every = np.ndarray((len(self._text) - size + 1,), f"V{size}", self._text, strides=(1,))
+        windows = every[starts].view(np.uint8).reshape(-1, size)
+        if sizes.min(initial=size) < size:
+            windows = windows[np.arange(size) < sizes[:, None]]
+        return windows.tobytes()
+
+    def _cut(self, data: bytes | bytearray, rows: range | NDArray[Any]) -> list[str]:
+        items = data.decode("utf-8", _ERRORS).split("\0")
+        items.pop()
+        return items if len(items) == len(rows) else [self[row] for row in rows]
 
 
 class Lookup:
-    """Finds any of the first `count` strings by its key. It costs 12 bytes per string.
+    """Finds any of the first `count` strings by its key. It costs 12 bytes per string at most.
 
     `keys_of` gives the key of each string in a batch.
+    Each entry of the table is a key's hash with the string's index in its low bits. The entries
+    are sorted, and those with the same high bits are a bucket.
     """
 
     def __init__(
         self, items: Strings, keys_of: Callable[[list[str]], list[str]], count: int
     ) -> None:
         self._items, self._keys_of = items, keys_of
-        keys = chain.from_iterable(map(keys_of, items.batches()))
-        self._hashes = np.fromiter(map(hash, keys), np.int64, count)
-        self._order = self._hashes.argsort().astype(np.min_scalar_type(count))
-        self._hashes.sort()
+        self._index_mask = np.uint64(2 ** count.bit_length() - 1)
+        bucket_bits = max(1, count.bit_length() - 1)
+        self._bucket_shift = np.uint64(64 - bucket_bits)
+        self._entries = np.full(count + 2, 2**64 - 1, np.uint64)  # the last two end every search
+        for start, batch in zip(range(0, count, _BATCH), items.batches(), strict=False):
+            hashes = self._hashes(keys_of(batch[: count - start]))
+            stop = start + len(hashes)
+            self._entries[start:stop] = hashes | np.arange(start, stop, dtype=np.uint64)
+        self._entries.sort()
+        self._bucket_starts = np.empty(2**bucket_bits, np.min_scalar_type(count))
+        for start in range(0, 2**bucket_bits, _BATCH):
+            stop = min(start + _BATCH, 2**bucket_bits)
+            lowest = np.arange(start, stop, dtype=np.uint64) << self._bucket_shift
+            first, last = self._entries.searchsorted(lowest[[0, -1]])
+            self._bucket_starts[start:stop] = first + self._entries[first:last].searchsorted(lowest)
 
     def find(self, keys: list[str]) -> NDArray[Any]:
         """For each key, the index of the one item that has it, or MISSING or AMBIGUOUS."""
-        if not (count := len(self._hashes)):
-            return np.full(len(keys), MISSING)
-        wanted = np.fromiter(map(hash, keys), np.int64, len(keys))
-        ascending = wanted.argsort()  # searches in this order share more of the CPU's cache
-        first = np.empty_like(ascending)
-        first[ascending] = self._hashes.searchsorted(wanted[ascending]).clip(max=count - 1)
-        second = (first + 1).clip(max=count - 1)
-        is_hit = self._hashes[first] == wanted
-        found = np.where(is_hit, self._order[first].astype(np.int64), MISSING)
-        actual = self._keys_of(self._items.take(found[is_hit]))
-        expected = keys if is_hit.all() else list(compress(keys, is_hit.tolist()))
-        if actual != expected:  # two texts have one hash
-            found[np.flatnonzero(is_hit)[list(map(ne, actual, expected))]] = MISSING
-        found[(second != first) & (self._hashes[second] == wanted)] = AMBIGUOUS
+        wanted = self._hashes(keys)
+        places = self._first_places(wanted)
+        is_hit = self._has(places, wanted)
+        found = np.where(is_hit, (self._entries[places] & self._index_mask).astype(int), MISSING)
+        doubtful = np.flatnonzero(self._has(places + 1, wanted)).tolist()
+        hits = found[is_hit]
+        expected = keys if len(hits) == len(keys) else list(compress(keys, is_hit.tolist()))
+        if (actual := self._keys_of(self._items.take(hits))) != expected:
+            doubtful += np.flatnonzero(is_hit)[list(map(ne, actual, expected))].tolist()
+        for at in doubtful:
+            found[at] = self._compare(keys[at], wanted[at], places[at])
+        return found
+
+    def _hashes(self, keys: list[str]) -> NDArray[Any]:
+        return np.fromiter(map(hash, keys), np.int64, len(keys)).view(np.uint64) & ~self._index_mask
+
+    def _first_places(self, wanted: NDArray[Any]) -> NDArray[Any]:
+        """What `searchsorted` would give, with far fewer reads from all over the memory."""
+        places = self._bucket_starts[(wanted >> self._bucket_shift).astype(int)].astype(int)
+        behind = np.flatnonzero(self._entries[places] < wanted)
+        for _ in range(_STEPS):
+            places[behind] += 1
+            behind = behind[self._entries[places[behind]] < wanted[behind]]
+        places[behind] = self._entries.searchsorted(wanted[behind])
+        return places
+
+    def _has(self, places: Any, wanted: Any) -> Any:
+        is_entry = places < len(self._entries) - 2
+        return is_entry & (self._entries[places] & ~self._index_mask == wanted)
+
+    def _compare(self, key: str, wanted: np.uint64, place: int) -> int:
+        """Settle a search by the keys themselves, since several have this hash."""
+        found = MISSING
+        while self._has(place, wanted):
+            index = int(self._entries[place] & self._index_mask)
+            if self._keys_of([self._items[index]]) == [key]:
+                if found != MISSING:
+                    return AMBIGUOUS
+                found = index
+            place += 1
         return found

@@ -82,8 +82,9 @@ class ListDialect:
         """The quickest way, for text in which no cell holds a delimiter."""
         if '"' in text:
             return None
-        spaced, count = self.delimiter == " ", text.count("\n")
+        spaced = self.delimiter == " "
         marked = text.replace("\n", f"{self.delimiter}\0{self.delimiter}")  # text has no NUL
+        count = (len(marked) - len(text)) // 2
         cells = marked.split() if spaced else marked.split(self.delimiter)
         if cells[width :: width + 1] != ["\0"] * count:
             return None

@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfrtool import storage
 from tfrtool.errors import DataError, MissingFileError, UsageError
@@ -27,6 +28,7 @@ _IMAGE_NAME = re.compile(IMAGE_EXTENSION + "$")
 _EXTENSIONS = re.compile(IMAGE_EXTENSION + "\0")
 _CAPTION_NUMBER = re.compile("#[0-9]+$")  # as in Flickr8k's `a.jpg#0`
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_CLUTTER_ENDS = {"$", *(end for name in _CLUTTER for end in (name[-1], name[-1].upper()))}
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|[a-z][a-z0-9]*:/|~/")
 _DOT_OR_DOUBLE_SLASH = re.compile(r"(?<![^/])\./+|(?<=[^:]/)/+")
 _RULE_SAMPLE = 200
@@ -56,6 +58,8 @@ def name_as_text(name: str) -> str:
 
 
 def is_clutter(name: str) -> bool:
+    if name[-1] not in _CLUTTER_ENDS:  # a quick answer, since this is asked of every file
+        return name[0] == "."
     return name[0] == "." or name.lower() in _CLUTTER or name.endswith("_$folder$")
 
 
@@ -67,7 +71,7 @@ def _tidy(path: str) -> str:
 def _tidy_all(paths: Sequence[str]) -> list[str]:
     joined = "\0".join(paths)
     is_tidy = not ("\\" in joined or "./" in joined or "//" in joined)
-    return list(paths) if is_tidy else list(map(_tidy, paths))
+    return list(paths if is_tidy else map(_tidy, paths))
 
 
 def _fold(path: str) -> str:
@@ -135,6 +139,12 @@ class ImageFolder:
         self, paths: Sequence[str], rule: PathRule, notices: set[str] | None = None
     ) -> list[int]:
         """For each path its index in `names`, or MISSING or AMBIGUOUS."""
+        return list(self.find_all(paths, rule, notices).tolist())
+
+    def find_all(
+        self, paths: Sequence[str], rule: PathRule, notices: set[str] | None = None
+    ) -> NDArray[Any]:
+        """The same as an array, which is quicker for many paths."""
         tidy = _tidy_all(paths)
         keys = [path.removeprefix(rule.prefix) for path in tidy] if rule.prefix else tidy
         found = np.full(len(paths), MISSING)
@@ -149,7 +159,7 @@ class ImageFolder:
                 found[absent] = [self._find_elsewhere(tidy[at]) for at in absent.tolist()]
             elif notices is not None and indexes.max() >= 0:
                 notices.add(leniency.notice)
-        return list(found.tolist())
+        return found
 
     def rule_makers(self) -> list[Callable[[Sequence[str]], PathRule]]:
         """Ways to make a rule from sample paths. Each costs more than the last on a big folder."""

@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.images.collector import Collector
@@ -39,7 +42,7 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 class Columns(NamedTuple):
     """The cells of consecutive lines."""
 
-    lines: range
+    lines: NDArray[Any]
     cells: list[list[str]]
     text: str
 
@@ -99,17 +102,23 @@ class ListHead:
             pass
         heading = self.heading(self.path_column)
         while text := reader.peek(_BLOCK):
-            numbers = range(reader.line, reader.line + text.count("\n"))
             cells = self.dialect.columns(text, width)
-            if cells and all(paths := cells[self.path_column]) and heading not in paths:
+            if (
+                cells
+                and all(paths := cells[self.path_column])
+                and not (heading and heading in paths)
+            ):
+                numbers = np.arange(len(paths)) + reader.line
                 reader.skip(len(text), len(numbers))
                 yield Columns(numbers, cells, text)
             else:
-                yield self._without_asides(self._rows_before(numbers.stop, reader))
+                yield self._without_asides(
+                    self._rows_before(reader.line + text.count("\n"), reader)
+                )
 
     def split_again(self, block: Columns) -> Iterator[Row]:
         """A block's rows, for a reader that has to look at them one by one after all."""
-        return zip(block.lines, map(self.dialect.split, block.text.split("\n")), strict=False)
+        return zip(block.lines.data, map(self.dialect.split, block.text.split("\n")), strict=False)
 
     def _rows_before(self, stop: int, reader: LineReader) -> Iterator[SplitLine]:
         """The next rows that start before line `stop`. A quoted cell may run past it."""

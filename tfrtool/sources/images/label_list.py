@@ -73,6 +73,8 @@ class _RowReader:
             return None
         joiner = " " if roles.width is None and self._words_are_one_name else NEXT_LABEL
         labels = chosen[0] if len(chosen) == 1 else map(joiner.join, zip(*chosen, strict=True))
+        if chosen and not (splits or roles.extras):
+            return [label + NEXT_FIELD for label in labels]
         blanks = [""] * len(columns[0])
         fields = labels if chosen else blanks, *(splits or [blanks])
         extras = (columns[column] for column in roles.extras)

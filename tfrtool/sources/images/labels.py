@@ -140,6 +140,7 @@ class LabelGuesser:
     ) -> None:
         self._collector, self._notes, self._assumed = collector, collector.notes, collector.assumed
         self._numbering, self._delimiter = numbering, delimiter
+        self._has_more = False  # whether there are labels beyond the sample
         self._has_tags = bool(_TAGS_HEADING.search(heading))
 
     def settle(
@@ -183,11 +184,17 @@ class LabelGuesser:
     def sample(self) -> Counter[str]:
         """How many lines have each label. To bound memory, it stops if there are very many."""
         counts: Counter[str] = Counter()
-        for batch in _label_batches(self._notes):
+        # Unless further cells make the notes differ, it is quicker to count them whole.
+        has_extras = len(self._notes) and self._notes[0].count(NEXT_FIELD) > 1
+        for batch in _label_batches(self._notes) if has_extras else self._notes.batches():
             counts.update(batch)
             if len(counts) >= _DISTINCT_KEPT:
+                self._has_more = True
                 break
-        return counts
+        labels: Counter[str] = Counter()
+        for note, count in counts.items():
+            labels[note.partition(NEXT_FIELD)[0]] += count
+        return labels
 
     def _distinct(self, *, every_decimal: bool = True) -> Iterator[str]:
         """Yield each label once. Beyond the sample, repeats get through.
@@ -195,7 +202,7 @@ class LabelGuesser:
         Without `every_decimal`, a fraction in the sample stands for all plain numbers after it.
         """
         yield from self.sample
-        if len(self.sample) < _DISTINCT_KEPT:
+        if not self._has_more:
             return
         skips = not every_decimal and any(map(_FRACTION.fullmatch, self.sample))
         for batch in _label_batches(self._notes):
