@@ -15,8 +15,7 @@ from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, LabelNoteRea
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.shards import CAPTION, LABEL, Sample
 from tfrtool.text import counted, listed
-from tfrtool.textio.encoding_guess import evident_encoding
-from tfrtool.textio.text_file import TextFile
+from tfrtool.textio.text_file import read_short_text
 
 _LONGEST_LABEL = 4096  # characters
 
@@ -169,7 +168,7 @@ class _Gatherer:
     def _read(self, path: str) -> str | DataError:
         """A label or a caption. An error is returned, so that the other files are still read."""
         try:
-            text = _read_text(path, self._encoding)
+            text = read_short_text(path, self._encoding)
         except DataError as error:
             return error
         is_one_line = 0 < len(text) <= _LONGEST_LABEL and text.isprintable()
@@ -184,17 +183,3 @@ def _has_labels(shard: str) -> bool:
 
 def _feature(extension: str) -> str:
     return name_as_text(extension).lower().encode(errors="backslashreplace").decode()
-
-
-def _read_text(path: str, encoding: str | None) -> str:
-    """WebDataset's text is UTF-8. Anything else goes the slower way of other text files."""
-    data = storage.read_stamped(path)[0]
-    if not (encoding or evident_encoding(data[:1024])):
-        try:
-            return data.decode().replace("\r\n", "\n").strip()
-        except UnicodeDecodeError:
-            hint = "Name its encoding with --encoding."
-            raise DataError(
-                f"{storage.split(path)[1]} is not UTF-8", Place(path), hint=hint
-            ) from None
-    return TextFile(path, encoding).read().strip()
