@@ -47,6 +47,8 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
     listing, shares = images.listing, destination.split_shares
     split_of = listing.note_reader.split
     names = sorted(set(map(split_of, listing.iter_notes()))) if images.has_splits else []
+    if len(names) == 1 and (shares or PLACEHOLDER not in destination.path):
+        images = images._replace(has_splits=False)  # a lone `train` folder is the whole dataset
     if images.has_splits and (shares or PLACEHOLDER not in destination.path):
         hint = f"Put {PLACEHOLDER} in the output's name, and leave out --split."
         raise UsageError(f"{listing.origin} is already split into {listed(names)}", hint=hint)

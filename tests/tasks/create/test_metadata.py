@@ -151,6 +151,13 @@ def test_each_splits_file_names_the_pictures_beside_it():
     assert record["filename"] == [b"test/a.jpg"]
 
 
+def test_a_lone_split_needs_no_placeholder():
+    save_splits("train")
+    assert theirs(build()[0]) == [{"caption": [b"train"]}]
+    tfrtool.create("images", "{split}.tfrecord")
+    assert len(records_in("train.tfrecord")) == 1
+
+
 def test_two_forms_in_one_folder_are_refused():
     save_images("a.jpg", "b.jpg")
     for form in ("csv", "jsonl"):
