@@ -1,14 +1,16 @@
 import json
 import multiprocessing
 import os
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import tfrtool
 from tests.archives import create, pack, picture, tar_bytes, zip_bytes
-from tests.pictures import records_in, save
+from tests.pictures import encoded, records_in, save
 from tests.support import flipped
 from tfrtool.errors import DataError, UsageError
 
@@ -94,6 +96,33 @@ def test_boxes_inside(path, labels):
     }
     expected = create(f"{pack('a', files)}/images", f"a/{labels}")
     assert create(f"{pack(path, files)}/images", labels) == expected
+
+
+@both
+@pytest.mark.parametrize("top", [".", "wrapping"])
+@pytest.mark.parametrize("inputs", [["{}"], ["{}/data.yaml"], ["{}", "data.yaml"]])
+def test_yolo_inside(path, top, inputs):
+    files = {
+        "data.yaml": "train: ../train/images\nnames: [dog]\n",
+        "train/images/1.png": picture(1),
+        "train/labels/1.txt": "0 0.5 0.5 0.2 0.2\n",
+    }
+    tfrtool.create(pack("a", files), "plain-{split}")
+    pack(path, under(top, files))
+    with warnings.catch_warnings(action="ignore"):
+        tfrtool.create(*(each.format(path) for each in inputs), "packed-{split}")
+    assert Path("packed-train").read_bytes() == Path("plain-train").read_bytes()
+
+
+@both
+def test_masks_inside_or_in_an_archive_of_their_own(path):
+    images, masks = (
+        {"images/1.png": picture(1)},
+        {"masks/1.png": encoded(Image.new("L", (12, 8), 3))},
+    )
+    expected = create(f"{pack('a', images | masks)}/images", masks="a/masks")[0]
+    assert create(f"{pack(path, images | masks)}/images", masks="masks")[0] == expected
+    assert create(pack(f"i{path}", images), masks=pack(f"m{path}", masks))[0] == expected
 
 
 def test_a_tar_of_tars_is_a_tree_of_class_folders():

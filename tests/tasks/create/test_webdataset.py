@@ -44,7 +44,7 @@ def test_each_sample_is_one_record(name):
         assert not {"cls", "txt", "png"} & set(record)
 
 
-@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("count", [1, 2, 3])
 def test_shards_that_the_shell_names(run, count):
     run("create", *shards(count), "out.tfrecord")
     assert (

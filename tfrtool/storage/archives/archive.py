@@ -3,15 +3,16 @@
 import io
 import os
 import re
+import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
-from tfrtool.errors import DataError, DataLossError, Place
+from tfrtool.errors import DataError, DataLossError, Place, warn
 from tfrtool.storage import operations
 from tfrtool.storage.archives import tars, zips
-from tfrtool.storage.archives.index import UNPACK, Index, Member
+from tfrtool.storage.archives.index import UNPACK, Entry, Index, Member
 from tfrtool.storage.local import system_path
 from tfrtool.storage.pins import FileInfo, Version
 from tfrtool.storage.urls import has_extension, is_url
@@ -19,6 +20,7 @@ from tfrtool.storage.urls import has_extension, is_url
 _PIECE_SIZE = 1 << 20
 _HEADER_ROOM = 1024  # read along with a member, so that one request gets both
 _REMOTE_LISTING_BUFFER = 4 << 20
+_SLOW_LISTING_SECONDS = 10
 _COMPRESSIONS = {
     rb"\x1f\x8b\x08": "gzip",
     rb"BZh[1-9]1AY&SY": "bzip2",
@@ -73,11 +75,10 @@ class Archive:
             head = file.read(16)
             _refuse_compressed(head, path)
             is_zip = head.startswith(b"PK\x03\x04") or has_extension(path, ".zip")
-            index = Index(
-                zips.entries(file, path, notices)
-                if is_zip
-                else tars.entries(file, path, self._size)
-            )
+            if is_zip:
+                index = Index(zips.entries(file, path, notices))
+            else:
+                index = Index(_with_notice(tars.entries(file, path, self._size), path))
         index.notices += notices
         return _Contents(self.version, index, is_zip)
 
@@ -90,6 +91,17 @@ class Archive:
                 yield file
             finally:
                 file.detach()
+
+
+def _with_notice(entries: Iterator[Entry], path: str) -> Iterator[Entry]:
+    """Hand the entries on, and say once why that takes long, if it does."""
+    deadline = time.monotonic() + _SLOW_LISTING_SECONDS
+    for entry in entries:
+        yield entry
+        if time.monotonic() > deadline:
+            warn(f"still listing {path}. A tar has no index, so each member's header is read.")
+            break
+    yield from entries
 
 
 def _refuse_compressed(head: bytes, path: str) -> None:
