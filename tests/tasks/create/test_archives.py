@@ -107,9 +107,9 @@ def test_yolo_inside(path, top, inputs):
         "train/images/1.png": picture(1),
         "train/labels/1.txt": "0 0.5 0.5 0.2 0.2\n",
     }
-    tfrtool.create(pack("a", files), "plain-{split}")
     pack(path, under(top, files))
     with warnings.catch_warnings(action="ignore"):
+        tfrtool.create(pack("a", files), "plain-{split}")
         tfrtool.create(*(each.format(path) for each in inputs), "packed-{split}")
     assert Path("packed-train").read_bytes() == Path("plain-train").read_bytes()
 

@@ -11,6 +11,7 @@ from tfrtool.errors import UsageError, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.folder import has_image_name, is_clutter
 from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.yolo.settings import is_yaml
 
 _LABELS_LOOKED_AT = 1 << 16  # bytes
 
@@ -29,6 +30,9 @@ def enter_archives(source: LabelSource) -> LabelSource:
         path and _unwrapped(_locate(path, root), lambda folder: False)
         for path in (labels, options.classes, options.masks)
     )
+
+    if labels and is_yaml(labels) and storage.archive_around(labels) == root:
+        root, labels = labels, None  # YOLO's settings take the place of IMAGES
 
     def is_meant(folder: str) -> bool:
         """Whether a lone folder is part of the pictures' paths or a class, and so no wrapping."""
