@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("workdir")
 both = pytest.mark.parametrize("path", ["a.zip", "a.tar"])
 METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 # Where the fields of a zip's central directory entry start.
-FLAGS, METHOD, SIZE = 8, 10, 24
+FLAGS, METHOD, SIZE, DISK = 8, 10, 24, 34
 
 
 def contents(path):
@@ -235,6 +235,12 @@ def test_a_damaged_or_blank_header_does_not_end_a_tar():
         contents("b.tar")
     with pytest.raises(DataLossError, match="cut short at 2"):
         contents("c.tar")
+
+
+def test_a_zip_in_several_parts_is_refused():
+    save("a.zip", patched(zip_bytes({"1": "one"}), DISK, b"\x01\0"))
+    with pytest.raises(DataError, match="several parts"):
+        contents("a.zip")
 
 
 def test_a_cut_zip_is_an_error():

@@ -6,7 +6,7 @@ import pytest
 import tfrtool
 from tests.archives import create, pack, picture
 from tests.pictures import records_in
-from tfrtool.errors import DataError, MissingFileError
+from tfrtool.errors import DataError, MissingFileError, UsageError
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -51,6 +51,14 @@ def test_shards_that_the_shell_names(run, count):
         sorted(each["label"] for each in records_in("out.tfrecord"))
         == [[0]] * count + [[1]] * count
     )
+
+
+def test_several_shards_take_no_labels_and_no_masks():
+    pack("other", {"list.csv": "a.png,1"})
+    with pytest.raises(UsageError, match="Name only the shards"):
+        create(shards(), "other/list.csv")
+    with pytest.raises(UsageError, match="no columns, boxes or masks"):
+        create(shards(), masks="other")
 
 
 def test_a_gap_in_a_range_is_an_error():

@@ -54,20 +54,23 @@ def _archive_of(path: str) -> str | None:
 def _locate(path: str, images: str = "") -> str:
     """Find a path that leaves out the archive's wrapping folder, or the archive of `images`."""
     if archive := storage.archive_around(path):
-        name, folders = path[len(archive) + 1 :], [storage.as_folder(archive)]
+        inside = _find_inside(path[len(archive) :].lstrip("/\\"), archive)
     elif (archive := _archive_of(images)) and not (os.path.isabs(path) or storage.is_url(path)):
-        name, folders = path, [images, storage.as_folder(archive)]
+        inside = _find_inside(path, archive, images)
+        if storage.exists(path):
+            if inside:
+                warn(f"{path} is read from outside the archive. For the one inside, name {inside}.")
+            return path
     else:
-        return path
-    candidates = (storage.join(folder, name) for folder in [*folders, *_wrappings(archive)])
-    inside = next(filter(storage.exists, candidates), None)
-    if inside and inside != path and storage.exists(path):
-        warn(f"{path} is read from outside the archive. For the one inside, name {inside}.")
-    if storage.exists(path) and not storage.archive_around(path):
         return path
     if inside and storage.has_archive_name(inside) and not storage.is_folder(inside):
         raise _nested_error(inside)
     return inside or path
+
+
+def _find_inside(name: str, archive: str, *nearer: str) -> str | None:
+    folders = [*nearer, storage.as_folder(archive), *_wrappings(archive)]
+    return next(filter(storage.exists, (storage.join(each, name) for each in folders)), None)
 
 
 def _refuse_inner_archives(root: str) -> None:

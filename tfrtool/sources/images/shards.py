@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from tfrtool import storage
-from tfrtool.errors import MissingFileError, UsageError
+from tfrtool.errors import UsageError
 from tfrtool.records.inputs import match_files
 from tfrtool.sources.images.folder import has_image_name, is_clutter
 
@@ -45,7 +45,7 @@ def is_shard(path: str) -> bool:
     """Whether a tar holds samples, and not just a folder of pictures that was packed."""
     if not storage.has_extension(path, ".tar") or storage.as_folder(path) == path:
         return False
-    # Only the names of all, as grouping those of a tar like ImageNet's would take much memory.
+    # Count first, since grouping the members of a tar like ImageNet's would take much memory.
     pictures = others = labels = 0
     folders = set()
     for name in storage.walk(path, is_clutter):
@@ -89,7 +89,7 @@ def find_shards(names: Sequence[str]) -> list[str]:
             shards += [path for each in spelled for path in match_files(each)]
     for shard in shards:
         if storage.as_folder(shard) == shard:
-            raise MissingFileError(f"{shard} is not a tar file", hint="Name only the shards.")
+            raise UsageError(f"{shard} is not a tar file", hint="Name only the shards.")
     return list(dict.fromkeys(shards))
 
 

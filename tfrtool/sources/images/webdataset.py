@@ -22,12 +22,12 @@ _LONGEST_LABEL = 4096  # characters
 
 def matches(source: LabelSource) -> bool:
     root = source.root
-    if source.options.masks:
+    if len(source.roots) > 1 or (storage.has_archive_name(root) and shards.is_pattern(root)):
+        return True
+    if source.options.wants_masks:
         return False
     if source.has_labels:  # a shell's pattern that matches two shards reads as IMAGES LABELS
         return shards.is_shard(source.path) and shards.is_shard(root)
-    if len(source.roots) > 1 or (storage.has_archive_name(root) and shards.is_pattern(root)):
-        return True
     if storage.archive_around(root) or storage.is_web(root):
         return False
     return bool(shards.shards_in(root)) if storage.is_folder(root) else shards.is_shard(root)
@@ -35,7 +35,7 @@ def matches(source: LabelSource) -> bool:
 
 def read(source: LabelSource) -> LabelledImages:
     options = source.options
-    if options.layout in ("detection", "segmentation") or any(options.columns):
+    if options.boxes or options.wants_masks or any(options.columns):
         hint = "A sample's label is its .cls file."
         raise UsageError("WebDataset's shards have no columns, boxes or masks", hint=hint)
     named = [*source.roots, source.path] if source.has_labels else source.roots

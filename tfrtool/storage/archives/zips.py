@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-from tfrtool.errors import DataLossError, Place
+from tfrtool.errors import DataError, DataLossError, Place
 from tfrtool.storage.archives.index import Entry, Link, Member, shown
 
 _OWN_HEADER = struct.Struct("<4s22xHH")  # the signature, and the sizes of the name and the extras
@@ -36,6 +36,9 @@ def entries(file: IO[bytes], path: str, notices: list[str]) -> Iterator[Entry]:
         reason = f"this is no zip file, or it is cut short or damaged ({error})"
         hint = "Fetch it again. If it came in several parts, join them first."
         raise DataLossError(reason, Place(path), hint=hint) from None
+    if any(info.volume for info in infos):
+        hint = "Join them with `zip -s 0 FILE --out WHOLE.zip`."
+        raise DataError("this is the last of a zip's several parts", Place(path), hint=hint)
     guessed = b""
     for info in infos:
         if (name := _utf8_name(info)) is None:
