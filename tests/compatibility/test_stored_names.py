@@ -88,6 +88,13 @@ def test_state_of_a_tfds_folder(workdir):
     assert [each["id"] for each in iterator] == [3, 4, 5]
 
 
+def test_state_among_chosen_records(run):
+    """chosen.json has the state after one record. The file's records have `n` from 0 to 4."""
+    flags = ["--range=1:", "--where=n != 3", "--schema=n:int64", "--state=chosen.json"]
+    lines = run("iterate", "rows.tfrecord", *flags, "--format=jsonl").json_lines
+    assert lines == [{"n": 2}, {"n": 4}]
+
+
 PICTURES = {"x": [bytes(range(256))] * 6}
 PLAIN = {"decode": "raw", "dtype": "uint8", "shape": [16, 16, 1]}
 CROPPED = {"features": {"x": {**PLAIN, "transform": [{"random_crop": 1}]}}}

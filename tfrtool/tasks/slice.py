@@ -103,7 +103,12 @@ def slice_records(
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     array_path = _array_input(inputs.paths, {"--schema": schema, "--proto": proto})
     if count:
-        writing = {"-o": output, "--format": format, "--schema": schema, "--verbatim": verbatim}
+        writing: dict[str, Any] = {
+            "-o": output,
+            "--format": format,
+            "--schema": schema,
+            "--verbatim": verbatim,
+        }
         writing |= {"--compression": compression, "--shard-size": shard_size}
         if flag := next((flag for flag, value in writing.items() if value), None):
             raise UsageError("--count writes nothing", hint=f"Leave out {flag}.")
