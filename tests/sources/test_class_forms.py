@@ -191,6 +191,23 @@ def test_for_boxes_id_0_is_moved_up_unless_it_is_the_background():
     assert read("0:__background__\n1:b").for_boxes().pinned == {"__background__": 0, "b": 1}
 
 
+@pytest.mark.parametrize("cell", ["b", "1"])
+def test_boxes_never_get_the_id_0(cell):
+    save_images("a.jpg")
+    save("boxes.csv", f"filename,class,xmin,ymin,xmax,ymax\na.jpg,{cell},1,1,9,9")
+    save("map", "item { id: 0 name: 'a' }\nitem { id: 1 name: 'b' }")
+    (record,), said = build("boxes.csv", classes="map")
+    assert (record["image/object/class/label"], record["image/object/class/text"]) == ([2], [b"b"])
+    assert "detectors keep id 0 for the background" in said
+
+
+def test_a_lists_label_may_be_a_whole_line_that_ends_in_a_number():
+    save_images("a.jpg")
+    save("list.csv", "file,label\na.jpg,Gemini 2")
+    save("classes.txt", "Apollo 1\nGemini 2")
+    assert build("list.csv", classes="classes.txt")[0][0]["label"] == [1]
+
+
 @pytest.mark.parametrize(
     "names",
     [["a 0", "b 1"], ["id,name", "x,y"], ["n09000001 mink"], ["# a", "b"], ["1 a", "2 b", "4 c"]],

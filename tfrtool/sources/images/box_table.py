@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.classes import Numbering, by_id
+from tfrtool.sources.classes import Numbering
 from tfrtool.sources.images import boxes
 from tfrtool.sources.images.box_columns import (
     CLASS_LAST,
@@ -126,7 +126,7 @@ def _find_box(head: ListHead) -> BoxPlace:
 
 def read(source: LabelSource) -> LabelledImages:
     head, collector = source.head, source.collector
-    numbering = source.numbering(boxes.FIRST_BOX_CLASS)
+    numbering = source.box_numbering()
     columns = _PackedBoxes.of(head) or _BoxColumns(head, source.options)
     by_path: dict[str, BoxedImage] = {}
     for line, cells in head.data_rows():
@@ -152,8 +152,8 @@ def _ids(images: list[BoxedImage], numbering: Numbering, source: LabelSource) ->
     numbers = {name: value for name in names if (value := as_integer(name)) is not None}
     if source.options.type == "name" or len(numbers) < len(names) or names <= set(pinned or ()):
         return numbering.assign(names, source.path)
-    shift = boxes.class_id_shift(numbers.values(), "number", source.collector)
-    known = by_id(pinned or {})
+    shift = numbering.shift or boxes.class_id_shift(numbers.values(), "number", source.collector)
+    known = numbering.names()
     renamed = {name: known.get(value + shift, str(value)) for name, value in numbers.items()}
     for image in images:
         image.boxes = [(box, renamed[name], details) for box, name, details in image.boxes]

@@ -25,7 +25,7 @@ def matches(source: LabelSource) -> bool:
 
 def read(source: LabelSource) -> LabelledImages:
     source.refuse_list_flags()
-    numbering, collector = source.numbering(boxes.FIRST_BOX_CLASS), source.collector
+    numbering, collector = source.box_numbering(), source.collector
     with as_coco(source.path):
         lists = read_lists(source.text, _WANTED)
         categories = by_id(lists.get("categories", []), "category")

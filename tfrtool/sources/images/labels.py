@@ -213,8 +213,7 @@ class LabelGuesser:
         if asked:
             return LabelNoteReader(separator={"none": None, "space": " "}.get(asked, asked))
         cells = {cell for label in self.sample for cell in label.split(NEXT_LABEL) if cell}
-        pinned = self._numbering.pinned
-        if not cells or (pinned and all(class_name(cell) in pinned for cell in cells)):
+        if self._numbering.knows(set(map(class_name, cells))):
             return LabelNoteReader()
         if all(cell.startswith("[") and cell.endswith("]") for cell in cells):
             return LabelNoteReader(separator="," if any("," in cell for cell in cells) else " ")

@@ -29,7 +29,7 @@ def refuse_single_file(source: LabelSource) -> NoReturn:
 
 def read(source: LabelSource) -> LabelledImages:
     source.refuse_list_flags()
-    numbering = source.numbering(boxes.FIRST_BOX_CLASS)
+    numbering = source.box_numbering()
     folder, collector = source.path, source.collector
     names = sorted(n for n in storage.walk(folder, is_clutter) if n.lower().endswith(".xml"))
     if not names:
