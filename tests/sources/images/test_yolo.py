@@ -264,7 +264,7 @@ def test_an_edge_is_clipped_in_silence_only_for_rounding():
         ("0 20 10 8 8", "20 is not a fraction"),
         ("0 0.5 0.5 0.1", "it has 4 values"),
         ("0 0.5 nan 0.1 0.1", "'nan' is not a number"),
-        ("0 0.5 0.5 -0.1 0.1", "inside out"),
+        ("0 0.5 0.5 -0.1 0.1", "is below 0"),
         ("0 0.5 0.5 0.1 0.1 0.5 0.5 2", "(?s:.*)need kpt_shape"),
         ("0 0.5 0.5 0.1 0.1 0.5 0.5 2 0.5 0.5 2", "(?s:.*)need kpt_shape"),
     ],

@@ -41,8 +41,7 @@ class RowReader:
             if not (cells := line.split()):
                 continue
             try:
-                box = self._box(cells[1:])
-                image.add(map(_tidy, box), self._names.name(cells[0]))
+                image.boxes.append((self._box(cells[1:]), self._names.name(cells[0]), {}))
             except DataError as error:
                 raise DataError(error.reason, Place(path, line=number), hint=error.hint) from None
             except ValueError as error:
@@ -61,9 +60,12 @@ class RowReader:
             more -= self._keypoint_values
         if more in (0, 1):
             x, y, width, height = _fractions(cells[:4], _FORM)
+            if width < 0 or height < 0:
+                raise ValueError("the box's width or height is below 0")
             self._changes[_POSE] += is_pose
             self._changes[_SCORE] += more
-            return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+            dx, dy = width / 2, height / 2
+            return _tidy(x - dx), _tidy(y - dy), _tidy(x + dx), _tidy(y + dy)
         found = f"it has {counted(len(cells) + 1, 'value')}"
         if self._keypoint_values:
             raise ValueError(f"{found}, and kpt_shape asks for {5 + self._keypoint_values}")
@@ -73,7 +75,7 @@ class RowReader:
         points = _fractions(cells, _POSE_HINT)
         self._changes[_POLYGON] += 1
         xs, ys = points[::2], points[1::2]
-        return min(xs), min(ys), max(xs), max(ys)
+        return _tidy(min(xs)), _tidy(min(ys)), _tidy(max(xs)), _tidy(max(ys))
 
 
 def _fractions(cells: list[str], hint: str) -> list[float]:
@@ -90,5 +92,6 @@ def _fractions(cells: list[str], hint: str) -> list[float]:
 
 def _tidy(edge: float) -> float:
     """Undo rounding at the picture's edge, and drop the digits that arithmetic made up."""
-    inside = min(max(edge, 0.0), 1.0)
-    return round(inside if abs(inside - edge) < _ROUNDING else edge, 12)
+    if -_ROUNDING < edge <= 0:
+        return 0.0
+    return 1.0 if 1 < edge < 1 + _ROUNDING else round(edge, 12)
