@@ -87,3 +87,9 @@ def test_validate_finds_a_mask_of_another_size():
     (place,) = problem.places
     assert (problem.kind, problem.feature, place.place.record) == ("mask_size", MASK, 1)
     assert place.message == "it has 20x40 pixels, but the picture has 40x20"
+
+
+def test_a_reading_program_does_not_decode_16_bit_ids_to_8():
+    path = write(left_half(300, dtype=np.uint16))
+    with pytest.warns(tfrtool.TfrtoolWarning, match="holds masks"):
+        assert f'"{MASK}": "bytes"' in tfrtool.reader_code(path, "tfrtool")

@@ -33,13 +33,13 @@ CONVERSION_WARNINGS = {
     BOXES_DROPPED: "boxes with no area left inside the picture were dropped from {}.",
     MASK_FRAME_GUESSED: "on {} with an EXIF turn, the mask was taken to be drawn on the pixels as "
     "stored. If it was drawn on the picture as shown, pass --box-frame upright.",
-    masks.LOSSY: "the mask of {} is a JPEG or otherwise lossy, so it has stray ids along its "
+    masks.LOSSY: "for {}, the mask is a JPEG or otherwise lossy, so it has stray ids along its "
     "edges. To move each pixel to the nearest class, give their greys in --classes, as name,r,g,b.",
-    masks.BLACK_AND_WHITE: "the mask of {} has no value but 0 and 255. They are stored as they "
+    masks.BLACK_AND_WHITE: "for {}, the mask has only 0 and 255. They are stored as they "
     "are, and 255 also means padding and pixels to ignore. For the ids 0 and 1, give --classes "
     "a file with the lines background,0,0,0 and object,255,255,255.",
-    masks.OTHER_PALETTE: "the mask of {} has a palette that disagrees with --classes. Its indexes "
-    "were stored. To go by the colours, save it as RGB.",
+    masks.OTHER_PALETTE: "for {}, the mask has a palette that disagrees with --classes. Its "
+    "indexes were stored. To go by the colours, save it as RGB.",
 }
 
 MISSING_STAMP = "gone"  # stands in for the stamp of a file that does not exist

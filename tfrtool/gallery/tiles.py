@@ -167,9 +167,11 @@ def _masks(
     """The masks to lay over a picture. After a transform, only those that follow it fit."""
     if transformed:
         return transformed.mask.arrays(*numbered)[own] if transformed.mask else []
-    if roles.mask not in record or not roles.image or roles.image.name in roles.masks:
+    if not (roles.mask and roles.image) or roles.image.name in roles.masks:
         return []
-    files = (value for value in record[roles.mask][own] if isinstance(value, bytes) and value)
+    files = (
+        value for value in record.get(roles.mask, ())[own] if isinstance(value, bytes) and value
+    )
     return [mask.decode(data, None, None) for data in files]
 
 

@@ -22,7 +22,7 @@ PADDING = 255
 LARGEST_ID = 65535
 
 LOSSY = "lossy mask"
-BLACK_AND_WHITE = "0/255 mask"
+BLACK_AND_WHITE = "black-and-white mask"
 OTHER_PALETTE = "mask with another palette"
 
 _COLOURS_HINT = (

@@ -8,7 +8,7 @@ from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.decoders.tensor import parse_tensor
 from tfrtool.errors import DataError
 from tfrtool.example.arrays import Shape
-from tfrtool.images.formats import image_format
+from tfrtool.images.formats import BIT_DEPTH_AT, image_format
 from tfrtool.images.render import Picture
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
@@ -41,6 +41,8 @@ class Decoding:
 @dataclass
 class PictureTally:
     image: ImageFeature
+    is_mask: bool = False
+    is_plain_grey: bool = True  # whether every file is a PNG of 8-bit greys
     shape: list[int | None] | None = None  # None in it is a size that has varied
     dtypes: set[str] = field(default_factory=set)
     formats: set[str] = field(default_factory=set)
@@ -61,6 +63,7 @@ class PictureTally:
         if self.image.storage == "encoded":
             data = self.image.data(record, index)
             self.formats.update(filter(None, [image_format(data)]))
+            self.is_plain_grey &= data[BIT_DEPTH_AT : BIT_DEPTH_AT + 2] == b"\x08\0"
             header = Picture(data)
             self.channels.add(header.channels)
             self.dtypes.add("uint8")
@@ -84,6 +87,8 @@ class PictureTally:
             raise Undecodable(f"the library has no decoder for {unknown[0].upper()}")
         if not (stored and self.shape and self.is_all_readable and len(self.dtypes) == 1):
             raise Undecodable("not all of its values are pictures of one kind")
+        if self.is_mask and not self.is_plain_grey:
+            raise Undecodable("it holds masks, whose ids would change in 8-bit pixels")
         is_numbers = image.storage == "numbers"
         if is_in_list and (is_numbers or stored.shape):
             raise Undecodable("its steps are not one bytes value each")

@@ -67,7 +67,8 @@ def _scan(
         for block in blocks:
             payloads = block.payloads()
             if not census.records:
-                tallies = list(map(PictureTally, roles_of(payloads, options).images))
+                roles = roles_of(payloads, options)
+                tallies = [PictureTally(each, each.name in roles.masks) for each in roles.images]
             census.add(parse_columns(payloads))
             for record in map(read_record, payloads if tallies else ()):
                 for tally in tallies:

@@ -123,6 +123,7 @@ COLOURS = {
     "CSV with a header": '\ufeffname, r, g, b\r\nsky, 0, 0, 0\r\n"red car", 128, 0, 64\r\n',
     "blue first": "name;b;g;r\nsky;0;0;0\nred car;64;0;128\n",
     "ids": "id,name,r,g,b\n1,red car,128,0,64\n0,sky,0,0,0\n",
+    "more columns": "group,name,R,G,B,note\nair,sky,0,0,0,\nroad,red car,128,0,64,new\n",
     "CamVid": "0 0 0\t\tsky\n128 0 64\tred car\n",
     "hex": "name,color\nsky,#000000\nred car,#800040\n",
 }
@@ -262,7 +263,7 @@ def test_masks_that_are_passed_over_are_named():
     save_images(CITY_PICTURE)
     save_masks({**CITY, "masks/ulm/u_2_gtFine_labelIds.png": 1})
     _, said = build(masks="masks")
-    assert "not those with '_gtFine_color', '_gtFine_instanceIds'. --mask-suffix" in said
+    assert "'_gtFine_color', '_gtFine_instanceIds' in favour of '_gtFine_labelIds'" in said
     assert "left out 1 mask of no image in images: ulm/u_2_gtFine_labelIds.png" in said
 
 
@@ -308,6 +309,7 @@ LISTS = {
     "CSV": ("photos/a.png,masks/a.png\nphotos/b.png,masks/b.png\n", {}),
     "mask first": ("mask;image\nmasks/a.png;photos/a.png\nmasks/b.png;photos/b.png\n", {}),
     "an id": ("id,image,mask\n7,photos/a.png,masks/a.png\n8,photos/b.png,masks/b.png\n", {}),
+    "a note": ("image,mask,by\nphotos/a.png,masks/a.png,x\nphotos/b.png,masks/b.png,y\n", {}),
     "--masks": ("photos/a.png\ta.png\nphotos/b.png\tb.png\n", {"masks": "images/masks"}),
     "stems": ("a\r\nb\r\n", {"masks": "images/masks"}),
 }

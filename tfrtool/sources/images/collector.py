@@ -132,7 +132,10 @@ class Collector:
         return DataError(reason, Place(self.origin), hint=hint, details=details)
 
     def report_oddities(self, listing: Listing) -> None:
-        """Warn of files that are named twice, and of pictures that are not named at all."""
+        self.report_repeats(listing)
+        self._report_left_out()
+
+    def report_repeats(self, listing: Listing) -> None:
         agreeing, conflicting = FirstFew(), FirstFew()
 
         @lru_cache(_NOTES_KEPT)
@@ -153,6 +156,8 @@ class Collector:
         for what, examples in (("repeated path", agreeing), ("conflicting label", conflicting)):
             if examples.count:
                 warn(f"{self.origin} has {counted(examples.count, what)}, all kept: {examples}.")
+
+    def _report_left_out(self) -> None:
         skipped = {each.path for each in self.skipped}
         unused = map(name_as_text, self.folder.pictures_left_out(self._files))
         left_out = FirstFew(name for name in unused if name not in skipped)

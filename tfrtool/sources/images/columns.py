@@ -12,7 +12,7 @@ from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, List
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
-_LABEL_WORD = re.compile("label|class|categor|target")
+LABEL_WORD = re.compile("label|class|categor|target")
 _ROW_HEADING = re.compile(
     "|index|idx|(?:image|img|row)?(?:id|no|number)|row|serial|unnamed0.?|level0"
 )
@@ -172,7 +172,7 @@ def _guess_labels(head: ListHead, free: list[int]) -> list[int]:
     if not head.header:
         is_mxnet = head.path_column > free[-1] and all(map(head.is_numeric, free))
         return free if is_mxnet else [min(free, key=lambda column: _is_key(head, column))]
-    worded = [column for column in free if _LABEL_WORD.search(bare_heading(head.heading(column)))]
+    worded = [column for column in free if LABEL_WORD.search(bare_heading(head.heading(column)))]
     if len(worded) == 1:
         return worded
     raise _unclear_label(head, free)

@@ -33,6 +33,7 @@ KINDS = (
     LabelKind(yolo.matches, yolo.read),
     LabelKind(metadata.matches, metadata.read),
     LabelKind(caption_files.matches, caption_files.read),
+    LabelKind(mask_folder.is_whole_dataset, mask_folder.refuse_whole_dataset),
     LabelKind(class_folders.matches, class_folders.read),
     LabelKind(voc.matches, voc.read),
     LabelKind(coco_captions.matches, coco_captions.read),

@@ -1,23 +1,31 @@
 """The colours that RGB masks show their classes in, from `--classes`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
+from tfrtool.conventions.features import best_name
 from tfrtool.errors import DataError, Place
 from tfrtool.images.masks import LARGEST_ID, ClassColours
 from tfrtool.images.recipe import Colour
 from tfrtool.sources.classes import by_id, class_name
 from tfrtool.sources.images.dialect import ListDialect
-from tfrtool.sources.images.header import bare_heading
+from tfrtool.sources.images.header import bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.textio.text_file import TextFile
 
-_LEVELS = re.compile(r"[(\[]?([0-9]+)[, ]+([0-9]+)[, ]+([0-9]+)[)\]]?")
+_LEVEL = r"([0-9]{1,9})(?:\.0+)?"
+_LEVELS = re.compile(rf"[(\[]?{_LEVEL}[, ]+{_LEVEL}[, ]+{_LEVEL}[)\]]?")
 _HEX = re.compile("#[0-9A-Fa-f]{6}")
-_CVAT = re.compile(r"(.+?):([0-9]+, *[0-9]+, *[0-9]+)(?::[^:]*){0,2}")  # name:r,g,b:parts:actions
-_LEVELS_FIRST = re.compile(r"([0-9]+)\s+([0-9]+)\s+([0-9]+)\s+(.+)")  # as CamVid has it
-_COLOUR_HEADINGS = ("r", "g", "b", "red", "green", "blue")
+_NO_ROW = re.compile(r"[\s,;]*|#(?![0-9A-Fa-f]{6}\b).*")
+# Ways to split a line into cells. The one that gives the most rows holds for the whole file.
+_SPLITTERS: list[Callable[[str], list[str]]] = [
+    *(ListDialect(delimiter).split for delimiter in "\t;,|"),
+    lambda line: [cell.strip() for cell in line.split(":")[:2]],  # CVAT: name:r,g,b:parts:actions
+    lambda line: line.split(None, 3),  # CamVid: r g b name
+    lambda line: line.rsplit(None, 3),
+]
 _HINT = "Write name,r,g,b or id,name,r,g,b on each line, with levels from 0 to 255."
 
 
@@ -40,7 +48,7 @@ def mask_classes(source: LabelSource) -> MaskClasses:
 
 def read_colours(path: str) -> MaskClasses | None:
     """None if the file gives no colours. Ids that it does not state follow its lines, from 0."""
-    rows = dict(_rows(path))
+    rows = _rows(path)
     if 2 * sum(row is not None for row in rows.values()) < max(1, len(rows)):
         return None
     names: dict[int, str] = {}
@@ -58,33 +66,35 @@ def read_colours(path: str) -> MaskClasses | None:
     return MaskClasses(dict(sorted(names.items())), colours)
 
 
-def _rows(path: str) -> Iterator[tuple[int, _Row | None]]:
-    """Each line's number and row, but for blanks, comments, a header and a title above that."""
-    lines = [
-        (number, _cells(line.strip()))
-        for number, line in enumerate(TextFile(path).lines(), 1)
-        if line.strip(" \t,;") and (_HEX.match(line) or not line.lstrip().startswith("#"))
-    ]
-    header: list[str] = []
-    for at, (_, cells) in enumerate(lines):
-        headings = list(map(bare_heading, cells))
-        if len(cells) > 1 and {*headings} & {*_COLOUR_HEADINGS, "rgb", "color", "colour", "hex"}:
-            if not _row(cells):  # a class may be called "red"
-                header, lines = headings, lines[at + 1 :]
-            break
-    # The columns may be headed b,g,r.
-    levels = [heading[0] for heading in header if heading in _COLOUR_HEADINGS]
-    order = list(map(levels.index, "rgb")) if sorted(levels) == [*"bgr"] else [0, 1, 2]
-    for number, cells in lines:
-        row = _row(cells)
-        yield number, row and row._replace(colour=_colour([row.colour[at] for at in order]))
+def _rows(path: str) -> dict[int, _Row | None]:
+    """Each line's row by its number, but for blanks, comments, a header and a title above that."""
+    numbered = ((number, line.strip()) for number, line in enumerate(TextFile(path).lines(), 1))
+    lines = {number: line for number, line in numbered if not _NO_ROW.fullmatch(line)}
+    tables = ({number: split(line) for number, line in lines.items()} for split in _SPLITTERS)
+    return max(map(_rows_of_table, tables), key=lambda rows: sum(map(bool, rows.values())))
 
 
-def _cells(line: str) -> list[str]:
-    if match := _CVAT.fullmatch(line) or _LEVELS_FIRST.fullmatch(line):
-        return list(match.groups())
-    splits = (ListDialect(delimiter).split(line) for delimiter in "\t;,| ")
-    return max(splits, key=lambda cells: (bool(_row(cells)), len(cells)))
+def _rows_of_table(table: dict[int, list[str]]) -> dict[int, _Row | None]:
+    for line in takewhile(lambda line: not _row(table[line]), table):
+        if columns := _named_columns(list(map(bare_heading, table[line]))):
+            below = ((number, cells) for number, cells in table.items() if number > line)
+            return {number: _row([cell_at(cells, c) for c in columns]) for number, cells in below}
+    return {number: _row(cells) for number, cells in table.items()}
+
+
+def _named_columns(headings: list[str]) -> list[int]:
+    """The columns of any id, of the name and of the colour, or none if this is no header."""
+
+    def find(*patterns: str) -> list[int]:
+        names = [best_name([pattern], headings) for pattern in patterns]
+        return [headings.index(name) for name in names if name is not None]
+
+    levels = find("r|red", "g|green", "b|blue")
+    colour = levels if len(levels) == 3 else find("rgb|hex|colou?r(rgb)?")
+    number = find("(class|label)?(id|idx|index)")
+    others = [c for c, heading in enumerate(headings) if heading and c not in colour + number]
+    name = [*find("(class|label)?names?"), *others][:1]
+    return number + name + colour if name and colour else []
 
 
 def _row(cells: list[str]) -> _Row | None:
@@ -103,11 +113,9 @@ def _row(cells: list[str]) -> _Row | None:
 
 def _parse_colour(text: str) -> Colour | None:
     if _HEX.fullmatch(text):
-        return _colour(list(bytes.fromhex(text[1:])))
-    match = _LEVELS.fullmatch(text)
-    return _colour([int(level[:9]) for level in match.groups()]) if match else None
-
-
-def _colour(levels: list[int]) -> Colour:
-    red, green, blue = levels
+        red, green, blue = bytes.fromhex(text[1:])
+    elif match := _LEVELS.fullmatch(text):
+        red, green, blue = map(int, match.groups())
+    else:
+        return None
     return red, green, blue

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -28,15 +29,26 @@ _MASKS_FOLDER = re.compile("masks|SegmentationClass|gtFine|annotations|labels", 
 def matches(source: LabelSource) -> bool:
     if source.has_labels:
         return _holds_masks(source)
-    return source.options.wants_masks or _both_folders(source) is not None
+    return source.options.wants_masks and source.options.type in (None, "none")
+
+
+def is_whole_dataset(source: LabelSource) -> bool:
+    """Whether IMAGES has a folder of pictures and one of masks, which are then no classes."""
+    return not (source.has_labels or source.options.type) and _both_folders(source) is not None
+
+
+def refuse_whole_dataset(source: LabelSource) -> NoReturn:
+    both = " --masks ".join(_both_folders(source) or ())
+    hint = f"Give {both}. If they are classes, pass --label-type name."
+    raise UsageError(f"{source.root} has a folder of images and one of masks", hint=hint)
 
 
 def _holds_masks(source: LabelSource) -> bool:
     """Whether LABELS is a folder of pictures, and not of VOC's or YOLO's files with a few."""
-    if not storage.is_folder(folder := storage.as_folder(source.path)):
+    if not storage.is_folder(source.path):
         return False
     kinds: Counter[str] = Counter()
-    for name in storage.walk(folder, is_clutter):
+    for name in storage.walk(source.path, is_clutter):
         if name.lower().endswith(".xml"):
             return False
         kinds["picture" if has_image_name(name) else name[-4:].lower()] += 1
@@ -46,9 +58,6 @@ def _holds_masks(source: LabelSource) -> bool:
 
 
 def _both_folders(source: LabelSource) -> tuple[str, str] | None:
-    """The subfolders of pictures and of masks, if IMAGES is the root of a whole dataset."""
-    if source.options.type is not None:
-        return None
     root, names = source.folder.root, source.folder.subfolders()
     if not (pictures := next(filter(_PICTURES_FOLDER.fullmatch, names), None)):
         return None
@@ -67,9 +76,8 @@ def read(source: LabelSource) -> LabelledImages:
         raise UsageError(f"both {source.path} and --masks name masks", hint="Leave one out.")
     if source.has_labels:
         root = source.path
-    elif not root and (both := _both_folders(source)):
-        hint = "Give {} --masks {}. If they are classes, pass --label-type name.".format(*both)
-        raise UsageError(f"{source.root} has a folder of images and one of masks", hint=hint)
+    elif not root and is_whole_dataset(source):
+        refuse_whole_dataset(source)
     classes, collector = mask_classes(source), source.collector
     pairs = MaskPairs(source.folder, masks_folder(source, root), options.mask_suffix)
     tops = [source.folder.names[index].partition("/")[0] for index in pairs.pictures]

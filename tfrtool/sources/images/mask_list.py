@@ -6,10 +6,11 @@ from itertools import islice
 
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.sources.images.collector import Collector
+from tfrtool.sources.images.columns import LABEL_WORD
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
 from tfrtool.sources.images.dialect import COMMENT_MARKS, dialect_guesses
 from tfrtool.sources.images.folder import IMAGE_EXTENSION, has_image_name
-from tfrtool.sources.images.header import ListHead, bare_heading, cell_at
+from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.mask_classes import mask_classes
@@ -34,19 +35,23 @@ def matches(source: LabelSource) -> bool:
         return False
     head = _head(source)
     paths = _path_columns(head)
-    if len(paths) < 2 or options.label_column:
-        return len(paths) > 1 and head.column(options.label_column or "") in paths
+    if len(paths) < 2:
+        return False
+    if options.label_column:
+        return any(options.label_column in (head.heading(c), str(c + 1)) for c in paths)
     others = [column for column in range(head.width) if column not in paths]
     if options.split_column:
         others = [column for column in others if column != head.column(options.split_column)]
-    return all(bare_heading(head.heading(c)) in ("id", "index", "split") for c in others)
+    headings = [bare_heading(head.heading(column)) for column in others]
+    if any(_MASK_WORD.search(head.heading(column)) for column in paths):
+        return not any(each in LABEL_HEADINGS or LABEL_WORD.search(each) for each in headings)
+    return set(headings) <= {"id", "index", "split"}
 
 
 def _sample(source: LabelSource) -> list[str]:
     lines = (line for line in source.text.lines() if line.strip(" \t,;"))
-    return list(
-        islice((each for each in lines if not each.startswith(COMMENT_MARKS)), _SAMPLE_LINES)
-    )
+    rows = (line for line in lines if not line.startswith(COMMENT_MARKS))
+    return list(islice(rows, _SAMPLE_LINES))
 
 
 def _has_pairs(source: LabelSource) -> bool:
@@ -81,6 +86,7 @@ def _read_stems(source: LabelSource) -> LabelledImages:
         collector.add(stems, [line for line, _ in batch], [""] * len(batch))
     listing = collector.listing(Unlabelled())
     collector.check(listing)
+    collector.report_repeats(listing)
     pairs = MaskPairs(source.folder, masks_folder(source, options.masks), options.mask_suffix)
     return with_masks(LabelledImages(listing, {}, collector.skipped), pairs, classes, source)
 
@@ -119,6 +125,7 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
         collector.add(paths, lines, notes)
     listing = collector.listing(MaskNoteReader(masks.root, classes.colours, Unlabelled()))
     collector.check(listing)
+    collector.report_repeats(listing)
     has_splits = split is not None
     return LabelledImages(listing, classes.names, collector.skipped, has_splits, "segmentation")
 

@@ -103,8 +103,8 @@ class MaskPairs:
         """Give each mask to the picture whose stem is the longest start of its own."""
         owners: dict[tuple[str, str], list[_File]] = defaultdict(list)
         for each in pictures:
-            for stem in {each.stem, _PICTURE_SUFFIX.sub("", each.stem)}:
-                owners[each.folder if by_folder else "", stem].append(each)
+            for start in {each.stem, _PICTURE_SUFFIX.sub("", each.stem)}:
+                owners[each.folder if by_folder else "", start].append(each)
         candidates: _Candidates = defaultdict(list)
         for mask in self._masks:
             folder = mask.folder if by_folder else ""
@@ -139,8 +139,8 @@ class MaskPairs:
             raise DataError(fault, Place(self.root), hint=hint)
         if given is None and (others := [each for each in suffixes if each not in taken]):
             warn(
-                f"{self.root}: took the masks with the suffix {listed(taken)}, and not those with "
-                f"{listed(others, 5)}. --mask-suffix chooses."
+                f"{self.root}: passed over the suffix {listed(others, 5)} in favour of "
+                f"{listed(taken)}. --mask-suffix chooses."
             )
         elif given is None and not sure:
             warn(f"{self.root}: assuming that the masks have the suffix {taken[0]}.")
