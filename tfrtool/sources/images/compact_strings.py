@@ -14,7 +14,7 @@ T = TypeVar("T")
 MISSING = -1
 AMBIGUOUS = -2
 
-_BATCH = 8192
+_BATCH = 2048  # more strings at once would not fit the CPU's cache
 _STEPS = 5  # through a bucket, after which a binary search is quicker
 _SHORT = 128  # bytes; longer strings are quicker to cut out one by one
 _ERRORS = "surrogatepass"  # a file's name need not be valid Unicode
@@ -70,6 +70,10 @@ class Strings:
     def take(self, rows: NDArray[Any]) -> list[str]:
         return self._cut(self._gather(rows), rows)
 
+    def has_at(self, rows: NDArray[Any], items: list[str]) -> bool:
+        """Whether `take(rows)` gives these items, which hold no NUL. It is quicker than that."""
+        return self._gather(rows) == "\0".join(items).encode("utf-8", _ERRORS) + b"\0"
+
     def _gather(self, rows: NDArray[Any]) -> bytes:
         bounds = np.frombuffer(self._bounds, np.int64)
         starts, stops = bounds[rows], bounds[1:][rows]
@@ -82,7 +86,7 @@ class Strings:
         windows = every[starts].view(np.uint8).reshape(-1, size)
         if sizes.min(initial=size) < size:
             windows = windows[np.arange(size) < sizes[:, None]]
-        return windows.tobytes()
+        return bytes(windows.tobytes())
 
     def _cut(self, data: bytes | bytearray, rows: range | NDArray[Any]) -> list[str]:
         items = data.decode("utf-8", _ERRORS).split("\0")
@@ -102,12 +106,15 @@ class Lookup:
         self, items: Strings, keys_of: Callable[[list[str]], list[str]], count: int
     ) -> None:
         self._items, self._keys_of = items, keys_of
+        self._keys_are_items = True
         self._index_mask = np.uint64(2 ** count.bit_length() - 1)
         bucket_bits = max(1, count.bit_length() - 1)
         self._bucket_shift = np.uint64(64 - bucket_bits)
         self._entries = np.full(count + 2, 2**64 - 1, np.uint64)  # the last two end every search
         for start, batch in zip(range(0, count, _BATCH), items.batches(), strict=False):
-            hashes = self._hashes(keys_of(batch[: count - start]))
+            keys = keys_of(batch)
+            self._keys_are_items &= keys is batch
+            hashes = self._hashes(keys[: count - start])
             stop = start + len(hashes)
             self._entries[start:stop] = hashes | np.arange(start, stop, dtype=np.uint64)
         self._entries.sort()
@@ -127,8 +134,11 @@ class Lookup:
         doubtful = np.flatnonzero(self._has(places + 1, wanted)).tolist()
         hits = found[is_hit]
         expected = keys if len(hits) == len(keys) else list(compress(keys, is_hit.tolist()))
-        if (actual := self._keys_of(self._items.take(hits))) != expected:
-            doubtful += np.flatnonzero(is_hit)[list(map(ne, actual, expected))].tolist()
+        if not (self._keys_are_items and self._items.has_at(hits, expected)):
+            actual = self._keys_of(self._items.take(hits))
+            doubtful += np.flatnonzero(is_hit)[
+                np.fromiter(map(ne, actual, expected), bool)
+            ].tolist()
         for at in doubtful:
             found[at] = self._compare(keys[at], wanted[at], places[at])
         return found
@@ -144,7 +154,7 @@ class Lookup:
             places[behind] += 1
             behind = behind[self._entries[places[behind]] < wanted[behind]]
         places[behind] = self._entries.searchsorted(wanted[behind])
-        return places
+        return np.asarray(places)
 
     def _has(self, places: Any, wanted: Any) -> Any:
         is_entry = places < len(self._entries) - 2

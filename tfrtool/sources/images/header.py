@@ -26,7 +26,7 @@ from tfrtool.textio.cells import NUMBER, plain_number
 from tfrtool.textio.text_file import MAX_LIST_LINE, LineReader, TextFile
 
 _HEAD_LINES = 200
-_BLOCK = 2**17  # characters
+_BLOCK = 2**15  # characters, so that a block's cells fit the CPU's cache
 _PATH_HEADING = re.compile(
     r"(image|img|file|photo|picture|pic|rel)?s?(file)?(name|path|id|ur[il])?s?|fname"
 )
