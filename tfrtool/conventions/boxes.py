@@ -20,6 +20,8 @@ BOX_LABELS = (BOX_LABEL, "image/object/bbox/label")
 _DETAILS = "difficult truncated occluded view is_crowd group_of area weight mask"
 PER_BOX_LISTS = (*BOX_LABELS, BOX_TEXT, *(f"image/object/{name}" for name in _DETAILS.split()))
 _TFDS_BOXES = "objects/bbox"
+# Hugging Face's boxes have that name too, but no fixed order or unit. These names give them away.
+_HUGGING_FACE_CLASSES = ("objects/categories", "objects/category")
 
 
 class StoredBox(NamedTuple):
@@ -72,5 +74,7 @@ def find_boxes(names: Collection[str]) -> Iterator[BoxFeatures]:
     if any(name in names for name in CORNER_LISTS):
         yield BoxFeatures(CORNER_LISTS, best_name(BOX_LABELS, names), best_name([BOX_TEXT], names))
     for name in dict.fromkeys(matching_names([_TFDS_BOXES, "(.*/)?bbox(es)?"], names)):
+        if name == _TFDS_BOXES and any(each in names for each in _HUGGING_FACE_CLASSES):
+            continue
         group = re.escape(name[: name.rfind("/") + 1])
         yield BoxFeatures((name,), best_name([f"{group}label", f"{group}(type|category)"], names))

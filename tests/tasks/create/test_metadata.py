@@ -72,6 +72,7 @@ def test_nested_values_are_named_and_typed_as_in_a_table():
     empty = tfrtool.decode_example(list(tfrtool.read_records("out.tfrecord"))[1])
     assert (empty["objects/bbox"].dtype, empty["objects/categories"].dtype) == ("float32", "int64")
     assert "'objects/bbox' is stored as it is" in said
+    assert tfrtool.validate("out.tfrecord", images=True).ok  # they are not TFDS's fractions
     save("table.jsonl", lines(*rows))
     tfrtool.create("table.jsonl", "table.tfrecord")
     assert records_in("table.tfrecord") == records
@@ -133,6 +134,17 @@ def test_all_bad_lines_are_named_and_can_be_skipped():
         "line 6: not valid JSON at column 14 (Expecting value)",
     ]
     assert len(build(on_error="skip")[0]) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [('{"image": "a.jpg"}', "no row has a 'file_name'"), ("[\n{}\n]", "line 1: not valid JSON")],
+)
+def test_metadata_that_names_no_picture_is_refused_by_its_cause(text, reason):
+    save_images("a.jpg")
+    save("images/metadata.jsonl", text)
+    with pytest.raises(DataError, match=reason):
+        build()
 
 
 def save_splits(*splits):

@@ -87,8 +87,7 @@ class _RowReader:
         self._path, self._split = options.path_column or FILE_NAME, options.split_column
         for table in tables.values():
             if self._path not in table.columns:
-                hint = "Name the column that holds the images' paths with --path-column."
-                raise DataError(f"no row has a {self._path!r}", Place(table.path), hint=hint)
+                raise _without_paths(table, self._path)
         self._caption, self.label = self._caption_and_label()
         for name in filter(None, (self._split, options.label_column)):
             if name not in self._columns:
@@ -179,6 +178,14 @@ class _RowReader:
         for name in self.values.types:
             if name.endswith(("bbox", "bboxes", "boxes")):
                 yield f"{name!r} is stored as it is, and follows no resize or turn of its image"
+
+
+def _without_paths(table: Csv | JsonLines, column: str) -> DataError:
+    line, first = next(table.rows(), (0, {}))
+    if isinstance(table, JsonLines) and isinstance(first, str):
+        return DataError(first, Place(table.path, line=line), hint="Give each object one line.")
+    hint = "Name the column that holds the images' paths with --path-column."
+    return DataError(f"no row has a {column!r}", Place(table.path), hint=hint)
 
 
 def _scalars(row: dict[str, Any], column: str | None) -> list[Any]:
