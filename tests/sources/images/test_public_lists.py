@@ -114,6 +114,8 @@ def test_the_label_is_found(text, expected):
         ("a.jpg#0\tA dog ; wet .\na.jpg#1\tTwo dogs run on grass\n", "--label-type text"),
         ("a.jpg a wet dog is looking at a boat\n", "--label-type text"),
         ("ImageId,PredictionString\na,n01 1 2 9 9 n01 3 3 8 8\n", "--layout detection"),
+        ("a.jpg 1,2,9,9,0 3,3,8,8,1\nb.jpg 1,2,9,9,0\n", "--layout detection"),
+        ("image,caption\na.jpg,Dog\nb.jpg,Dog\n", "--label-type text"),
         ("image_id,partition\na.jpg,0\nb.jpg,2\n", "--label-type none"),
         ("a.jpg,x y\nb.jpg,y z\nc.jpg,x z\na.jpg,x y z\n", "--label-separator"),
         ("a.jpg 1,234,567\n", "--label-type float"),
@@ -161,9 +163,9 @@ def test_a_further_column_with_gaps_has_numbers():
     assert "'NA' in column 'age' is an empty cell" in said
 
 
-@pytest.mark.parametrize("amount", ["$12.50", "3 kg", "12%", "4.5km", "9 €"])
+@pytest.mark.parametrize("amount", ["$12.50", "3 kg", "12%", "4.5km", "9 €", "1,234.5"])
 def test_a_further_column_of_amounts_is_text_with_a_warning(amount):
-    (record,), said = read(f"file,label,size\na.jpg,0,{amount}\n")
+    (record,), said = read(f"file\tlabel\tsize\na.jpg\t0\t{amount}\n")
     assert record["size"] == [amount.encode()]
     assert f"column 'size' is text, since it holds {amount!r}" in said
 

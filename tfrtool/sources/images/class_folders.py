@@ -10,7 +10,7 @@ from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, may_hold_image, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser
+from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, folder_as_label
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted, listed
 
@@ -54,8 +54,7 @@ def read(source: LabelSource) -> LabelledImages:
     for group, indexes in sorted(groups.items()):
         indexes.sort(key=lambda index: name_as_text(folder.names[index]))
         split, name = ("", "", *group)[-2:]
-        name = " ".join(name.encode(errors="backslashreplace").decode().splitlines())
-        note = f"{name.replace(NEXT_FIELD, ' ')}{NEXT_FIELD}{split}"
+        note = f"{folder_as_label(name)}{NEXT_FIELD}{split}"
         collector.add_found(indexes, repeat(0, len(indexes)), repeat(note, len(indexes)))
 
     guesser = LabelGuesser(collector, numbering)

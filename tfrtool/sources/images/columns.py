@@ -240,7 +240,8 @@ def _is_surely_serial(head: ListHead, column: int) -> bool:
 def _refuse_unlike_columns(head: ListHead) -> None:
     """Refuse rows such as `a.jpg 3 2 2`. A set of labels has no repeats and no column of flags."""
     columns = [set(head.values(column)) for column in range(1, head.width)]
-    if len(set(map(len, head.rows))) > 1 or all(values <= _YES_OR_NO for values in columns):
+    is_ragged = len(set(map(len, head.rows))) > 1
+    if is_ragged or head.options.type == "float" or all(each <= _YES_OR_NO for each in columns):
         return
     if not all(value.isdecimal() for values in columns for value in values):
         return

@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterable
 from itertools import filterfalse
 
-from tfrtool.textio.cells import NA_WORDS, first_amount, is_plain_integer, is_quantity
+from tfrtool.textio.cells import (
+    NA_WORDS,
+    first_amount,
+    has_thousands_commas,
+    is_plain_integer,
+    is_quantity,
+)
 
 # The usual cells, which need no closer look.
 _SHORT_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})")
@@ -34,7 +40,9 @@ class FurtherColumn:
         odd = [cell for cell in unusual if not is_quantity(cell, self._delimiter)]
         self._has_numbers |= len(odd) < len(cells)
         if odd:
-            self._misfit = min(odd) if self._has_numbers else first_amount(sorted(odd)) or ""
+            odd.sort()
+            is_numeric = self._has_numbers or all(map(has_thousands_commas, odd))
+            self._misfit = odd[0] if is_numeric else first_amount(odd) or ""
         if unusual:
             self._type = "text" if odd else "float"
 

@@ -12,7 +12,8 @@ _MANY = 20  # among fewer pictures, each may well have its own class
 _NEARLY_ALL = 0.95
 _LITTLE_WORDS = {"a", "an", "the", "is", "are", "in", "on", "at", "with", "of", "and", "to", "by"}
 _FULL_STOP = re.compile(r"(?:\s\S{4,}|\s)[.!?]$|[\u3002\uff01\uff1f]$")  # not that of "Canis sp."
-_PACKED_BOX = re.compile(rf"[^\W\d]\S*(?: {NUMBER.pattern}){{4,}}")
+# As in `n01 10 5 30 25`, or `10,5,30,25,7 2,2,9,9,3`.
+_PACKED_BOX = re.compile(rf"[^\W\d]\S*(?: {NUMBER.pattern}){{4,}}|(?:[0-9.]+,){{4}}[0-9]+ [0-9.]+,")
 
 
 def refuse_if_no_classes(labels: Counter[str], head: ListHead, heading: str) -> None:
@@ -24,10 +25,12 @@ def refuse_if_no_classes(labels: Counter[str], head: ListHead, heading: str) -> 
         return DataError(reason, Place(head.path), hint=hint)
 
     sample = list(filter(None, labels))[:1000]
+    if sample and bare_heading(heading) in ("caption", "captions"):
+        raise refusal("captions", sample[0], "--label-type text")
     if 2 * len(labels) <= labels.total():
         return
     boxes = [each for each in sample if _PACKED_BOX.match(each)]
-    if 2 * len(boxes) > len(sample):
+    if 4 * len(boxes) > len(sample):
         raise refusal("boxes", boxes[0], "--layout detection")
     is_headed = bare_heading(heading) in CAPTION_HEADINGS
     sentences = [each for each in sample if (is_headed and " " in each) or _is_sentence(each)]
