@@ -210,7 +210,15 @@ def test_a_lists_label_may_be_a_whole_line_that_ends_in_a_number():
 
 @pytest.mark.parametrize(
     "names",
-    [["a 0", "b 1"], ["id,name", "x,y"], ["n09000001 mink"], ["# a", "b"], ["1 a", "2 b", "4 c"]],
+    [
+        ["a 0", "b 1"],
+        ["id,name", "x,y"],
+        ["n09000001 mink"],
+        ["# a", "b"],
+        ["1=a", "2=b"],
+        ["1.0 a", "2.0 b"],
+        ["1 a", "2 b", "4 c"],
+    ],
 )
 def test_a_file_that_create_wrote_has_a_whole_name_on_each_line(names):
     assert list(read("\n".join(names), "out.classes.txt").pinned) == names

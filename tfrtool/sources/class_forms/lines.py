@@ -39,6 +39,8 @@ def _at_either_end(cell: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 _ID_FIRST, _ID_LAST = _at_either_end(ID.pattern.removeprefix("-?"))
 _CODE_FIRST, _CODE_LAST = _at_either_end(CODE.pattern)
+# `create` has never saved bare names that all start like this, so the number must be an id.
+_PLAIN_ID_FIRST = re.compile(r"(?P<cell>[0-9]{1,18})(?P<gap> *[:,;\t]| )(?P<rest>.+)")
 _WORD_FIRST = re.compile(r"(?P<cell>[^,;:\t]+)(?P<gap>[,;:\t])(?P<rest>.+)")
 
 
@@ -72,7 +74,7 @@ def read(text: str, *, prefer_whole: bool) -> ClassList:
     if not rows:
         return ClassList([whole])
     found = tables.read(rows) or _read_rows([row.strip() for row in rows])
-    leading = _cut(_ID_FIRST, lines)
+    leading = _cut(_PLAIN_ID_FIRST, lines)
     has_leading_ids = leading and (leading.is_apart or _counts_up(as_ids(leading.cells)))
     if prefer_whole and not has_leading_ids and found.readings[0] != whole:
         return ClassList([whole, *found.readings], name_doubts=[_taken_whole(lines[0])])

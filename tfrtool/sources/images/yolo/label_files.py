@@ -66,7 +66,7 @@ class LabelFiles:
         served = {names[file].rpartition("/")[0] for file in self._used}
         unused = FirstFew(
             name_as_text(name)
-            for name in map(names.__getitem__, np.flatnonzero(is_unused))
+            for name in map(names.__getitem__, np.flatnonzero(is_unused).tolist())
             if _may_hold_labels(name.lower())
             and (self._is_apart or _LABELS.match(name) or name.rpartition("/")[0] in served)
         )
