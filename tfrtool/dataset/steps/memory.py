@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
-from tfrtool.dataset.stacking import first_axis, rows_of, sliced_spec
+from tfrtool.dataset.stacking import first_axis, row_of, rows_of, sliced_spec
 from tfrtool.dataset.step import INFINITE_CARDINALITY, Cursor, State, Step, closed_on_error
 from tfrtool.dataset.structure import (
     TensorSpec,
@@ -143,6 +143,8 @@ class Slices(Tensors):
     listed: tuple[str, ...] = field(default=(), compare=False)  # from `list_files`: pinned paths
 
     def elements(self, start: int, stop: int) -> Iterable[Any]:
+        if stop - start == 1:  # a mix of datasets takes them one by one
+            return [row_of(self.value, start)]
         return rows_of(self.value, start, stop)
 
     def cardinality(self) -> int:

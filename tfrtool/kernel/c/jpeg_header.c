@@ -35,10 +35,10 @@ static bool read_codes(Span *body, Huffman *table, bool is_ac) {
             /* No code may be all ones. */
             if (!span_size(*body) || index == 256 || code + 1 >= 1u << length) return false;
             if (!is_ac && *body->at > 15) return false;
-            table->all[index] = code_for(*body->at++, length, is_ac);
+            Code entry = table->all[index] = code_for(*body->at++, length, is_ac);
             if (length > QUICK_BITS) continue;
-            uint32_t spare = QUICK_BITS - length;
-            for (uint32_t rest = 0; rest < 1u << spare; rest++) table->quick[code << spare | rest] = table->all[index];
+            size_t repeats = (size_t)1 << (QUICK_BITS - length);
+            for (size_t k = 0; k < repeats; k++) table->quick[code * repeats + k] = entry;
         }
         table->ends[length] = code << (16 - length);
     }
