@@ -44,14 +44,17 @@ def plans(stored: Stored) -> Iterator[Plan]:
     """Each picture with its Views. Only headers are read."""
     field = stored.field
     per_channel = _factor_count(field) if len(field.shape or ()) == 3 else 1
-    numbers = _numbers(stored)
+    numbers, is_random = _numbers(stored), field.transform.draws > 0
+    views_by_size: dict[Size, list[View]] = {}
     for index, picture in enumerate(_opened(stored)):
         if per_channel not in (1, picture.channels):
             reason = f"has no last axis of {per_channel}, as its scale or offset needs"
             raise MisfitError(Misfit(index, "shape", reason))
-        canvas = ViewCanvas(picture.size)
-        for_value(index, "shape", _take_through, canvas, field, next(numbers))
-        yield picture, canvas.views()
+        if is_random or picture.size not in views_by_size:
+            canvas = ViewCanvas(picture.size)
+            for_value(index, "shape", _take_through, canvas, field, next(numbers))
+            views_by_size[picture.size] = canvas.views()
+        yield picture, views_by_size[picture.size]
 
 
 def _factor_count(field: Field) -> int:
