@@ -40,7 +40,17 @@ def test_only_what_is_wanted_is_kept(tmp_path, encoding, pack):
 
 @pytest.mark.parametrize(
     "text",
-    ["", '{"a": [1,]}', '{"a": 1,}', '{"a": [1 2]}', '{"a" 1}', "{1: 2}", "{}\n{}", '{"a": [{"b'],
+    [
+        "",
+        '{"images": 3,',
+        '{"a": [1,]}',
+        '{"a": 1,}',
+        '{"a": [1 2]}',
+        '{"a" 1}',
+        "{1: 2}",
+        "{}\n{}",
+        '{"a": [{"b',
+    ],
 )
 def test_bad_json_gets_the_message_of_any_other_json_file(tmp_path, text):
     with pytest.raises(DataError) as whole:

@@ -1,6 +1,7 @@
 """Boxes in COCO's JSON."""
 
 import re
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,7 +39,7 @@ def read(source: LabelSource) -> LabelledImages:
             )
             for key, each in by_id(lists.pop("images"), "image").items()
         }
-        annotations = lists.get("annotations")
+        annotations = deque(lists.pop("annotations", []))
         while annotations:
             annotation = annotations.popleft()  # its memory then serves for its box
             image = images.get(id_text(annotation.get("image_id")))

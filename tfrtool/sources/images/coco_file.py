@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +15,7 @@ from tfrtool.textio.text_file import TextFile
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*[\["]')
 _EXPECTED = "COCO has lists of images, annotations and categories."
+_AN_OBJECT = object()  # stands for any object whose content does not matter
 
 
 def is_json(source: LabelSource) -> bool:
@@ -31,12 +31,12 @@ def read_lists(text: TextFile, wanted: Mapping[str, Sequence[str]]) -> dict[str,
     try:
         for name, value in _members(text):
             if name in wanted and isinstance(value, Iterator):
-                lists[name] = deque(_only(wanted[name], item) for item in value)
+                lists[name] = [_only(wanted[name], item) for item in value]
             elif name in wanted:
-                lists[name] = deque(value)
+                lists[name] = value
     except DataError:
         # The loader of whole documents words the fault as for any other JSON file.
-        if parse_json(text.read(), text.path, make_object=lambda _: None) is not None:
+        if parse_json(text.read(), text.path, make_object=lambda _: _AN_OBJECT) is not _AN_OBJECT:
             raise DataError("not COCO JSON", Place(text.path), hint=_EXPECTED) from None
         raise
     return lists
