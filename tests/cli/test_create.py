@@ -67,7 +67,7 @@ def test_a_killed_build_resumes_to_the_same_bytes(run, executable):
     save("list.txt", "a.png 0\nb.png 1\n")
     arguments = ["create", "images", "list.txt", "out/x@2", "--no-shuffle"]
     with subprocess.Popen([executable, *arguments]) as process:
-        while process.poll() is None and not list(Path("out").glob(".*done*")):
+        while process.poll() is None and not list(Path("out").glob(".*.done.tmp")):
             time.sleep(0.02)
         process.kill()
     os.remove("images/b.png")
