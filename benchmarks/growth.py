@@ -21,15 +21,16 @@ COMMANDS = [
 # A child's peak starts at its parent's size, so a small process does the measuring.
 _MEASURE = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+assert subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL).returncode == int(sys.argv[1])
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak if sys.platform == "darwin" else peak * 1024)
 """
 
 
-def measure(arguments):
+def measure(arguments, code=0):
     started = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", _MEASURE, COMMAND, *arguments, "--quiet"])
+    command = [COMMAND, *arguments, "--quiet"]
+    peak = subprocess.check_output([sys.executable, "-c", _MEASURE, str(code), *command])
     return f"{time.perf_counter() - started:.2f} s, {int(peak) / 1e6:.0f} MB"
 
 

@@ -34,6 +34,11 @@ def landscape(size):
     return Image.fromarray((128 + 0.25 * grey + 0.06 * values).clip(0, 255).astype(np.uint8))
 
 
+def scene(seed):
+    """Smooth blobs of colour, which survive resizing and differ for each seed."""
+    return noise((12, 9), seed).resize((320, 240), Image.Resampling.BICUBIC)
+
+
 def decibels(pixels, expected):
     """The peak signal-to-noise ratio."""
     errors = np.asarray(pixels, float) - np.asarray(expected)

@@ -33,6 +33,16 @@ class Comparison:
         first = describe_pairs(self.a, self.b, pairs, [])
         return Overlap(Counts(len(left.keys), len(right.keys)), Counts(shared_a, shared_b), first)
 
+    def similar(self, names: list[str]) -> Overlap:
+        from tfrtool.comparison.records import describe_pairs
+        from tfrtool.comparison.similar import find_similar, read_fingerprints
+
+        progress = self._begin_pass()
+        left, right = (read_fingerprints(s, names, self.jobs, progress) for s in (self.a, self.b))
+        shared, pairs = find_similar(left, right, self.head)
+        first = describe_pairs(self.a, self.b, pairs, [])
+        return Overlap(Counts(len(left), len(right)), shared, first, "similar")
+
     def difference(self, key: list[str], unordered: bool) -> Difference:
         if key or unordered:
             mode, found = "key" if key else "unordered", self._match_unordered(key)

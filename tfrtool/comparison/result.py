@@ -78,6 +78,7 @@ class Overlap:
     records: Counts
     shared: Counts  # how many records of either side are also in the other
     head: list[RecordDifference]
+    mode: str = "overlap"  # or similar
 
     @property
     def ok(self) -> bool:
@@ -86,7 +87,7 @@ class Overlap:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "mode": "overlap",
+            "mode": self.mode,
             "ok": self.ok,
             "records": self.records._asdict(),
             "shared": self.shared._asdict(),

@@ -21,6 +21,7 @@ def diff(
     unordered: bool = False,
     key: str | Iterable[str] | None = None,
     overlap: bool | str | Iterable[str] = False,
+    similar: bool = False,
     head: int = 5,
     from_split: str | None = None,
     on_damage: str | None = None,
@@ -33,13 +34,14 @@ def diff(
 
     Records are paired by position, or by content with `unordered`, or by the features in `key`.
     `overlap` instead finds the records that are in both: True compares whole records, and names
-    compare those features. The result's `ok` says that the datasets are equal, or share nothing,
-    and `head` is how many of the differing or shared records to describe.
+    compare those features. `similar` finds pictures that are in both but for size or compression,
+    and `overlap` may then name their feature. The result's `ok` says that the datasets are equal,
+    or share nothing, and `head` is how many of the differing or shared records to describe.
     """
-    overlapping = overlap not in (False, None)
+    overlapping = similar or overlap not in (False, None)
     if overlapping and (unordered or key is not None):
         raise UsageError(
-            "--overlap cannot be combined with --unordered or --key",
+            f"{'--similar' if similar else '--overlap'} cannot be combined with --unordered or --key",
             hint="It ignores order anyway, and takes its own feature: --overlap FEATURE.",
         )
     if head < 0:
@@ -52,4 +54,6 @@ def diff(
     )
     with rereadable(a, b) as (left, right):
         comparison = Comparison(left, right, head, jobs, progress)
+        if similar:
+            return comparison.similar(names)
         return comparison.overlap(names) if overlapping else comparison.difference(names, unordered)

@@ -20,6 +20,12 @@ _GROUP = "Comparing"
     metavar="[NAMES]",
     help="Find the records that are in both: whole, or judged by these features.",
 )
+@option(
+    "--similar",
+    group=_GROUP,
+    is_flag=True,
+    help="Find the pictures that are in both, but for size or compression.",
+)
 @options.head(5, "Show this many of the first differing or shared records.", group="Output")
 @options.as_json
 @options.reading
@@ -27,14 +33,15 @@ _GROUP = "Comparing"
 def diff(datasets: tuple[str, ...], overlap: str | None, as_json: bool, **flags: Any) -> None:
     """Compare two datasets by content, or find leaks between them.
 
-    The exit code is 0 when they are equal and 1 when not. With --overlap, it is 1 when they share a
-    record.
+    The exit code is 0 when they are equal and 1 when not. With --overlap or --similar, it is 1 when
+    they share a record or a picture.
 
     \b
     Examples:
       tfrtool diff old.tfrecord new@8.tfrecord.gz
       tfrtool diff old/ new/ --key filename
       tfrtool diff 'train-*' 'test-*' --overlap img_raw
+      tfrtool diff 'train-*' 'test-*' --similar
     """
     from tfrtool.cli.views.differences import show
     from tfrtool.tasks.diff import diff as compare

@@ -50,11 +50,12 @@ def _verdict(result: Difference) -> str:
 
 def _overlap_verdict(result: Overlap, feature: str | None) -> str:
     judged = f", judged by {feature}" if feature else ""
+    finding = "similar pictures" if result.mode == "similar" else "overlap"
     if result.ok:
-        return f"No overlap{judged}."
+        return f"No {finding}{judged}."
     shared, share = result.shared, percent(result.shared.b / result.records.b, tenths=True)
     return (
-        f"Overlap{judged}: {counted(shared.b, 'record')} of B ({share}) "
+        f"{finding.capitalize()}{judged}: {counted(shared.b, 'record')} of B ({share}) "
         f"{'matches' if shared.b == 1 else 'match'} {shared.a:,} of A."
     )
 
