@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from benchmarks import coco, growth, latency, planning, scale, spellings, threads
+from benchmarks import coco, growth, latency, planning, scale, similar, spellings, threads
 from benchmarks.contenders import ROUNDS
 
 OTHERS_ROUNDS = 3  # for the peers after the first, some of which are slow
@@ -92,6 +92,7 @@ REPORTS = {
     "planning": planning.report,
     "scale": scale.report,
     "coco": coco.report,
+    "similar": similar.report,
 }
 
 

@@ -53,12 +53,12 @@ def test_repack_keeps_the_first_of_similar_pictures_however_they_are_stored(jobs
     assert result.dropped["duplicate"] == 4
 
 
-def test_the_picture_can_be_named_and_a_guess_is_said_aloud():
+def test_the_picture_can_be_named_and_a_guess_is_said_aloud(caplog):
     left, right, other = (jpeg(seed)["image/encoded"] for seed in range(3))
     write("a", {"left": left, "right": right})
     write("b", {"left": other, "right": right})
-    with pytest.warns(tfrtool.TfrtoolWarning, match="compares the pictures in 'left'"):
-        assert tfrtool.diff("a", "b", similar=True).ok
+    assert tfrtool.diff("a", "b", similar=True).ok
+    assert "compares the pictures in 'left'" in caplog.text
     assert not tfrtool.diff("a", "b", similar=True, overlap="right").ok
     assert tfrtool.repack(["a", "b"], "out", dedupe="right", similar=True).records == 1
 

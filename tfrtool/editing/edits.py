@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfrtool.conventions.roles import find_class_names
+from tfrtool.editing.duplicates import Deduper
 from tfrtool.editing.relabel import Relabelling
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Columns, example_columns, parse_columns
-from tfrtool.example.hashing import SeenHashes, hash_records
 from tfrtool.example.rewriting import rewrite
 from tfrtool.kernel.types import Kind
 from tfrtool.packing.routing import Router
@@ -22,7 +22,6 @@ from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import Loss, collecting_losses
 from tfrtool.records.reader import file_readers
 from tfrtool.selection.batches import ExampleBatch
-from tfrtool.selection.keys import hash_keys
 from tfrtool.selection.names import NameWatcher
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
@@ -68,7 +67,7 @@ class Edits:
     by_number: Selection | None  # `range` and `sample`, with the `where` that runs between them
     by_content: Selection  # `keep` and `drop`, and `where` if there is no `by_number`
     relabellings: Sequence[Relabelling]
-    dedupe: Sequence[str] | None  # empty to compare whole records
+    new_deduper: Callable[[], Deduper] | None
     renames: Mapping[str, str]
     new_router: Callable[[], Router]  # a router has state, so each pass needs its own
 
@@ -118,7 +117,7 @@ class _Editor:
     def __init__(self, edits: Edits, *, warns: bool, compares_names: bool) -> None:
         self._compares_names, self._name_features = compares_names, dict[str, str]()
         self._edits, self._router = edits, edits.new_router()
-        self._hashes = SeenHashes()
+        self._deduper = edits.new_deduper() if edits.new_deduper else None
         self._names, self._warns, self._watched = edits.name_watcher(), warns, 0
         self.counts = SelectionCounts()
         self.report = EditReport(seen_names=self._names.seen)
@@ -131,9 +130,8 @@ class _Editor:
         batch, relabelled = self._relabelled(batch)
         payloads, reshaped = self._reshaped(batch)
         edited = relabelled | reshaped
-        if (keys := self._edits.dedupe) is not None:
-            hashes = hash_keys(batch, keys, "--dedupe") if keys else hash_records(payloads)
-            rows = self._hashes.add(hashes)
+        if self._deduper:
+            rows = self._deduper(batch, payloads)
             self.report.dropped["duplicate"] += len(batch) - len(rows)
             batch, edited = batch.take(rows), edited[rows]
             payloads = [payloads[row] for row in rows.tolist()]

@@ -40,8 +40,9 @@ def diff(
     """
     overlapping = similar or overlap not in (False, None)
     if overlapping and (unordered or key is not None):
+        flag = "--similar" if similar else "--overlap"
         raise UsageError(
-            f"{'--similar' if similar else '--overlap'} cannot be combined with --unordered or --key",
+            f"{flag} cannot be combined with --unordered or --key",
             hint="It ignores order anyway, and takes its own feature: --overlap FEATURE.",
         )
     if head < 0:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfrtool import storage
 from tfrtool.conventions.tfds_folder import resolve_split
+from tfrtool.editing.duplicates import deduper_maker
 from tfrtool.editing.edits import EditReport, Edits, FileFeed
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
 from tfrtool.errors import DataError, UsageError, warn
@@ -21,7 +22,6 @@ from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.replacing import refuse_other_format
 from tfrtool.records.shards import parse_shard
 from tfrtool.records.writer import WrittenFile
-from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg, StorageOptions, takes_options
@@ -72,6 +72,7 @@ def repack(
     stratify: str | None = None,
     split_by: str | None = None,
     dedupe: bool | str | Iterable[str] = False,
+    similar: bool = False,
     rename: str | Iterable[str] | Mapping[str, str] | None = None,
     relabel: RelabelArg | None = None,
     encoding: str | None = None,
@@ -98,6 +99,7 @@ def repack(
     feature; either needs `{split}` in `output`. `dedupe` is True for whole records, or the features
     to compare. `rename` is `OLD=NEW` or a dict. `relabel` is `FILE`, `FEATURE=FILE`, or a dict such
     as `{"label": {3: 0}}`. `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
+    With `similar`, `dedupe` drops pictures that are the same but for size or compression.
     Every keyword names features as the input does.
 
     A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
@@ -111,7 +113,7 @@ def repack(
         by_number,
         Selection(where=None if by_number else where, keep=keep, drop=drop),
         load_relabellings(relabel, encoding),
-        None if dedupe in (False, None) else key_names("--dedupe", dedupe),
+        deduper_maker(dedupe, similar, worker_count(jobs)),
         _parse_renames(rename),
         partial(Router, split, stratify, split_by, seed),
     )
@@ -132,7 +134,7 @@ def repack(
         sizes = [storage.size_of(path) for path in inputs.paths]
         is_piped = None in sizes  # only this process can read a pipe
         # With these, what happens to a record depends on the records in earlier files.
-        is_sequential = by_number or edits.dedupe is not None or router.share_names
+        is_sequential = by_number or edits.new_deduper or router.share_names
         is_one_task = packer.is_direct or is_sequential or is_piped
         starts = [0] if is_one_task else group_starts(sizes, worker_count(jobs))
         # Resharding one file or set brings no labels together, so its records are left unparsed.

@@ -45,6 +45,11 @@ _editing_flags = combine(
         metavar="[NAMES]",
         help="Keep the first of equal records, or of those equal in these features.",
     ),
+    _for_editing(
+        "--similar",
+        is_flag=True,
+        help="With --dedupe, compare pictures, whatever their size or compression.",
+    ),
     _for_editing("--rename", metavar="OLD=NEW", multiple=True, help="Rename a feature."),
     _for_editing(
         "--relabel",
