@@ -90,7 +90,7 @@ def jpeg_outcome(kernel, data):
         return None
     reduction = 1 << data[0] % 4
     width, height = size = reduced_size(shape[1::-1], reduction)
-    whole = View.whole(size)._replace(crop=(0, 0, width * reduction, height * reduction))
+    whole = View.whole(size, reduction)
     out = np.empty((height, width, 3), np.uint8)
     if _native.render_jpegs([(file, reduction, 3, whole, False, b"", b"", out)]):
         return None

@@ -94,9 +94,7 @@ def decode(
         refuse_zeroed_stretch(data, header)
     width, height = reduced_size(header.size, reduction)
     pixels = np.empty((height, width, len(mode)), np.uint8)
-    whole = View(
-        (0, 0, width * reduction, height * reduction), (width, height), (0, 0, width, height)
-    )
+    whole = View.whole((width, height), reduction)
     job = data, reduction, len(mode), whole, False, b"", b"", pixels
     if shortcuts == _ACCURATE and not kernel.render_jpegs([job]):
         return pixels

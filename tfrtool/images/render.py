@@ -60,12 +60,12 @@ class Picture:
     `channels` is for an encoded picture, which by default keeps its own.
     """
 
-    __slots__ = ("_is_usual_jpeg", "_opened", "_source", "channels", "size")
+    __slots__ = ("_opened", "_source", "_usual_jpeg", "channels", "size")
 
     def __init__(self, source: bytes | Pixels, channels: int | None = None) -> None:
         self._source = source
         self._opened: Encoded | None = None
-        self._is_usual_jpeg = False
+        self._usual_jpeg = b""  # the file, if the kernel takes its header
         self.size: Size
         if isinstance(source, np.ndarray):
             height, width, self.channels = source.shape
@@ -74,7 +74,7 @@ class Picture:
         if channels and channels not in _MODES:
             raise UsageError(f"an image cannot have {channels} channels", hint="Give 1, 2, 3 or 4.")
         if shape := _usual_jpeg_shape(source):
-            self._source, self._is_usual_jpeg = bytes(source), True
+            self._usual_jpeg = bytes(source)
             self.size, self.channels = (shape[1], shape[0]), channels or shape[2]
             return
         if (reason := why_not_parsed(source)) and image_format(source):
@@ -84,11 +84,11 @@ class Picture:
 
     def job(self, views: Sequence[View], out: NDArray[Any], style: Style = PLAIN) -> JpegJob | None:
         """What `kernel.render_jpegs` needs to do the work of `render`, or None if it cannot."""
-        if not self._is_usual_jpeg or len(views) > 1:
+        if not self._usual_jpeg or len(views) > 1:
             return None
         view, channels = views[0], self.channels
         reduction, factors = _reduction(view, style, 8), style.factors(channels)
-        return self._source, reduction, channels, view, style.channels_first, *factors, out
+        return self._usual_jpeg, reduction, channels, view, style.channels_first, *factors, out
 
     def render(self, views: Sequence[View], out: NDArray[Any], style: Style = PLAIN) -> None:
         """Fill `out`, which is contiguous, with the picture as the views show it."""

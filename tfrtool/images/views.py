@@ -14,9 +14,9 @@ class View(NamedTuple):
     flip: bool = False  # left to right
 
     @classmethod
-    def whole(cls, size: Size) -> Self:
-        """The view that changes nothing."""
-        return cls((0, 0, *size), size, (0, 0, *size))
+    def whole(cls, size: Size, reduction: int = 1) -> Self:
+        """The view that changes nothing in pixels of this size, decoded at this reduction."""
+        return cls((0, 0, size[0] * reduction, size[1] * reduction), size, (0, 0, *size))
 
     @property
     def size(self) -> Size:
