@@ -53,12 +53,13 @@ def test_repack_keeps_the_first_of_similar_pictures_however_they_are_stored(jobs
     assert result.dropped["duplicate"] == 4
 
 
-def test_the_picture_can_be_named_and_a_guess_is_said_aloud(caplog):
+def test_the_picture_must_be_named_where_none_is_the_main_one():
     left, right, other = (jpeg(seed)["image/encoded"] for seed in range(3))
     write("a", {"left": left, "right": right})
     write("b", {"left": other, "right": right})
-    assert tfrtool.diff("a", "b", similar=True).ok
-    assert "compares the pictures in 'left'" in caplog.text
+    with pytest.raises(tfrtool.UsageError, match="any of left, right"):
+        tfrtool.diff("a", "b", similar=True)
+    assert tfrtool.diff("a", "b", similar=True, overlap="left").ok
     assert not tfrtool.diff("a", "b", similar=True, overlap="right").ok
     assert tfrtool.repack(["a", "b"], "out", dedupe="right", similar=True).records == 1
 

@@ -9,7 +9,7 @@ import numpy as np
 from tfrtool.conventions.features import Record, read_record
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.pictures import find_images, main_picture
-from tfrtool.errors import DataError, ParseError, UsageError, warn
+from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.images.fingerprint import fingerprint_file, fingerprint_pixels
 from tfrtool.images.fingerprint_index import Fingerprints
 from tfrtool.images.formats import image_format
@@ -64,7 +64,6 @@ class PictureFinder:
             raise UsageError(f"--similar compares one feature, not {len(names)}", hint=hint)
         self._names, self._flag = names, flag
         self._image_of_form: dict[frozenset[tuple[str, bool]], ImageFeature] = {}
-        self._guesses: set[str] = set()
 
     def find(self, batch: PlacedRecords) -> Pictures:
         records = list(map(read_record, batch.payloads()))
@@ -91,10 +90,11 @@ class PictureFinder:
                 feature=name,
                 hint=f"{close}It has {listed(stored, 20) or 'no features'}.",
             )
-        is_guess = len(found) > 1 and not self._names and not main_picture(found)
-        if is_guess and name not in self._guesses:
-            self._guesses.add(name)
-            warn(f"--similar compares the pictures in {name!r}. {self._flag} NAME chooses others.")
+        if len(found) > 1 and not self._names and not main_picture(found):
+            raise UsageError(
+                f"--similar could compare the pictures in any of {listed(found)}",
+                hint=f"Name one, as in {self._flag} {name}.",
+            )
         return found[name]
 
 
