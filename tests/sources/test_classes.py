@@ -65,6 +65,26 @@ def test_classes_that_are_named_like_splits_are_pointed_out():
     assert "the classes are train, val, which look like splits" in build()[1]
 
 
+@pytest.mark.parametrize(
+    ("folders", "advice"),
+    [
+        (["all/cat", "all/dog"], "such as images/all."),
+        (["my_train/cat", "my_test/cat", "unseen"], "such as images/my_test."),
+        (["cat/images", "dog/images"], ""),
+        (["bullet train/a", "bullet train/b", "bus/a"], ""),
+    ],
+)
+def test_folders_that_wrap_the_classes_are_pointed_out(folders, advice):
+    save_images(*(f"{folder}/1.jpg" for folder in folders))
+    assert build()[1].rpartition("holds them, ")[2] == advice
+
+
+def test_a_folder_of_archives_says_that_they_are_not_opened():
+    save("images/a.tar.gz", "")
+    with pytest.raises(DataError, match=r"such as a\.tar\.gz, are not opened"):
+        build()
+
+
 def test_a_flat_folder_needs_a_list_or_no_labels():
     save_images("a.jpg")
     with pytest.raises(DataError, match="no class folders"):

@@ -6,7 +6,7 @@ from itertools import repeat
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, warn
-from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, may_hold_image, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
@@ -46,7 +46,7 @@ def read(source: LabelSource) -> LabelledImages:
             loose.add("/".join(parts))
     if not groups:
         if not loose.count:
-            raise DataError("holds no images", Place(folder.root), hint="Check the path.")
+            raise DataError("holds no images", Place(folder.root), hint=_hint_for_none(folder))
         hint = "Name a label list before the output, or pass --label-type none."
         raise DataError("has images but no class folders", Place(folder.root), hint=hint)
     if loose.count:
@@ -68,6 +68,8 @@ def read(source: LabelSource) -> LabelledImages:
                 f"the classes are {listed(sorted(top_folders))}, which look like splits. If the "
                 "labels lie elsewhere, name them before the output."
             )
+        elif not has_splits:
+            _warn_of_deeper_classes(folder.root, parents)
         if not options.type:
             _warn_of_renumbering(reader.ids)
     return LabelledImages(listing, reader.names, collector.skipped, has_splits=has_splits)
@@ -90,6 +92,29 @@ def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
     if others:
         kinds = (f"{count:,} {extension}" for extension, count in sorted(others.items()))
         warn(f"left out {counted(others.total(), 'file')} of other kinds: {listed(kinds)}.")
+
+
+def _hint_for_none(folder: ImageFolder) -> str:
+    archives = (name for name in folder.names if storage.has_archive_name(name.removesuffix(".gz")))
+    if archive := min(archives, default=None):
+        return (
+            f"Archives in it, such as {archive}, are not opened. Name one, or unpack them. "
+            "WebDataset's shards may be named by a glob."
+        )
+    return "Check the path."
+
+
+def _warn_of_deeper_classes(root: str, parents: set[str]) -> None:
+    """Warn if the top folders seem to wrap the classes, as in `seg_train/sea/1.jpg`."""
+    tops = sorted({parent.partition("/")[0] for parent in parents})
+    suspects = [top for top in tops if len(tops) == 1 or SPLIT_WORD.search(top)]
+    inner = sorted(each for each in parents if each.partition("/")[0] in suspects and "/" in each)
+    if len(inner) > 1 and 2 * len(suspects) > len(tops):
+        warn(
+            f"the classes are the top folders: {listed(tops)}. If they should be the folders "
+            f"further down, name the one that holds them, such as "
+            f"{storage.join(root, inner[0].rpartition('/')[0])}."
+        )
 
 
 def _warn_of_renumbering(ids: dict[str, int]) -> None:
