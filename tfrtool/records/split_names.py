@@ -1,6 +1,9 @@
 """The names of a dataset's splits, as files, folders and columns spell them."""
 
+import os
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 
 from tfrtool import storage
 
@@ -16,6 +19,7 @@ USUAL_SPLITS = {
 }
 # One of them as a word of a file's name: `my_test_2` has one, and `contest` has none.
 SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(USUAL_SPLITS)})(?![a-z])", re.IGNORECASE | re.ASCII)
+_HUB_SHARD = re.compile(r"(\w+)-[0-9]{5}-of-[0-9]{5}\b")  # Hugging Face puts the split first
 
 
 def common_folder(template: str) -> tuple[str, str]:
@@ -23,3 +27,28 @@ def common_folder(template: str) -> tuple[str, str]:
     before, placeholder, after = template.partition(PLACEHOLDER)
     folder, start = storage.split(storage.pinned_like(template, before))
     return folder, start + placeholder + after
+
+
+def below_common(paths: Sequence[str]) -> list[str]:
+    """Each path without the folders that all share."""
+    plain = [storage.without_tail(path).replace(os.sep, "/") for path in paths]
+    folders = zip(*(path.split("/")[:-1] for path in plain), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return [path.split("/", shared)[-1] for path in plain]
+
+
+def named_splits(paths: Sequence[str]) -> list[str | None]:
+    """The split that each file's name or else its folder says, as `train/0.parquet` does."""
+    inside_out = ["/".join(path.split("/")[::-1]) for path in below_common(paths)]
+    words = [word[0].lower() if word else None for word in map(SPLIT_WORD.search, inside_out)]
+    # The words alone would join `test_matched` to `test_mismatched`, and miss `unsupervised`.
+    wholes = [match[1] for match in map(_HUB_SHARD.match, inside_out) if match]
+    if len(wholes) == len(paths) and any(map(SPLIT_WORD.search, wholes)):
+        named = {word for word in words if word}
+        return [*wholes] if len(set(wholes)) > len(named) else words
+    return words
+
+
+def are_several_splits(names: Sequence[str | None]) -> bool:
+    """Whether the names stand for more than one split, which `val` and `validation` do not."""
+    return len({USUAL_SPLITS.get(name, name) for name in names if name}) > 1

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tfrtool
+from tests.archives import pack
 from tests.pictures import encoded, marked, save
 from tests.support import example, floats, ints, sequence_example, strings
 from tfrtool import DataError, MissingFileError, SchemaError, UsageError
@@ -260,3 +261,42 @@ def test_the_bytes_do_not_depend_on_who_reads_which_table(pool, output, settings
     assert (numbers == sorted(numbers)) == (not settings)
     if "split" in settings:
         assert [file.records for file in files] == [80, 20]
+
+
+@pytest.mark.parametrize(
+    ("stems", "counts"),
+    [
+        (["test_a", "test_b", "train"], {"test_a": 1, "test_b": 1, "train": 1}),
+        (["train", "unsupervised"], {"train": 1, "unsupervised": 1}),
+        (["mnist_test", "mnist_train"], {"test": 1, "train": 1}),
+        (["test/a", "train/a", "train/b"], {"test": 1, "train": 2}),
+    ],
+)
+def test_hugging_faces_splits_stay_apart(stems, counts):
+    for stem in stems:
+        parquet(f"data/{stem}-00000-of-00001.parquet", n=[0])
+    files = tfrtool.create("data", "{split}.tfrecord").files
+    assert {file.split: file.records for file in files} == counts
+    assert f"splits {', '.join(counts)} are mixed" in build("data")[1]
+
+
+@pytest.mark.parametrize(("kind", "schema"), [(pa.duration, None), (pa.timestamp, "t:int64")])
+def test_counts_of_different_units_are_pointed_out(kind, schema):
+    for name, unit in ("a", "ms"), ("b", "ms"), ("c", "ns"):
+        parquet(f"{name}.parquet", t=pa.array([1], kind(unit)))
+    assert "different units" not in build("[ab].parquet", schema=schema)[1]
+    assert "ms in b.parquet, ns in c.parquet" in build("[bc].parquet", schema=schema)[1]
+
+
+def test_a_zip_of_tables_is_a_folder_of_tables():
+    pack("d.zip", {"b.csv": "n\n1\n", "a.csv": "n\n0\n", "README.md": ""})
+    assert build("d.zip") == (numbered(0, 1), "")
+
+
+@pytest.mark.parametrize("name", ["d.zip", "d.zip/a.csv"])
+def test_a_table_that_a_zip_holds_twice_is_pointed_out(name):
+    pack("d.zip", [("a.csv", "n\n0\n"), ("a.csv", "n\n1\n")])
+    records, said = build(name)
+    assert records == numbered(1)
+    assert said.startswith("d.zip: ")
+    assert "a.csv" in said

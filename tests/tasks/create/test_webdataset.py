@@ -135,3 +135,23 @@ def test_splits_parts_dry_runs_and_other_processes():
         tfrtool.create("s/*.tar", "parts@2", part=(part, 2))
     assert records_in("pool@2") == records_in("parts@2")
     assert len(records_in("pool@2")) == 6
+
+
+@pytest.mark.parametrize("name", ["s/set-{}-{}.tar", "s/{}/{}.tar"])
+def test_names_of_shards_give_the_splits(name):
+    for number, split in enumerate(["train", "test", "train"]):
+        pack(name.format(split, number), sample("a", number))
+    with pytest.raises(UsageError, match="already split into test, train"):
+        create("s")
+    tfrtool.create("s", "{split}.tfrecord", shuffle=False)
+    for split, numbers in ("train", [0, 2]), ("test", [1]):
+        captions = [each["caption"] for each in records_in(f"{split}.tfrecord")]
+        assert captions == [[f"é {number}".encode()] for number in numbers]
+
+
+def test_a_shard_of_no_split_mixes_the_splits_with_a_warning():
+    for name in ("train", "test", "extra"):
+        pack(f"s/{name}.tar", sample("a", 0))
+    records, said = read("s")
+    assert len(records) == 3
+    assert "splits test, train are mixed, since there is no split in the name of s/extra" in said

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.records.inputs import match_files
+from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.folder import has_image_name, is_clutter
 
 LABEL, CAPTION = "cls", "txt"
@@ -66,13 +67,27 @@ def is_pattern(name: str) -> bool:
 
 
 def shards_in(folder: str) -> list[str]:
-    """The tars of a folder that holds no pictures and no folders, if the first is a shard."""
-    paths = storage.starting_with(folder, "")
-    paths = sorted(path for path in paths if not is_clutter(storage.split(path)[1]))
-    tars = [path for path in paths if storage.has_extension(path, ".tar")]
+    """The tars of a folder and of its splits' folders, if the first is a shard.
+
+    A folder that also holds pictures or other folders has none.
+    """
+    paths = _paths_in(folder)
+    for split in [path for path in paths if _is_split_folder(path)]:
+        paths.remove(split)
+        paths += _paths_in(split)
+    tars = sorted(path for path in paths if storage.has_extension(path, ".tar"))
     if not tars or any(map(has_image_name, paths)) or any(map(storage.is_folder, paths)):
         return []
     return tars if is_shard(tars[0]) else []
+
+
+def _paths_in(folder: str) -> list[str]:
+    paths = storage.starting_with(folder, "")
+    return [path for path in paths if not is_clutter(storage.split(path)[1])]
+
+
+def _is_split_folder(path: str) -> bool:
+    return storage.split(path)[1].lower() in USUAL_SPLITS and storage.is_folder(path)
 
 
 def find_shards(names: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.records.split_names import are_several_splits, named_splits
 from tfrtool.sources.images import shards
 from tfrtool.sources.images.collector import Collector, FirstFew
 from tfrtool.sources.images.folder import ImageFolder, name_as_text
@@ -48,8 +49,9 @@ def read(source: LabelSource) -> LabelledImages:
         options.type is not None or any(map(_has_labels, paths))
     )
     gatherer = _Gatherer(collector, has_labels, options.encoding)
-    for path in paths:
-        gatherer.add(path)
+    splits = _splits_of(paths)
+    for path, split in zip(paths, splits, strict=True):
+        gatherer.add(path, split)
     gatherer.report()
     if not (has_labels or options.type):
         warn(f"{origin} is read as WebDataset, and has no .cls files, so there are no labels.")
@@ -57,7 +59,21 @@ def read(source: LabelSource) -> LabelledImages:
     labels, listing = guesser.settle(options.type if has_labels else "none", options.separator)
     listing = replace(listing, note_reader=SampleNoteReader(labels, root))
     collector.check(listing)
-    return LabelledImages(listing, labels.names, collector.skipped)
+    return LabelledImages(listing, labels.names, collector.skipped, has_splits=any(splits))
+
+
+def _splits_of(paths: list[str]) -> list[str]:
+    """Each shard's split, if the name or folder of every shard says one."""
+    names = named_splits(paths)
+    found = [name for name in names if name]
+    if len(found) == len(paths):
+        return found
+    if are_several_splits(found):
+        warn(
+            f"shards of the splits {listed(sorted(set(found)))} are mixed, since there is no "
+            f"split in the name of {paths[names.index(None)]}."
+        )
+    return [""] * len(paths)
 
 
 @dataclass
@@ -77,7 +93,7 @@ class SampleNoteReader:
         return self.labels.stratum(note)
 
     def split(self, note: str) -> str:
-        return ""
+        return self.labels.split(note)
 
     def saved_form(self) -> str:
         return f"WebDataset({self.labels.saved_form()})"
@@ -92,7 +108,7 @@ class _Gatherer:
         self._others: Counter[str] = Counter()  # how many samples have each further member
         self._strays, self._chosen = FirstFew(), FirstFew()
 
-    def add(self, shard: str) -> None:
+    def add(self, shard: str, split: str) -> None:
         prefix = f"{shard}/".removeprefix(self._collector.folder.root)
         samples = [each._replace(key=prefix + each.key) for each in shards.samples_in(shard)]
         usual = {name for each in samples if each.pictures() for name in each.extensions}
@@ -105,7 +121,7 @@ class _Gatherer:
                 self._collector.refuse(0, fault, name)
             else:
                 complete.append(sample)
-        self._add_samples(complete)
+        self._add_samples(complete, split)
 
     def report(self) -> None:
         origin = self._collector.origin
@@ -129,7 +145,7 @@ class _Gatherer:
             return "its sample has no .cls file"
         return None
 
-    def _add_samples(self, samples: list[Sample]) -> None:
+    def _add_samples(self, samples: list[Sample], split: str) -> None:
         root = self._collector.folder.root
         wanted = (LABEL, CAPTION) if self._has_labels else (CAPTION,)
         paths = [
@@ -148,9 +164,9 @@ class _Gatherer:
                 name = name_as_text(str(error.path).removeprefix(root))
                 self._collector.refuse(0, error.reason, name, error.hint)
             else:
-                self._add_sample(sample, {kind: str(text) for kind, text in found.items()})
+                self._add_sample(sample, split, {kind: str(text) for kind, text in found.items()})
 
-    def _add_sample(self, sample: Sample, texts: dict[str, str]) -> None:
+    def _add_sample(self, sample: Sample, split: str, texts: dict[str, str]) -> None:
         names = self._collector.folder.names
         picture, *more = sample.pictures()
         if more:
@@ -161,7 +177,7 @@ class _Gatherer:
         captions = [texts[CAPTION]] if CAPTION in texts else []
         attached = [each for each in others if each.lower() != CAPTION]
         members = json.dumps([captions, sample.key, *attached], ensure_ascii=False)
-        note = NEXT_FIELD.join([texts.get(LABEL, ""), "", members])
+        note = NEXT_FIELD.join([texts.get(LABEL, ""), split, members])
         self._collector.add_found([len(names)], [0], [note])
         names.extend([f"{sample.key}.{picture}"])
 

@@ -81,8 +81,8 @@ def arrow_table(
             yield encoder.encode(rows, columns(batch.columns, rows), steps)
 
     kinds = encoder.kinds(columns([pa.nulls(0, field.type) for field in fields], range(0)))
-    lists = encoder.list_kinds
-    return Table(path, format, kinds, count, batches, lists, pictures, class_names(fields))
+    lists, units = encoder.list_kinds, encoder.store.units
+    return Table(path, format, kinds, count, batches, lists, pictures, class_names(fields), units)
 
 
 def _with_marked_lists(schema: TableSchema, fields: Any, notices: Notices) -> TableSchema:
@@ -188,6 +188,7 @@ def _values(name: str, array: Any, store: ColumnStore) -> Array | list[bytes]:
     wants_numbers = is_pinned and not store.wants_text(name)
     if types.is_duration(kind) or (types.is_temporal(kind) and wants_numbers):
         store.notices.add(_DURATIONS, name, str(kind))
+        store.units[name] = getattr(kind, "unit", str(kind))
         array = array.view(pa.int64() if kind.bit_width == 64 else pa.int32())
     elif types.is_temporal(kind):
         if not is_pinned:

@@ -80,6 +80,7 @@ class ColumnStore:
         shared: Mapping[str, Kind] | None = None,
     ) -> None:
         self.pins, self.notices, self._is_text, self._shared = pins, notices, is_text, shared
+        self.units: dict[str, str] = {}  # of the columns whose times are stored as counts
 
     def kind(self, name: str, inferred: Kind) -> Kind:
         if name in self.pins:

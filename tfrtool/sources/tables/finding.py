@@ -1,9 +1,7 @@
 """Finding the tables that folders, globs and names stand for, and what their paths say."""
 
-import os
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, UsageError, warn
@@ -17,7 +15,7 @@ from tfrtool.records.inputs import (
     resolve_inputs,
     warn_of_repeats,
 )
-from tfrtool.records.split_names import SPLIT_WORD
+from tfrtool.records.split_names import below_common
 from tfrtool.sources.tables.opening import detect_format, is_table
 from tfrtool.sources.tables.partitions import partition_kinds
 from tfrtool.text import counted, listed
@@ -114,28 +112,13 @@ def _tables_among(where: str, paths: list[str], hidden: set[str], *, any_file: b
     return tables
 
 
-def _below_common(paths: Sequence[str]) -> list[str]:
-    """Each path without the folders that all share."""
-    plain = [storage.without_tail(path).replace(os.sep, "/") for path in paths]
-    folders = zip(*(path.split("/")[:-1] for path in plain), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
-    return [path.split("/", shared)[-1] for path in plain]
-
-
 def named_columns(names: Sequence[str], paths: Sequence[str]) -> dict[str, Kind]:
     """The columns in folders' names: below the folders in `names`, and where `paths` differ."""
     roots = [storage.join(name, "_") for name in names if storage.is_folder(name)]
-    kinds = partition_kinds(_below_common([*paths, *roots])[: len(paths)])
+    kinds = partition_kinds(below_common([*paths, *roots])[: len(paths)])
     if kinds and not all(storage.has_extension(path, ".parquet", ".pq") for path in paths):
         warn(
             f"the folders' names hold the values of {listed(map(repr, kinds))}, which are added "
             "to the rows of Parquet files only."
         )
     return kinds
-
-
-def named_splits(paths: Sequence[str]) -> list[str | None]:
-    """The split that each table's name or else its folder says, as `train/0.parquet` does."""
-    inside_out = ("/".join(path.split("/")[::-1]) for path in _below_common(paths))
-    words = map(SPLIT_WORD.search, inside_out)
-    return [word[0].lower() if word else None for word in words]

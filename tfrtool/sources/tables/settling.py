@@ -35,6 +35,7 @@ class Survey(NamedTuple):
     list_kinds: Mapping[str, Kind] = {}
     picture_columns: Sequence[str] = ()
     class_names: Mapping[str, Sequence[str]] = {}
+    units: Mapping[str, str] = {}
 
     @property
     def path(self) -> str:
@@ -70,6 +71,7 @@ class Surveyor:
     def settle(self, tables: Sequence[Survey]) -> TableSchema:
         """Return the schema under which every table gives the same kinds, or refuse a misfit."""
         self._compare_columns(tables)
+        _compare_units(tables)
         if not self.schema.converts_pictures:  # which gives the classes new ids
             _compare_classes(tables)
         kinds = self._shared([(each, each.kinds) for each in tables], is_list=False)
@@ -184,6 +186,17 @@ def _compare_classes(tables: Sequence[Survey]) -> None:
             )
 
 
+def _compare_units(tables: Sequence[Survey]) -> None:
+    for name in dict.fromkeys(name for table in tables for name in table.units):
+        paths = {table.units[name]: table.path for table in tables if name in table.units}
+        if len(paths) > 1:
+            units = listed(f"{unit} in {path}" for unit, path in paths.items())
+            warn(
+                f"the times in {name!r} are counted in different units, and the counts are stored "
+                f"as they are: {units}. Save the tables with one unit."
+            )
+
+
 def _names(table: Survey) -> str:
     return listed(map(repr, table.names), 3) or "none"
 
@@ -209,6 +222,7 @@ def _survey(opener: _Opener, source: str | Frame) -> Survey:
         table.list_kinds,
         table.picture_columns,
         table.class_names,
+        table.units,
     )
 
 

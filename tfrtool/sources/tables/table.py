@@ -30,9 +30,10 @@ class Table:
     # The payloads in the source's order. A file can be read again, and a stream only once.
     batches: Callable[[], Iterator[list[bytes]]]
     list_kinds: dict[str, Kind]  # a SequenceExample's feature lists
-    # Only Parquet files and frames have these two.
+    # Only Parquet files and frames have these three.
     picture_columns: Sequence[str] = ()
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, in id order
+    units: Mapping[str, str] = field(default_factory=dict)  # of times that are stored as counts
 
 
 @dataclass(frozen=True)

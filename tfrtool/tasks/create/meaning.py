@@ -2,7 +2,8 @@
 
 1. A frame is a table.
 2. Several tar files are pictures: WebDataset's shards.
-3. A name or glob that ends as an archive or a YAML file does is pictures.
+3. A name or glob that ends as an archive or a YAML file does is pictures, but for a zip
+   that has tables and no picture.
 4. A folder is pictures, unless it has tables and no picture. With LABELS it is pictures,
    unless LABELS is a folder of tables too.
 5. One file is a table if its name says so, if it is a pipe, or if there is a `--schema`.
@@ -64,7 +65,9 @@ def meaning_of(source: Any, labels: Any, has_schema: bool) -> Pictures | Tables:
     first = names[0]
     if sources[1:] and all(storage.has_extension(name, *_TARS) for name in sources):
         return Pictures(sources, second)
-    if len(sources) == 1:
+    if len(names) == 1 and _is_zip_of_tables(first):
+        names = [storage.as_folder(first)]
+    elif len(sources) == 1:
         if storage.has_extension(first, *_PICTURE_SETS) or _is_pictures(first, second, has_schema):
             return Pictures(sources, second)
         if second is None and not storage.is_folder(first) and not _is_pattern(first):
@@ -118,6 +121,11 @@ def _is_pictures(name: str, labels: str | None, has_schema: bool) -> bool:
     if found:
         raise UsageError(f"{name} is not a folder of images or a table", hint=_hint_for(name))
     return True
+
+
+def _is_zip_of_tables(name: str) -> bool:
+    """A tar never counts, since its JSON files may describe WebDataset's sounds or videos."""
+    return storage.has_extension(name, ".zip") and _holds_only_tables(storage.as_folder(name))
 
 
 def _holds_only_tables(folder: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tfrtool import storage
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.picture_plan import plan_pictures
 from tfrtool.building.picture_rows import PictureRows
@@ -10,8 +11,7 @@ from tfrtool.building.result import Created
 from tfrtool.building.table import build_table, estimate_table
 from tfrtool.building.table_feed import FedTable, TableFeed
 from tfrtool.errors import UsageError, import_extra, warn
-from tfrtool.records.split_names import PLACEHOLDER, USUAL_SPLITS
-from tfrtool.sources.tables.finding import named_splits
+from tfrtool.records.split_names import PLACEHOLDER, are_several_splits, named_splits
 from tfrtool.sources.tables.opening import table_schema
 from tfrtool.sources.tables.settling import Surveyor
 from tfrtool.sources.tables.table import Frame
@@ -21,6 +21,8 @@ from tfrtool.text import listed
 
 def create_from_tables(request: TableRequest) -> Created:
     to, sources, wanted = request.destination, request.tables.sources, request.pictures
+    for archive in dict.fromkeys(filter(None, map(storage.archive_around, request.tables.paths))):
+        storage.open_archive(archive)  # for its warnings
     schema = replace(
         table_schema(request.schema),
         partitions=request.tables.partitions,
@@ -84,7 +86,7 @@ def _splits_by_name(request: TableRequest) -> Sequence[str | None]:
             )
         return names
     found = sorted(set(filter(None, names)))
-    if len({USUAL_SPLITS[name] for name in found}) > 1 and request.split_by is None:
+    if are_several_splits(found) and request.split_by is None:
         warn(
             f"tables of the splits {listed(found)} are mixed. To keep them apart, put "
             f"{PLACEHOLDER} in the output's name{', and leave out --split' * is_split_by_flag}."
