@@ -9,6 +9,7 @@ import numpy as np
 
 from tfrtool.conventions.roles import find_class_names
 from tfrtool.editing.duplicates import Deduper
+from tfrtool.editing.fixes import Fixes
 from tfrtool.editing.relabel import Relabelling
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.arrays import Array
@@ -59,7 +60,7 @@ class EditReport:
 
 @dataclass(frozen=True)
 class Edits:
-    """In order: range, where, sample, relabel, dedupe, split, keep and drop, rename.
+    """In order: range, where, sample, set, relabel, dedupe, split, keep and drop, rename.
 
     Deduplication compares whole records as they will be written, so no two outputs are equal.
     """
@@ -70,11 +71,14 @@ class Edits:
     new_deduper: Callable[[], Deduper] | None
     renames: Mapping[str, str]
     new_router: Callable[[], Router]  # a router has state, so each pass needs its own
+    fixes: Fixes | None = None
 
     def name_watcher(self) -> NameWatcher:
         relabelled = [("--relabel", each.feature) for each in self.relabellings]
         renamed = [("--rename", old) for old in self.renames]
-        return NameWatcher([*self.by_content.mentions(), *relabelled, *renamed])
+        mentions = [*self.by_content.mentions(), *relabelled, *renamed]
+        added = self.fixes.added if self.fixes else ()  # there for every step after --where
+        return NameWatcher(m for m in mentions if m[0] == "--where" or m[1] not in added)
 
 
 @dataclass(frozen=True)
@@ -127,9 +131,10 @@ class _Editor:
             self._watch_names(batch)
         if not (batch := self._edits.by_content.matching(batch, self.counts)):
             return
+        batch, fixed = self._fixed(batch)
         batch, relabelled = self._relabelled(batch)
         payloads, reshaped = self._reshaped(batch)
-        edited = relabelled | reshaped
+        edited = fixed | relabelled | reshaped
         if self._deduper:
             rows = self._deduper(batch, payloads)
             self.report.dropped["duplicate"] += len(batch) - len(rows)
@@ -156,6 +161,10 @@ class _Editor:
             self._warns = False
         self._watched += len(batch)
         self._names.see(batch.feature_names())
+
+    def _fixed(self, batch: ExampleBatch) -> tuple[ExampleBatch, Array]:
+        fixes = self._edits.fixes
+        return fixes.apply(batch) if fixes else (batch, np.zeros(len(batch), bool))
 
     def _relabelled(self, batch: ExampleBatch) -> tuple[ExampleBatch, Array]:
         edited = np.zeros(len(batch), bool)

@@ -14,7 +14,9 @@ from tfrtool.example.columns import Column, Columns
 from tfrtool.kernel.types import Kind
 
 _MOST_LABELS = 100_000  # later ones are not compared
-_LONGEST_NAME = 200  # bytes that are compared
+LONGEST_NAME = 200  # bytes that are compared
+# ImageNet's records name each class a second time, by its WordNet id.
+SYNSETS = ("image/class/label", "image/class/synset")
 
 Label: TypeAlias = tuple[str, int]  # the feature, and its value
 
@@ -82,7 +84,7 @@ def _distinct_pairs(labels: Column, names: Column, count: int) -> Iterator[tuple
         is_paired = np.bincount(rows, minlength=count) == np.bincount(text_rows, minlength=count)
         starts, sizes = starts[is_paired[text_rows]], sizes[is_paired[text_rows]]
         values, rows = values[is_paired[rows]], rows[is_paired[rows]]
-    sizes = np.minimum(sizes, _LONGEST_NAME)
+    sizes = np.minimum(sizes, LONGEST_NAME)
     for index in _first_or_different(values, text, starts, sizes).tolist():
         name = text[starts[index] : starts[index] + sizes[index]].tobytes()
         yield int(values[index]), name, int(rows[index])

@@ -1,8 +1,9 @@
 """Merging, resharding, recompressing, shuffling, splitting and editing a dataset."""
 
+import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -11,7 +12,9 @@ from tfrtool import storage
 from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.editing.duplicates import deduper_maker
 from tfrtool.editing.edits import EditReport, Edits, FileFeed
+from tfrtool.editing.fixes import load_fixes
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
+from tfrtool.editing.survey import survey_records
 from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.packing.packer import Packer, group_starts
 from tfrtool.packing.routing import Router
@@ -22,6 +25,7 @@ from tfrtool.records.losses import Loss, lost_bytes
 from tfrtool.records.replacing import refuse_other_format
 from tfrtool.records.shards import parse_shard
 from tfrtool.records.writer import WrittenFile
+from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg, StorageOptions, takes_options
@@ -75,6 +79,8 @@ def repack(
     similar: bool = False,
     rename: str | Iterable[str] | Mapping[str, str] | None = None,
     relabel: RelabelArg | None = None,
+    set: PathArg | None = None,
+    key: Names = None,
     encoding: str | None = None,
     range: RangeArg = None,
     where: str | None = None,
@@ -98,14 +104,17 @@ def repack(
     `stratify` keeps within each value of a feature; `split_by` takes each record's split from a
     feature; either needs `{split}` in `output`. `dedupe` is True for whole records, or the features
     to compare. `rename` is `OLD=NEW` or a dict. `relabel` is `FILE`, `FEATURE=FILE`, or a dict such
-    as `{"label": {3: 0}}`. `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
+    as `{"label": {3: 0}}`. `set` is a table of new values for the records whose `key` it lists.
     With `similar`, `dedupe` drops pictures that are the same but for size or compression.
+    `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
     Every keyword names features as the input does.
 
     A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
     `executor`, whose workers must see the same storage and may each use `memory`.
     """
     refuse_other_format(output)
+    keys = key_names("--key", key)
+    _check_set(set, keys)
     by_number = None
     if range is not None or sample is not None:
         by_number = Selection(range=range, where=where, sample=sample, seed=seed)
@@ -131,6 +140,14 @@ def repack(
         jobs=jobs,
         executor=executor,
     ) as packer:
+        to_read = inputs.total_size()
+        if set is not None:
+            to_read = to_read and 2 * to_read
+            survey = survey_records(
+                inputs, keys, _reading_progress(progress, to_read), jobs, executor
+            )
+            edits = replace(edits, fixes=load_fixes(os.fspath(set), keys, encoding, survey))
+            del survey  # it has 16 bytes per record
         sizes = [storage.size_of(path) for path in inputs.paths]
         is_piped = None in sizes  # only this process can read a pipe
         # With these, what happens to a record depends on the records in earlier files.
@@ -144,11 +161,12 @@ def repack(
             for start, stop in pairwise([*starts, len(sizes)])
         ]
         if progress:
-            progress(0, inputs.total_size())
-        report = _feed(packer, feeds, progress, None if is_piped else executor)
+            progress(0, to_read)
+        reading = _reading_progress(progress, to_read)
+        report = _feed(packer, feeds, reading, None if is_piped else executor)
         if report.read > report.dropped["range"] and (report.seen_names or not by_number):
             edits.name_watcher().check(report.seen_names)
-        written = packer.finish(_writing_progress(progress, inputs))
+        written = packer.finish(_writing_progress(progress, to_read))
     _warn_of_unused_pairs(edits, report)
     _warn_of_class_names(report)
     dropped = {reason: report.dropped[reason] for reason in _REASONS}
@@ -161,6 +179,21 @@ def repack(
         written.splits,
         written.files,
     )
+
+
+def _check_set(table: PathArg | None, keys: list[str]) -> None:
+    """Refuse now what would otherwise show only after a pass over the records."""
+    if table is None:
+        if keys:
+            raise UsageError("--key does nothing by itself", hint="Add --set TABLE.")
+    elif not isinstance(table, str | os.PathLike):
+        raise UsageError("set must be the path of a table", hint="Save the values as CSV.")
+    elif not keys:
+        raise UsageError(
+            "--set needs --key", hint="Name the feature to match, as in --key filename."
+        )
+    elif table != storage.STANDARD_STREAM:
+        storage.stamp(os.fspath(table))  # raises if there is no such file
 
 
 def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> dict[str, str]:
@@ -206,11 +239,17 @@ def _feed(
     return report
 
 
-def _writing_progress(progress: Progress | None, inputs: Inputs) -> Progress | None:
+def _reading_progress(progress: Progress | None, to_read: int | None) -> Progress | None:
+    """Keep the total at `to_read`, which may cover more than one pass."""
+    if progress is None:
+        return None
+    return lambda amount, total: progress(amount, total and to_read)
+
+
+def _writing_progress(progress: Progress | None, read: int | None) -> Progress | None:
     """Add the work of writing the shards to the total of the bar that reading filled."""
     if progress is None:
         return None
-    read = inputs.total_size()
     return lambda amount, total: progress(amount, read + total if read and total else None)
 
 

@@ -57,7 +57,13 @@ _editing_flags = combine(
         multiple=True,
         help="Replace the values of a feature, by default label. FILE has OLD,NEW on each line.",
     ),
-    _for_editing("--encoding", metavar="NAME", help="Of the --relabel file, such as gbk."),
+    _for_editing(
+        "--set",
+        metavar="TABLE",
+        help="Replace the features that its columns name, in the records whose --key it lists.",
+    ),
+    _for_editing("--key", metavar="NAMES", help="The features that tell records apart."),
+    _for_editing("--encoding", metavar="NAME", help="Of the --relabel or --set file, such as gbk."),
 )
 
 
@@ -86,6 +92,7 @@ def repack(
       tfrtool repack all/ -o '{split}.tfrecord' --split train=0.9,val=0.1
       tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image
       tfrtool repack old.tfrecord -o new.tfrecord --relabel merge.csv
+      tfrtool repack old.tfrecord -o new.tfrecord --set fixes.csv --key filename
     """
     from tfrtool import storage
     from tfrtool.tasks.repack import repack as run
