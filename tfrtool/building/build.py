@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 
 from tfrtool import storage
 from tfrtool.building.destination import Destination
+from tfrtool.building.leaks import SplitPictures, warn_of_leaks
 from tfrtool.building.maker import CONVERSION_WARNINGS, FRAME_GUESSED, RecordMaker
 from tfrtool.building.plan import Plan
 from tfrtool.building.result import Created, CreatedFile
@@ -17,6 +19,7 @@ from tfrtool.packing.old_splits import warn_of_old_splits
 from tfrtool.parallel import run_in_order
 from tfrtool.records.output import Output, commit_together
 from tfrtool.records.shards import shard_bounds, shard_range
+from tfrtool.sources.images.folder import name_as_text
 from tfrtool.sources.images.listing import Listing
 from tfrtool.text import counted
 
@@ -37,6 +40,8 @@ class Build:
 
     def __post_init__(self) -> None:
         self._receipts: dict[str | None, list[Receipt]] = {split: [] for split in self.plan}
+        self._pictures: list[SplitPictures] = []
+        self.maker = replace(self.maker, takes_digests=len(self.plan) > 1)
         self._last_staged: str | None = None  # the file that the commit renames last
 
     def all_receipts(self) -> list[Receipt]:
@@ -79,7 +84,8 @@ class Build:
         return self._last_staged is not None and not storage.exists(self._last_staged)
 
     def report(self, files: list[CreatedFile]) -> Created:
-        """Add up the shards' receipts, and warn of the conversions that may be unwanted."""
+        """Add up the shards' receipts, and warn of leaks and of doubtful conversions."""
+        warn_of_leaks(self._pictures)
         receipts = self.all_receipts()
         conversions = sum((receipt.conversions for receipt in receipts), Counter[str]())
         return Created(
@@ -96,8 +102,14 @@ class Build:
         saved = [self._resumed_receipt(task) for _, task in tasks]
         unfinished = (task for (_, task), receipt in zip(tasks, saved, strict=True) if not receipt)
         with closing(self._write_in_order(unfinished)) as built:
-            for (split, _), receipt in zip(tasks, saved, strict=True):
-                self._receipts[split].append(receipt or next(built))
+            for (split, task), receipt in zip(tasks, saved, strict=True):
+                self._receive(split, task, receipt or next(built))
+
+    def _receive(self, split: str | None, task: ShardTask, receipt: Receipt) -> None:
+        self._receipts[split].append(receipt)
+        if split:
+            name_at = partial(_name_at, task.listing)
+            self._pictures.append(SplitPictures(split, receipt.digests, name_at))
 
     def _write_in_order(self, tasks: Iterator[ShardTask]) -> Generator[Receipt, None, None]:
         executor = self.destination.executor
@@ -115,7 +127,8 @@ class Build:
         rest, receipts = self.plan[split], self._receipts[split]
         while len(rest) or not receipts:
             task = self._task(rest, self.outputs[split], len(receipts))
-            receipts.append(self._resumed_receipt(task) or task.write(self.destination.progress))
+            receipt = self._resumed_receipt(task) or task.write(self.destination.progress)
+            self._receive(split, task, receipt)
             rest = rest.select(slice(receipts[-1].rows, None))
 
     def _tasks(self, split: str | None) -> Iterator[ShardTask]:
@@ -160,6 +173,11 @@ def report_conversions(conversions: Counter[str]) -> dict[str, int]:
         if conversions[name]:
             warn(message.format(counted(conversions[name], "image")))
     return {name: count for name, count in sorted(conversions.items()) if name != FRAME_GUESSED}
+
+
+def _name_at(listing: Listing, position: int) -> str:
+    (entry,) = listing.select(slice(position, position + 1))
+    return name_as_text(entry.name)
 
 
 def _portable(task: ShardTask) -> ShardTask:

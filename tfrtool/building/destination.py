@@ -9,7 +9,7 @@ from fractions import Fraction
 from tfrtool import storage
 from tfrtool.errors import UsageError
 from tfrtool.images.formats import image_format
-from tfrtool.packing.splits import split_path
+from tfrtool.packing.splits import SplitKey, split_path
 from tfrtool.parallel import Progress
 from tfrtool.records import shards
 from tfrtool.records.file_types import holds_records
@@ -40,6 +40,7 @@ class Destination:
     compression: str
     shard_size: int | None
     split_shares: dict[str, Fraction] | None
+    split_key: SplitKey
     shuffle: bool | None  # None shuffles images, but not tables
     seed: int
     part: tuple[int, int] | None

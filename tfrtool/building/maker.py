@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tfrtool import storage
+from tfrtool.building.leaks import NO_DIGEST, picture_digest
 from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.conventions.layouts import Features, Layout, Picture
 from tfrtool.errors import DataError, MissingFileError, Place
@@ -50,6 +51,7 @@ class MadeRecord(NamedTuple):
     stamp: str
     conversions: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    digest: bytes = NO_DIGEST  # of the picture's file
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class RecordMaker:
     layout: Layout
     box_frame: str | None = None
     skip_errors: bool = False
+    takes_digests: bool = False
 
     def make(
         self, listing: Listing, entry: ListedImage, paths: Sequence[str] | None = None
@@ -75,7 +78,8 @@ class RecordMaker:
         try:
             filename = name.encode("utf-8", "surrogateescape")
             features, conversions = self.features(files[paths[0]], filename, annotation, files)
-            return MadeRecord(encode_example(features), stamp, conversions, tuple(features))
+            digest = picture_digest(files[paths[0]]) if self.takes_digests else NO_DIGEST
+            return MadeRecord(encode_example(features), stamp, conversions, tuple(features), digest)
         except DataError as error:
             if self.skip_errors:
                 return MadeRecord(Skipped(name, line, error.reason), stamp)

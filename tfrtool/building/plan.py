@@ -15,6 +15,7 @@ from tfrtool import kernel
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
 from tfrtool.building.result import Created, CreatedFile
+from tfrtool.building.split_keys import assign_by_key
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.packing.splits import Assigner, check_template, fault_in_names
 from tfrtool.parallel import run_in_order
@@ -53,7 +54,9 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
         hint = f"Put {PLACEHOLDER} in the output's name, and leave out --split."
         raise UsageError(f"{listing.origin} is already split into {listed(names)}", hint=hint)
     check_template(destination.path, splitting=images.has_splits or bool(shares))
-    if shares:
+    if shares and (key := destination.split_key).is_used:
+        names, chosen = list(shares), assign_by_key(images, shares, key, destination.seed)
+    elif shares:
         assigner = Assigner(shares, destination.seed)
         names, chosen = assigner.names, _assign(listing, assigner)
     elif images.has_splits:

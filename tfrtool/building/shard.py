@@ -37,6 +37,7 @@ class Receipt:
     skipped: list[Skipped] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     resumed: bool = False
+    digests: bytes = b""  # one per row, if there are splits; older receipts have none
 
     def saved_form(self) -> dict[str, object]:
         return {
@@ -48,6 +49,7 @@ class Receipt:
             "skipped": self.skipped,
             "features": self.features,
             "resumed": self.resumed,
+            **({"digests": self.digests.hex()} if self.digests else {}),
         }
 
     @classmethod
@@ -61,6 +63,7 @@ class Receipt:
             skipped=[Skipped(*each) for each in saved["skipped"]],
             features=saved["features"],
             resumed=True,
+            digests=bytes.fromhex(saved.get("digests", "")),
         )
 
 
@@ -86,6 +89,7 @@ class ShardTask:
 
     def _fill(self, writer: PartWriter, progress: Progress | None) -> Receipt:
         receipt, stamps, features = Receipt(), hashlib.sha256(), set[str]()
+        digests = bytearray()
         with closing(self._make_records()) as records:
             for made in records:
                 if overflows(writer.framed_size, _framed_size(made), self.size_limit):
@@ -98,10 +102,12 @@ class ShardTask:
                 receipt.conversions.update(made.conversions)
                 features.update(made.features)
                 stamps.update(f"{made.stamp}\n".encode())
+                if self.maker.takes_digests:
+                    digests += made.digest
                 if progress:
                     progress(1, None)
         receipt.records, receipt.stamps = writer.records, stamps.hexdigest()
-        receipt.features = sorted(features)
+        receipt.features, receipt.digests = sorted(features), bytes(digests)
         return receipt
 
     def measure(self) -> "array[int]":

@@ -1,6 +1,7 @@
 """Building records from tables, a frame, arrays or standard input."""
 
 import re
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -13,16 +14,19 @@ from tfrtool import storage
 from tfrtool.building.build import report_conversions
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination
+from tfrtool.building.leaks import warn_of_leaks
 from tfrtool.building.picture_rows import UNLABELLED, PictureRows
 from tfrtool.building.plan import even_counts, expected_files
 from tfrtool.building.result import Created, CreatedFile
 from tfrtool.building.table_feed import FeedReport, TableFeed, record_batches
+from tfrtool.building.table_leaks import WatchedFeed
 from tfrtool.errors import DataError, Place, holding_warnings, warn
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.packing.packer import DEFAULT_MEMORY, Packer, group_starts
 from tfrtool.packing.sinks import NO_SPLIT
 from tfrtool.parallel import worker_count
+from tfrtool.records.scratch import Scratch
 from tfrtool.sources.tables.opening import suits_threads
 from tfrtool.text import counted, listed
 
@@ -45,7 +49,11 @@ def build_table(feed: TableFeed, to: Destination, class_file: ClassFile | None) 
         executor=to.executor,
     ) as packer:
         is_remote = to.executor is not None and feed.reads_files
-        report, feeds = FeedReport(), _divided(feed, to, packer.is_direct)
+        report, names = FeedReport(), [str(table.source) for table in feed.tables]
+        feeds = [
+            WatchedFeed(packer.keeping_groups(each), names)
+            for each in _divided(feed, to, packer.is_direct)
+        ]
         for each in packer.feed(feeds, to.progress, local=not is_remote):
             report.merge(each)
             if to.progress and is_remote:
@@ -57,6 +65,7 @@ def build_table(feed: TableFeed, to: Destination, class_file: ClassFile | None) 
         if class_file:
             class_file.write()
         written = packer.finish()
+    warn_of_leaks(report.pictures)
     files = [
         CreatedFile(file.path, name or None, file.records, file.bytes)
         for name, in_split in (written.splits or {NO_SPLIT: written.files}).items()
@@ -74,7 +83,7 @@ def build_table(feed: TableFeed, to: Destination, class_file: ClassFile | None) 
 
 def _divided(feed: TableFeed, to: Destination, is_direct: bool) -> list[TableFeed]:
     """Divide the tables among tasks. The output does not depend on how."""
-    if not feed.tables[1:] or to.split_shares:  # shares are exact only if one task sees every row
+    if not feed.tables[1:] or feed.router().needs_every_record:
         return [feed]
     # Pictures keep all cores busy anyway, and a single file is written soonest without scratch.
     needs_threads = not (feed.pictures or is_direct)
@@ -117,7 +126,8 @@ class _CountingSink:
 def estimate_table(feed: TableFeed, destination: Destination) -> Created:
     """The result of a dry run. Its sizes are before compression. Only a few pictures are made."""
     sink = _CountingSink()
-    report = replace(feed, pictures=None)(sink, None)
+    with Scratch(tempfile.gettempdir()) as scratch:
+        report = feed.router().keeping_groups(replace(feed, pictures=None), scratch)(sink, None)
     _warn_once_each(report.warnings)
     features = list(report.features)
     if feed.pictures:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool import storage
+from tfrtool.building.leaks import SplitPictures
 from tfrtool.building.maker import MadeRecord
 from tfrtool.building.picture_rows import PictureRows
 from tfrtool.errors import DataError, Place, check_choice, holding_warnings, warn
@@ -18,7 +19,7 @@ from tfrtool.images.formats import image_format
 from tfrtool.kernel.types import Kind
 from tfrtool.packing.routing import Router
 from tfrtool.packing.sinks import Sink
-from tfrtool.packing.splits import SplitArg
+from tfrtool.packing.splits import SplitArg, SplitKey
 from tfrtool.parallel import Progress, read_ahead, run_in_order
 from tfrtool.records.batches import RecordBatch
 from tfrtool.sources.images.folder import has_image_name
@@ -47,6 +48,7 @@ class FeedReport:
     conversions: Counter[str] = field(default_factory=Counter)
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)  # each with its table
+    pictures: list[SplitPictures] = field(default_factory=list)
 
     def merge(self, later: "FeedReport") -> None:
         self.rows += later.rows
@@ -54,6 +56,7 @@ class FeedReport:
         self.conversions += later.conversions
         self.skipped += later.skipped
         self.warnings += later.warnings
+        self.pictures += later.pictures
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class TableFeed:
     split: SplitArg | None
     split_by: str | None
     stratify: str | None
+    key: SplitKey
     seed: int
     label: str | None  # the column that `split` keeps in proportion, unless `stratify` names one
     pictures: PictureRows | None = None  # None stores each row as it is
@@ -78,7 +82,7 @@ class TableFeed:
 
     def router(self, stratify: str | None = None) -> Router:
         given = dict.fromkeys(table.split for table in self.tables if table.split)
-        return Router(self.split, stratify, self.split_by, self.seed, given)
+        return Router(self.split, stratify, self.split_by, self.seed, given, self.key)
 
     def open(self, fed: FedTable) -> Table:
         return open_table(fed.source, schema=self.schema, encoding=self.encoding)
@@ -112,7 +116,7 @@ class TableFeed:
         progress: Progress | None,
     ) -> None:
         table, before = self.open(fed), report.rows
-        for name in filter(None, (self.split_by, self.stratify)):
+        for name in filter(None, (self.split_by, self.stratify, *self.key.names)):
             check_choice("column", name, self.schema.shared_kinds or table.kinds)
         with closing(self._records(table, report)) as records:
             for batch, payloads in until_stopped(records):
@@ -147,7 +151,7 @@ class TableFeed:
 
     def _stratify_column(self, first: RecordBatch) -> str | None:
         """The column to stratify by: the one named, or the label if it has one class per row."""
-        if self.stratify or self.split is None or not (name := self.label):
+        if self.stratify or self.split is None or self.key.stable or not (name := self.label):
             return self.stratify
         column = parse_columns(first.payloads(), [name]).features.get(name, NO_COLUMN)
         is_class = any(column.is_uniform(kind, len(first), 1) for kind in (Kind.INT64, Kind.BYTES))

@@ -103,6 +103,15 @@ def seed(text: str, group: str) -> Decorator:
     )
 
 
+def holding_splits(metavar: str, group: str) -> Decorator:
+    together = "Keep records with one value of this, such as a patient, in one split."
+    stable = "Split by a hash of the path, --group or --key, so that new data moves nothing."
+    return combine(
+        option("--group", group=group, metavar=metavar, help=together),
+        option("--stable", group=group, is_flag=True, help=stable),
+    )
+
+
 label = option(
     "--label", metavar="FEATURE", help="The feature with the classes.  [default: by its name]"
 )

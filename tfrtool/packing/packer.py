@@ -29,7 +29,7 @@ from tfrtool.packing.cutting import ShardPlanner
 from tfrtool.packing.old_splits import warn_of_old_splits
 from tfrtool.packing.routing import Router, fault_in_splits
 from tfrtool.packing.runs import SortedRun
-from tfrtool.packing.sinks import NO_SPLIT, DirectSink, RunSink, Sink
+from tfrtool.packing.sinks import NO_SPLIT, DirectSink, Feed, RunSink
 from tfrtool.packing.splits import check_template, split_path
 from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records.compression import choose_compression
@@ -44,7 +44,6 @@ from tfrtool.storage import PathArg
 
 R = TypeVar("R")
 
-Feed: TypeAlias = Callable[[Sink, Progress | None], R]  # what it returns is its report
 _Task: TypeAlias = Callable[[int, Progress | None], R]  # called with the memory that it may use
 
 DEFAULT_MEMORY = 512_000_000
@@ -91,7 +90,7 @@ class Packer:
         executor: Executor | None,
     ) -> None:
         """`seed` is None for no shuffle."""
-        self._template = os.fspath(output)
+        self._template, self._router = os.fspath(output), router
         check_template(self._template, splitting=router.is_splitting)
         refuse_terminal(self._template)
         self._seed, self._jobs, self._executor = seed, worker_count(jobs), executor
@@ -121,6 +120,10 @@ class Packer:
 
     def _output_of(self, split: str) -> Output:
         return self._new_output(split_path(self._template, split))
+
+    def keeping_groups(self, feed: Feed[R]) -> Feed[R]:
+        """Every feed that asks the router for its splits must be wrapped in this."""
+        return self._router.keeping_groups(feed, self._scratch)
 
     def feed(
         self, feeds: Sequence[Feed[R]], progress: Progress | None, *, local: bool

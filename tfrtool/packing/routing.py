@@ -2,17 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from tfrtool.conventions.features import read_record
+from tfrtool.conventions.roles import find_filename, find_label
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.example.arrays import Array
-from tfrtool.example.columns import NO_COLUMN
+from tfrtool.example.columns import NO_COLUMN, Column, example_columns
 from tfrtool.kernel.types import Kind
-from tfrtool.packing.splits import Assigner, SplitArg, fault_in_names, parse_split
+from tfrtool.packing.balancing import Cohort
+from tfrtool.packing.grouping import GroupedFeed
+from tfrtool.packing.sinks import Feed
+from tfrtool.packing.splits import Assigner, SplitArg, SplitKey, fault_in_names, parse_split
+from tfrtool.packing.stable import StableAssigner, key_bytes
 from tfrtool.records.batches import PlacedRecords
+from tfrtool.records.scratch import Scratch
 from tfrtool.selection.keys import keyed_columns
+
+R = TypeVar("R")
 
 MAX_SPLITS = 10_000
 
@@ -20,7 +29,8 @@ MAX_SPLITS = 10_000
 class Router:
     """Picks splits by the shares in `split` (per value of `stratify`), or by `split_by`'s value.
 
-    With neither, `given` names the splits that the feeds choose for themselves.
+    With neither, `given` names the splits that the feeds choose for themselves. `key` keeps groups
+    whole, or makes the choice stable.
     """
 
     def __init__(
@@ -30,31 +40,64 @@ class Router:
         split_by: str | None,
         seed: int,
         given: Iterable[str] = (),
+        key: SplitKey | None = None,
     ) -> None:
         if split is not None and split_by is not None:
             raise UsageError("--split and --split-by cannot be combined", hint="Choose one.")
         if stratify is not None and split is None:
             raise UsageError("--stratify needs --split", hint="Add --split train=0.8,val=0.2.")
         self._shares = None if split is None else parse_split(split)
+        self._key = key or SplitKey()
         # Shares are exact only if one router sees every record.
-        self.share_names = list(self._shares or ())
-        self.known_names = self.share_names or list(given)
+        self.needs_every_record = bool(self._shares) and not self._key.stable
+        self.known_names = list(self._shares or given)
         self.is_splitting = bool(self.known_names) or split_by is not None
         self._stratify, self._split_by, self._seed = stratify, split_by, seed
         self._assigner: Assigner | None = None
         self._name_of_value: dict[Any, str] = {}
 
-    def route(self, records: PlacedRecords) -> dict[str, Array] | None:
-        """The rows of each split, or None when nothing is split."""
+    def keeping_groups(self, feed: Feed[R], scratch: Scratch) -> Feed[R]:
+        """Wrap a feed that uses `route`, if its splits can be settled only at the end."""
+        if self._shares and self._key.is_group and not self._key.stable:
+            return GroupedFeed(feed, self._shares, self._seed, scratch)
+        return feed
+
+    def route(self, records: PlacedRecords) -> dict[Any, Array] | None:
+        """The rows of each split, or of each Cohort for `keeping_groups`. None for no splits."""
         if self._split_by is not None:
             return _rows_by_name(self._names_by_value(records, self._split_by))
         if self._shares is None:
             return None
+        if self._key.stable:
+            stable = StableAssigner(self._shares, self._seed)
+            return _rows_by_name(stable.names[stable.assign(key)] for key in self._keys(records))
+        if self._key.is_group:
+            pairs = zip(self._keys(records), self._labels(records), strict=True)
+            return _rows_by_name(Cohort(group, label) for (group,), label in pairs)
         assigner = self._assigner = self._assigner or Assigner(self._shares, self._seed)
         strata: Iterable[Hashable] = [None] * len(records)
         if self._stratify is not None:
             strata = _single_values(records, self._stratify, "--stratify")
         return _rows_by_name(assigner.names[assigner.assign(stratum)] for stratum in strata)
+
+    def _keys(self, records: PlacedRecords) -> Iterable[tuple[bytes, ...]]:
+        flag, columns = self._key.flag, []
+        for name in self._key.names or [_filename_feature(records)]:
+            columns.append(keys := list(map(key_bytes, _single_values(records, name, flag, True))))
+            if not all(keys):
+                reason = f"{flag} needs a value in each record, and this one is empty"
+                raise ParseError(reason, records.place(keys.index(b"")), feature=name)
+        return zip(*columns, strict=True)
+
+    def _labels(self, records: PlacedRecords) -> list[Any]:
+        """What groups keep in proportion: `stratify`, or else a record's one class, or None."""
+        if self._stratify is not None:
+            return _single_values(records, self._stratify, "--stratify")
+        features = example_columns(records).features
+        column = features.get(find_label(features) or "", NO_COLUMN)
+        values = _last_values(column, len(records), True)
+        values[column.rows[(column.lengths != 1) | (column.kinds == Kind.FLOAT)]] = None
+        return list(values)
 
     def _names_by_value(self, records: PlacedRecords, feature: str) -> list[str]:
         values = _single_values(records, feature, "--split-by")
@@ -73,14 +116,26 @@ def fault_in_splits(names: Iterable[str], count: int) -> str | None:
     return fault_in_names(names)
 
 
-def _rows_by_name(names: Iterable[str]) -> dict[str, Array]:
+def _filename_feature(records: PlacedRecords) -> str:
+    first = read_record(records.payloads()[0])
+    if name := find_filename(name for name, values in first.items() if values.dtype == object):
+        return name
+    raise UsageError(
+        f"--stable needs a key, and the records of {records.place(0).path} have no file name",
+        hint="Name what tells them apart with --key, or what belongs together with --group.",
+    )
+
+
+def _rows_by_name(names: Iterable[Hashable]) -> dict[Any, Array]:
     rows = defaultdict(list)
     for row, name in enumerate(names):
         rows[name].append(row)
     return {name: np.array(each) for name, each in rows.items()}
 
 
-def _single_values(records: PlacedRecords, name: str, flag: str) -> list[Any]:
+def _single_values(
+    records: PlacedRecords, name: str, flag: str, keeps_floats: bool = False
+) -> list[Any]:
     """Each record's one value of the feature `name`. `flag` is for messages."""
     columns = keyed_columns(records, [name], flag)
     column = columns.features.get(name, NO_COLUMN)
@@ -93,9 +148,15 @@ def _single_values(records: PlacedRecords, name: str, flag: str) -> list[Any]:
         raise ParseError(
             f"{flag} needs one value in each record, and {found}", records.place(row), feature=name
         )
-    values = np.empty(len(records), object)
+    return list(_last_values(column, len(records), keeps_floats))
+
+
+def _last_values(column: Column, row_count: int, keeps_floats: bool) -> Array:
+    """Each row's last value, or None."""
+    values = np.empty(row_count, object)
     for kind in column.stored_kinds:
         stored = column.values(kind)
         # As text, a float has its shortest spelling, and NaN equals NaN.
-        values[column.value_rows(kind)] = stored.astype(str) if kind == Kind.FLOAT else stored
-    return list(values)
+        as_text = kind == Kind.FLOAT and not keeps_floats
+        values[column.value_rows(kind)] = stored.astype(str) if as_text else stored
+    return values

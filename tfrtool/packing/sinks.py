@@ -1,16 +1,19 @@
 """Sinks, which take a feed's records: straight into the output, or into runs in a scratch file."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
-from typing import IO, Protocol
+from typing import IO, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.packing.runs import RECORD_COST, SortedRun, write_run
+from tfrtool.parallel import Progress
 from tfrtool.records.writer import PartWriter
+
+R = TypeVar("R")
 
 NO_SPLIT = ""
 
@@ -27,6 +30,9 @@ class Sink(Protocol):
         `stream` numbers the sequence, such as an input file, that they continue. A shuffle depends
         only on that and their positions in it, so it does not matter which feed reads which stream.
         """
+
+
+Feed: TypeAlias = Callable[[Sink, Progress | None], R]  # what it returns is its report
 
 
 class DirectSink:

@@ -4,6 +4,7 @@ import math
 import random
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import TypeAlias
@@ -39,6 +40,44 @@ def parse_split(split: SplitArg) -> dict[str, Fraction]:
     if abs(total - 1) > _ROUNDING:
         raise UsageError(f"the splits add up to {float(total):g}, not 1", hint=_EXAMPLE)
     return {name: share / total for name, share in shares.items()}
+
+
+@dataclass(frozen=True)
+class SplitKey:
+    """What --group, --stable and --key ask of --split. By default, nothing."""
+
+    names: tuple[str, ...] = ()  # of the key's columns; with none, the key is the file name
+    is_group: bool = False
+    stable: bool = False
+
+    @property
+    def flag(self) -> str:
+        """The one to name in a message about the key."""
+        return "--group" if self.is_group else "--key" if self.names else "--stable"
+
+    @property
+    def is_used(self) -> bool:
+        return self.is_group or self.stable
+
+
+def split_key(
+    split: SplitArg | None,
+    stratify: str | None,
+    group: str | int | None,
+    stable: bool,
+    key: Iterable[str],
+) -> SplitKey:
+    """Check the flags. A group comes before `key`, which only --stable uses."""
+    names = (str(group),) if group is not None else tuple(key) if stable else ()
+    if split is None and (stable or group is not None):
+        flag = "--stable" if stable else "--group"
+        raise UsageError(f"{flag} needs --split", hint="Add --split train=0.8,val=0.2.")
+    if stable and stratify is not None:
+        hint = "A stable split looks at one record at a time, so it cannot count labels."
+        raise UsageError("--stable and --stratify cannot be combined", hint=hint)
+    if group == "":
+        raise UsageError("--group names nothing", hint="Write --group patient, say.")
+    return SplitKey(names, group is not None, stable)
 
 
 def fault_in_names(names: Iterable[str]) -> str | None:

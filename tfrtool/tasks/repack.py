@@ -18,7 +18,7 @@ from tfrtool.editing.survey import survey_records
 from tfrtool.errors import DataError, UsageError, warn
 from tfrtool.packing.packer import Packer, group_starts
 from tfrtool.packing.routing import Router
-from tfrtool.packing.splits import SplitArg
+from tfrtool.packing.splits import SplitArg, split_key
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs
 from tfrtool.records.losses import Loss, lost_bytes
@@ -75,6 +75,8 @@ def repack(
     split: SplitArg | None = None,
     stratify: str | None = None,
     split_by: str | None = None,
+    group: str | None = None,
+    stable: bool = False,
     dedupe: bool | str | Iterable[str] = False,
     similar: bool = False,
     rename: str | Iterable[str] | Mapping[str, str] | None = None,
@@ -107,6 +109,8 @@ def repack(
     as `{"label": {3: 0}}`. `set` is a table of new values for the records whose `key` it lists.
     With `similar`, `dedupe` drops pictures that are the same but for size or compression.
     `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
+    `group` keeps the records with one value of a feature in one split. `stable` splits by a hash
+    of `group`, `key` or the file name.
     Every keyword names features as the input does.
 
     A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
@@ -114,7 +118,8 @@ def repack(
     """
     refuse_other_format(output)
     keys = key_names("--key", key)
-    _check_set(set, keys)
+    _check_set(set, keys, stable)
+    held_by = split_key(split, stratify, group, stable, keys)
     by_number = None
     if range is not None or sample is not None:
         by_number = Selection(range=range, where=where, sample=sample, seed=seed)
@@ -124,7 +129,7 @@ def repack(
         load_relabellings(relabel, encoding),
         deduper_maker(dedupe, similar, worker_count(jobs)),
         _parse_renames(rename),
-        partial(Router, split, stratify, split_by, seed),
+        partial(Router, split, stratify, split_by, seed, key=held_by),
     )
     router = edits.new_router()
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
@@ -151,7 +156,7 @@ def repack(
         sizes = [storage.size_of(path) for path in inputs.paths]
         is_piped = None in sizes  # only this process can read a pipe
         # With these, what happens to a record depends on the records in earlier files.
-        is_sequential = by_number or edits.new_deduper or router.share_names
+        is_sequential = by_number or edits.new_deduper or router.needs_every_record
         is_one_task = packer.is_direct or is_sequential or is_piped
         starts = [0] if is_one_task else group_starts(sizes, worker_count(jobs))
         # Resharding one file or set brings no labels together, so its records are left unparsed.
@@ -181,11 +186,11 @@ def repack(
     )
 
 
-def _check_set(table: PathArg | None, keys: list[str]) -> None:
+def _check_set(table: PathArg | None, keys: list[str], stable: bool) -> None:
     """Refuse now what would otherwise show only after a pass over the records."""
     if table is None:
-        if keys:
-            raise UsageError("--key does nothing by itself", hint="Add --set TABLE.")
+        if keys and not stable:
+            raise UsageError("--key does nothing by itself", hint="Add --set TABLE or --stable.")
     elif not isinstance(table, str | os.PathLike):
         raise UsageError("set must be the path of a table", hint="Save the values as CSV.")
     elif not keys:
@@ -226,7 +231,11 @@ def _feed(
     packer: Packer, feeds: list[FileFeed], progress: Progress | None, executor: Executor | None
 ) -> EditReport:
     report = EditReport()
-    reports = packer.feed(feeds, None if executor else progress, local=executor is None)
+    reports = packer.feed(
+        list(map(packer.keeping_groups, feeds)),
+        None if executor else progress,
+        local=executor is None,
+    )
     try:
         for feed, each in zip(feeds, reports, strict=True):
             report.merge(each)

@@ -91,6 +91,8 @@ _order_flags = combine(
         "--stratify", metavar="COLUMN", help="What counts as a table's label.  [default: label]"
     ),
     _for_order("--split-by", metavar="COLUMN", help="A split for each value of a column."),
+    options.holding_splits("COLUMN", "Order and splits"),
+    _for_order("--key", metavar="COLUMNS", help="What --stable hashes.  [default: the path]"),
 )
 _output_flags = combine(
     options.compression,

@@ -36,6 +36,7 @@ _order_flags = combine(
         help="Keep the shares of --split within each value of this feature.",
     ),
     _for_order("--split-by", metavar="FEATURE", help="A split for each value of a feature."),
+    options.holding_splits("FEATURE", _ORDER),
 )
 _editing_flags = combine(
     _for_editing(

@@ -12,6 +12,7 @@ from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, List
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 
+_KNOWN_FEATURES = ("filename", "label", "label_text")
 LABEL_WORD = re.compile("label|class|categor|target")
 _ROW_HEADING = re.compile(
     "|index|idx|(?:image|img|row)?(?:id|no|number)|row|serial|unnamed0.?|level0"
@@ -40,7 +41,10 @@ def assign_roles(head: ListHead) -> ColumnRoles:
         return _caption_roles(head, split)
     width = len(head.header) or _width_without_header(head)
     has_separator = options.separator not in (None, "none")
-    if not (head.header or options.label_column or options.split_column) and _ends_in_labels(head):
+    keys = key_columns(head).values()
+    if not (head.header or options.label_column or split is not None or keys) and _ends_in_labels(
+        head
+    ):
         if options.type == "none" or has_separator:
             return ColumnRoles(None)
         if max(map(len, head.rows)) != 1 and not (width == 2 and _is_split_column(head, 1)):
@@ -57,6 +61,7 @@ def assign_roles(head: ListHead) -> ColumnRoles:
         head.assumed.append("the boxes are not wanted (see --layout detection)")
     else:
         free = [c for c in range(width) if c not in (head.path_column, split)]
+        free = [c for c in free if c not in keys or _headed(head, [c], LABEL_HEADINGS)]
         labels = _guess_labels(head, free)
         if len(labels) > 1:
             head.assumed.append(f"the label is the values of {len(labels)} columns")
@@ -66,6 +71,12 @@ def assign_roles(head: ListHead) -> ColumnRoles:
     roles.by_folder = not (labels or has_separator or options.type == "none")
     _mention_absent_labels(head, roles)
     return roles
+
+
+def key_columns(head: ListHead) -> dict[str, int]:
+    """The columns that --group or --key names. It may also name a feature that every list gives."""
+    names = head.options.key_columns
+    return {n: head.column(n) for n in names if n not in _KNOWN_FEATURES or n in head.header}
 
 
 def _mention_absent_labels(head: ListHead, roles: ColumnRoles) -> None:

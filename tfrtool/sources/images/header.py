@@ -236,7 +236,9 @@ class ListHead:
         if len(cells) == self.width - 1 > 1 and not names_path and (numeric or not spaced):
             return ["", *cells]  # CelebA and R give the first column no heading
         if spaced:  # a title also splits at spaces, so a header must hold a known heading
-            is_named = names_path or bool(set(cells) & set(self.options.columns))
+            is_named = names_path or bool(
+                set(cells) & {*self.options.columns, *self.options.key_columns}
+            )
             if is_comment and any(":" in cell for cell in cells):
                 return []  # it explains a column, as in `#ID: 1:37 Class ids`
             if len(cells) == self.width + 1 and _count_known(cells[:-2]) > 1:

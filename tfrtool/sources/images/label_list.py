@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tfrtool.sources.classes import Numbering
 from tfrtool.sources.images import misreadings
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.columns import ColumnRoles, assign_roles
+from tfrtool.sources.images.columns import ColumnRoles, assign_roles, key_columns
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.dialect import CaptionDialect
 from tfrtool.sources.images.folder_labels import label_by_folder
@@ -132,7 +132,15 @@ def read(source: LabelSource) -> LabelledImages:
     if not classes and head.header and len(roles.labels) > 1:
         # The label is a row of columns, so their headings say what each position means.
         classes = dict(enumerate(map(head.heading, roles.labels)))
-    return LabelledImages(listing, classes, collector.skipped, has_splits=roles.split is not None)
+    images = LabelledImages(listing, classes, collector.skipped, has_splits=roles.split is not None)
+    return images._replace(column_features=_key_features(head, roles, reader))
+
+
+def _key_features(head: ListHead, roles: ColumnRoles, reader: LabelNoteReader) -> dict[str, str]:
+    features = dict(zip(roles.extras, _extra_names(head, roles), strict=True))
+    features[head.path_column] = "filename"
+    label = "label_text" if reader.type == "name" else "label"
+    return {name: features.get(column, label) for name, column in key_columns(head).items()}
 
 
 def _settle_labels(

@@ -111,3 +111,4 @@ class LabelledImages(NamedTuple):
     skipped: list[Skipped]
     has_splits: bool = False
     layout: str | None = None  # the one that these labels need, if they are boxes or masks
+    column_features: Mapping[str, str] = {}  # what each column of --group or --key is stored as

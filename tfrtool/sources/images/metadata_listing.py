@@ -74,7 +74,11 @@ def list_metadata(source: LabelSource, tables: Tables) -> LabelledImages:
     collector.report_oddities(listing)
     for notice in rows.notices():
         warn(f"{collector.origin}: {notice}.")
-    return LabelledImages(listing, cells.names, collector.skipped, "" not in rows.splits)
+    images = LabelledImages(listing, cells.names, collector.skipped, "" not in rows.splits)
+    features = {options.path_column or FILE_NAME: "filename"}
+    if rows.label:
+        features[rows.label] = "label_text" if cells.type == "name" else "label"
+    return images._replace(column_features=features)
 
 
 class _RowReader:

@@ -13,6 +13,7 @@ class LabelOptions:
     path_column: str | None
     label_column: str | None  # several are joined by commas
     split_column: str | None
+    key_columns: tuple[str, ...]  # those of --group or --key
     type: str | None
     separator: str | None  # "none" keeps a cell whole
     classes: str | None  # the file that gives the class ids

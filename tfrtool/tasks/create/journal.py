@@ -48,6 +48,9 @@ def _stored_flags(maker: RecordMaker, destination: Destination) -> dict[str, str
         "shuffle": destination.shuffle is not False,
         "split": shares and ",".join(f"{name}={share}" for name, share in shares.items()),
     }
+    key = destination.split_key
+    if key.is_used:  # only then, so that other builds keep the ids that they had before these flags
+        flags |= {"stable": key.stable, "group" if key.is_group else "key": ",".join(key.names)}
     return {name: str(value) for name, value in flags.items()}
 
 
@@ -158,8 +161,9 @@ class Journal:
             raise cannot_resume(f"{self.path} is damaged, or from another version of tfrtool")
         for part in ("libraries", "flags"):
             then, now = earlier.get(part, {}), self._state[part]
-            if changed := [name for name in now if then.get(name) != now[name]]:
-                changes = (f"{name} was {then.get(name)}, now {now[name]}" for name in changed)
+            names = then | now if part == "flags" else now
+            if changed := [name for name in names if then.get(name) != now.get(name)]:
+                changes = (f"{name} was {then.get(name)}, now {now.get(name)}" for name in changed)
                 raise cannot_resume(f"the {part} changed ({listed(changes, 3)})")
         if earlier.get("inputs") != self._state["inputs"]:
             raise cannot_resume("the labels, or which images there are, changed")

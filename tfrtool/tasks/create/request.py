@@ -79,12 +79,15 @@ class ImageFlags:
         )
         return RecordMaker(recipe, layout, self.box_frame, self.on_error == "skip")
 
-    def label_options(self, encoding: str | None, split_column: str | None) -> LabelOptions:
+    def label_options(
+        self, encoding: str | None, split_column: str | None, key_columns: tuple[str, ...] = ()
+    ) -> LabelOptions:
         return LabelOptions(
             encoding=encoding,
             path_column=_column(self.path_column),
             label_column=_column(self.label_column),
             split_column=split_column,
+            key_columns=key_columns,
             type=self.label_type,
             separator=self.label_separator,
             classes=self.classes,
@@ -155,7 +158,7 @@ def settle(
         raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
     maker = flags.record_maker(flags.layout or "default")
     _check_outputs(destination)
-    label_options = flags.label_options(encoding, split_by)
+    label_options = flags.label_options(encoding, split_by, destination.split_key.names)
     return ImageRequest(source.roots, source.labels, label_options, flags, maker, destination)
 
 

@@ -31,6 +31,7 @@ def create_from_tables(request: TableRequest) -> Created:
     splits = dict(zip(sources, _splits_by_name(request), strict=True))
     pictures = class_file = row_count = None
     label: str | None = "label"
+    key = to.split_key
     if sources[1:] or wanted:  # one plain table needs no survey, and may be a pipe
         surveyor = Surveyor(schema, request.encoding, to.jobs, to.executor)
         tables = surveyor.survey([_rereadable(source) for source in sources])
@@ -41,6 +42,8 @@ def create_from_tables(request: TableRequest) -> Created:
             plan = plan_pictures(tables, wanted.label_options, surveyor, is_resized)
             pictures = PictureRows(plan, wanted.maker)
             label = None if plan.is_caption else plan.label
+            if key.stable and not key.names:
+                key = replace(key, names=(f"{plan.picture}/path",))
             class_file = ClassFile(plan.classes, None, wanted.label_options, to)
         if sources[1:]:
             schema, row_count = surveyor.settle(tables), sum(each.row_count for each in tables)
@@ -52,6 +55,7 @@ def create_from_tables(request: TableRequest) -> Created:
         request.split,
         request.split_by,
         request.stratify,
+        key,
         to.seed,
         label,
         pictures,

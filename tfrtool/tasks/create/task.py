@@ -15,12 +15,14 @@ from tfrtool.building.plan import Plan, estimate, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.recipe import Colour, SizeArg
-from tfrtool.packing.splits import SplitArg, check_template, parse_split
+from tfrtool.packing.splits import SplitArg, check_template, parse_split, split_key
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.compression import choose_compression
 from tfrtool.records.inputs import as_names
 from tfrtool.records.output import claiming
 from tfrtool.schema.schema import SchemaArg
+from tfrtool.selection.keys import key_names
+from tfrtool.selection.names import Names
 from tfrtool.sizes import parse_size
 from tfrtool.sources.images.kinds import list_images
 from tfrtool.sources.images.label_source import LabelSource
@@ -74,6 +76,9 @@ def create(
     split: SplitArg | None = None,
     stratify: str | None = None,
     split_by: str | int | None = None,
+    group: str | int | None = None,
+    stable: bool = False,
+    key: Names = None,
     compression: str | None = None,
     shard_size: int | str | None = None,
     part: str | tuple[int, int] | None = None,
@@ -97,6 +102,9 @@ def create(
     and stored as raw RGB. The keywords are the flags of `tfrtool create`, and None stands for a
     flag's default; `size="none"` keeps each image's size. With an `executor`, each shard is a task
     that reads its images and writes its file where it runs, on `jobs` threads.
+
+    With `split`, `group` keeps the records with one value of a column in one split, and `stable`
+    splits by a hash of `group`, `key` or the path.
     """
     if output is None:
         labels, output = None, labels
@@ -110,6 +118,8 @@ def create(
         raise UsageError("--split and --split-by cannot be combined", hint="Choose one.")
     if split is not None or split_by is not None:
         check_template(output, splitting=True)
+    if key is not None and (group is not None or not stable):
+        raise UsageError("--key is for --stable without --group", hint="Leave it out.")
 
     destination = Destination(
         path=output,
@@ -117,6 +127,7 @@ def create(
         compression=choose_compression(output, compression),
         shard_size=None if shard_size is None else parse_size(shard_size),
         split_shares=None if split is None else parse_split(split),
+        split_key=split_key(split, stratify, group, stable, key_names("--key", key)),
         shuffle=shuffle,
         seed=seed,
         part=None if part is None else parse_part(part),
