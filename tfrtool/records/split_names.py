@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from tfrtool import storage
@@ -52,3 +52,14 @@ def named_splits(paths: Sequence[str]) -> list[str | None]:
 def are_several_splits(names: Sequence[str | None]) -> bool:
     """Whether the names stand for more than one split, which `val` and `validation` do not."""
     return len({USUAL_SPLITS.get(name, name) for name in names if name}) > 1
+
+
+def is_split_name(name: str) -> bool:
+    """Whether a folder is named as a split is, such as train or val2017."""
+    return name.lower().rstrip("0123456789") in USUAL_SPLITS
+
+
+def splits_by_folder(paths: Iterable[str]) -> list[str]:
+    """For each file, its first folder with a split's name. All are "" if a file has none."""
+    splits = [next(filter(is_split_name, path.split("/")[:-1]), "") for path in paths]
+    return splits if all(splits) else [""] * len(splits)

@@ -289,11 +289,39 @@ def test_a_missing_or_doubtful_mask_is_refused(pictures, masks, message):
         build(masks="masks")
 
 
-def test_a_datasets_root_is_not_taken_for_two_classes():
-    save_images("images/a.jpg", "masks/a.png")
-    with pytest.raises(UsageError, match="Give images/images --masks images/masks"):
+@pytest.mark.parametrize(
+    "folders", ["images masks", "Image Mask", "train_images train_masks", "train train_masks"]
+)
+@pytest.mark.parametrize("top", ["", "kit/"])
+def test_a_datasets_root_is_not_taken_for_two_classes(folders, top):
+    pictures, masks = (top + each for each in folders.split())
+    save_images(f"{pictures}/a.jpg", f"{masks}/a.png")
+    with pytest.raises(UsageError, match=f"Give images/{pictures} --masks images/{masks}"):
         build()
     assert len(build(label_type="name")[0]) == 2
+
+
+@pytest.mark.parametrize("classes", ["mask no_mask", "face face_mask", "with_mask without_mask"])
+def test_classes_may_be_about_masks(classes):
+    first, second = classes.split()
+    save_images(f"{first}/1.jpg", f"{second}/1.jpg", f"{second}/2_mask.jpg")
+    assert sorted(each["label"] for each in build()[0]) == [[0], [1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask"), [("images/1.jpg", "masks/1.png"), ("1.jpg", "1_mask.png")]
+)
+def test_splits_that_hold_their_own_masks_are_no_classes(picture, mask):
+    save_images(f"train/{picture}", f"valid/{picture}")
+    save_masks({f"images/train/{mask}": 1, f"images/valid/{mask}": 2})
+    with pytest.raises(UsageError, match=r"such as train/.*--layout segmentation"):
+        build()
+    tfrtool.create("images", "{split}.tfrecord", layout="segmentation")
+    assert pairs(records_in("train.tfrecord")) == {f"train/{picture}": 1}
+    assert pairs(records_in("valid.tfrecord")) == {f"valid/{picture}": 2}
+    save_images(f"valid/{picture.replace('1', '2')}")
+    with pytest.raises(DataError, match=f"there is no mask images/valid/{mask.replace('1', '2')}"):
+        build(layout="segmentation")
 
 
 def test_train_and_val_folders_are_splits():

@@ -1,7 +1,6 @@
 """A folder of masks that are named after their pictures."""
 
 import copy
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +10,19 @@ import numpy as np
 
 from tfrtool import storage
 from tfrtool.errors import UsageError, warn
-from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.records.split_names import splits_by_folder
 from tfrtool.sources.images.collector import Collector, FirstFew
 from tfrtool.sources.images.compact_strings import Strings
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, is_clutter, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.mask_classes import MaskClasses, mask_classes, read_colours
+from tfrtool.sources.images.mask_names import mask_beside_picture, mask_folders
 from tfrtool.sources.images.mask_notes import MaskNoteReader, Unlabelled, mask_note
 from tfrtool.sources.images.mask_pairs import MaskPairs
 from tfrtool.text import counted, listed
 
-_PICTURES_FOLDER = re.compile("images?|imgs?|JPEGImages|leftImg8bit", re.IGNORECASE)
-_MASKS_FOLDER = re.compile("masks|SegmentationClass|gtFine|annotations|labels", re.IGNORECASE)
+_IF_CLASSES = "If they are classes, pass --label-type name."
 
 
 def matches(source: LabelSource) -> bool:
@@ -33,14 +32,26 @@ def matches(source: LabelSource) -> bool:
 
 
 def is_whole_dataset(source: LabelSource) -> bool:
-    """Whether IMAGES has a folder of pictures and one of masks, which are then no classes."""
-    return not (source.has_labels or source.options.type) and _both_folders(source) is not None
+    """Whether IMAGES holds masks as well as pictures, so that its folders are no classes."""
+    if source.has_labels or source.options.type:
+        return False
+    return bool(mask_folders(source.folder.names) or mask_beside_picture(source.folder))
 
 
 def refuse_whole_dataset(source: LabelSource) -> NoReturn:
-    both = " --masks ".join(_both_folders(source) or ())
-    hint = f"Give {both}. If they are classes, pass --label-type name."
-    raise UsageError(f"{source.root} has a folder of images and one of masks", hint=hint)
+    _refuse_two_folders(source)
+    example = min(mask_folders(source.folder.names), default=mask_beside_picture(source.folder))
+    hint = f"Pass --layout segmentation to pair them. {_IF_CLASSES}"
+    raise UsageError(f"{source.root} holds images and their masks, such as {example}", hint=hint)
+
+
+def _refuse_two_folders(source: LabelSource) -> None:
+    """Where the pictures have a folder to themselves, it must be named, since others may differ."""
+    folders = mask_folders(source.folder.names)
+    if len(set(folders.values())) == 1 or any("/" not in each for each in folders):
+        masks, pictures = (storage.join(source.folder.root, each) for each in min(folders.items()))
+        hint = f"Give {pictures} --masks {masks}. {_IF_CLASSES}"
+        raise UsageError(f"{source.root} has a folder of images and one of masks", hint=hint)
 
 
 def _holds_masks(source: LabelSource) -> bool:
@@ -57,16 +68,6 @@ def _holds_masks(source: LabelSource) -> bool:
     return kinds["picture"] >= max(1, kinds[".txt"])
 
 
-def _both_folders(source: LabelSource) -> tuple[str, str] | None:
-    root, names = source.folder.root, source.folder.subfolders()
-    if not (pictures := next(filter(_PICTURES_FOLDER.fullmatch, names), None)):
-        return None
-    for masks in sorted(filter(_MASKS_FOLDER.fullmatch, names)):
-        if any(has_image_name(n) for n in source.folder.names if n.startswith(f"{masks}/")):
-            return storage.join(root, pictures), storage.join(root, masks)
-    return None
-
-
 def read(source: LabelSource) -> LabelledImages:
     """Read every picture that is no mask. Subfolders such as train and val are splits."""
     options, root = source.options, source.options.masks
@@ -76,14 +77,13 @@ def read(source: LabelSource) -> LabelledImages:
         raise UsageError(f"both {source.path} and --masks name masks", hint="Leave one out.")
     if source.has_labels:
         root = source.path
-    elif not root and is_whole_dataset(source):
-        refuse_whole_dataset(source)
+    elif not root:
+        _refuse_two_folders(source)
     classes, collector = mask_classes(source), source.collector
     pairs = MaskPairs(source.folder, masks_folder(source, root), options.mask_suffix)
-    tops = [source.folder.names[index].partition("/")[0] for index in pairs.pictures]
-    has_splits = len(set(tops)) > 1 and all(top.lower() in USUAL_SPLITS for top in tops)
-    collector.add_found(pairs.pictures, [0] * len(tops), tops if has_splits else [""] * len(tops))
-    pictures = LabelledImages(collector.listing(Unlabelled()), {}, [], has_splits)
+    splits = splits_by_folder(source.folder.names[index] for index in pairs.pictures)
+    collector.add_found(pairs.pictures, [0] * len(splits), splits)
+    pictures = LabelledImages(collector.listing(Unlabelled()), {}, [], any(splits))
     images = with_masks(pictures, pairs, classes, source)
     if (unused := FirstFew(pairs.masks_without_picture())).count:
         warn(f"left out {counted(unused.count, 'mask')} of no image in {source.root}: {unused}.")

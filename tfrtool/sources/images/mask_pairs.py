@@ -9,12 +9,9 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
 from tfrtool.sources.images.listing import Listing
+from tfrtool.sources.images.mask_names import MASK_SUFFIX, PICTURE_SUFFIX, mask_folders, moved
 from tfrtool.text import listed
 
-_PICTURE_SUFFIX = re.compile(r"[_.-](leftImg8bit|image|img|rgb|sat)$", re.IGNORECASE)
-_MASK_SUFFIX = re.compile(
-    r"[_. -](mask|seg|segmentation|labels?|gt|gt(Fine|Coarse)_label(Train)?Ids)$", re.IGNORECASE
-)
 _SEPARATOR = re.compile("[_. -]")
 
 
@@ -38,7 +35,7 @@ class _Candidate(NamedTuple):
 
     @property
     def is_usual(self) -> bool:
-        return not self.suffix or _MASK_SUFFIX.fullmatch(self.suffix) is not None
+        return not self.suffix or MASK_SUFFIX.fullmatch(self.suffix) is not None
 
 
 _Folder = ImageFolder | Listing  # each has a root, and the names below it
@@ -54,7 +51,13 @@ class MaskPairs:
 
     def __init__(self, images: _Folder, masks: _Folder, suffix: str | None) -> None:
         self.root, self._suffix = masks.root, suffix
-        pictures, self._masks = self._pictures_and_masks(images, masks)
+        self._mask_folders: dict[str, str] = {}  # such as train/masks, for train/images
+        if storage.identity(images.root) == storage.identity(masks.root):
+            self._mask_folders = mask_folders(masks.names)
+            pictures, self._masks = self._told_apart(_files(images.names))
+        else:
+            pictures = _files_outside(images, masks.root)
+            self._masks = _files_outside(masks, images.root)
         self.pictures = [each.number for each in pictures]
         in_place, anywhere = (self._candidates(pictures, by_folder) for by_folder in (True, False))
         self._by_folder = 2 * len(in_place) > len(anywhere)
@@ -72,8 +75,9 @@ class MaskPairs:
     def expected(self, picture: str) -> str:
         """The path that a picture's mask would have, going by the first pair."""
         file, (mask, suffix) = _File.named(0, picture), self._taken[0]
-        stem = _PICTURE_SUFFIX.sub("", file.stem) if suffix else file.stem
-        folder = file.folder if self._by_folder else ""
+        stem = PICTURE_SUFFIX.sub("", file.stem) if suffix else file.stem
+        to_masks = {pictures: masks for masks, pictures in self._mask_folders.items()}
+        folder = moved(file.folder, to_masks) if self._by_folder else ""
         return storage.join(self.root, f"{folder}/{stem}{suffix}{mask.extension}".lstrip("/"))
 
     def masks_without_picture(self) -> Iterator[str]:
@@ -82,20 +86,17 @@ class MaskPairs:
         others = (mask for mask in self._masks if mask not in self._with_picture)
         return (name_as_text(mask.name) for mask in others if mask.stem.endswith(endings))
 
-    def _pictures_and_masks(
-        self, images: _Folder, masks: _Folder
-    ) -> tuple[list[_File], list[_File]]:
-        """The two may lie in one folder, or one's folder may lie in the other's."""
-        if storage.identity(images.root) != storage.identity(masks.root):
-            return _files_outside(images, masks.root), _files_outside(masks, images.root)
-        files = _files(images.names)
+    def _told_apart(self, files: list[_File]) -> tuple[list[_File], list[_File]]:
+        """The pictures and the masks, where one folder holds both."""
         photos = {(each.folder, each.stem) for each in files if each.extension.lower() != ".png"}
 
         def is_mask(file: _File) -> bool:
+            if self._mask_folders:
+                return moved(file.folder, self._mask_folders) != file.folder
             if self._suffix and _ends_in(file, self._suffix):
                 return True
             has_twin = file.extension.lower() == ".png" and (file.folder, file.stem) in photos
-            return has_twin or _MASK_SUFFIX.search(file.stem) is not None
+            return has_twin or MASK_SUFFIX.search(file.stem) is not None
 
         return [each for each in files if not is_mask(each)], list(filter(is_mask, files))
 
@@ -103,11 +104,11 @@ class MaskPairs:
         """Give each mask to the picture whose stem is the longest start of its own."""
         owners: dict[tuple[str, str], list[_File]] = defaultdict(list)
         for each in pictures:
-            for start in {each.stem, _PICTURE_SUFFIX.sub("", each.stem)}:
+            for start in {each.stem, PICTURE_SUFFIX.sub("", each.stem)}:
                 owners[each.folder if by_folder else "", start].append(each)
         candidates: _Candidates = defaultdict(list)
         for mask in self._masks:
-            folder = mask.folder if by_folder else ""
+            folder = moved(mask.folder, self._mask_folders) if by_folder else ""
             stem = next((stem for stem in self._starts(mask) if (folder, stem) in owners), None)
             if stem is None:
                 continue

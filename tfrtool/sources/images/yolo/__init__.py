@@ -8,6 +8,7 @@ from itertools import islice
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.records.split_names import is_split_name
 from tfrtool.sources.images import boxes
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.folder import has_image_name, is_clutter, name_as_text
@@ -48,7 +49,7 @@ def _is_dataset(source: LabelSource) -> bool:
     if not any(map(rows.START.match, storage.side_by_side(rows.read_text, sample))):
         return False
     parents = {name.rpartition("/")[0] for name in folder.names if has_image_name(name)}
-    classes = {parent for parent in parents if not splits.is_split_name(parent)}
+    classes = {parent for parent in parents if not is_split_name(parent)}
     return len(classes) < 2 or settings.find(folder) is not None
 
 

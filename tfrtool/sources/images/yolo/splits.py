@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfrtool import storage
 from tfrtool.errors import DataError, MissingFileError, Place, warn
-from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.records.split_names import splits_by_folder
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
 from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
@@ -36,19 +36,10 @@ class Located(NamedTuple):
     assumed: list[str]
 
 
-def is_split_name(name: str) -> bool:
-    return name.lower().rstrip("0123456789") in USUAL_SPLITS
-
-
 def all_pictures(folder: ImageFolder) -> Iterator[Picture]:
     """They are split if each lies in a folder with a split's name, as in `images/train/`."""
-
-    def split_of(file: int) -> str:
-        return next(filter(is_split_name, folder.names[file].split("/")[:-1]), "")
-
     files = _pictures_below("", folder)
-    has_splits = all(map(split_of, files))
-    return (Picture(file, split_of(file) if has_splits else "") for file in files)
+    return map(Picture, files, splits_by_folder(folder.names[file] for file in files))
 
 
 def _pictures_below(path: str, folder: ImageFolder) -> list[int]:
