@@ -241,6 +241,21 @@ def test_other_rows_give_their_box_aloud(row, settings, words):
     assert words in said
 
 
+def test_polygons_of_one_length_may_be_poses():
+    pose = "1 0.5 0.25 0.5 0.25" + " 0.4 0.2" * 3 + "\n"
+    assert "`kpt_shape: [3, 2]`" in one(pose)[1]
+    assert "kpt_shape" not in one(pose + "0 0 0 1 0 1 1")[1]
+    assert "kpt_shape" not in one("0 0 0 1 0 1 1 0 1")[1]
+
+
+def test_a_yaml_whose_path_leads_nowhere_can_still_name_the_classes():
+    ultralytics("")
+    save("birds.yaml", f"path: birds\n{SPLITS}{NAMES}")
+    with pytest.raises(MissingFileError, match=r"there is no birds/images/train.*--classes"):
+        build("birds.yaml")
+    assert build("ds", classes="birds.yaml")[0] == BOTH
+
+
 @pytest.mark.parametrize(
     "rows", [f"\ufeff{ROW}\r\n", ROW.encode("utf-16"), "1.0\t.5  2.5e-1 0,5 0.25 ", f"\n{ROW}"]
 )
@@ -285,6 +300,7 @@ def test_a_bad_row_names_its_line_or_skips_its_picture(row, words):
         (NAMES, "names no pictures"),
         ("- a", "not the YAML file of a YOLO dataset"),
         (f"{SPLITS}names: [a\n", "line 4: not valid YAML"),
+        (f"{SPLITS}names:\n  0:a\n  1:b", "'0:a 1:b', which is neither a list nor a file"),
         (f"{SPLITS}{NAMES}nc: 3", "its nc is 3, but it has 2 names"),
         (f"{SPLITS}{NAMES}kpt_shape: 17", "its `kpt_shape` cannot be used"),
         (f"{SPLITS}{NAMES}kpt_shape: [1, 3]\ntest: {{a: b}}", "its `test` cannot be used"),

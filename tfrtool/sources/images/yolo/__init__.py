@@ -56,7 +56,7 @@ def _is_dataset(source: LabelSource) -> bool:
 def read(source: LabelSource) -> LabelledImages:
     source.refuse_list_flags()
     if source.has_labels and (settings.is_yaml(source.root) or settings.is_yaml(source.path)):
-        hint = "It names the pictures and their labels, so give only it and the output."
+        hint = "Give only it and the output. For another folder's pictures, pass it to --classes."
         raise UsageError("YOLO's YAML file stands alone", hint=hint)
     if settings.is_yaml(source.root):
         given: Settings | None = Settings(source.root, source.options.encoding)

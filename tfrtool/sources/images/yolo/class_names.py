@@ -100,8 +100,9 @@ def _names_in(given: Settings) -> dict[int, str] | None:
         return None
     if isinstance(given.names, str):
         if not (found := paths.find(given.names, given.path)):
-            reason = f"its names are in {given.names}, which is not there"
-            raise DataError(reason, Place(given.path), hint="Correct the path.")
+            reason = f"its `names` is {given.names[:60]!r}, which is neither a list nor a file"
+            hint = "Write `names: [cat, dog]`, or lines such as `0: cat`, with the space."
+            raise DataError(reason, Place(given.path), hint=hint)
         return _names_in_list(found[0].path)
     names = number_classes(parse_yolo_names(given.names, given.path), given.path, 0).names()
     if given.class_count not in (None, len(names)):

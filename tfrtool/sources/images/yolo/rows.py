@@ -15,7 +15,7 @@ from tfrtool.textio.encoding_guess import evident_encoding
 START = re.compile(r"\s*[0-9]+(\.0*)?([ \t]+-?[0-9][-+.,0-9eE]*){4}")  # of a label file
 
 _FORM = "A row is a class number, then a box's centre x and y, width and height, from 0 to 1."
-_POSE_HINT = f"{_FORM} Rows with keypoints need kpt_shape in a data.yaml."
+_POSE_HINT = f"{_FORM} Rows with keypoints need kpt_shape in a YAML file, which may be --classes."
 _FURTHEST = 1.5  # a larger coordinate is in pixels, and not a box that passes the edge
 _ROUNDING = 1e-4  # an edge this little outside the picture comes from rounded numbers
 
@@ -35,6 +35,7 @@ class RowReader:
     def __init__(self, names: ClassNames, keypoint_values: int) -> None:
         self._names, self._keypoint_values = names, keypoint_values
         self._changes: Counter[str] = Counter()
+        self._polygon_sizes: set[int] = set()
 
     def add_boxes(self, image: BoxedImage, text: str, path: str) -> None:
         for number, line in enumerate(text.splitlines(), 1):
@@ -52,6 +53,12 @@ class RowReader:
         for change, count in self._changes.items():
             if count:
                 warn(f"{origin}: {change.format(counted(count, 'row'))}.")
+        # Outlines differ in length, and poses do not. A turned box always has 8 values.
+        if len(self._polygon_sizes) == 1 and (size := min(self._polygon_sizes)) > 8:
+            warn(
+                f"{origin}: every polygon has {size // 2} points. If the rows are poses, their "
+                f"boxes are wrong: put `kpt_shape: [{size // 2 - 2}, 2]` in the YAML file."
+            )
 
     def _box(self, cells: list[str]) -> Box:
         more = len(cells) - 4
@@ -74,6 +81,7 @@ class RowReader:
             raise DataError(f"{found}, which is neither a box nor a polygon", hint=hint)
         points = _fractions(cells, _POSE_HINT)
         self._changes[_POLYGON] += 1
+        self._polygon_sizes.add(len(cells))
         xs, ys = points[::2], points[1::2]
         return _tidy(min(xs)), _tidy(min(ys)), _tidy(max(xs)), _tidy(max(ys))
 

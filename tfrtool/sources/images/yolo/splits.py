@@ -1,5 +1,6 @@
 """Which pictures a dataset has, and the split of each."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -55,9 +56,11 @@ def locate(settings: Settings) -> Located:
         raise DataError("names no pictures", Place(settings.path), hint=hint)
     choices = [paths.find(written, settings.path, settings.base) for _, written in splits]
     if not (chosen := [found[0] for found in choices if found]):
+        first = posixpath.normpath(posixpath.join(settings.base, splits[0][1]))
         raise MissingFileError(
-            f"{settings.path}: there is no {splits[0][1]}, nor any other of its splits",
-            hint="Put this file in the dataset's folder, or correct its `path`.",
+            f"{settings.path}: there is no {first}, nor any other of its splits",
+            hint="Correct its `path`, which starts from this file's folder. Or give the dataset's "
+            "folder in its place, and this file in --classes.",
         )
     root = _common_root(chosen)
     parts, assumed = [], []
