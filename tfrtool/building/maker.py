@@ -23,6 +23,7 @@ BOX_FRAMES = ("stored", "upright")
 
 FRAME_GUESSED = "box frame guessed"
 MASK_FRAME_GUESSED = "turned mask"
+MASK_SCALED = "mask of another size"
 BOXES_CLIPPED = "boxes clipped"
 BOXES_DROPPED = "boxes dropped"
 CONVERSION_WARNINGS = {
@@ -41,6 +42,10 @@ CONVERSION_WARNINGS = {
     "a file with the lines background,0,0,0 and object,255,255,255.",
     masks.OTHER_PALETTE: "for {}, the mask has a palette that disagrees with --classes. Its "
     "indexes were stored. To go by the colours, save it as RGB.",
+    masks.UNNAMED_ID: "for {}, the mask has an id that --classes does not name. Check that the "
+    "file is for these masks, and has a line for the background. `tfrtool inspect` lists the ids.",
+    MASK_SCALED: "for {}, the mask has the picture's shape at another size. It was taken to show "
+    "the whole picture, and scaled with it.",
 }
 
 MISSING_STAMP = "gone"  # stands in for the stamp of a file that does not exist
@@ -138,11 +143,19 @@ class RecordMaker:
         size_in = dict(zip(BOX_FRAMES, sizes, strict=True))
         known = "upright" if mask.has_own_turn or image.orientation == 1 else self.box_frame
         frames = (known,) if known else BOX_FRAMES
+        remarks = list(mask.remarks)
         if not (fitting := [frame for frame in frames if size_in[frame] == mask.size]):
-            reason = masks.size_mismatch(mask.size, size_in[frames[0]])
-            raise DataError(reason, hint="Save both at one size.")
+            fitting = [frame for frame in frames if _is_scaled(mask.size, size_in[frame])]
+            if not (fitting and self.recipe.size):
+                way_out = ", or give --size to scale both" if fitting else ""
+                reason = masks.size_mismatch(mask.size, size_in[frames[0]])
+                raise DataError(reason, hint=f"Save both at one size{way_out}.")
+            remarks.append(MASK_SCALED)
+        if len(fitting) > 1:
+            remarks.append(MASK_FRAME_GUESSED)
+        if annotation.mask_classes and masks.has_unnamed_id(mask.ids, annotation.mask_classes):
+            remarks.append(masks.UNNAMED_ID)
         ids = masks.turned(mask.ids, image.orientation if fitting[0] == "stored" else 1)
-        remarks = [*mask.remarks, MASK_FRAME_GUESSED] if len(fitting) > 1 else list(mask.remarks)
         return masks.encode_mask(masks.placed(ids, image.placement)), remarks
 
     def _move_boxes(
@@ -188,6 +201,11 @@ def files_of(listing: Listing, entry: ListedImage) -> list[str]:
 def _same_shape(size: Size, other: Size) -> bool:
     """Whether one is the other scaled, give or take a pixel of rounding."""
     return abs(size[0] * other[1] - size[1] * other[0]) <= max(*size, *other)
+
+
+def _is_scaled(size: Size, other: Size) -> bool:
+    """A size that differs on one side only was cropped."""
+    return size[0] != other[0] and size[1] != other[1] and _same_shape(size, other)
 
 
 def _evident_frame(annotation: Annotation, image: Prepared) -> str | None:

@@ -1,6 +1,6 @@
 """What a source of labels says about one picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfrtool.images.geometry import Box, Size
@@ -24,6 +24,7 @@ class Annotation(NamedTuple):
     captions: Sequence[str] = ()
     mask: str | None = None  # the path of the picture's mask
     mask_colours: Mapping[tuple[int, int, int], int] = {}  # the class id that each colour means
+    mask_classes: Collection[int] = ()  # the ids that have a name, if any have
     attachments: Mapping[str, str] = {}  # for each feature, the path of a file to store in it
 
     @property

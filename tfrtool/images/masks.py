@@ -1,7 +1,7 @@
 """Masks, whose pixels are class ids: reading them, moving them with their picture, storing them."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ LARGEST_ID = 65535
 LOSSY = "lossy mask"
 BLACK_AND_WHITE = "black-and-white mask"
 OTHER_PALETTE = "mask with another palette"
+UNNAMED_ID = "mask with an unnamed id"
 
 _COLOURS_HINT = (
     "Give each class's colour in --classes: CVAT's labelmap.txt, or a CSV of name,r,g,b."
@@ -147,6 +148,11 @@ def _ids_of_colours(pixels: NDArray[np.uint8], colours: ClassColours, nearest: b
             hint="Add it to --classes, or export the masks without smoothed edges.",
         )
     return np.repeat(ids[runs], np.diff(starts, append=len(packed))).reshape(pixels.shape[:2])
+
+
+def has_unnamed_id(ids: Ids, named: Collection[int]) -> bool:
+    """Class files often leave out 0 for the background, and padding, so those need no name."""
+    return not {0, PADDING, *named}.issuperset(np.flatnonzero(np.bincount(ids.ravel())).tolist())
 
 
 def size_mismatch(mask: Size, picture: Size) -> str:

@@ -171,6 +171,36 @@ def test_black_and_white_is_pointed_out_and_greys_in_classes_settle_it(format, w
     assert (ids.tolist(), said) == (corner(1).tolist(), "")
 
 
+@pytest.mark.parametrize(("number", "is_named"), [(2, True), (255, True), (3, False)])
+def test_an_id_without_a_name_is_pointed_out(number, is_named):
+    save("names", "1:sky\n2:car\n")
+    values = corner(number)
+    values[-1] = 1
+    ids, said = build_one(file_of(values), classes="names")
+    assert np.array_equal(ids, values)
+    assert ("--classes does not name" not in said) == is_named
+
+
+def test_a_mask_at_another_scale_is_taken_only_where_both_are_scaled():
+    half = file_of(corner(9)[::2, ::2])
+    with pytest.raises(DataError, match="or give --size"):
+        build_one(half)
+    ids, said = build_one(half, size=40, fit="shrink")
+    assert np.array_equal(ids, corner(9))
+    assert "at another size" in said
+    for cropped in (corner()[:, :39], corner()[:10, :10]):
+        with pytest.raises(DataError, match=r"Save both at one size\."):
+            build_one(file_of(cropped), size=40)
+
+
+def test_a_list_of_stems_needs_no_warning():
+    save_images("a.jpg")
+    save_masks({"masks/a.png": 1})
+    save("list", "a\n")
+    records, said = build("list", masks="masks")
+    assert (pairs(records), said) == ({"a.jpg": 1}, "")
+
+
 def assert_marks_the_red(record):
     pixels = np.asarray(opened(record["image/encoded"][0])).astype(int)
     is_red = pixels[..., 0] - pixels[..., 2] > 0

@@ -32,6 +32,7 @@ class Collector:
     rule: PathRule = field(default_factory=PathRule)
     notes: Strings = field(default_factory=Strings)
     assumed: list[str] = field(default_factory=list)  # guesses, for one warning at the end
+    expected: set[str] = field(default_factory=set)  # ways to match paths that are no guess here
     skipped: list[Skipped] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -101,7 +102,7 @@ class Collector:
 
     def check(self, listing: Listing) -> None:
         """Say what was assumed, then raise if anything was wrong and may not be skipped."""
-        assumed = [*self.assumed, *sorted(self._leniencies)]
+        assumed = [*self.assumed, *sorted(self._leniencies - self.expected)]
         if self.rule.prefix:
             assumed.append(f"'{self.rule.prefix}' in the paths stands for {self.folder.root}")
         if self.rule.parts:

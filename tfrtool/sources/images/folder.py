@@ -103,10 +103,11 @@ class _Leniency(NamedTuple):
         return list(map(_fold, paths)) if self.folded else paths
 
 
+NO_EXTENSION = "paths lack their extension"
 _LENIENCIES = (
     _Leniency(""),
     _Leniency("a # and a number after a path are no part of it", numbered=True),
-    _Leniency("paths lack their extension", without_extension=True),
+    _Leniency(NO_EXTENSION, without_extension=True),
     _Leniency("paths differ from the files in letter case or Unicode form", folded=True),
     _Leniency("paths lack their extension, and differ in letter case or Unicode form", True, True),
 )

@@ -126,7 +126,7 @@ def with_masks(
         else:
             problems.refuse(entry.line, f"there is no mask {pairs.expected(entry.name)}", name)
     listing = listing.select(np.array([bool(notes[row]) for row in listing.rows], bool))
-    reader = MaskNoteReader(pairs.root, classes.colours, listing.note_reader)
+    reader = MaskNoteReader(pairs.root, classes, listing.note_reader)
     listing = replace(listing, notes=Strings(notes), note_reader=reader)
     problems.check(listing)
     return images._replace(

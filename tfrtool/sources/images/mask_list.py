@@ -9,7 +9,7 @@ from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.columns import LABEL_WORD
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
 from tfrtool.sources.images.dialect import COMMENT_MARKS, dialect_guesses
-from tfrtool.sources.images.folder import IMAGE_EXTENSION, has_image_name
+from tfrtool.sources.images.folder import IMAGE_EXTENSION, NO_EXTENSION, has_image_name
 from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
@@ -81,6 +81,7 @@ def _read_stems(source: LabelSource) -> LabelledImages:
     head, collector, options = source.head, source.collector, source.options
     classes = mask_classes(source)
     collector.rule = head.rule
+    collector.expected.add(NO_EXTENSION)
     for batch in batches(head.data_rows()):
         stems = [" ".join(cells) for _, cells in batch]
         collector.add(stems, [line for line, _ in batch], [""] * len(batch))
@@ -123,7 +124,7 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
                 lines.append(line)
                 notes.append(mask_note(masks.names[found], part))
         collector.add(paths, lines, notes)
-    listing = collector.listing(MaskNoteReader(masks.root, classes.colours, Unlabelled()))
+    listing = collector.listing(MaskNoteReader(masks.root, classes, Unlabelled()))
     collector.check(listing)
     collector.report_repeats(listing)
     has_splits = split is not None

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
-from tfrtool.images.masks import ClassColours
 from tfrtool.sources.images.listing import NoteReader
+from tfrtool.sources.images.mask_classes import MaskClasses
 
 _AFTER_MASK = "\0"  # no file's name has it
 
@@ -33,13 +33,14 @@ class Unlabelled:
 @dataclass(frozen=True)
 class MaskNoteReader:
     root: str  # of the masks
-    colours: ClassColours
+    classes: MaskClasses
     labels: NoteReader
 
     def annotation(self, note: str) -> Annotation:
         mask, _, other = note.partition(_AFTER_MASK)
-        path = storage.join(self.root, mask)
-        return self.labels.annotation(other)._replace(mask=path, mask_colours=self.colours)
+        path, (names, colours) = storage.join(self.root, mask), self.classes
+        annotation = self.labels.annotation(other)
+        return annotation._replace(mask=path, mask_colours=colours, mask_classes=names)
 
     def stratum(self, note: str) -> str | None:
         return self.labels.stratum(note.partition(_AFTER_MASK)[2])
@@ -48,4 +49,5 @@ class MaskNoteReader:
         return self.labels.split(note.partition(_AFTER_MASK)[2])
 
     def saved_form(self) -> str:
-        return f"Masks(colours={list(self.colours.items())!r}, labels={self.labels.saved_form()})"
+        colours = list(self.classes.colours.items())
+        return f"Masks(colours={colours!r}, labels={self.labels.saved_form()})"
