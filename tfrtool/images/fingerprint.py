@@ -76,14 +76,16 @@ def _thumbnail(image: Image.Image, width: float, height: float) -> Image.Image:
 
 def _hash(thumbnail: Image.Image) -> bytes | None:
     """None for a blank picture, whose bits would be noise."""
-    channels = np.tensordot(_TO_YCBCR, np.asarray(thumbnail.convert("RGB")), (1, 2))
-    if np.ptp(channels[0]) <= _MOST_BLANK_CONTRAST:
+    colours = np.frombuffer(thumbnail.convert("RGB").tobytes(), np.uint8).reshape(-1, 3)
+    channels = _TO_YCBCR @ colours.T.astype(np.float64)
+    if channels[0].max() - channels[0].min() <= _MOST_BLANK_CONTRAST:
         return None
-    spectrum = _COSINES @ channels @ _COSINES.T * _WEIGHTS
+    spectrum = _COSINES @ channels.reshape(3, _SIDE, _SIDE) @ _COSINES.T * _WEIGHTS
     outline = spectrum[0, :_OUTLINE, :_OUTLINE].ravel()
     detail = np.concatenate([spectrum[0], 2 * spectrum[1:, :_COLOUR, :_COLOUR]], axis=None)
-    sides = np.concatenate([_OUTLINE_PLANES @ outline, _DETAIL_PLANES @ detail])
-    return np.packbits(sides > 0).tobytes()
+    # For the larger product, `@` would wake BLAS's threads, which costs far more than it saves.
+    sides = _OUTLINE_PLANES @ outline, np.einsum("pd,d", _DETAIL_PLANES, detail)
+    return np.packbits(np.concatenate(sides) > 0).tobytes()
 
 
 def _digest(image: Image.Image) -> bytes:
