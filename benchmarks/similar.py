@@ -100,12 +100,13 @@ def report_speed():
     distinct = path_of("collages", lambda path: _write(path, _collages(MANY, 0)))
     crowded = path_of("crowded", lambda path: _write(path, _crowded(MANY)))
     test = path_of("collages_test", lambda path: _write(path, _collages(1000, 0)))
-    print(f"\n| {MANY:,} pictures | `diff --similar` | `repack --dedupe --similar` |")
-    print("| --- | --- | --- |")
+    print(f"\n| {MANY:,} pictures | `diff --similar` | `repack --dedupe --similar` | Kept |")
+    print("| --- | --- | --- | --- |")
     for title, path in (("Distinct", distinct), ("Half equal, half black", crowded)):
         compared = measure(["diff", path, test, "--similar"], code=1)
         deduped = measure(["repack", path, "-o", OUTPUT, "--force", "--dedupe", "--similar"])
-        print(f"| {title} | {compared} | {deduped} |", flush=True)
+        kept = sum(1 for _ in tfrtool.read_records(OUTPUT))
+        print(f"| {title} | {compared} | {deduped} | {kept:,} |", flush=True)
 
 
 def report():

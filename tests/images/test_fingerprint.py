@@ -56,6 +56,11 @@ def test_a_plain_drawing_is_like_its_copy_and_unlike_one_in_another_colour():
     assert not alike(of(disc("red")), of(disc("blue")))
 
 
+def test_one_pattern_in_other_tones_is_another_picture():
+    dark = scene(0).point(lambda value: value // 2)
+    assert not alike(of(dark), of(dark.point(lambda value: value + 40)))
+
+
 def test_blank_pictures_match_only_their_equals():
     colours = ["black", "white", "red", (1, 1, 1), (76, 76, 76)]
     blanks = [Image.new("RGB", (600, 600), colour) for colour in colours]
@@ -75,12 +80,16 @@ def crowds(seed, count):
     noise = np.random.default_rng(seed)
     centres = np.random.default_rng(0).random((40, 128)) < 0.5
     flips = noise.random((count, 128)) < noise.choice([0, 0.03, 0.06, 0.09], (count, 1))
-    return np.packbits(centres[noise.integers(40, size=count)] ^ flips, axis=1).view(np.uint64)
+    bits = np.packbits(centres[noise.integers(40, size=count)] ^ flips, axis=1)
+    tones = noise.choice([0, 100, 104, 108, 109], (count, 1)).repeat(8, axis=1)
+    return np.hstack([bits, tones.astype(np.uint8)]).view(np.uint64)
 
 
 def all_pairs(a, b):
     bits = np.unpackbits((a[:, None] ^ b).view(np.uint8), axis=2)
-    return (bits[..., :64].sum(2) <= 5) & (bits[..., 64:].sum(2) <= 10)
+    ours, theirs = (a[:, 2:] % 256).astype(int), (b[:, 2] % 256).astype(int)
+    tones_agree = (abs(ours - theirs) <= 8) | (ours * theirs == 0)
+    return (bits[..., :64].sum(2) <= 5) & (bits[..., 64:128].sum(2) <= 10) & tones_agree
 
 
 def test_the_index_finds_what_a_comparison_of_all_pairs_finds():

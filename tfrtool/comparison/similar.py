@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from tfrtool.comparison.result import Counts
-from tfrtool.images.fingerprint_index import NO_MATCH, FingerprintIndex, Fingerprints
+from tfrtool.images.fingerprint_index import NO_MATCH, FingerprintIndex, Fingerprints, from_bytes
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import read_blocks
@@ -20,7 +20,7 @@ def read_fingerprints(
     with closing(read_blocks(inputs, progress=progress)) as blocks:
         for each in run_in_order(Pictures.fingerprints, map(finder.find, blocks), jobs=jobs):
             joined += each.tobytes()
-    return np.frombuffer(joined, np.uint64).reshape(-1, 2)
+    return from_bytes(joined)
 
 
 def find_similar(

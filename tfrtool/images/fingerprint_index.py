@@ -2,7 +2,7 @@
 
 Similar outlines differ in at most five bits. So if an outline is cut in three parts, one of those
 differs in at most one bit. The index sorts the fingerprints by each part, and a search looks up
-each part as it is and with each bit flipped. Fingerprints come as rows of two uint64.
+each part as it is and with each bit flipped. Fingerprints come as rows of three uint64.
 """
 
 from typing import TypeAlias
@@ -16,6 +16,7 @@ _Rows: TypeAlias = NDArray[np.int64]
 NO_MATCH = -1
 
 _MOST_DIFFERENT = (5, 10)  # bits of the outline, and of the detail
+_MOST_TONE_GAP = 8  # in levels of 255
 _PART_BITS = 21  # the outline's last bit is in no part
 _PART_SHIFTS = (0, _PART_BITS, 2 * _PART_BITS)
 _FLIPS = np.array([0, *(1 << bit for bit in range(_PART_BITS))], np.uint32)
@@ -26,11 +27,19 @@ _COMPARED_AT_ONCE = 1 << 17
 _ADDED_AT_ONCE = 64  # these are compared with each other directly
 
 
+def from_bytes(joined: bytes | bytearray) -> Fingerprints:
+    return np.frombuffer(joined, np.uint64).reshape(-1, 3)
+
+
 def are_similar(a: Fingerprints, b: Fingerprints) -> NDArray[np.bool_]:
     """Compare row by row, with broadcasting."""
     per_byte = _BITS_IN_BYTE[(a ^ b).view(np.uint8)].view(np.uint64)
     counts = per_byte * np.uint64(0x0101010101010101) >> np.uint64(56)  # adds up the eight bytes
-    return (counts[..., 0] <= _MOST_DIFFERENT[0]) & (counts[..., 1] <= _MOST_DIFFERENT[1])
+    ours, theirs = (each.view(np.uint8)[..., -8:] for each in (a, b))
+    is_far = np.maximum(ours, theirs) - np.minimum(ours, theirs) > _MOST_TONE_GAP
+    tones_agree = ~is_far.any(axis=-1) | (a[..., 2] == 0) | (b[..., 2] == 0)  # 0 is unknown
+    is_near = (counts[..., 0] <= _MOST_DIFFERENT[0]) & (counts[..., 1] <= _MOST_DIFFERENT[1])
+    return np.logical_and(is_near, tones_agree)
 
 
 def _part(fingerprints: Fingerprints, shift: int) -> NDArray[np.uint32]:
@@ -42,7 +51,7 @@ class FingerprintIndex:
 
     def __init__(self, fingerprints: Fingerprints) -> None:
         self.fingerprints = fingerprints
-        distinct = np.unique(fingerprints.view("S16").ravel(), return_index=True)[1]
+        distinct = np.unique(fingerprints.view("S24").ravel(), return_index=True)[1]
         self._tables = []  # for each part: its sorted values, and the rows that they came from
         for shift in _PART_SHIFTS:
             values = _part(fingerprints, shift)[distinct]

@@ -11,7 +11,7 @@ from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.pictures import find_images, main_picture
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.images.fingerprint import fingerprint_file, fingerprint_pixels
-from tfrtool.images.fingerprint_index import Fingerprints
+from tfrtool.images.fingerprint_index import Fingerprints, from_bytes
 from tfrtool.images.formats import image_format
 from tfrtool.parallel import run_in_order
 from tfrtool.records.batches import PlacedRecords
@@ -30,7 +30,7 @@ class Pictures(NamedTuple):
     def fingerprints(self, jobs: int = 1) -> Fingerprints:
         shares = np.array_split(np.arange(len(self.records)), jobs)
         joined = b"".join(run_in_order(self._of_rows, (s.tolist() for s in shares), jobs=jobs))
-        return np.frombuffer(joined, np.uint64).reshape(-1, 2)
+        return from_bytes(joined)
 
     def _of_rows(self, rows: list[int]) -> bytes:
         return b"".join(map(self._of_row, rows))
