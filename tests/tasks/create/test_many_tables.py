@@ -125,6 +125,21 @@ def test_a_gap_among_shards_is_refused():
             tfrtool.create(source, "out")
 
 
+def test_a_hash_in_each_shards_name_hides_no_gap():
+    parquet("data/t-00000-of-00002-566cc9b19d7203f8.parquet", n=[0])
+    with pytest.raises(MissingFileError, match=r"t-00001-of-00002-\*\.parquet"):
+        build("data")
+    parquet("data/t-00001-of-00002-0a1b2c3d4e5f6a7b.parquet", n=[1])
+    assert build("data") == (numbered(0, 1), "")
+    assert build("data/t-00001-*") == (numbered(1), "")
+
+
+def test_tables_beside_a_cover_picture_are_pointed_out():
+    parquet("repo/data/train.parquet", n=[0])
+    save("repo/assets/cover.png", encoded(marked(), "PNG"))
+    assert "1 .parquet. To read the tables instead, name them by a glob." in build("repo")[1]
+
+
 @pytest.mark.parametrize(
     ("sources", "error", "message"),
     [

@@ -91,7 +91,8 @@ def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
             others[extension] += 1
     if others:
         kinds = (f"{count:,} {extension}" for extension, count in sorted(others.items()))
-        warn(f"left out {counted(others.total(), 'file')} of other kinds: {listed(kinds)}.")
+        advice = " To read the tables instead, name them by a glob." * (".parquet" in others)
+        warn(f"left out {counted(others.total(), 'file')} of other kinds: {listed(kinds)}.{advice}")
 
 
 def _hint_for_none(folder: ImageFolder) -> str:

@@ -28,6 +28,7 @@ _COMPANION = re.compile(
 _DESCRIPTION = re.compile(
     r"(dataset_infos?|dataset_dict|state|datapackage|dataset-metadata|croissant)\.json"
 )
+_HASHED_SHARD = re.compile(r"(.*[-_.])([0-9]+)(-of-[0-9]+)-\w+(\.[^/]*)")
 _NAMING = (
     "A table's name ends in .csv, .tsv, .jsonl, .json, .npy, .npz or .parquet. "
     "For images, name their folder."
@@ -104,12 +105,22 @@ def _tables_among(where: str, paths: list[str], hidden: set[str], *, any_file: b
             f"left out {counted(len(left_out), 'file')} of {where}, as hidden or not taken for "
             f"a table: {listed(left_out, 5)}."
         )
-    # Hugging Face once gave each shard's name a hash of its own, which hides the set.
-    numbered = [
-        p for p in tables if (found := shards.parse_shard(p)) and found[0].suffix[:1] != "-"
-    ]
-    check_shards(numbered)
+    check_shards(_without_hashes(tables))
     return tables
+
+
+def _without_hashes(paths: list[str]) -> list[str]:
+    """Hugging Face once gave each shard's name a hash of its own, which hides the set.
+
+    Such a set is listed whole, since a shard that a glob left out is not missing.
+    """
+    plain = [path for path in paths if not _HASHED_SHARD.fullmatch(path)]
+    sets = {match.group(1, 3, 4) for match in map(_HASHED_SHARD.fullmatch, paths) if match}
+    for start, total, end in sorted(sets):
+        for match in map(_HASHED_SHARD.fullmatch, storage.starting_with(*storage.split(start))):
+            if match and match.group(1, 3, 4) == (start, total, end):
+                plain.append(f"{start}{match[2]}{total}-*{end}")
+    return plain
 
 
 def named_columns(names: Sequence[str], paths: Sequence[str]) -> dict[str, Kind]:
