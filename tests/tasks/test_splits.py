@@ -74,6 +74,12 @@ def test_a_lists_groups_stay_whole_and_are_not_its_labels(pictures, header, gap,
     check_patients(tfrtool.create("images", labels, "{split}", split=SHARES, group=group), feature)
 
 
+def test_a_group_before_the_caption_is_not_taken_for_it(pictures):
+    labels = write_list("", [(name, patient, "a scan") for name, patient, _ in ROWS], gap=" ")
+    result = tfrtool.create("images", labels, "{split}", split=SHARES, group=2, label_type="text")
+    assert splits_of(result, "caption")["val"] == ["a scan"] * 6
+
+
 def test_groups_of_metadata_stay_whole(pictures):
     rows = (dict(zip(("file_name", "patient", "label"), row, strict=True)) for row in ROWS)
     Path("images/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))

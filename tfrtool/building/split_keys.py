@@ -73,4 +73,5 @@ def _without_key(listing: Listing, entry: ListedImage, name: str, flag: str) -> 
                 hint="Fill it in, or leave the image out.",
             )
     hint = f"{suggestion(name, known)}It gives {listed(known, 20)}."
-    return UsageError(f"{flag}: {listing.origin} has no column {name!r}", hint=hint)
+    hint += " Only label lists and metadata give further columns."
+    return UsageError(f"{flag}: {listing.origin} gives no column {name!r}", hint=hint)

@@ -88,7 +88,8 @@ def _mention_absent_labels(head: ListHead, roles: ColumnRoles) -> None:
 
 def _caption_roles(head: ListHead, split: int | None) -> ColumnRoles:
     width = len(head.header) or max(head.width, 1)
-    free = [column for column in range(width) if column not in (head.path_column, split)]
+    taken = head.path_column, split, *key_columns(head).values()
+    free = [column for column in range(width) if column not in taken]
     spaced = head.dialect.delimiter == " "
     if head.options.label_column:
         column = head.column(head.options.label_column)
