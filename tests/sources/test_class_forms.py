@@ -234,3 +234,30 @@ NAMES = st.lists(PIECES, min_size=1, max_size=4).map("".join).map(str.strip).fil
 def test_any_saved_names_read_back(names, path):
     saved = parse_classes(format_classes(dict(enumerate(names)), 0), path)
     assert number_classes(saved, path, 0).pinned == {name: n for n, name in enumerate(names)}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a 0\nb 1\n", {0: "a 0", 1: "b 1"}),
+        ("Apollo 1\nGemini 2\n", {0: "Apollo 1", 1: "Gemini 2"}),
+        ("#\n+\n", {0: "#", 1: "+"}),
+    ],
+)
+def test_the_class_file_of_splits_keeps_its_names_whole(text, names):
+    assert read(text, "classes.txt").names() == names
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text",
+    [
+        'item { name: "stoat" label: 0 }\nitem { name: "pine marten" label: 1 }',
+        'label {\n name: "stoat"\n label_id: 0\n}\nlabel {\n name: "pine marten"\n label_id: 1\n}',
+        "stoat,/m/01x\npine marten,/m/02y",
+        "#\n# Weasels\n#\nstoat\npine marten",
+    ],
+)
+def test_other_tools_spellings_of_ids_and_comments(text):
+    assert read(text).names() == FROM_0

@@ -12,6 +12,7 @@ from tfrtool.textio.json_text import parse_json
 
 # The names of the files that `create` and `index` write, which have a whole name on each line.
 _OUR_ENDINGS = (".classes.txt", ".labels.txt")
+_SHARED_NAME = re.compile(r"(?:^|[/\\])classes\.txt$")
 _JSON = re.compile(r'\s*(\[\s*)?(\[\s*"|\{\s*")')
 _PYTHON = re.compile(r"""(?:\s*#.*\n)*\s*(\w+\s*=\s*[\[{(]|[\[{])[\s\[{(]*(u?["']|\d+\s*[:,])""")
 _NAMES_KEY = re.compile(r"^names\s*:", re.MULTILINE)
@@ -44,7 +45,9 @@ def _reporting(path: str) -> Iterator[None]:
 
 def _parse(text: str, path: str) -> ClassList:
     if label_map.ITEM.search(text):
-        return label_map.read(text)
+        return label_map.read(text, "item")
+    if label_map.AVA_ITEM.match(text):
+        return label_map.read(text, "label")
     if _JSON.match(text):
         return documents.read(parse_json(text, path))
     if _PYTHON.match(text):
@@ -57,4 +60,6 @@ def _parse(text: str, path: str) -> ClassList:
 
         if isinstance(document := parse_yaml(text, path), dict | list):
             return documents.read_yaml(document)
+    # `create` uses this name too, but so do many others, so the content has to agree.
+    is_ours = is_ours or (bool(_SHARED_NAME.search(path)) and lines.are_sorted_names(text))
     return lines.read(text, prefer_whole=is_ours)

@@ -7,10 +7,12 @@ from tfrtool.text import listed
 from tfrtool.textio.textproto import Message, parse_blocks
 
 ITEM = re.compile(r"^[^\S\n]*item\s*:?\s*\{", re.MULTILINE)
+AVA_ITEM = re.compile(r"\A\s*label\s*\{\s+\w+\s*:")
+_ID_FIELDS = ("id", "label", "label_id")  # the last two are Caffe SSD's and AVA's
 
 
-def read(text: str) -> ClassList:
-    items = list(parse_blocks(text, "item"))
+def read(text: str, block: str) -> ClassList:
+    items = list(parse_blocks(text, block))
     ids = list(map(_id, items))
     columns = [
         [_name(item, number, fields, text) for item, number in zip(items, ids, strict=True)]
@@ -20,7 +22,8 @@ def read(text: str) -> ClassList:
 
 
 def _id(item: Message) -> int:
-    if len(ids := item.get("id", [])) > 1:
+    ids = next(filter(None, map(item.get, _ID_FIELDS)), [])
+    if len(ids) > 1:
         raise ValueError(f"one item has several ids: {listed(map(str, ids))}")
     if not ids or not ID.fullmatch(str(ids[0])):
         raise ValueError("an item has no whole number as its id")

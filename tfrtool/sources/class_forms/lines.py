@@ -26,6 +26,7 @@ _BLANK = " \t\xa0,;"  # a spreadsheet exports its empty cells too
 _MARKS = r",;:=|\t"
 _GAP = rf"(?P<gap>\s*+[{_MARKS}]\s*+|\s++)"
 _QUOTED = re.compile(r""""((?:[^"]|"")*)",?|'(.*)',?""")
+_NAME_WITH_NUMBER = re.compile(rf"[^/{_MARKS}]+ [0-9]+")
 _HAS_NUMBER = re.compile(rf"^[0-9]+[.)]?[\s{_MARKS}]|[\s{_MARKS}][0-9][0-9.eE+]*$")
 
 
@@ -63,6 +64,13 @@ def _cut(pattern: re.Pattern[str], lines: Sequence[str]) -> _Cut | None:
     return _Cut(cells, rests, is_apart)
 
 
+def are_sorted_names(text: str) -> bool:
+    """Whether these may be names such as `Apollo 1`, in the order in which `create` saves them."""
+    lines = text.splitlines()
+    is_plain = all(map(_NAME_WITH_NUMBER.fullmatch, lines))
+    return is_plain and lines == sorted(lines)
+
+
 def read(text: str, *, prefer_whole: bool) -> ClassList:
     """`prefer_whole` cuts off only a leading id, unless the labels need more to be cut."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
@@ -70,7 +78,9 @@ def read(text: str, *, prefer_whole: bool) -> ClassList:
     if ours := _cut(_OURS, lines):
         return ClassList([Reading(ours.rests, as_ids(ours.cells)), whole])
     rows = [row for row in text.split("\n") if row.strip(_BLANK)]
-    rows = [row for row in rows if not _COMMENT.fullmatch(row.strip())]
+    # A bare `#` is a class, as in a set of symbols, unless there are other comments.
+    if any(_COMMENT.fullmatch(line) and line != "#" for line in lines):
+        rows = [row for row in rows if not _COMMENT.fullmatch(row.strip())]
     if not rows:
         return ClassList([whole])
     found = tables.read(rows) or _read_rows([row.strip() for row in rows])
@@ -107,6 +117,8 @@ def _read_cells(lines: list[str]) -> ClassList | None:
             doubts.append(f"the number in {lines[0]!r} is its id, and no part of its name")
         break
     if ids and (cut := _cut(_CODE_FIRST, rests) or _cut(_CODE_LAST, rests)):
+        rests, codes = cut.rests, [cut.cells]
+    if not (ids or codes) and (cut := _cut(_CODE_LAST, rests)) and cut.is_apart:
         rests, codes = cut.rests, [cut.cells]
     if not (ids or codes):
         return None
