@@ -79,3 +79,20 @@ def test_a_split_shares_out_pictures_with_all_their_captions(seed):
 def test_captions_take_no_separator():
     with pytest.raises(UsageError, match="--label-separator"):
         read("a.jpg One\n", label_separator=",")
+
+
+def test_a_caption_may_end_in_a_line_break():
+    records, _ = read('image,caption\na.jpg,"A dog.\n"\nb.jpg,A cat.\n')
+    assert [record["caption"] for record in records] == [[b"A dog.\n"], [b"A cat."]]
+
+
+def test_a_caption_may_start_its_line_with_a_comment_mark():
+    records, _ = read("# scraped\n#1 dad mug\ta.jpg\nA cat.\tb.jpg\n")
+    assert [record["caption"] for record in records] == [[b"#1 dad mug"], [b"A cat."]]
+
+
+def test_a_folder_of_captions_is_not_read_as_boxes():
+    save_images("a.jpg")
+    save("texts/a.txt", "A cat")
+    with pytest.raises(UsageError, match="beside its image"):
+        build("texts", label_type="text")

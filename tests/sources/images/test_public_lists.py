@@ -109,7 +109,7 @@ def test_the_label_is_found(text, expected):
 @pytest.mark.parametrize(
     ("text", "flag"),
     [
-        ("a 3 2 2\nb 1 1 1\n", "--label-column"),
+        ("a 3 2 2\nb 3 2 2\nc 3 2 2\n", "--label-column"),
         ("image,caption\na.jpg,Wet dog\n", "--label-type text"),
         ("a.jpg#0\tA dog ; wet .\na.jpg#1\tTwo dogs run on grass\n", "--label-type text"),
         ("a.jpg a wet dog is looking at a boat\n", "--label-type text"),
@@ -207,3 +207,41 @@ def test_a_line_may_hold_all_the_boxes_of_its_picture():
     assert record["image/object/class/text"] == [b"owl", b"elk"]
     with pytest.raises(DataError, match="line 2: a: 'elk 20 5' is not a box"):
         read(head + "a,owl 0 0 10 5 elk 20 5\n", layout="detection")
+
+
+@pytest.mark.parametrize(
+    "rows", [["1 1 7"], ["0 0", "1 1", "0 2"], ["2 2 1 0", "0 1 1 0", "2 2 1 0"]]
+)
+def test_digits_counts_and_several_tasks_stay_a_list(rows):
+    records, said = read("".join(f"{s}.jpg {row}\n" for s, row in zip("abc", rows, strict=False)))
+    assert labels(records) == [list(map(int, row.split())) for row in rows]
+    assert "--label-column" in str(said)
+
+
+@pytest.mark.parametrize("name", ["End of no passing zone", "Acme Corp."])
+def test_a_long_name_in_a_short_list_stays_a_class(name):
+    records, said = read(f"a.jpg,{name}\n")
+    assert labels(records) == [[name]]
+    assert "--label-type text" in str(said)
+
+
+def test_titles_that_share_their_words_stay_whole():
+    names = ["Apple Red", "Apple Red 1", "Apple Red 2", "Pear Red", "Pear Red 1", "Pear Red 2"]
+    records, _ = read("".join(map("{},{}\n".format, MANY, names)), MANY[:6])
+    assert labels(records) == [[name] for name in names]
+
+
+def test_the_end_of_a_bracketed_heading_is_no_label():
+    records, _ = read("Image Index,Finding Labels,Spacing[x,y],\na.jpg,Mass,0.1,0.1,\n")
+    assert labels(records) == [["Mass"]]
+
+
+def test_numbers_that_count_through_synset_folders_are_no_labels():
+    names = ["n09000003/a.jpg", "n09000003/b.jpg", "n09000001/c.jpg"]
+    text = "n09000003/a 1\nn09000003/b 2\nn09000001/c 3\n"
+    assert labels(read(text, names)[0]) == [["n09000003"], ["n09000003"], ["n09000001"]]
+
+
+def test_run_length_masks_are_no_labels():
+    with pytest.raises(DataError, match="run-length masks"):
+        read("img,rle_mask\na.jpg,291 12 346 24\n")

@@ -204,3 +204,15 @@ def test_a_named_csv_that_is_a_label_list_or_boxes_is_read_as_under_any_name(tex
     save("metadata.csv", text)
     save("other.csv", text)
     assert build("metadata.csv", **flags)[0] == build("other.csv", **flags)[0]
+
+
+def test_rows_without_a_label_do_not_make_names_numbers():
+    records, _ = from_rows({"label": "fox"}, {"label": None}, {"label": None})
+    assert [record.get("label_text") for record in records] == [[b"fox"], None, None]
+
+
+def test_json_lines_with_another_key_for_paths_point_to_the_flag():
+    save_images("a.jpg", "b.jpg")
+    save("rows.jsonl", lines({"image": "a.jpg"}, {"image": "b.jpg"}))
+    with pytest.raises(tfrtool.TfrtoolError, match="--path-column"):
+        build("rows.jsonl")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from tfrtool import storage
-from tfrtool.errors import DataError, Place, warn
+from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images import class_folders
 from tfrtool.sources.images.captions import CaptionNoteReader, caption_note, refuse_class_flags
@@ -66,6 +66,15 @@ def read(source: LabelSource) -> LabelledImages:
     if empty.count:
         warn(f"the caption of {counted(empty.count, 'image')} is empty: {empty}.")
     return LabelledImages(listing, {}, collector.skipped, has_splits)
+
+
+def lie_elsewhere(source: LabelSource) -> bool:
+    return source.options.type == "text" and source.has_labels and storage.is_folder(source.path)
+
+
+def refuse_folder(source: LabelSource) -> LabelledImages:
+    hint = "Put each .txt file beside its image, and leave this folder out of the command."
+    raise UsageError(f"{source.path} is a folder, and captions are not read from one", hint=hint)
 
 
 def _pictures(folder: ImageFolder) -> Iterator[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.sources.class_forms.class_list import CODE
 from tfrtool.sources.images.box_columns import unheaded_box
 from tfrtool.sources.images.folder_labels import class_path
 from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, ListHead, bare_heading
@@ -17,6 +18,7 @@ LABEL_WORD = re.compile("label|class|categor|target")
 _ROW_HEADING = re.compile(
     "|index|idx|(?:image|img|row)?(?:id|no|number)|row|serial|unnamed0.?|level0"
 )
+_X_HEADING = re.compile(r"(?i)^[\W_]*x[\W_]*$|[\[(]x$")
 _SPLIT_HEADINGS = ("split", "subset", "partition", "fold", "istrain", "isvalid", "istrainingimage")
 _ENOUGH_ROWS = 10  # for numbers that only rise not to do so by chance
 _PLENTY_OF_ROWS = 100  # for numbers in any order not to differ by chance
@@ -42,13 +44,17 @@ def assign_roles(head: ListHead) -> ColumnRoles:
     width = len(head.header) or _width_without_header(head)
     has_separator = options.separator not in (None, "none")
     keys = key_columns(head).values()
-    if not (head.header or options.label_column or split is not None or keys) and _ends_in_labels(
-        head
-    ):
+    is_named = head.header or options.label_column or split is not None or keys
+    if not is_named and _ends_in_serial(head):
+        head.assumed.append(f"{head.describe(1)} is a serial number (see --label-column)")
+        return ColumnRoles(width, extras=[1], by_folder=True)
+    if not is_named and _ends_in_labels(head):
         if options.type == "none" or has_separator:
             return ColumnRoles(None)
         if max(map(len, head.rows)) != 1 and not (width == 2 and _is_split_column(head, 1)):
-            _refuse_unlike_columns(head)
+            _refuse_ranks(head)
+            if unheaded_box(head):
+                head.assumed.append("the numbers are no boxes (see --layout detection)")
             return ColumnRoles(None)
     if options.type == "none":
         labels = []
@@ -162,8 +168,10 @@ def _ends_in_labels(head: ListHead) -> bool:
 def _headed(head: ListHead, free: list[int], usual: Sequence[str]) -> list[int]:
     """The column that has the first of these usual headings, if any has one."""
     headings = [bare_heading(head.heading(column)) for column in free]
+    # Beside `x` or `Spacing[x`, a `y` is a coordinate.
+    has_x = any(_X_HEADING.search(head.heading(column)) for column in free)
     for wanted in usual:
-        if wanted in headings and not (wanted == "y" and "x" in headings):
+        if wanted in headings and not (wanted == "y" and has_x):
             return [free[headings.index(wanted)]]
     return []
 
@@ -202,6 +210,8 @@ def _unclear_label(head: ListHead, free: list[int]) -> DataError:
     names = (repr(head.heading(c)) if head.heading(c) else head.describe(c) for c in free)
     reason = f"the label could be in any of {listed(names)}"
     hint = "Name one, or several with commas, in --label-column."
+    if head.options.type != "text" and _headed(head, free, CAPTION_HEADINGS):
+        hint += " For captions, pass --label-type text."
     return DataError(reason, Place(head.path), hint=hint)
 
 
@@ -249,14 +259,32 @@ def _is_surely_serial(head: ListHead, column: int) -> bool:
     return are_shared and (counts_from_one or len(set(folders)) > 1)
 
 
-def _refuse_unlike_columns(head: ListHead) -> None:
-    """Refuse rows such as `a.jpg 3 2 2`. A set of labels has no repeats and no column of flags."""
+def _ends_in_serial(head: ListHead) -> bool:
+    """Whether the rows are like `n01/a 1` and `n01/b 2`, which count through class folders."""
+    is_settled = head.options.type or head.options.separator
+    if is_settled or head.path_column or set(map(len, head.rows)) != {2}:
+        return False
+    folders = {tuple(class_path(path)) for path in head.values(0)}
+    if not all(folders) or len(folders) == len(head.rows):
+        return False
+    are_synsets = all(CODE.fullmatch(folder[-1]) for folder in folders)
+    are_classes = are_synsets or (len(folders) > 1 and len(head.rows) >= _ENOUGH_ROWS)
+    return are_classes and _own_numbers(head, 1) == list(range(1, len(head.rows) + 1))
+
+
+def _refuse_ranks(head: ListHead) -> None:
+    """Refuse rows such as `a.jpg 3 2 2`, where the first number is a class that fixes the others.
+
+    Digits, counts and the labels of several tasks vary freely, and stay a list.
+    """
+    rows = {tuple(row[1:]) for row in head.rows}
     columns = [set(head.values(column)) for column in range(1, head.width)]
-    is_ragged = len(set(map(len, head.rows))) > 1
+    is_ragged = len(set(map(len, rows))) > 1
     if is_ragged or head.options.type == "float" or all(each <= _YES_OR_NO for each in columns):
         return
     if not all(value.isdecimal() for values in columns for value in values):
         return
-    repeats = any(len(set(row)) < len(row) for row in head.rows)
-    if repeats and any(values <= {"0", "1", "2"} for values in columns):
+    first_decides = 2 * len(rows) <= len(head.rows) and len(rows) == len(columns[0])
+    repeats = any(len(set(row)) < len(row) for row in rows)
+    if first_decides and repeats and any(values <= {"0", "1", "2"} for values in columns):
         raise _unclear_label(head, list(range(1, head.width)))

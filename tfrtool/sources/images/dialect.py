@@ -113,7 +113,9 @@ class ListDialect:
         return r"(?m)^[ \t]*+" + r"[ \t]++".join(cells) + r"[ \t]*+\n"
 
     def _is_open(self, line: str) -> bool:
-        return self._split_quoted(line + "\n")[-1].endswith("\n")
+        """Whether a line break after this would become part of a cell."""
+        cells = self._split_quoted(line + "\n")
+        return cells[-1].endswith("\n") and cells != self._split_quoted(line)
 
     def _has_stray_quote(self, row: str) -> bool:
         """Whether a row of several lines was joined by a quote that is no cell's own."""

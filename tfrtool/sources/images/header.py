@@ -201,7 +201,14 @@ class ListHead:
     def _is_comment(self, text: str, cells: Sequence[str]) -> bool:
         if not text.lstrip().startswith(COMMENT_MARKS):
             return False
-        return self.path_column > 0 or self._folder.find(cells[:1], self._comment_rule) == [MISSING]
+        # A path may start with `#`, and so may a caption. A label or a row number may not.
+        may_be_caption = self.options.type == "text" and not NUMBER.fullmatch(
+            cells[0].lstrip("#/ ")
+        )
+        if self.path_column and not may_be_caption:
+            return True
+        path = cell_at(cells, self.path_column)
+        return self._folder.find([path], self._comment_rule) == [MISSING]
 
     @property
     def width(self) -> int:

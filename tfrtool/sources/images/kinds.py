@@ -30,6 +30,7 @@ class LabelKind(NamedTuple):
 # The first row that matches is used. Kinds that are not text files must come before those that are.
 KINDS = (
     LabelKind(mask_folder.matches, mask_folder.read),
+    LabelKind(caption_files.lie_elsewhere, caption_files.refuse_folder),
     LabelKind(yolo.matches, yolo.read),
     LabelKind(metadata.matches, metadata.read),
     LabelKind(caption_files.matches, caption_files.read),

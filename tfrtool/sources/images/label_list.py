@@ -99,7 +99,7 @@ class _RowReader:
         if not cells[self._path_column]:
             raise ValueError("no path")
         if not label and self._needs_label:
-            raise ValueError("no label")
+            raise ValueError("no caption" if self._is_caption else "no label")
         if "\n" in label and not self._is_caption:
             raise ValueError("the label runs over several lines")
         note = f"{label}{NEXT_FIELD}{rest}"

@@ -261,8 +261,10 @@ class LabelGuesser:
             if separator in "|;" or are_tags or stand_alone:
                 self._assumed.append(f"{joined[0]!r} is several labels (see --label-separator)")
                 return separator
-            if not label_type and len(set(pieces)) < len(groups) and len(set(map(len, groups))) > 1:
-                # A few words in many mixtures are more likely tags than names.
+            # A few words in many mixtures are likely tags, unless written like "Apple Red 1".
+            are_mixed = len(set(pieces)) < len(groups) and len(set(map(len, groups))) > 1
+            are_titles = separator == " " and all(cell[0].isupper() for cell in joined)
+            if not label_type and are_mixed and not are_titles:
                 reason = f"the label {joined[0]!r} may be one class or several"
                 hint = f"Pass --label-separator {separator!r}, or --label-separator none."
                 raise DataError(reason, Place(self._collector.origin), hint=hint)
@@ -289,9 +291,9 @@ class LabelGuesser:
 
     def _is_mostly_numbers(self, reader: LabelNoteReader) -> bool:
         """If so, the other labels are typos to report, and no reason to read numbers as names."""
-        counts = self.sample.items()
-        numeric = sum(n for label, n in counts if all(map(NUMBER.fullmatch, reader.parts(label))))
-        return 2 * numeric >= self.sample.total()
+        counts = [(parts, n) for label, n in self.sample.items() if (parts := reader.parts(label))]
+        numeric = sum(n for parts, n in counts if all(map(NUMBER.fullmatch, parts)))
+        return 2 * numeric >= sum(n for _, n in counts)
 
     def _extra_types(self, names: Sequence[str]) -> dict[str, str]:
         columns = [FurtherColumn(name, self._delimiter) for name in names]

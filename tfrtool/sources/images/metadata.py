@@ -33,7 +33,8 @@ def matches(source: LabelSource) -> bool:
     first = json_row(source.start.lstrip().partition("\n")[0])
     if isinstance(first, dict) and _path_column(source) in first:
         return True
-    return _format(source.path) == "jsonl" and not (isinstance(first, dict) and "images" in first)
+    is_json_lines = _format(source.path) == "jsonl" or storage.has_extension(source.path, ".jsonl")
+    return is_json_lines and not (isinstance(first, dict) and "images" in first)
 
 
 def read(source: LabelSource) -> LabelledImages:
