@@ -186,9 +186,8 @@ class RecordMaker:
             changes[BOXES_CLIPPED] += min(fractions) < 0 or max(fractions) > 1 + 1e-9
             details = dict(each.details)
             if "area" in details:
-                (x1, y1, x2, y2), (new_width, new_height) = moved, image.placement.canvas
-                pixels = (x2 - x1) * (y2 - y1) * new_width * new_height
-                details["area"] *= pixels / ((right - left) * (bottom - top))
+                pixels = (right - left) * (bottom - top)
+                details["area"] = image.placement.move_area(details["area"], pixels, moved)
             boxes.append(each._replace(box=moved, details=details))
         return boxes, [name for name, count in changes.items() if count]
 

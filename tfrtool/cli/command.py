@@ -23,6 +23,12 @@ class Option(click.Option):
 option = partial(click.option, cls=Option)
 
 
+def choice(name: str, choices: str, text: str, group: str) -> Decorator:
+    """A flag that takes one of the words in `choices`."""
+    kind = click.Choice(choices.split(), case_sensitive=False)
+    return option(name, group=group, type=kind, help=text)
+
+
 def combine(*decorators: Decorator) -> Decorator:
     """Several decorators as one, in the order that they would be stacked."""
 

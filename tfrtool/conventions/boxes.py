@@ -22,6 +22,16 @@ PER_BOX_LISTS = (*BOX_LABELS, BOX_TEXT, *(f"image/object/{name}" for name in _DE
 _TFDS_BOXES = "objects/bbox"
 # Hugging Face's boxes have that name too, but no fixed order or unit. These names give them away.
 _HUGGING_FACE_CLASSES = ("objects/categories", "objects/category")
+_POSITION_WORD = re.compile(
+    r"(?<![a-z])(b?box(es)?|[xy]_?(min|max)s?|(key_?)?points|keypoint|landmarks?|polygons?|joints)"
+    r"(?![a-z])|^(image/object|objects)/(.*[_/])?(c?[xy][0-9]?|segmentation|center|corners)$",
+    re.IGNORECASE,
+)
+_ABOUT_POSITIONS = re.compile(
+    r"(?<![a-z])(label|class|categor(y|ie)|id|num|count|visib[a-z]+|score|conf[a-z]*|weight|z|3d"
+    r"|depth|difficult|truncated|occluded|crowd|has|is)(e?s)?(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 class StoredBox(NamedTuple):
@@ -50,6 +60,11 @@ class BoxFeatures:
         """Whether the name fixes the corners' order and 0..1 range. A `bbox` may be in pixels."""
         return self.corners in (CORNER_LISTS, (_TFDS_BOXES,))
 
+    @property
+    def prefix(self) -> str:
+        """How the names of the lists with values per box start. Only for standard boxes."""
+        return self.corners[0].partition("bbox")[0]
+
     def read(self, record: Record) -> list[StoredBox]:
         """A record's boxes. Raises ParseError where its lists of corners do not pair up."""
         parts = [record.get(name, np.zeros(0)) for name in self.corners]
@@ -67,6 +82,11 @@ class BoxFeatures:
             StoredBox._make([*box, text or label, label])
             for box, text, label in zip(corners, texts, labels, strict=True)
         ]
+
+
+def is_named_as_position(name: str) -> bool:
+    """Whether the name suggests coordinates on the picture: of boxes, keypoints or outlines."""
+    return bool(_POSITION_WORD.search(name)) and not _ABOUT_POSITIONS.search(name)
 
 
 def find_boxes(names: Collection[str]) -> Iterator[BoxFeatures]:

@@ -16,6 +16,7 @@ from tfrtool.images.prepare import Prepared
 Features = dict[str, Any]
 
 CAPTION = "caption"
+COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "RGBA"}  # by the number of channels
 
 
 class Picture(NamedTuple):
@@ -61,7 +62,7 @@ def _imagenet(picture: Picture) -> Features:
         **_size_and_boxes(picture),
         "image/object/bbox/label": np.array([], np.int64),
         "image/format": "raw" if image.format == "raw" else image.format.upper(),
-        "image/colorspace": {1: "GRAY", 3: "RGB", 4: "RGBA"}[image.depth],
+        "image/colorspace": COLOUR_SPACES[image.depth],
         "image/channels": image.depth,
         "image/filename": picture.filename.rpartition(b"/")[2],
         "image/class/synset": "" if text is None else text,

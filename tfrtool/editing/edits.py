@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import starmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from tfrtool.conventions.roles import find_class_names
 from tfrtool.editing.duplicates import Deduper
 from tfrtool.editing.fixes import Fixes
 from tfrtool.editing.relabel import Relabelling
+from tfrtool.editing.work import Redrawn, Work
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Columns, example_columns, parse_columns
@@ -29,6 +32,9 @@ from tfrtool.selection.selection import Selection
 from tfrtool.stats.class_names import ClassNames, class_name_features
 from tfrtool.stats.inference import SAMPLE_RECORDS
 
+if TYPE_CHECKING:
+    from tfrtool.editing.pictures import PictureEdits
+
 _PROBED_RECORDS = 4  # per batch, to see whether its records name their classes
 
 
@@ -45,10 +51,14 @@ class EditReport:
     lost: list[Loss] = field(default_factory=list)
     class_names: ClassNames = field(default_factory=ClassNames)  # of the records as written
     stale_names: dict[str, str] = field(default_factory=dict)  # dropped, by relabelled feature
+    pictures: int = 0  # the records in which the picture flags found one
+    picture_notes: Counter[str] = field(default_factory=Counter)  # records, by warning
 
     def merge(self, other: "EditReport") -> None:
         self.class_names.merge(other.class_names, self.read)
         self.stale_names |= other.stale_names
+        self.pictures += other.pictures
+        self.picture_notes += other.picture_notes
         self.read += other.read
         self.edited += other.edited
         self.dropped += other.dropped
@@ -60,7 +70,7 @@ class EditReport:
 
 @dataclass(frozen=True)
 class Edits:
-    """In order: range, where, sample, set, relabel, dedupe, split, keep and drop, rename.
+    """In order: range, where, sample, set, relabel, pictures, dedupe, split, keep, drop, rename.
 
     Deduplication compares whole records as they will be written, so no two outputs are equal.
     """
@@ -72,6 +82,7 @@ class Edits:
     renames: Mapping[str, str]
     new_router: Callable[[], Router]  # a router has state, so each pass needs its own
     fixes: Fixes | None = None
+    pictures: "PictureEdits | None" = None
 
     def name_watcher(self) -> NameWatcher:
         relabelled = [("--relabel", each.feature) for each in self.relabellings]
@@ -94,8 +105,14 @@ class FileFeed:
         editor = _Editor(self.edits, warns=self.first_file == 0, compares_names=self.compares_names)
         report = editor.report
         with collecting_losses(report.lost), closing(self._batches(editor, progress)) as batches:
-            for stream, batch in batches:
-                editor.add(batch, sink, stream)
+            chosen = filter(None, starmap(editor.choose, batches))
+            if pictures := self.edits.pictures:
+                with closing(pictures.run(chosen)) as parts:
+                    for work, redrawn in parts:
+                        editor.add(work, sink, redrawn)
+            else:
+                for work in chosen:
+                    editor.add(work, sink)
         report.dropped.update(editor.counts.dropped())
         return report
 
@@ -126,15 +143,25 @@ class _Editor:
         self.counts = SelectionCounts()
         self.report = EditReport(seen_names=self._names.seen)
 
-    def add(self, batch: ExampleBatch, sink: Sink, stream: int) -> None:
+    def choose(self, stream: int, batch: ExampleBatch) -> Work | None:
+        """The steps before the pictures. It returns None if no record is left."""
         if self._names.unseen:
             self._watch_names(batch)
         if not (batch := self._edits.by_content.matching(batch, self.counts)):
-            return
+            return None
         batch, fixed = self._fixed(batch)
         batch, relabelled = self._relabelled(batch)
-        payloads, reshaped = self._reshaped(batch)
-        edited = fixed | relabelled | reshaped
+        return Work(stream, batch, fixed | relabelled)
+
+    def add(self, work: Work, sink: Sink, redrawn: Redrawn | None = None) -> None:
+        """The steps after the pictures. Flags that name features see them as in `work`."""
+        stream, batch, edited = work
+        payloads, reshaped = self._reshaped(redrawn.batch if redrawn else batch)
+        edited = edited | reshaped
+        if redrawn:
+            edited |= redrawn.edited
+            self.report.pictures += redrawn.pictures
+            self.report.picture_notes += redrawn.notes
         if self._deduper:
             rows = self._deduper(batch, payloads)
             self.report.dropped["duplicate"] += len(batch) - len(rows)
@@ -184,7 +211,7 @@ class _Editor:
         selection, renames = self._edits.by_content, self._edits.renames
         if not (selection.edits or renames or self._edits.relabellings):
             return batch.items, np.zeros(len(batch), bool)
-        columns, edited = batch.kept_columns(selection.keeps)
+        columns, edited = batch.kept_columns((self._edits.pictures or selection).keeps)
         self._drop_stale_names(columns, edited)
         parts = []
         for stored in (columns.features, columns.feature_lists):

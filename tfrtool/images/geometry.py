@@ -30,10 +30,27 @@ class Placement(NamedTuple):
     def offset(self) -> tuple[int, int]:
         return (self.canvas[0] - self.scaled[0]) // 2, (self.canvas[1] - self.scaled[1]) // 2
 
+    @property
+    def is_scaling(self) -> bool:
+        """Whether nothing is cropped or padded, so that fractions of the picture stay true."""
+        return self.window == WHOLE and self.scaled == self.canvas
+
     def move(self, box: Box) -> Box | None:
         """Convert a box from fractions of the picture to those of the canvas. None if cut away."""
         (left, right), (top, bottom) = (self._move_along(axis, box) for axis in (0, 1))
         return (left, top, right, bottom) if left < right and top < bottom else None
+
+    def move_point(self, point: tuple[float, float]) -> tuple[float, float] | None:
+        """The same for a point."""
+        (x, y), (left, top, right, bottom) = point, self.window
+        if not (left <= x <= right and top <= y <= bottom):
+            return None
+        return self._move_along(0, (x, y, x, y))[0], self._move_along(1, (x, y, x, y))[0]
+
+    def move_area(self, area: float, box_pixels: float, moved: Box) -> float:
+        """Scale an object's area as its box was, which covered `box_pixels` and became `moved`."""
+        (left, top, right, bottom), (width, height) = moved, self.canvas
+        return area * ((right - left) * (bottom - top) * width * height / box_pixels)
 
     def _move_along(self, axis: int, box: Box) -> list[float]:
         start, stop = self.window[axis::2]

@@ -171,17 +171,20 @@ def resized(ids: Ids, size: Size, window: Box = WHOLE) -> Ids:
     return np.asarray(Image.fromarray(ids).resize(size, Image.Resampling.NEAREST, box))
 
 
-def placed(ids: Ids, placement: Placement) -> Ids:
+def placed(ids: Ids, placement: Placement, padding: int = PADDING) -> Ids:
     """Crop, resize and pad an upright mask as `placement` does its picture."""
     (left, top), (width, height) = placement.offset, placement.scaled
-    canvas = np.full(placement.canvas[::-1], PADDING, ids.dtype)
+    canvas = np.full(placement.canvas[::-1], padding, ids.dtype)
     canvas[top : top + height, left : left + width] = resized(
         ids, (width, height), placement.window
     )
     return canvas
 
 
-def encode_mask(ids: Ids) -> bytes:
-    """A grey PNG. It has no palette, which TensorFlow's decoder would turn into colours."""
-    Image.fromarray(ids).save(stream := io.BytesIO(), "PNG")
+def encode_mask(ids: Ids, palette: list[int] | None = None) -> bytes:
+    """A PNG. It is grey by default, since TensorFlow's decoder turns a palette into colours."""
+    image = Image.fromarray(ids)
+    if palette:
+        image.putpalette(bytes(palette).ljust(3 * 256, b"\0"))  # so that the padding's id fits
+    image.save(stream := io.BytesIO(), "PNG")
     return stream.getvalue()

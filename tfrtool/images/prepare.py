@@ -79,9 +79,13 @@ class _Route(NamedTuple):
 
 def prepare(data: bytes, recipe: Recipe) -> Prepared:
     """Decode the whole picture, or raise DataError, and follow the recipe."""
-    source_format, encoding = image_format(data), recipe.encode
     source = open_image(data, max_pixels=recipe.max_pixels)
-    orientation, size = source.orientation(), source.size
+    return prepare_opened(source, data, source.orientation(), recipe)
+
+
+def prepare_opened(source: Encoded, data: bytes, orientation: int, recipe: Recipe) -> Prepared:
+    """The same for a picture that is open. `data` is its file, or empty if it has none."""
+    source_format, encoding, size = image_format(data), recipe.encode, source.size
     placement = place(oriented_size(size, orientation), recipe.size, recipe.fit)
     # All but a JPEG are decoded by now, and have more to tell than their mode.
     image = None if source_format == "jpeg" else source.image()

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrtool import storage
 from tfrtool.conventions.tfds_folder import resolve_split
@@ -30,6 +30,9 @@ from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg, StorageOptions, takes_options
 from tfrtool.text import counted, listed
+
+if TYPE_CHECKING:
+    from tfrtool.images.recipe import Colour, SizeArg
 
 _REASONS = ("range", "where", "sample", "duplicate")
 
@@ -84,6 +87,15 @@ def repack(
     set: PathArg | None = None,
     key: Names = None,
     encoding: str | None = None,
+    size: "SizeArg | None" = None,
+    fit: str | None = None,
+    resample: str | None = None,
+    mode: str | None = None,
+    threshold: int | None = None,
+    background: "str | Colour | None" = None,
+    encode: str | None = None,
+    quality: int | None = None,
+    max_pixels: int | None = None,
     range: RangeArg = None,
     where: str | None = None,
     sample: int | None = None,
@@ -111,6 +123,7 @@ def repack(
     `range`, `where`, `sample`, `keep` and `drop` are as in `slice_records`.
     `group` keeps the records with one value of a feature in one split. `stable` splits by a hash
     of `group`, `key` or the file name.
+    `size` to `max_pixels` change each record's picture as in `create`, and None changes nothing.
     Every keyword names features as the input does.
 
     A record that is not edited keeps its bytes. The output does not depend on `memory`, `jobs` or
@@ -130,6 +143,19 @@ def repack(
         deduper_maker(dedupe, similar, worker_count(jobs)),
         _parse_renames(rename),
         partial(Router, split, stratify, split_by, seed, key=held_by),
+    )
+    edits = _with_pictures(
+        edits,
+        jobs,
+        size=size,
+        fit=fit,
+        resample=resample,
+        mode=mode,
+        threshold=threshold,
+        background=background,
+        encode=encode,
+        quality=quality,
+        max_pixels=max_pixels,
     )
     router = edits.new_router()
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
@@ -157,7 +183,8 @@ def repack(
         is_piped = None in sizes  # only this process can read a pipe
         # With these, what happens to a record depends on the records in earlier files.
         is_sequential = by_number or edits.new_deduper or router.needs_every_record
-        is_one_task = packer.is_direct or is_sequential or is_piped
+        has_own_threads = edits.pictures is not None and executor is None
+        is_one_task = packer.is_direct or is_sequential or is_piped or has_own_threads
         starts = [0] if is_one_task else group_starts(sizes, worker_count(jobs))
         # Resharding one file or set brings no labels together, so its records are left unparsed.
         compares_names = is_piped or bool(edits.relabellings) or _count_sets(inputs) > 1
@@ -171,9 +198,14 @@ def repack(
         report = _feed(packer, feeds, reading, None if is_piped else executor)
         if report.read > report.dropped["range"] and (report.seen_names or not by_number):
             edits.name_watcher().check(report.seen_names)
+        if edits.pictures and report.picture_notes and not report.pictures:
+            hint = "`tfrtool inspect` shows what they hold. Pictures in feature lists do not count."
+            raise UsageError("no record has a picture to change", hint=hint)
         written = packer.finish(_writing_progress(progress, to_read))
     _warn_of_unused_pairs(edits, report)
     _warn_of_class_names(report)
+    for note, count in sorted(report.picture_notes.items()):
+        warn(f"in {counted(count, 'record')}, {note}")
     dropped = {reason: report.dropped[reason] for reason in _REASONS}
     return Repacked(
         report.read,
@@ -199,6 +231,17 @@ def _check_set(table: PathArg | None, keys: list[str], stable: bool) -> None:
         )
     elif table != storage.STANDARD_STREAM:
         storage.stamp(os.fspath(table))  # raises if there is no such file
+
+
+def _with_pictures(edits: Edits, jobs: int | None, **flags: Any) -> Edits:
+    given = {name: value for name, value in flags.items() if value is not None}
+    if not given:
+        return edits
+    from tfrtool.editing.picture_flags import PictureFlags  # these load Pillow
+    from tfrtool.editing.pictures import PictureEdits
+
+    pictures = PictureEdits(PictureFlags.parse(given), edits.by_content, edits.renames, jobs)
+    return replace(edits, pictures=pictures)
 
 
 def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> dict[str, str]:

@@ -6,16 +6,10 @@ import click
 
 from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
-from tfrtool.cli.command import Decorator, combine, command, option
-
-
-def _choice(name: str, choices: str, text: str, group: str) -> Decorator:
-    kind = click.Choice(choices.split(), case_sensitive=False)
-    return option(name, group=group, type=kind, help=text)
-
+from tfrtool.cli.command import choice, combine, command, option
+from tfrtool.cli.picture_flags import picture_flags
 
 _for_labels = partial(option, group="Labels")
-_for_images = partial(option, group="Images")
 _for_records = partial(option, group="Records")
 _for_order = partial(option, group="Order and splits")
 
@@ -27,7 +21,7 @@ _label_flags = combine(
     ),
     _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
     _for_labels("--label-column", metavar="COLUMN", help="A heading or number, or several."),
-    _choice(
+    choice(
         "--label-type",
         "int float name text none",
         "What the labels are.  [default: detected]",
@@ -39,7 +33,7 @@ _label_flags = combine(
         help="What divides a cell into several labels, or `none`.  [default: detected]",
     ),
     _for_labels("--classes", metavar="FILE", help="Take the class ids from this list of names."),
-    _choice(
+    choice(
         "--box-frame",
         "stored upright",
         "Whether boxes were drawn before or after an EXIF turn.  [default: detected]",
@@ -51,27 +45,12 @@ _label_flags = combine(
     ),
 )
 _image_flags = combine(
-    _for_images("--size", metavar="SIZE", help="128, WIDTHxHEIGHT or none.  [default: 128]"),
-    _choice(
-        "--fit",
-        "stretch crop pad shorter shrink",
-        "How to reach the size.  [default: stretch]",
-        "Images",
-    ),
-    _choice("--resample", "fast exact", "`exact` is Pillow's resize.  [default: fast]", "Images"),
-    _choice("--mode", "rgb gray rgba binary", "The colours to store.  [default: rgb]", "Images"),
-    _for_images("--threshold", type=options.Count(), help="Binary's lowest white.  [default: 128]"),
-    _for_images(
-        "--background", metavar="COLOUR", help="Behind transparency and padding.  [default: white]"
-    ),
-    _choice("--dtype", "uint8 uint16", "The type of a value.  [default: uint8]", "Images"),
-    _choice("--encode", "raw jpeg png original", "How to store images.  [default: raw]", "Images"),
-    _for_images("--quality", type=options.Count(), help="Of a JPEG, 1 to 100.  [default: 95]"),
-    options.max_pixels(group="Images"),
-    _choice("--on-error", "raise skip", "At a bad image or line.  [default: raise]", "Images"),
+    picture_flags(size="128", mode="rgb", encode="raw"),
+    choice("--dtype", "uint8 uint16", "The type of a value.  [default: uint8]", "Images"),
+    choice("--on-error", "raise skip", "At a bad image or line.  [default: raise]", "Images"),
 )
 _record_flags = combine(
-    _choice(
+    choice(
         "--layout",
         "default minimal imagenet tfds detection segmentation",
         "The features to write. The last four keep the original images unless told otherwise.",

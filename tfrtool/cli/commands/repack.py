@@ -6,6 +6,7 @@ import click
 from tfrtool.cli import console, options, outcome, selection
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import combine, command, option
+from tfrtool.cli.picture_flags import picture_flags
 from tfrtool.text import counted
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ _editing_flags = combine(
 @options.as_json
 @_order_flags
 @_editing_flags
+@picture_flags(size="unchanged", mode="unchanged", encode="unchanged")
 @selection.record_flags
 @selection.feature_flags
 @options.reading
@@ -94,6 +96,7 @@ def repack(
       tfrtool repack old.tfrecord -o new.tfrecord --dedupe --rename img=image
       tfrtool repack old.tfrecord -o new.tfrecord --relabel merge.csv
       tfrtool repack old.tfrecord -o new.tfrecord --set fixes.csv --key filename
+      tfrtool repack old.tfrecord -o new.tfrecord --size 256 --fit shorter --encode jpeg
     """
     from tfrtool import storage
     from tfrtool.tasks.repack import repack as run

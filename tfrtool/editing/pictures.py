@@ -1,0 +1,216 @@
+"""--size, --mode and --encode: each record's main picture, changed as `create` would."""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tfrtool import kernel
+from tfrtool.conventions.features import Record
+from tfrtool.conventions.image_feature import ImageFeature
+from tfrtool.conventions.layouts import Features
+from tfrtool.conventions.masks import is_named_as_mask
+from tfrtool.conventions.pictures import find_images, main_picture, size_features
+from tfrtool.editing import picture_facts as facts
+from tfrtool.editing.annotations import Annotations
+from tfrtool.editing.picture_flags import PictureFlags
+from tfrtool.editing.work import Redrawn, Work
+from tfrtool.errors import DataError, ParseError
+from tfrtool.example.decoding import feature_values, not_an_example
+from tfrtool.example.encoding import encode_features, to_feature
+from tfrtool.images.decode import Encoded, open_image
+from tfrtool.images.formats import image_format
+from tfrtool.images.geometry import oriented_size
+from tfrtool.images.prepare import Prepared
+from tfrtool.images.raw_image import RawImage
+from tfrtool.kernel.types import Verdict
+from tfrtool.parallel import run_in_order
+from tfrtool.selection.batches import ExampleBatch
+from tfrtool.selection.selection import Selection
+from tfrtool.workers.libraries import library_versions, require_versions
+
+_GROUP_RECORDS = 16  # the most that a thread takes at once
+_GROUP_BYTES = 1 << 19
+_REBUILD = "Build the records again with `tfrtool create`."
+
+
+@dataclass(frozen=True)
+class PictureEdits:
+    flags: PictureFlags
+    selection: Selection  # for `keep` and `drop`
+    renames: Mapping[str, str]
+    jobs: int | None
+    versions: Mapping[str, str | None] = field(default_factory=library_versions)
+
+    def keeps(self, name: str) -> bool:
+        """Whether `keep` and `drop` keep a feature, which may be a picture under its new name."""
+        is_raw = self.flags.recipe.encode == "raw"
+        old, new = (facts.RAW_NAME, facts.ENCODED_NAME)[:: -1 if is_raw else 1]
+        is_renamed = name == new and "encode" in self.flags.given and bool(self.selection.keep)
+        return self.selection.keeps(name) or (is_renamed and self.selection.keeps(old))
+
+    def run(self, batches: Iterable[Work]) -> Generator[tuple[Work, Redrawn], None, None]:
+        """Yield the batches in small parts, since a picture may grow a hundredfold."""
+        require_versions(self.versions)
+        parts = (part for work in batches for part in _parts(work))
+        return run_in_order(lambda part: (part, self._redraw(part.batch)), parts, jobs=self.jobs)
+
+    def _redraw(self, batch: ExampleBatch) -> Redrawn:
+        payloads, pictures, notes = list(batch.items), 0, Counter[str]()
+        edited = np.zeros(len(batch), bool)
+        for row, payload in enumerate(payloads):
+            try:
+                record = _RecordEdit(self, payload)
+                if redrawn := record.redrawn():
+                    payloads[row], edited[row] = redrawn, True
+            except DataError as error:
+                error.place = batch.place(row)
+                raise
+            pictures += record.picture is not None
+            notes.update(record.notes)
+        return Redrawn(replace(batch, items=payloads), edited, pictures, notes)
+
+
+def _parts(work: Work) -> Iterator[Work]:
+    mean_size = sum(map(len, work.batch.items)) // len(work.batch) + 1
+    step = max(1, min(_GROUP_RECORDS, _GROUP_BYTES // mean_size))
+    for start in range(0, len(work.batch), step):
+        rows = np.arange(start, min(start + step, len(work.batch)))
+        yield Work(work.stream, work.batch.take(rows), work.edited[rows])
+
+
+class _RecordEdit:
+    """One record, whose picture is changed along with all that depends on it."""
+
+    def __init__(self, edits: PictureEdits, payload: bytes) -> None:
+        self._edits, self.notes = edits, set[str]()
+        self._verdict, self._features, self._lists = kernel.decode(payload)
+        if self._verdict in (Verdict.FOREIGN, Verdict.MALFORMED):
+            raise not_an_example()
+        found = ((name, feature_values(feature)) for name, feature in self._features.items())
+        self._record = {name: each for name, each in found if each is not None and len(each)}
+        self.picture = _find_picture(self._record)
+
+    def redrawn(self) -> bytes | None:
+        """The new payload, or None if nothing changes."""
+        if not (picture := self.picture):
+            self.notes.add("there is no picture to change.")
+            return None
+        if not self._edits.selection.keeps(picture.name):
+            return None
+        self._note_other_pictures(picture.name)
+        try:
+            changes = self._changes(picture)
+        except DataError as error:
+            error.feature = error.feature or picture.name
+            raise
+        for name, values in changes.items():
+            if values is None:
+                del self._features[name]
+            else:
+                self._features[name] = to_feature(name, values)
+        lists = self._lists if self._verdict == Verdict.SEQUENCE else None
+        return encode_features(self._features, lists) if changes else None
+
+    def _changes(self, picture: ImageFeature) -> Features:
+        """The features that get new values. None removes one."""
+        record, name = self._record, picture.name
+        (old_format, image), *others = (
+            self._prepared(picture, n) for n in range(len(record[name]))
+        )
+        images = [image, *(each for _, each in others)]
+        if all(new.data is old for new, old in zip(images, record[name], strict=True)):
+            return {}
+        if any(each.placement != image.placement for each in images):
+            raise ParseError("its pictures differ in shape", hint="Use --fit stretch.")
+        changes = facts.new_digests(record, record[name][0], image.data)
+        size = oriented_size(image.stored_size, image.orientation)
+        if name == main_picture(record) or facts.stated_size(record) in (size, None):
+            changes |= facts.restated(record, old_format, image)
+        if not (image.placement.is_scaling and image.placement.canvas == size):
+            drawn = {other: values for other, values in record.items() if other != name}
+            annotations = Annotations(drawn, size, image.placement, self._is_excused, self.notes)
+            changes |= annotations.moved(self._edits.flags.recipe.max_pixels)
+        if image.format == "raw" != old_format and not size_features(record):
+            self.notes.add("no feature states the size of the raw pixels, so readers must know it.")
+        new_name = facts.new_name(record, name, old_format, image.format)
+        if new_name in self._features or name in self._edits.renames:
+            new_name = name
+        return {**changes, name: None} | {new_name: [each.data for each in images]}
+
+    def _prepared(self, picture: ImageFeature, index: int) -> tuple[str, Prepared]:
+        """The format that one picture had, and what it becomes."""
+        if picture.base64 or picture.planar or picture.storage not in ("encoded", "raw"):
+            form = "base64" if picture.base64 else "planes" if picture.planar else picture.storage
+            reason = f"repack changes image files and raw pixels, and this is stored as {form}"
+            raise ParseError(reason, hint=_REBUILD)
+        data, flags = picture.data(self._record, index), self._edits.flags
+        source: Encoded
+        if picture.storage == "raw":
+            source, stored_as = self._raw_image(picture, index), "raw"
+        else:
+            source = open_image(data, max_pixels=flags.recipe.max_pixels)
+            stored_as = str(image_format(data) or "unknown")
+        return stored_as, flags.apply(source, data, stored_as, self._turn(source), self.notes)
+
+    def _raw_image(self, picture: ImageFeature, index: int) -> RawImage:
+        pixels = picture.pixels(self._record, index)
+        height, width, channels = pixels.shape
+        if pixels.dtype != np.uint8 and (pixels.dtype, channels) != (np.uint16, 1):
+            reason = (
+                f"repack changes raw pixels of uint8, or grey of uint16, and not {pixels.dtype}"
+            )
+            raise ParseError(f"{reason} in {channels} channels", hint=_REBUILD)
+        if picture.guessed:
+            self.notes.add(
+                f"no feature states the size of {picture.name!r}, "
+                f"so it was taken to be {width}x{height}x{channels}."
+            )
+        if picture.doubt:
+            self.notes.add(f"the values of {picture.name!r} were taken to be {pixels.dtype}.")
+        return RawImage(pixels)
+
+    def _turn(self, source: Encoded) -> int:
+        """Readers ignore an EXIF turn, so it counts only if the stated size is the turned one."""
+        stated = facts.stated_size(self._record)
+        if stated in (None, source.size):
+            return 1
+        orientation = source.orientation()
+        return orientation if oriented_size(source.size, orientation) == stated else 1
+
+    def _is_excused(self, name: str) -> bool:
+        return not self._edits.selection.keeps(name) or self._edits.renames.get(name) == name
+
+    def _note_other_pictures(self, main: str) -> None:
+        firsts = {name: values[0] for name, values in self._record.items() if name != main}
+        firsts = {name: each for name, each in firsts.items() if not is_named_as_mask(name)}
+        firsts |= {
+            name: steps[0][1][0] for name, steps in self._lists.items() if steps and steps[0][1]
+        }
+        for name, value in firsts.items():
+            if isinstance(value, bytes) and image_format(value) and not self._is_excused(name):
+                self.notes.add(f"the picture in {name!r} was left as it is. Only {main!r} changes.")
+
+
+def _find_picture(record: Record) -> ImageFeature | None:
+    """The main picture. Under a name that `create` gives it, anything else is an error."""
+    name = main_picture(record)
+    if name and not ImageFeature(name, "raw").count(record):
+        return None
+    if name and isinstance(data := record[name][0], bytes) and image_format(data):
+        size = facts.stated_size(record) if name == facts.RAW_NAME else None
+        # Raw pixels can happen to start as a file does.
+        is_raw = size is not None and len(data) in (size[0] * size[1] * n for n in (1, 3, 4))
+        return (
+            ImageFeature(name, "raw", size_features(record))
+            if is_raw
+            else ImageFeature(name, "encoded")
+        )
+    candidates = {each: record[each] for each in (name, *size_features(record))} if name else record
+    for picture in find_images([candidates]):
+        if not is_named_as_mask(picture.name):
+            return picture
+    if name in (facts.RAW_NAME, facts.ENCODED_NAME):
+        raise ParseError("it is no image file, nor raw pixels of a known size", feature=name)
+    return None
