@@ -106,8 +106,10 @@ class Annotations:
     def _move_keypoints(self) -> None:
         """The Object Detection API's. One that is cut away becomes invisible, or else NaN."""
         names = [_KEYPOINTS + axis for axis in "xy"]
-        x, y = (self._record.get(name, np.zeros(0)) for name in names)
-        if self._placement.is_scaling or len(x) != len(y) or not all(map(_are_fractions, (x, y))):
+        if self._placement.is_scaling or not all(name in self._record for name in names):
+            return
+        x, y = (self._record[name] for name in names)
+        if len(x) != len(y) or not all(map(_are_fractions, (x, y))):
             return
         points = [
             self._placement.move_point(each) for each in zip(x.tolist(), y.tolist(), strict=True)
@@ -115,16 +117,15 @@ class Annotations:
         is_lost = np.array([each is None for each in points], bool)
         moved = np.array([each or (np.nan, np.nan) for each in points], np.float32).reshape(-1, 2)
         visibility = self._record.get(_KEYPOINTS + "visibility", np.zeros(0))
-        if len(x) and len(visibility) == len(x) and visibility.dtype != object:
+        if len(visibility) == len(x) and visibility.dtype != object:
             moved[is_lost | (visibility == 0)] = 0
             self._changes[_KEYPOINTS + "visibility"] = visible = visibility * ~is_lost
             counts = self._record.get(_KEYPOINTS + "num", ())
             if len(counts) and len(x) % len(counts) == 0:
                 per_box = visible.reshape(len(counts), -1)
                 self._changes[_KEYPOINTS + "num"] = np.count_nonzero(per_box, axis=1)
-        if len(x):
-            self._changes.update(zip(names, moved.T, strict=True))
-            self._followed.update(names)
+        self._changes.update(zip(names, moved.T, strict=True))
+        self._followed.update(names)
 
     def _move_boxes(self, features: BoxFeatures) -> None:
         if not all(
