@@ -39,7 +39,7 @@ def are_similar(a: Fingerprints, b: Fingerprints) -> NDArray[np.bool_]:
     is_far = np.maximum(ours, theirs) - np.minimum(ours, theirs) > _MOST_TONE_GAP
     tones_agree = ~is_far.any(axis=-1) | (a[..., 2] == 0) | (b[..., 2] == 0)  # 0 is unknown
     is_near = (counts[..., 0] <= _MOST_DIFFERENT[0]) & (counts[..., 1] <= _MOST_DIFFERENT[1])
-    return np.logical_and(is_near, tones_agree)
+    return np.asarray(is_near & tones_agree)
 
 
 def _part(fingerprints: Fingerprints, shift: int) -> NDArray[np.uint32]:
