@@ -15,7 +15,7 @@ from tfrtool.images import masks
 from tfrtool.images.geometry import Size, oriented_size, upright_box
 from tfrtool.images.prepare import LOST_DEPTH, Prepared, prepare
 from tfrtool.images.recipe import Recipe
-from tfrtool.sources.images.boxes import IN_FRACTIONS
+from tfrtool.sources.images.detection.boxes import IN_FRACTIONS
 from tfrtool.sources.images.folder import name_as_text
 from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
 

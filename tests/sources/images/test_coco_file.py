@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from tfrtool import DataError
-from tfrtool.sources.images.coco_file import read_lists
+from tfrtool.sources.images.detection.coco_file import read_lists
 from tfrtool.textio.json_scanner import JsonScanner
 from tfrtool.textio.json_text import parse_json
 from tfrtool.textio.text_file import TextFile

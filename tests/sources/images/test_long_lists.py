@@ -8,9 +8,10 @@ import pytest
 import tfrtool
 from tests.pictures import build, save, save_images
 from tfrtool import DataError
-from tfrtool.sources.images import header, labels
+from tfrtool.sources.images import labels
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, MISSING, Lookup, Strings
-from tfrtool.sources.images.dialect import ListDialect
+from tfrtool.sources.images.lists import header
+from tfrtool.sources.images.lists.dialect import ListDialect
 
 pytestmark = [pytest.mark.usefixtures("workdir"), pytest.mark.filterwarnings("ignore")]
 

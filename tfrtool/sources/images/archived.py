@@ -9,9 +9,9 @@ from itertools import islice
 from tfrtool import storage
 from tfrtool.errors import UsageError, warn
 from tfrtool.records.split_names import USUAL_SPLITS
+from tfrtool.sources.images.detection.yolo.settings import is_yaml
 from tfrtool.sources.images.folder import has_image_name, is_clutter
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.yolo.settings import is_yaml
 
 _LABELS_LOOKED_AT = 1 << 16  # bytes
 

@@ -3,23 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfrtool.sources.images import (
-    box_table,
-    caption_files,
-    class_folders,
-    coco,
-    coco_captions,
-    label_list,
-    mask_folder,
-    mask_list,
-    metadata,
-    voc,
-    webdataset,
-    yolo,
-)
+from tfrtool.sources.images import class_folders, webdataset
 from tfrtool.sources.images.archived import enter_archives
+from tfrtool.sources.images.captioning import caption_files, coco_captions
+from tfrtool.sources.images.detection import box_table, coco, voc, yolo
+from tfrtool.sources.images.hugging_face import metadata
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.lists import label_list
+from tfrtool.sources.images.segmentation import mask_folder, mask_list
 
 
 class LabelKind(NamedTuple):

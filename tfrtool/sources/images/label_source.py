@@ -5,11 +5,11 @@ from functools import cached_property
 
 from tfrtool.errors import UsageError
 from tfrtool.sources.classes import Numbering, read_classes
-from tfrtool.sources.images.boxes import FIRST_BOX_CLASS
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.dialect import dialect_guesses
+from tfrtool.sources.images.detection.boxes import FIRST_BOX_CLASS
 from tfrtool.sources.images.folder import ImageFolder
-from tfrtool.sources.images.header import ListHead
+from tfrtool.sources.images.lists.dialect import dialect_guesses
+from tfrtool.sources.images.lists.header import ListHead
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.textio.text_file import TextFile
 

@@ -11,11 +11,11 @@ from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.compact_strings import batches
-from tfrtool.sources.images.json_features import JsonFeatures, as_text
+from tfrtool.sources.images.hugging_face.json_features import JsonFeatures, as_text
+from tfrtool.sources.images.hugging_face.metadata_rows import Csv, JsonLines
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.metadata_rows import Csv, JsonLines
 from tfrtool.text import counted, listed, shown, suggestion
 
 FILE_NAME, LABEL = "file_name", "label"

@@ -6,18 +6,18 @@ from typing import Self
 
 from tfrtool.errors import DataError, Place
 from tfrtool.sources.classes import Numbering
-from tfrtool.sources.images import boxes
-from tfrtool.sources.images.box_columns import (
+from tfrtool.sources.images.detection import boxes
+from tfrtool.sources.images.detection.box_columns import (
     CLASS_LAST,
     CLASS_SECOND,
     BoxPlace,
     headed_box,
     unheaded_box,
 )
-from tfrtool.sources.images.boxes import BoxedImage
-from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
+from tfrtool.sources.images.detection.boxes import BoxedImage
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.lists.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.textio.cells import NUMBER, as_integer
 

@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.class_forms.class_list import CODE
-from tfrtool.sources.images.box_columns import unheaded_box
-from tfrtool.sources.images.folder_labels import class_path
-from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, ListHead, bare_heading
+from tfrtool.sources.images.detection.box_columns import unheaded_box
+from tfrtool.sources.images.lists.folder_labels import class_path
+from tfrtool.sources.images.lists.header import (
+    CAPTION_HEADINGS,
+    LABEL_HEADINGS,
+    ListHead,
+    bare_heading,
+)
 from tfrtool.text import listed
 from tfrtool.textio.cells import as_integer
 

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from tfrtool import storage
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.images import boxes
+from tfrtool.sources.images.detection import boxes
 from tfrtool.sources.images.folder import is_clutter, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages

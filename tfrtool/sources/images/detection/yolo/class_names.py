@@ -8,11 +8,11 @@ from tfrtool.errors import DataError, Place
 from tfrtool.records.split_names import is_split_name
 from tfrtool.sources.class_forms import parse_yolo_names
 from tfrtool.sources.classes import number_classes, read_classes
-from tfrtool.sources.images.boxes import FIRST_BOX_CLASS
+from tfrtool.sources.images.detection.boxes import FIRST_BOX_CLASS
+from tfrtool.sources.images.detection.yolo import paths, settings
+from tfrtool.sources.images.detection.yolo.settings import Settings
 from tfrtool.sources.images.folder import ImageFolder, is_clutter
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.yolo import paths, settings
-from tfrtool.sources.images.yolo.settings import Settings
 from tfrtool.textio.cells import as_integer
 
 _NAME_LISTS = ("classes.txt", "_darknet.labels")

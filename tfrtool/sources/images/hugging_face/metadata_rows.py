@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tfrtool.sources.images.dialect import CaptionDialect, ListDialect
+from tfrtool.sources.images.lists.dialect import CaptionDialect, ListDialect
 from tfrtool.text import shown
 from tfrtool.textio.json_scanner import TOO_DEEP, loads
 from tfrtool.textio.text_file import MAX_LINE_LENGTH, LineReader, TextFile

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import MISSING
-from tfrtool.sources.images.dialect import (
+from tfrtool.sources.images.folder import has_image_name
+from tfrtool.sources.images.lists.dialect import (
     COMMENT_MARKS,
     DialectGuess,
     ListDialect,
     SplitLine,
     dialect_guesses,
 )
-from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.images.options import LabelOptions
 from tfrtool.text import listed, suggestion
 from tfrtool.textio.cells import NUMBER, plain_number

@@ -4,8 +4,13 @@ import re
 from collections import Counter
 
 from tfrtool.errors import DataError, Place
-from tfrtool.sources.images.header import CAPTION_HEADINGS, LABEL_HEADINGS, ListHead, bare_heading
 from tfrtool.sources.images.labels import NEXT_LABEL, LabelNoteReader
+from tfrtool.sources.images.lists.header import (
+    CAPTION_HEADINGS,
+    LABEL_HEADINGS,
+    ListHead,
+    bare_heading,
+)
 from tfrtool.textio.cells import NUMBER, first_amount
 
 _MANY = 20  # among fewer pictures, each may well have its own class

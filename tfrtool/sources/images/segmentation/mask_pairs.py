@@ -9,7 +9,12 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
 from tfrtool.sources.images.listing import Listing
-from tfrtool.sources.images.mask_names import MASK_SUFFIX, PICTURE_SUFFIX, mask_folders, moved
+from tfrtool.sources.images.segmentation.mask_names import (
+    MASK_SUFFIX,
+    PICTURE_SUFFIX,
+    mask_folders,
+    moved,
+)
 from tfrtool.text import listed
 
 _SEPARATOR = re.compile("[_. -]")

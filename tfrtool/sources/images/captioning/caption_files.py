@@ -8,7 +8,11 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images import class_folders
-from tfrtool.sources.images.captions import CaptionNoteReader, caption_note, refuse_class_flags
+from tfrtool.sources.images.captioning.captions import (
+    CaptionNoteReader,
+    caption_note,
+    refuse_class_flags,
+)
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.folder import (

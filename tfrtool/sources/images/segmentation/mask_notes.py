@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.sources.images.listing import NoteReader
-from tfrtool.sources.images.mask_classes import MaskClasses
+from tfrtool.sources.images.segmentation.mask_classes import MaskClasses
 
 _AFTER_MASK = "\0"  # no file's name has it
 

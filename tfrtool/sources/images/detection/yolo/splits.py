@@ -9,10 +9,10 @@ from tfrtool import storage
 from tfrtool.errors import DataError, MissingFileError, Place, warn
 from tfrtool.records.split_names import splits_by_folder
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
+from tfrtool.sources.images.detection.yolo import paths
+from tfrtool.sources.images.detection.yolo.settings import Settings
 from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.yolo import paths
-from tfrtool.sources.images.yolo.settings import Settings
 from tfrtool.textio.text_file import TextFile
 
 _LINES_SAMPLED = 200

@@ -16,10 +16,10 @@ from tfrtool.sources.images.compact_strings import Strings
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, is_clutter, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.mask_classes import MaskClasses, mask_classes, read_colours
-from tfrtool.sources.images.mask_names import mask_beside_picture, mask_folders
-from tfrtool.sources.images.mask_notes import MaskNoteReader, Unlabelled, mask_note
-from tfrtool.sources.images.mask_pairs import MaskPairs
+from tfrtool.sources.images.segmentation.mask_classes import MaskClasses, mask_classes, read_colours
+from tfrtool.sources.images.segmentation.mask_names import mask_beside_picture, mask_folders
+from tfrtool.sources.images.segmentation.mask_notes import MaskNoteReader, Unlabelled, mask_note
+from tfrtool.sources.images.segmentation.mask_pairs import MaskPairs
 from tfrtool.text import counted, listed
 
 _IF_CLASSES = "If they are classes, pass --label-type name."

@@ -1,8 +1,14 @@
 """Captions in COCO's JSON. A picture's record holds all of its captions."""
 
 from tfrtool.errors import warn
-from tfrtool.sources.images.captions import CaptionNoteReader, caption_note, refuse_class_flags
-from tfrtool.sources.images.coco_file import (
+from tfrtool.sources.images.captioning.captions import (
+    CaptionNoteReader,
+    caption_note,
+    refuse_class_flags,
+)
+from tfrtool.sources.images.collector import FirstFew
+from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.detection.coco_file import (
     as_coco,
     by_id,
     first_annotation,
@@ -10,8 +16,6 @@ from tfrtool.sources.images.coco_file import (
     is_json,
     read_lists,
 )
-from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from tfrtool.sources.classes import Numbering
-from tfrtool.sources.images import misreadings
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.columns import ColumnRoles, assign_roles, key_columns
 from tfrtool.sources.images.compact_strings import batches
-from tfrtool.sources.images.dialect import CaptionDialect
-from tfrtool.sources.images.folder_labels import label_by_folder
-from tfrtool.sources.images.header import Columns, ListHead, Row, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages, Listing
+from tfrtool.sources.images.lists import misreadings
+from tfrtool.sources.images.lists.columns import ColumnRoles, assign_roles, key_columns
+from tfrtool.sources.images.lists.dialect import CaptionDialect
+from tfrtool.sources.images.lists.folder_labels import label_by_folder
+from tfrtool.sources.images.lists.header import Columns, ListHead, Row, cell_at
 
 
 class _RowReader:

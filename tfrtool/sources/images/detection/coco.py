@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrtool.sources.classes import class_name
-from tfrtool.sources.images import boxes
-from tfrtool.sources.images.boxes import BoxedImage, read_number
-from tfrtool.sources.images.coco_file import as_coco, by_id, id_text, is_json, read_lists
 from tfrtool.sources.images.collector import Collector
+from tfrtool.sources.images.detection import boxes
+from tfrtool.sources.images.detection.boxes import BoxedImage, read_number
+from tfrtool.sources.images.detection.coco_file import as_coco, by_id, id_text, is_json, read_lists
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 

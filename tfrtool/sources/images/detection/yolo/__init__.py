@@ -9,15 +9,15 @@ from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import is_split_name
-from tfrtool.sources.images import boxes
 from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.detection import boxes
+from tfrtool.sources.images.detection.yolo import label_files, paths, rows, settings, splits
+from tfrtool.sources.images.detection.yolo.class_names import ClassNames, nearby_files
+from tfrtool.sources.images.detection.yolo.label_files import LabelFiles
+from tfrtool.sources.images.detection.yolo.settings import Settings
 from tfrtool.sources.images.folder import has_image_name, is_clutter, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.yolo import label_files, paths, rows, settings, splits
-from tfrtool.sources.images.yolo.class_names import ClassNames, nearby_files
-from tfrtool.sources.images.yolo.label_files import LabelFiles
-from tfrtool.sources.images.yolo.settings import Settings
 from tfrtool.text import counted
 
 _FILES_SAMPLED = 50

@@ -10,9 +10,9 @@ from tfrtool.errors import DataError, Place
 from tfrtool.images.masks import LARGEST_ID, ClassColours
 from tfrtool.images.recipe import Colour
 from tfrtool.sources.classes import by_id, class_name
-from tfrtool.sources.images.dialect import ListDialect
-from tfrtool.sources.images.header import bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
+from tfrtool.sources.images.lists.dialect import ListDialect
+from tfrtool.sources.images.lists.header import bare_heading, cell_at
 from tfrtool.textio.text_file import TextFile
 
 _LEVEL = r"([0-9]{1,9})(?:\.0+)?"

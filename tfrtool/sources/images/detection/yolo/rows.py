@@ -7,8 +7,8 @@ from collections import Counter
 from tfrtool import storage
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.images.geometry import Box
-from tfrtool.sources.images.boxes import BoxedImage, read_number
-from tfrtool.sources.images.yolo.class_names import ClassNames
+from tfrtool.sources.images.detection.boxes import BoxedImage, read_number
+from tfrtool.sources.images.detection.yolo.class_names import ClassNames
 from tfrtool.text import counted
 from tfrtool.textio.encoding_guess import evident_encoding
 

@@ -8,11 +8,16 @@ from tfrtool.errors import DataError, Place, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images import class_folders
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
-from tfrtool.sources.images.header import LABEL_HEADINGS, bare_heading
+from tfrtool.sources.images.hugging_face.metadata_listing import (
+    CAPTIONS,
+    FILE_NAME,
+    LABEL,
+    list_metadata,
+)
+from tfrtool.sources.images.hugging_face.metadata_rows import Csv, JsonLines, json_row
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.metadata_listing import CAPTIONS, FILE_NAME, LABEL, list_metadata
-from tfrtool.sources.images.metadata_rows import Csv, JsonLines, json_row
+from tfrtool.sources.images.lists.header import LABEL_HEADINGS, bare_heading
 from tfrtool.text import listed
 from tfrtool.textio.text_file import TextFile
 

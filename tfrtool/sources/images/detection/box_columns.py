@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tfrtool.images.geometry import Box
-from tfrtool.sources.images.header import ListHead, bare_heading
+from tfrtool.sources.images.lists.header import ListHead, bare_heading
 from tfrtool.textio.cells import NUMBER, plain_number
 
 BoxForm = Callable[[float, float, float, float], Box]

@@ -6,17 +6,17 @@ from itertools import islice
 
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.columns import LABEL_WORD
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
-from tfrtool.sources.images.dialect import COMMENT_MARKS, dialect_guesses
 from tfrtool.sources.images.folder import IMAGE_EXTENSION, NO_EXTENSION, has_image_name
-from tfrtool.sources.images.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.mask_classes import mask_classes
-from tfrtool.sources.images.mask_folder import masks_folder, with_masks
-from tfrtool.sources.images.mask_notes import MaskNoteReader, Unlabelled, mask_note
-from tfrtool.sources.images.mask_pairs import MaskPairs
+from tfrtool.sources.images.lists.columns import LABEL_WORD
+from tfrtool.sources.images.lists.dialect import COMMENT_MARKS, dialect_guesses
+from tfrtool.sources.images.lists.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
+from tfrtool.sources.images.segmentation.mask_classes import mask_classes
+from tfrtool.sources.images.segmentation.mask_folder import masks_folder, with_masks
+from tfrtool.sources.images.segmentation.mask_notes import MaskNoteReader, Unlabelled, mask_note
+from tfrtool.sources.images.segmentation.mask_pairs import MaskPairs
 from tfrtool.text import listed
 
 _SAMPLE_LINES = 200

@@ -1,0 +1,1 @@
+"""Label lists: their dialect, header and columns."""

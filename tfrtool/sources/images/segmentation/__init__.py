@@ -1,0 +1,1 @@
+"""Pairing pictures with their masks."""
