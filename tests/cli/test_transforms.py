@@ -66,7 +66,9 @@ def test_preview_shows_the_geometry_without_the_normalisation(output):
         "a", output, schema=schema(NORMALIZE, "channels_first"), seed=7, range="2:"
     )
     assert [tile.size for tile in shown.tiles] == [(6, 6)] * 3
-    assert np.array_equal([tile.thumbnail for tile in shown.tiles], library(7)["photo"][2:])
+    photos, ids = (library(7)[name][2:] for name in ("photo", "annotation"))
+    is_tinted = (np.array([tile.thumbnail for tile in shown.tiles]) != photos).any(axis=-1)
+    assert np.array_equal(is_tinted, ids != 0)  # the mask is laid over all but the background
 
 
 def test_preview_gives_each_id_of_a_mask_a_colour():
