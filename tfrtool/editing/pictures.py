@@ -157,7 +157,7 @@ class _RecordEdit:
     def _raw_image(self, picture: ImageFeature, index: int) -> RawImage:
         pixels = picture.pixels(self._record, index)
         height, width, channels = pixels.shape
-        if pixels.dtype != np.uint8 and (pixels.dtype, channels) != (np.uint16, 1):
+        if pixels.dtype != np.uint8 and (pixels.dtype, channels) != (np.dtype(np.uint16), 1):
             reason = (
                 f"repack changes raw pixels of uint8, or grey of uint16, and not {pixels.dtype}"
             )
