@@ -8,20 +8,20 @@ from functools import partial
 from itertools import chain, pairwise
 
 from tfrtool import storage
+from tfrtool.building.conversions import report_conversions
 from tfrtool.building.destination import Destination
 from tfrtool.building.leaks import SplitPictures, warn_of_leaks
-from tfrtool.building.maker import CONVERSION_WARNINGS, FRAME_GUESSED, RecordMaker
+from tfrtool.building.maker import RecordMaker
 from tfrtool.building.plan import Plan
 from tfrtool.building.result import Created, CreatedFile
 from tfrtool.building.shard import Receipt, ShardTask
-from tfrtool.errors import DataError, Place, UsageError, warn
+from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.packing.old_splits import warn_of_old_splits
 from tfrtool.parallel import run_in_order
 from tfrtool.records.output import Output, commit_together
 from tfrtool.records.shards import shard_bounds, shard_range
 from tfrtool.sources.images.folder import name_as_text
 from tfrtool.sources.images.listing import Listing
-from tfrtool.text import counted
 
 _ROWS_PER_MEASURING_TASK = 1024
 
@@ -165,14 +165,6 @@ class Build:
     def _advance(self, rows: int, total: int | None = None) -> None:
         if self.destination.progress:
             self.destination.progress(rows, total)
-
-
-def report_conversions(conversions: Counter[str]) -> dict[str, int]:
-    """Warn of the conversions that may be unwanted, and return the counts to report."""
-    for name, message in CONVERSION_WARNINGS.items():
-        if conversions[name]:
-            warn(message.format(counted(conversions[name], "image")))
-    return {name: count for name, count in sorted(conversions.items()) if name != FRAME_GUESSED}
 
 
 def _name_at(listing: Listing, position: int) -> str:

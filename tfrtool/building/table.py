@@ -11,8 +11,8 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from tfrtool import storage
-from tfrtool.building.build import report_conversions
 from tfrtool.building.class_file import ClassFile
+from tfrtool.building.conversions import report_conversions
 from tfrtool.building.destination import Destination
 from tfrtool.building.leaks import warn_of_leaks
 from tfrtool.building.picture_rows import UNLABELLED, PictureRows

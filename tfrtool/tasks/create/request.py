@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
+from tfrtool.building.annotations import BOX_FRAMES
 from tfrtool.building.destination import Destination
-from tfrtool.building.maker import BOX_FRAMES, RecordMaker
+from tfrtool.building.maker import RecordMaker
 from tfrtool.conventions.layouts import CONVENTIONS, Layout
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.decode import MAX_PIXELS
