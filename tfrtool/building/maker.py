@@ -9,22 +9,28 @@ from tfrtool.building.annotations import move_boxes, move_mask
 from tfrtool.building.leaks import NO_DIGEST, picture_digest
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.conventions.layouts import Features, Layout, Picture
-from tfrtool.errors import DataError, MissingFileError, Place
+from tfrtool.errors import DataError, MissingFileError, Place, TfrtoolError
 from tfrtool.example.encoding import encode_example
 from tfrtool.images.prepare import prepare
 from tfrtool.images.recipe import Recipe
+from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.sources.images.folder import name_as_text
-from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
+from tfrtool.sources.images.listing import AnnotatedImage, Skipped
 
 MISSING_STAMP = "gone"  # stands in for the stamp of a file that does not exist
 
 
 class MadeRecord(NamedTuple):
     record: bytes | Skipped
-    stamp: str
+    stamp: str = ""  # those of its files, with spaces between them
     conversions: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     digest: bytes = NO_DIGEST  # of the picture's file
+
+    @property
+    def framed_size(self) -> int:
+        """The bytes that it takes in a shard before compression, or 0 if it was skipped."""
+        return len(self.record) + FRAME_OVERHEAD if isinstance(self.record, bytes) else 0
 
 
 @dataclass(frozen=True)
@@ -35,32 +41,25 @@ class RecordMaker:
     skip_errors: bool = False
     takes_digests: bool = False
 
-    def make(
-        self, listing: Listing, entry: ListedImage, paths: Sequence[str] | None = None
-    ) -> MadeRecord:
-        """Make the record, or with `skip_errors` say why it was skipped.
-
-        `paths` are its `files_of`, where those are already being fetched.
-        """
-        name, line = name_as_text(entry.name), entry.line or None
-        annotation = listing.note_reader.annotation(entry.note)
-        paths = paths or [listing.path(entry), *annotation.files]
-        files, stamp, problem = self._read(paths)
+    def make(self, origin: str, image: AnnotatedImage) -> MadeRecord:
+        """Make the record, or with `skip_errors` say why not. `origin` is where it is listed."""
+        name, path = name_as_text(image.name), image.paths[0]
+        files, stamp, problem = self._read(image.paths)
         if problem:
-            return MadeRecord(Skipped(name, line, problem), stamp)
+            return MadeRecord(Skipped(name, image.line, problem), stamp)
         try:
             filename = name.encode("utf-8", "surrogateescape")
-            features, conversions = self.features(files[paths[0]], filename, annotation, files)
-            digest = picture_digest(files[paths[0]]) if self.takes_digests else NO_DIGEST
+            features, conversions = self.features(files[path], filename, image.annotation, files)
+            digest = picture_digest(files[path]) if self.takes_digests else NO_DIGEST
             return MadeRecord(encode_example(features), stamp, conversions, tuple(features), digest)
         except DataError as error:
             if self.skip_errors:
-                return MadeRecord(Skipped(name, line, error.reason), stamp)
-            hint = f"{error.hint} To build without it, pass --on-error skip."
-            if not line:
-                raise DataError(error.reason, Place(listing.path(entry)), hint=hint) from error
-            place = Place(listing.origin, line=line)
-            raise DataError(f"{listing.path(entry)}: {error.reason}", place, hint=hint) from error
+                return MadeRecord(Skipped(name, image.line, error.reason), stamp)
+            hint = skip_hint(error)
+            if not image.line:
+                raise DataError(error.reason, Place(path), hint=hint) from error
+            place = Place(origin, line=image.line)
+            raise DataError(f"{path}: {error.reason}", place, hint=hint) from error
 
     def _read(self, paths: Sequence[str]) -> tuple[dict[str, bytes], str, str | None]:
         """The files by path, their stamps as one, and any reason to skip their record."""
@@ -71,7 +70,7 @@ class RecordMaker:
                 files[path], stamp = storage.read_stamped(path)
             except (MissingFileError, DataError) as error:  # DataError: a damaged archive member
                 if not self.skip_errors:
-                    error.hint = f"{error.hint} To build without it, pass --on-error skip.".strip()
+                    error.hint = skip_hint(error)
                     raise
                 reason = "no such file"
                 if isinstance(error, DataError):
@@ -100,6 +99,6 @@ class RecordMaker:
         return features, (*image.conversions, *changes)
 
 
-def files_of(listing: Listing, entry: ListedImage) -> list[str]:
-    """The paths of all that a record is made from, the picture first."""
-    return [listing.path(entry), *listing.note_reader.annotation(entry.note).files]
+def skip_hint(error: TfrtoolError) -> str:
+    """The error's own hint, and then how to go on without the picture."""
+    return f"{error.hint} To build without it, pass --on-error skip.".strip()

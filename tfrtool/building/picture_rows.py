@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool import storage
-from tfrtool.building.maker import MadeRecord, RecordMaker
+from tfrtool.building.maker import MadeRecord, RecordMaker, skip_hint
 from tfrtool.building.picture_plan import PicturePlan
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place
@@ -49,9 +49,8 @@ class PictureRows:
         except DataError as error:
             if self.maker.skip_errors:
                 reason = f"record {place.record}: {error.reason}"
-                return MadeRecord(Skipped(str(place.path), None, reason), "")
-            hint = f"{error.hint} To build without it, pass --on-error skip."
-            raise DataError(error.reason, place, hint=hint) from error
+                return MadeRecord(Skipped(str(place.path), None, reason))
+            raise DataError(error.reason, place, hint=skip_hint(error)) from error
 
     def _take_picture(self, row: dict[str, Array | None], place: Place) -> tuple[bytes, bytes]:
         """Remove the picture's cells from the row, and return its bytes and its file name."""

@@ -89,7 +89,7 @@ def estimate(plan: Plan, listing: Listing, maker: RecordMaker, to: Destination) 
     features: set[str] = set()
     framed_size, stored = 0, _ByteCounter()
     deflater = None if to.compression == "none" else Deflater(stored, to.compression)
-    for made in run_in_order(partial(maker.make, sample), sample, jobs=to.jobs):
+    for made in run_in_order(partial(maker.make, listing.origin), sample.annotated(), jobs=to.jobs):
         if isinstance(made.record, bytes):
             frame = kernel.frame([made.record])
             features.update(made.features)

@@ -7,22 +7,22 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, islice, repeat, tee
+from itertools import chain, islice, tee
 from typing import Any, Self
 
 from tfrtool import storage
-from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker, files_of
+from tfrtool.building.maker import MISSING_STAMP, MadeRecord, RecordMaker
 from tfrtool.errors import MissingFileError
-from tfrtool.kernel.types import FRAME_OVERHEAD
 from tfrtool.parallel import Progress, run_in_order, worker_count
 from tfrtool.records.output import Output
 from tfrtool.records.scratch import attempting, write_part
 from tfrtool.records.shards import overflows
 from tfrtool.records.writer import PartWriter
 from tfrtool.sources.images.compact_strings import batches
-from tfrtool.sources.images.listing import ListedImage, Listing, Skipped
+from tfrtool.sources.images.listing import AnnotatedImage, Listing, Skipped
 
 _SMALL_RECORD_PIXELS = 512 * 512
+_RECEIPT_ENDING = ".done"
 
 
 @dataclass
@@ -92,7 +92,7 @@ class ShardTask:
         digests = bytearray()
         with closing(self._make_records()) as records:
             for made in records:
-                if overflows(writer.framed_size, _framed_size(made), self.size_limit):
+                if overflows(writer.framed_size, made.framed_size, self.size_limit):
                     break
                 if isinstance(made.record, bytes):
                     writer.write(made.record)
@@ -112,7 +112,7 @@ class ShardTask:
 
     def measure(self) -> "array[int]":
         """Each row's size in a shard, or 0 where it is skipped."""
-        return array("I", map(_framed_size, self._make_records()))
+        return array("I", (made.framed_size for made in self._make_records()))
 
     def saved_receipt(self) -> Receipt | None:
         """The receipt of this shard, if an earlier run finished it."""
@@ -126,7 +126,7 @@ class ShardTask:
 
     def images_are_unchanged(self, receipt: Receipt) -> bool:
         stamps = hashlib.sha256()
-        files = [files_of(self.listing, each) for each in self.listing.select(slice(receipt.rows))]
+        files = [image.paths for image in self.listing.select(slice(receipt.rows)).annotated()]
         found = iter(storage.side_by_side(_stamp, list(chain.from_iterable(files))))
         for paths in files:
             stamp = " ".join(islice(found, len(paths)))
@@ -134,37 +134,45 @@ class ShardTask:
         return stamps.hexdigest() == receipt.stamps
 
     def _make_records(self) -> Generator[MadeRecord, None, None]:
-        listing = self.listing
-        fetched = self._fetched_files() if self._is_far() else repeat(None, len(listing))
-        pictures = zip(listing, fetched, strict=True)
+        def make(group: list[AnnotatedImage]) -> list[MadeRecord]:
+            return [self.maker.make(self.listing.origin, image) for image in group]
 
-        def make(group: list[tuple[ListedImage, list[str] | None]]) -> list[MadeRecord]:
-            return [self.maker.make(listing, *each) for each in group]
-
-        groups = batches(pictures, self._group_size())
+        images = self.listing.annotated()
+        if self._is_far():
+            groups = batches(_fetching_ahead(images), 1)
+        else:
+            groups = batches(images, self._group_size())
         with closing(run_in_order(make, groups, jobs=self.jobs)) as made:
             yield from chain.from_iterable(made)
 
     def _is_far(self) -> bool:
-        first = (files_of(self.listing, entry) for entry in self.listing.select(slice(1)))
-        return any(map(storage.is_far, chain.from_iterable(first)))
-
-    def _fetched_files(self) -> Iterator[list[str] | None]:
-        """Each row's files, while those of the next rows are fetched."""
-        files, ahead = tee(files_of(self.listing, entry) for entry in self.listing)
-        fetched = storage.fetching_all(chain.from_iterable(ahead))
-        return (list(islice(fetched, len(paths))) for paths in files)
+        """Whether the files are remote, judging by those of the first row."""
+        first = self.listing.select(slice(1)).annotated()
+        return any(storage.is_far(path) for image in first for path in image.paths)
 
     def _group_size(self) -> int:
         """How many pictures a thread takes at once. Each hand-over costs a tenth of a small one."""
         size = self.maker.recipe.size
         has_small_records = size is not None and size[0] * size[1] <= _SMALL_RECORD_PIXELS
         is_plenty = len(self.listing) >= 64 * worker_count(self.jobs)
-        return 4 if has_small_records and is_plenty and not self._is_far() else 1
+        return 4 if has_small_records and is_plenty else 1
 
     @property
     def _receipt_part(self) -> str:
-        return f"{self.index}.done"
+        return f"{self.index}{_RECEIPT_ENDING}"
+
+
+def count_receipts(output: Output) -> int:
+    """How many shards of this output are finished, going by the files in storage."""
+    start, _, end = output.staged_path(f"*{_RECEIPT_ENDING}").rpartition("*")
+    return sum(path.endswith(end) for path in storage.starting_with(*storage.split(start)))
+
+
+def _fetching_ahead(images: Iterator[AnnotatedImage]) -> Iterator[AnnotatedImage]:
+    """Hand the images on, while the files of the next ones are fetched."""
+    images, ahead = tee(images)
+    fetched = storage.fetching_all(path for image in ahead for path in image.paths)
+    return (image._replace(paths=list(islice(fetched, len(image.paths)))) for image in images)
 
 
 def _stamp(path: str) -> str:
@@ -172,7 +180,3 @@ def _stamp(path: str) -> str:
         return storage.stamp(path)
     except MissingFileError:
         return MISSING_STAMP
-
-
-def _framed_size(made: MadeRecord) -> int:
-    return len(made.record) + FRAME_OVERHEAD if isinstance(made.record, bytes) else 0

@@ -152,6 +152,6 @@ def _sample_pictures(feed: TableFeed, pictures: PictureRows) -> tuple[list[str],
             rows = chain.from_iterable(batch.payloads() for batch in batches)
             for row, payload in enumerate(islice(rows, _SAMPLED_ROWS)):
                 made.append(pictures.make(payload, Place(table.path, row), table.class_names))
-    sizes = [len(each.record) + FRAME_OVERHEAD for each in made if isinstance(each.record, bytes)]
+    sizes = [each.framed_size for each in made if each.framed_size]
     features = {name for each in made for name in each.features}
     return sorted(features), sum(sizes) / max(len(sizes), 1)

@@ -1,7 +1,7 @@
 """The list of pictures and their labels, which every kind of labels is read into."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple, Protocol, Self
@@ -17,7 +17,8 @@ from tfrtool.sources.images.compact_strings import Strings
 class NoteReader(Protocol):
     """Reads notes. A note is a picture's annotation packed into one string, to save memory."""
 
-    def annotation(self, note: str) -> Annotation: ...
+    def annotation(self, note: str) -> Annotation:
+        """This must not fail. A row that makes no sense is refused when it is listed."""
 
     def stratum(self, note: str) -> str | None:
         """The picture's class, for keeping the classes in proportion in every split."""
@@ -33,6 +34,15 @@ class ListedImage(NamedTuple):
     name: str  # relative to the root
     line: int  # 0 where the source has no lines
     note: str
+
+
+class AnnotatedImage(NamedTuple):
+    """A listed picture whose note has been read."""
+
+    name: str
+    line: int | None
+    annotation: Annotation
+    paths: Sequence[str]  # of all the files that its record is made from, the picture first
 
 
 class Skipped(NamedTuple):
@@ -67,6 +77,12 @@ class Listing:
             names, notes = self.names.take(self.files[rows]), self.notes.take(rows)
             yield from map(ListedImage, names, self.lines[rows].tolist(), notes)
 
+    def annotated(self) -> Iterator[AnnotatedImage]:
+        for name, line, note in self:
+            annotation = self.note_reader.annotation(note)
+            paths = [storage.join(self.root, name), *annotation.files]
+            yield AnnotatedImage(name, line or None, annotation, paths)
+
     def iter_notes(self) -> Iterator[str]:
         return chain.from_iterable(self.notes.batches(self.rows))
 
@@ -79,9 +95,6 @@ class Listing:
         names, notes = Strings(entry.name for entry in self), Strings(self.iter_notes())
         lines = self.lines[self.rows]
         return replace(self, names=names, files=rows, lines=lines, notes=notes, rows=rows)
-
-    def path(self, entry: ListedImage) -> str:
-        return storage.join(self.root, entry.name)
 
     def repeats(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The positions that name a file again, and for each the position that named it first."""

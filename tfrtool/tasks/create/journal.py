@@ -10,6 +10,7 @@ from tfrtool import storage
 from tfrtool.building.build import Build, cannot_resume
 from tfrtool.building.destination import Destination
 from tfrtool.building.maker import RecordMaker
+from tfrtool.building.shard import count_receipts
 from tfrtool.errors import ClusterError, StorageError, warn
 from tfrtool.records import claims, commits
 from tfrtool.records.output import Output, write_file
@@ -145,7 +146,7 @@ class Journal:
         received, stored = len(build.all_receipts()), 0
         if self._destination.executor:
             with suppress(StorageError):  # the error that led here matters more
-                stored = sum(map(_stored_receipts, build.outputs.values()))
+                stored = sum(map(count_receipts, build.outputs.values()))
         return max(received, stored)
 
     def _read(self) -> dict[str, Any] | None:
@@ -167,11 +168,6 @@ class Journal:
                 raise cannot_resume(f"the {part} changed ({listed(changes, 3)})")
         if earlier.get("inputs") != self._state["inputs"]:
             raise cannot_resume("the labels, or which images there are, changed")
-
-
-def _stored_receipts(output: Output) -> int:
-    start, _, end = output.staged_path("*.done").rpartition("*")
-    return sum(path.endswith(end) for path in storage.starting_with(*storage.split(start)))
 
 
 def _token(state: dict[str, Any], split: str | None) -> str:
