@@ -14,9 +14,9 @@ from tfrtool import storage
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.conversions import report_conversions
 from tfrtool.building.destination import Destination
+from tfrtool.building.estimate import even_counts, expected_files
 from tfrtool.building.leaks import warn_of_leaks
 from tfrtool.building.picture_rows import UNLABELLED, PictureRows
-from tfrtool.building.plan import even_counts, expected_files
 from tfrtool.building.result import Created, CreatedFile
 from tfrtool.building.table_feed import FeedReport, TableFeed, record_batches
 from tfrtool.building.table_leaks import WatchedFeed

@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
 from tfrtool.building.destination import Destination, parse_part
+from tfrtool.building.estimate import estimate_images
 from tfrtool.building.maker import RecordMaker
 from tfrtool.building.parts import joining_parts
-from tfrtool.building.plan import Plan, estimate, make_plan
+from tfrtool.building.plan import Plan, make_plan
 from tfrtool.building.result import Created
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.recipe import Colour, SizeArg
@@ -181,7 +182,7 @@ def _create_from_images(request: ImageRequest) -> Created:
     plan = make_plan(images, destination)
     class_file = ClassFile(images.classes, images.layout, request.label_options, destination)
     if destination.dry_run:
-        created = estimate(plan, images.listing, maker, destination)
+        created = estimate_images(plan, images.listing, maker, destination)
     else:
         created = _build(plan, images.listing, maker, class_file, destination)
     created.classes, created.classes_file = dict(images.classes), class_file.path
