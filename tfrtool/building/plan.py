@@ -36,18 +36,17 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
     listing, shares = images.listing, destination.split_shares
     split_of = listing.note_reader.split
     names = sorted(set(map(split_of, listing.iter_notes()))) if images.has_splits else []
-    if len(names) == 1 and (shares or PLACEHOLDER not in destination.path):
-        images = images._replace(has_splits=False)  # a lone `train` folder is the whole dataset
-    if images.has_splits and (shares or PLACEHOLDER not in destination.path):
+    keeps_own_splits = images.has_splits and not shares and PLACEHOLDER in destination.path
+    if len(names) > 1 and not keeps_own_splits:  # a lone `train` folder is the whole dataset
         hint = f"Put {PLACEHOLDER} in the output's name, and leave out --split."
         raise UsageError(f"{listing.origin} is already split into {listed(names)}", hint=hint)
-    check_template(destination.path, splitting=images.has_splits or bool(shares))
+    check_template(destination.path, splitting=keeps_own_splits or bool(shares))
     if shares and (key := destination.split_key).is_used:
         names, chosen = list(shares), assign_by_key(images, shares, key, destination.seed)
     elif shares:
         assigner = Assigner(shares, destination.seed)
         names, chosen = assigner.names, _assign(listing, assigner)
-    elif images.has_splits:
+    elif keeps_own_splits:
         too_many = len(names) > _MOST_SPLITS and f"has {len(names):,} different splits"
         if fault := too_many or fault_in_names(names):
             raise DataError(fault, Place(listing.origin), hint="Check --split-by.")
@@ -60,11 +59,12 @@ def _split(images: LabelledImages, destination: Destination) -> Plan:
 def _assign(listing: Listing, assigner: Assigner) -> NDArray[Any]:
     """The index of each row's split. A picture that is listed twice is never in two splits."""
     later, firsts = listing.repeats()
-    counts = np.ones(len(listing), bool)
-    if len(later) and listing.note_reader.annotation(next(listing.iter_notes())).captions:
-        counts[later] = False  # the shares are of pictures, however many captions each has
-    strata = map(listing.note_reader.stratum, listing.select(counts).iter_notes())
+    # The shares are of pictures, however many captions each has. Any other repeat counts.
+    repeated = map(listing.note_reader.annotation, listing.select(later).iter_notes())
+    is_counted = np.ones(len(listing), bool)
+    is_counted[later] = [not each.captions for each in repeated]
+    strata = map(listing.note_reader.stratum, listing.select(is_counted).iter_notes())
     chosen = np.zeros(len(listing), np.uint16)
-    chosen[counts] = array("H", map(assigner.assign, strata))
+    chosen[is_counted] = array("H", map(assigner.assign, strata))
     chosen[later] = chosen[firsts]
     return chosen

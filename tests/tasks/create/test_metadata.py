@@ -147,6 +147,16 @@ def test_metadata_that_names_no_picture_is_refused_by_its_cause(text, reason):
         build()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_shares_out_pictures_even_if_the_first_row_has_no_caption(seed):
+    names = [f"{number}.jpg" for number in range(6)]
+    save_images(*names)
+    rows = [{"file_name": name, "text": f"caption {n}"} for name in names[1:] for n in range(2)]
+    save("images/metadata.jsonl", lines({"file_name": names[0]}, *rows))
+    tfrtool.create("images", "{split}", split="a=0.5,b=0.5", size=2, seed=seed)
+    assert [len({each["filename"][0] for each in records_in(name)}) for name in "ab"] == [3, 3]
+
+
 def save_splits(*splits):
     for split in splits:
         save_images(f"{split}/a.jpg")
