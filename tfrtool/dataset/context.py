@@ -1,4 +1,4 @@
-"""What the cursors of one iterator share: the shuffles' seeds and pass numbers, and a stop flag.
+"""What the cursors of one iterator share: the shuffles' seeds and pass numbers, and some flags.
 
 A pass is one trip through a shuffle's input. Its order follows from the seeds and its number.
 """
@@ -63,6 +63,7 @@ class IteratorContext:
     seeds: WeakKeyDictionary[Seeding, Seeds] = field(default_factory=WeakKeyDictionary)  # overrides
     passes: WeakKeyDictionary[Seeding, int] = field(default_factory=WeakKeyDictionary)  # the next
     cancelled: Event = field(default_factory=Event)
+    reads_a_stream: Event = field(default_factory=Event)  # set once a pipe is opened
     sharded: WeakSet[Seeding] = field(default_factory=WeakSet)  # those that come before a `shard`
     drops_failures: bool = False  # whether an `ignore_errors` comes later
     part: int = 0  # which worker's part this is. Shuffles are alike in all parts, and draws differ.

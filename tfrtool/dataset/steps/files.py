@@ -101,7 +101,7 @@ class _FileCursor(Cursor):
     def __init__(self, source: FileSource, context: IteratorContext, start: Position) -> None:
         self._context = context
         self._start, self._file = start, start.file
-        self._pieces = _all_pieces(source, start)
+        self._pieces = _all_pieces(source, context, start)
         self._block: Block | None = None
         self._items: Sequence[Item] = []
         self._row = self._length = 0
@@ -127,7 +127,7 @@ class _FileCursor(Cursor):
 
 
 def _all_pieces(
-    source: FileSource, start: Position
+    source: FileSource, context: IteratorContext, start: Position
 ) -> Generator[tuple[int, Sequence[Item], Block], None, None]:
     paths = storage.fetching_ahead(source.files.paths[start.file :])
     for file, path in enumerate(paths, start.file):
@@ -138,6 +138,7 @@ def _all_pieces(
         info = storage.info(path)
         if info and info.size is None:
             source.used_streams.add(str(path))
+            context.reads_a_stream.set()
         with closing(source.read(path, info.size if info else None, start)) as pieces:
             for items, block in pieces:
                 next_first = block.first + len(block)

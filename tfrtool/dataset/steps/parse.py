@@ -20,7 +20,6 @@ from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.stacking import batched_spec, row_of
 from tfrtool.dataset.step import Cursor, State, Transformation
-from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.mapping import (
     MOST_IN_A_TASK,
     MapCursor,
@@ -51,8 +50,7 @@ class Parse(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input, parsing = self.open_input(context, state), _Parsing(self.parser)
         if threads := thread_count(self.num_parallel_calls):
-            sources = [each for each in self.upstream() if isinstance(each, FileSource)]
-            return _ParseCursor(input, parsing.group, threads, self.parser, sources)
+            return _ParseCursor(input, parsing.group, threads, self.parser, context)
         return _SerialParseCursor(input, parsing.item)
 
     def works_in_groups(self) -> bool:
@@ -139,10 +137,10 @@ class _ParseCursor(ParallelCursor):
     """Gives a thread a group of records or of batches, which is sized by the last group."""
 
     def __init__(
-        self, input: Cursor, work: Work, threads: int, parser: Parser, sources: list[FileSource]
+        self, input: Cursor, work: Work, threads: int, parser: Parser, context: IteratorContext
     ) -> None:
         super().__init__(input, work, threads)
-        self._sources = sources
+        self._reads_a_stream = context.reads_a_stream
         fields = parser.schema.all_fields()
         # A picture can decode to any size, whatever the size of its record.
         self._has_pictures = any(each.is_picture or each.is_mask for each in fields)
@@ -157,7 +155,7 @@ class _ParseCursor(ParallelCursor):
 
     def wants_more(self) -> bool:
         # Reading a stream can block for long, so its results must not wait behind whole groups.
-        if any(each.used_streams for each in self._sources):
+        if self._reads_a_stream.is_set():
             fewest, _ = self._sizes
             if self.items_ahead() > self._threads * fewest:
                 return False

@@ -14,8 +14,9 @@ from tfrtool.parallel import refuse_after_fork
 _AUTOTUNED_DEPTH = 2
 # Records and small batches are too cheap to pass between threads one by one.
 _MOST_IN_A_GROUP = 256
-# How long `close` waits. A thread stuck on a pipe or in a user's function is left to end later.
+# How long `close` waits. A thread that is still busy then is left to end by itself.
 _JOIN_SECONDS = 5
+_JOIN_SECONDS_ON_A_STREAM = 0.5  # it may be waiting for data that never comes
 
 
 class Prefetch(Transformation):
@@ -25,14 +26,15 @@ class Prefetch(Transformation):
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         depth = _AUTOTUNED_DEPTH if self.buffer_size == AUTOTUNE else self.buffer_size
         group = _MOST_IN_A_GROUP if self.input.works_in_groups() else 1
-        return _PrefetchCursor(self.open_input(context, state), depth, group)
+        return _PrefetchCursor(self.open_input(context, state), depth, group, context)
 
 
 class _PrefetchCursor(Cursor):
     """Once the thread has started, only it touches the input."""
 
-    def __init__(self, input: Cursor, depth: int, group: int) -> None:
+    def __init__(self, input: Cursor, depth: int, group: int, context: IteratorContext) -> None:
         self._input, self._group = input, group
+        self._reads_a_stream = context.reads_a_stream
         self._ready: SimpleQueue[tuple[Sequence[Item] | Exception, State] | BaseException]
         self._ready = SimpleQueue()
         self._room = depth  # for elements. A group may be larger, and then makes it negative.
@@ -102,4 +104,5 @@ class _PrefetchCursor(Cursor):
         if self._thread is None:
             self._input.close()
         elif self._thread is not threading.current_thread():
-            self._thread.join(_JOIN_SECONDS)
+            may_idle = self._reads_a_stream.is_set()
+            self._thread.join(_JOIN_SECONDS_ON_A_STREAM if may_idle else _JOIN_SECONDS)
