@@ -62,6 +62,13 @@ def test_round_trip(google, monkeypatch, payloads):
     assert list(tfrtool.RecordFile("gs://b/d/*")) == payloads
 
 
+def test_cache_is_written_and_replayed_with_its_options(google):
+    google.token = "dummy-token-one"
+    options = {"token": google.token}
+    assert list(tfrtool.Dataset.range(3).cache("gs://b/c", storage_options=options)) == [0, 1, 2]
+    assert list(tfrtool.Dataset.range(1).cache("gs://b/c", storage_options=options)) == [0, 1, 2]
+
+
 def test_options_outlive_the_call_and_a_pickle(google):
     google.token = "dummy-token-one"
     options = {"gs": {"token": google.token}, "s3": {"key": "unused-here"}}

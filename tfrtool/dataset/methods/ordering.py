@@ -70,7 +70,14 @@ class OrderingMethods(Methods):
         return checked_dataset(Concatenate(self._step, step_of("dataset", dataset)))
 
     @deferrable
-    def cache(self, filename: PathArg = "", name: str | None = None) -> "Dataset":
+    @storage.takes_options
+    def cache(
+        self,
+        filename: PathArg = "",
+        name: str | None = None,
+        *,
+        storage_options: storage.StorageOptions | None = None,
+    ) -> "Dataset":
         """Keep the first complete pass, in memory or in the named file, and replay it."""
         path = os.fsdecode(filename)
         return dataset_of(Cache(self._step, storage.pinned(path) if path else None))
