@@ -505,6 +505,15 @@ def test_inspect_and_preview_know_the_names_and_pictures_inside_steps(episodes):
     assert depth.getpixel((0, 0)) == (0, 0, 0)  # as colours, it would be transparent
 
 
+def test_a_written_schema_does_not_scale_depth_pictures_as_colours():
+    depths = np.float32([[[1.5], [2.5]]]).view(np.uint8)
+    records = [example({"depth": strings(png(depths))})]
+    prepare("data", group(depth=image("float32", 1)), {"train": [records]})
+    with pytest.warns(tfrtool.TfrtoolWarning, match="cannot decode 'depth'"):
+        assert tfrtool.summarize("data", pixels=True, write_schema="s.json").pixels.pictures == 1
+    assert tfrtool.Schema.load("s.json") == tfrtool.Schema.load("depth:bytes")
+
+
 def test_inspect_goes_on_past_a_broken_features_file(episodes):
     (episodes / "features.json").write_text("{")
     with pytest.warns(tfrtool.TfrtoolWarning, match="features.json: line 1: not valid JSON"):

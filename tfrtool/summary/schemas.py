@@ -39,7 +39,7 @@ def _normalised(name: str, field: Field, found: FeatureSummary, pixels: ChannelS
 
 def _decoded(field: Field, found: FeatureSummary, channels: int) -> Field | None:
     image = found.image
-    if not image or image.base64 or image.planar:
+    if not image or image.base64 or image.planar or image.holds_floats:
         return None
     if image.storage == "encoded":
         return replace(
