@@ -327,6 +327,20 @@ def test_the_command_exits_1_with_the_report_on_standard_output(run):
     ]
 
 
+def test_features_outside_the_schema_share_one_block_but_not_one_json_problem(run):
+    write("a", GOOD, dict.fromkeys(["label", "w", "x", "y", "z"], ints(1)))
+    command = ("validate", "a", "--schema=label:int64", "--max-places=2")
+    assert run(*command).out.splitlines() == [
+        "warning: 4 features not in the schema",
+        f"  'w' (1 record), first in a: record 1 at byte {FRAME}",
+        f"  'x' (1 record), first in a: record 1 at byte {FRAME}",
+        "  also 'y', 'z'",
+        "",
+        "OK: 4 warnings; checked 2 records in 1 file.",
+    ]
+    assert [each["feature"] for each in run(*command, "--json").json["problems"]] == list("wxyz")
+
+
 def test_the_command_checks_standard_input_past_damage(run):
     data = gzip.compress(flipped(framed(GOOD, GOOD), 3))
     report = run("validate", "-", "--json", stdin=data, code=1).json

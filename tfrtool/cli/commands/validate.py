@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -5,10 +6,12 @@ import click
 from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
-from tfrtool.text import printable
+from tfrtool.text import counted, listed, printable
 
 if TYPE_CHECKING:
-    from tfrtool.checks.report import Validation
+    from tfrtool.checks.report import Problem, Validation
+
+_MOST_NAMES = 50
 
 
 @command
@@ -64,21 +67,39 @@ def validate(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     if as_json:
         console.print_json(result.to_dict())
     elif flags["junit"] != "-":
-        _print_report(result)
+        _print_report(result, flags["max_places"])
     click.get_current_context().exit(0 if result.ok else 1)
 
 
-def _print_report(result: "Validation") -> None:
-    for problem in result.problems:
-        colour = "red" if problem.severity == "error" else "yellow"
-        label = (f"{problem.severity}: ", {"fg": colour, "bold": True})
-        console.print_spans([label, (problem.heading(), {"bold": True})])
-        _print_indented(problem.details())
+def _print_report(result: "Validation", max_places: int) -> None:
+    for severity, heading, details in _blocks(result.problems, max_places):
+        colour = "red" if severity == "error" else "yellow"
+        label = (f"{severity}: ", {"fg": colour, "bold": True})
+        console.print_spans([label, (heading, {"bold": True})])
+        _print_indented(details)
     if result.not_applied:
         console.print_line("Rules of the schema that were not applied:", bold=True)
         _print_indented(result.not_applied)
     if not (result.ok and console.settings.quiet):
         console.print_line(result.summary(), fg="green" if result.ok else "red")
+
+
+def _blocks(problems: "list[Problem]", max_places: int) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield each block's severity, heading and lines. Features outside the schema share one."""
+    unexpected = [each for each in problems if each.kind == "unexpected"]
+    for problem in problems:
+        if problem.kind != "unexpected" or len(unexpected) == 1:
+            yield problem.severity, problem.heading(), problem.details()
+        elif problem is unexpected[0]:
+            heading = f"{len(unexpected):,} features not in the schema"
+            yield problem.severity, heading, list(_unexpected_lines(unexpected, max_places))
+
+
+def _unexpected_lines(problems: "list[Problem]", max_places: int) -> Iterator[str]:
+    for each in problems[:max_places]:
+        yield f"{each.feature!r} ({counted(each.count, 'record')}), {each.details()[0]}"
+    if rest := problems[max_places:]:
+        yield f"also {listed((repr(each.feature) for each in rest), _MOST_NAMES)}"
 
 
 def _print_indented(lines: list[str]) -> None:
