@@ -36,6 +36,7 @@ def test_text_as_people_save_it(data):
         ("n in @ids", f"n\n-1\n2.0\n{2**62}", [2]),
         ("(n in @ids)", f'"01"\n{2**62 + 1}', [1, 3]),
         ("n in @ids", "1.000000000000000000e+00", [1]),  # as np.savetxt writes it
+        ("n in @ids", "N\n1", [1]),
         ("x in @ids", "0.1\n1e99", [0]),
         ("n / 2 in @ids", "0.5\n1", [1, 2]),
     ],
@@ -58,7 +59,15 @@ def test_other_encoding_is_refused():
         rows("s in @ids")
 
 
-@pytest.mark.parametrize(("lines", "words"), [("\n", "no values"), ("a,1\nb,2", "like a table")])
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("\n", "no values"),
+        ("a,1\nb,2", "like a table"),
+        ('["cat"]', "JSON"),
+        ('[\n"cat",\n"a"\n]', "JSON"),
+    ],
+)
 def test_file_that_can_hardly_match_gives_a_warning(lines, words):
     Path("ids").write_text(lines)
     with pytest.warns(TfrtoolWarning, match=words):
@@ -91,3 +100,16 @@ def test_saved_state_is_refused_once_the_values_change(run):
     for lines, code in (("0\n1", 0), ("0\n2", 1)):
         Path("ids").write_text(lines)
         run("iterate", "in", "--where=n in @ids", "--take=1", "--state=state", code=code)
+
+
+def test_records_piped_in_place_of_the_values_get_a_hint(run):
+    piped = run("slice", "-", "--where=n in @-", stdin=framed(*RECORDS), code=1)
+    assert "give the records as files" in piped.err
+
+
+def test_written_schema_never_replaces_the_values():
+    Path("in").write_bytes(framed(*RECORDS))
+    Path("ids").write_text("cat")
+    with pytest.raises(UsageError, match="input"):
+        tfrtool.summarize("in", where="s in @ids", write_schema="ids", force=True)
+    assert Path("ids").read_text() == "cat"

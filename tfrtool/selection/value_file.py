@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from tfrtool.errors import DataError, Place, warn
+from tfrtool.storage import STANDARD_STREAM
 from tfrtool.text import shorten
 from tfrtool.textio.cells import DOUBTFUL_POINT, NUMBER, plain_number
 from tfrtool.textio.text_file import TextFile
@@ -36,10 +37,14 @@ class ValueFile:
         except DataError as error:
             if "--encoding" in error.hint:  # which --where lacks
                 error.hint = "Save it as UTF-8."
+            elif path == STANDARD_STREAM:
+                error.hint = "With @-, pipe the values in, and give the records as files."
             raise
         values = list(filter(None, lines))
         if not values:
             warn(f"{path} has no values.")
+        elif values[0].startswith("[") and values[-1].endswith("]"):
+            warn(f"{path} looks like a JSON list, but each whole line is taken as one value.")
         elif len(values) > 1 and any(all(mark in each for each in values) for mark in ",;\t"):
             warn(f"{path} looks like a table, but each whole line is taken as one value.")
         return cls(path, "\n".join(lines).encode())
@@ -76,7 +81,7 @@ class ValueFile:
                 yield int(line)
             elif (cell := _unquoted(line).decode()) in self._words:
                 yield self._words[cell]
-            elif cell and (number, cell) != (1, name):
+            elif cell and (number, cell.casefold()) != (1, name.casefold()):
                 yield self._number(cell, number, name, are_whole)
 
     def _number(self, cell: str, line: int, name: str, is_whole: bool) -> float:

@@ -49,6 +49,9 @@ _HINTS = {
     "|": "Write `or`.",
     "!": "Write `not`.",
     "@": "Name a file of values, as in 'filename in @ids.txt'.",
+    "is": "A missing feature has no values, as in 'len(label) == 0'.",
+    **dict.fromkeys(("%", "//", "**"), "Arithmetic has only +, -, * and /."),
+    **{word.upper(): f"Write `{word}` in lower case." for word in (*_KEYWORDS, *_SEARCHES)},
     **dict.fromkeys("\"'`", "This quote is never closed."),
     **dict.fromkeys("/.-:", "Put backticks round such a name: '`image/class/label` == 3'."),
 }
@@ -99,7 +102,8 @@ class ConditionParser:
     def _fail(self, expected: str) -> NoReturn:
         token = self._next
         found = "the end" if token.kind == "end" else repr(shorten(token.text, 30))
-        hint = _HINTS.get(token.text, _EXAMPLE)
+        is_doubled = token.text in ("/", "*") and self._text[: token.start].endswith(token.text)
+        hint = _HINTS.get(token.text * 2 if is_doubled else token.text, _EXAMPLE)
         if (run := self._runs.get(token.start)) in self.unspaced:
             hint = backticks_hint(run)
         raise UsageError(

@@ -73,7 +73,7 @@ def summarize(
     if write_schema is not None:  # a refusal should come before the work
         from tfrtool.records.output import Output
 
-        Output(write_schema, force=force, inputs=inputs.paths, sharded=False)
+        Output(write_schema, force=force, inputs=[*inputs.paths, *selection.files], sharded=False)
         if has_extension(os.fspath(write_schema), ".py"):
             warn(
                 "--write-schema writes JSON, not Python. For a program that reads these records, "
