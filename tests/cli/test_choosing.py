@@ -141,3 +141,13 @@ def test_limit_ends_on_a_pipe_that_stays_open(executable, command):
         process.stdin.write(framed(*RECORDS))
         process.stdin.flush()
         assert process.wait(timeout=120) == 0
+
+
+def test_second_where_is_not_taken_in_silence(run):
+    done = run("slice", "in@3", "--where=id<5", "--where=label==1", "--count")
+    assert done.out == "10\n"
+    assert "only the last --where counts" in done.err
+
+
+def test_iterate_says_what_it_has_in_place_of_limit(run):
+    assert "--take N" in run("iterate", "in@3", "--limit=3", code=2).err

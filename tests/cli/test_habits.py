@@ -7,9 +7,12 @@ from tests.support import example, framed, ints
 
 # What each command line that the hint shows must print, or write.
 RESULTS = {
-    "head": ['{"n":[9]}'],
+    "head": ['{"label":[9]}'],
+    "tail": ['{"label":[19]}'],
+    "sample": ['{"label":[19]}'],
+    "filter": ["out.tfrecord"],
     "count": ["20\n"],
-    "cat": ['{"n":[19]}', "all.tfrecord"],
+    "cat": ['{"label":[19]}', "all.tfrecord"],
     "merge": ["all.tfrecord"],
     "split": ["val.tfrecord", "part-00007-of-00008.tfrecord"],
     "shuffle": ["shuffled.tfrecord"],
@@ -20,7 +23,7 @@ RESULTS = {
 
 @pytest.mark.parametrize("word", RESULTS)
 def test_hint_shows_commands_that_run(run, workdir, word):
-    records = framed(*(example({"n": ints(n)}) for n in range(20)))
+    records = framed(*(example({"label": ints(n)}) for n in range(20)))
     for name in ("in", "a", "b"):
         (workdir / f"{name}.tfrecord").write_bytes(records)
     (workdir / "in.csv").write_text("n\n1\n")

@@ -5,6 +5,9 @@ from tfrtool.errors import UsageError
 # Each word's job, and a command line that does it.
 _HABITS = {
     "head": ("see the first records", "slice in.tfrecord --limit 10"),
+    "tail": ("see the last records", "slice in.tfrecord --range -10:"),
+    "sample": ("see records at random", "slice in.tfrecord --sample 100"),
+    "filter": ("choose records", "slice in.tfrecord --where 'label == 3' -o out.tfrecord"),
     "count": ("count records", "inspect in.tfrecord --count"),
     "cat": ("print records", "parse in.tfrecord"),
     "merge": ("merge files", "repack a.tfrecord b.tfrecord -o all.tfrecord"),

@@ -6,6 +6,7 @@ import click
 
 from tfrtool.cli import options
 from tfrtool.cli.command import Decorator, combine, option
+from tfrtool.errors import warn
 
 GROUP = "Selection"
 
@@ -19,6 +20,12 @@ def _names_option(flag: str, text: str) -> Decorator:
     return option(flag, group=GROUP, metavar="NAMES", multiple=True, callback=join, help=text)
 
 
+def _last_condition(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        warn("only the last --where counts. To apply all of them, join them with `and`.")
+    return given[-1] if given else None
+
+
 range_and_where = combine(
     option(
         "--range",
@@ -30,6 +37,8 @@ range_and_where = combine(
         "--where",
         group=GROUP,
         metavar="CONDITION",
+        multiple=True,
+        callback=_last_condition,
         help="Records that match, such as 'label == 3 and width > 100'.",
     ),
 )

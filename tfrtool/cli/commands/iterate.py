@@ -8,6 +8,7 @@ import click
 
 from tfrtool.cli import console, options, selection
 from tfrtool.cli.command import Command, option
+from tfrtool.errors import UsageError
 from tfrtool.text import counted
 
 _for_stream = partial(option, group="Stream")
@@ -25,6 +26,9 @@ class _BareFlags(Command):
         for index, argument in enumerate(args):
             if argument == "--":
                 break
+            if argument.partition("=")[0] == "--limit":
+                hint = "Use --take N to stop after N batches, or --range :N for the first records."
+                raise UsageError("iterate has no --limit", hint=hint)
             if argument in _BARE:
                 default, word = _BARE[argument]
                 following = args[index + 1] if index + 1 < len(args) else ""
