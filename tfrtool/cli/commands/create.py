@@ -19,12 +19,16 @@ _label_flags = combine(
         metavar="NAME",
         help="The text encoding of a list or table.  [default: detected]",
     ),
-    _for_labels("--path-column", metavar="COLUMN", help="A heading, or a number from 1."),
-    _for_labels("--label-column", metavar="COLUMN", help="A heading or number, or several."),
+    _for_labels(
+        "--path-column", metavar="COLUMN", help="The paths' column: a heading, or a number from 1."
+    ),
+    _for_labels(
+        "--label-column", metavar="COLUMN", help="The labels' column, or several joined by commas."
+    ),
     choice(
         "--label-type",
         "int float name text none",
-        "What the labels are.  [default: detected]",
+        "What the labels are: `name` for classes, `text` for captions.  [default: detected]",
         "Labels",
     ),
     _for_labels(
@@ -32,11 +36,15 @@ _label_flags = combine(
         metavar="TEXT",
         help="What divides a cell into several labels, or `none`.  [default: detected]",
     ),
-    _for_labels("--classes", metavar="FILE", help="Take the class ids from this list of names."),
+    _for_labels(
+        "--classes",
+        metavar="FILE",
+        help="Take the class ids from this file, such as the classes.txt of an earlier build.",
+    ),
     choice(
         "--box-frame",
         "stored upright",
-        "Whether boxes were drawn before or after an EXIF turn.  [default: detected]",
+        "Whether boxes or masks were drawn before or after an EXIF turn.  [default: detected]",
         "Labels",
     ),
     _for_labels("--masks", metavar="FOLDER", help="Pair each image with a mask of the same stem."),
@@ -46,14 +54,20 @@ _label_flags = combine(
 )
 _image_flags = combine(
     picture_flags(size="128", mode="rgb", encode="raw"),
-    choice("--dtype", "uint8 uint16", "The type of a value.  [default: uint8]", "Images"),
-    choice("--on-error", "raise skip", "At a bad image or line.  [default: raise]", "Images"),
+    choice("--dtype", "uint8 uint16", "The type of a pixel's values.  [default: uint8]", "Images"),
+    choice(
+        "--on-error",
+        "raise skip",
+        "Stop at a bad image or line, or leave it out.  [default: raise]",
+        "Images",
+    ),
 )
 _record_flags = combine(
     choice(
         "--layout",
         "default minimal imagenet tfds detection segmentation",
-        "The features to write. The last four keep the original images unless told otherwise.",
+        "The features to write. The last four keep the original images unless told otherwise."
+        "  [default: `default`, or the one that boxes or masks imply]",
         "Records",
     ),
     _for_records("--image-key", metavar="NAME", help="Rename the image feature."),
@@ -62,12 +76,20 @@ _record_flags = combine(
 )
 _order_flags = combine(
     _for_order(
-        "--shuffle/--no-shuffle", default=None, help="Mix the order.  [default: images only]"
+        "--shuffle/--no-shuffle",
+        default=None,
+        help="Shuffle all records.  [default: for images, not for tables]",
     ),
     options.seed("For the shuffle and the splits.", group="Order and splits"),
-    _for_order("--split", metavar="SHARES", help="Such as train=0.8,val=0.2, within each label."),
     _for_order(
-        "--stratify", metavar="COLUMN", help="What counts as a table's label.  [default: label]"
+        "--split",
+        metavar="SHARES",
+        help="Split each label in these shares, such as train=0.8,val=0.2.",
+    ),
+    _for_order(
+        "--stratify",
+        metavar="COLUMN",
+        help="The column of a table that --split keeps in proportion.  [default: label]",
     ),
     _for_order("--split-by", metavar="COLUMN", help="A split for each value of a column."),
     options.holding_splits("COLUMN", "Order and splits"),
@@ -77,13 +99,19 @@ _output_flags = combine(
     options.compression,
     options.shard_size,
     options.for_output(
-        "--part", metavar="I/N", help="Build share I, from 0, of a name@N output's shards."
+        "--part",
+        metavar="I/N",
+        help="Build only part I of N, counted from 0, of the output's shards.",
     ),
     options.force,
     options.for_output(
         "--resume", is_flag=True, help="Keep the shards that a stopped build finished."
     ),
-    options.for_output("--dry-run", is_flag=True, help="Show the plan and the likely size."),
+    options.for_output(
+        "--dry-run",
+        is_flag=True,
+        help="Check the labels and estimate the sizes, but write nothing.",
+    ),
     options.as_json,
 )
 
@@ -100,17 +128,24 @@ _output_flags = combine(
 def create(paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Build records from images and labels, or from tables.
 
-    LABELS is a list with a path and a label on each line, COCO JSON, a folder of Pascal VOC XML,
-    or a CSV of boxes. Without it, each subfolder of IMAGES is a class. In place of both, give a
-    table (CSV, TSV, JSON, JSON Lines, .npy, .npz, Parquet), or `-` for JSON Lines on stdin.
-    Several tables, a glob or a folder of them are read as one.
+    IMAGES is a folder, a zip or tar, WebDataset's shards, or YOLO's data.yaml. LABELS is a list
+    with a path and a label on each line, COCO JSON, a CSV of boxes, or a folder of Pascal VOC XML,
+    YOLO labels or masks. Without LABELS, YOLO's labels or Hugging Face's metadata in IMAGES are
+    used, or else each subfolder is a class. By default, images become 128x128 raw RGB.
+
+    In place of IMAGES and LABELS, give tables: CSV, TSV, JSON, JSON Lines, .npy, .npz or Parquet
+    files, a glob or folder of them, or `-` for JSON Lines on stdin. Each row becomes a record.
+
+    OUTPUT is a file, or name@N for N shards. For splits, put {split} in its name.
 
     \b
     Examples:
       tfrtool create images/ labels.txt out.tfrecords
       tfrtool create images/ train@16.tfrecord --size 224 --fit crop --encode jpeg
       tfrtool create images/ labels.csv '{split}.tfrecord' --split train=0.9,val=0.1
-      tfrtool create images/ instances.json coco.tfrecord --layout detection
+      tfrtool create images/ instances.json coco.tfrecord
+      tfrtool create images/ --masks masks/ segmentation.tfrecord
+      tfrtool create images/ captions.tsv captions.tfrecord --label-type text
       tfrtool create rows.csv rows.tfrecord --schema zip:bytes
       tfrtool create 'data/train-*.parquet' train@16.tfrecord --size 224 --encode jpeg
     """
