@@ -190,6 +190,11 @@ def test_labels_may_lie_beside_the_pictures(inputs):
     assert build(*inputs, output="out/all")[0] == {None: {"a.b.png": MARTEN}}
 
 
+def test_rows_without_leading_zeros_are_recognised():
+    write({"ds/a.png": None, "ds/a.txt": "1 .5 .25 .5 .25", "ds/classes.txt": "stoat\nmarten"})
+    assert build("ds", output="out/all")[0] == {None: {"a.png": MARTEN}}
+
+
 def test_darknets_settings_name_the_splits():
     write(dict.fromkeys(["ds/one/a.png", "ds/one/a.txt", "ds/two/b.png", "ds/two/b.txt"]))
     write({"ds/train.txt": "data/one/a.png", "ds/test.txt": "data/two/b.png"})
@@ -198,10 +203,11 @@ def test_darknets_settings_name_the_splits():
     assert build("ds")[0] == {"train": {"one/a.png": MARTEN}, "valid": {"two/b.png": MARTEN}}
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_class_folders_stay_class_folders_unless_boxes_are_asked_for():
     write(dict.fromkeys(["ds/cat/a.png", "ds/cat/a.txt", "ds/dog/b.png", "ds/dog/b.txt"]))
-    assert tfrtool.create("ds", "classes.tfrecord").classes == {0: "cat", 1: "dog"}
+    with pytest.warns(tfrtool.TfrtoolWarning) as caught:
+        assert tfrtool.create("ds", "classes.tfrecord").classes == {0: "cat", 1: "dog"}
+    assert "YOLO's boxes, pass --layout detection" in str(caught[0].message)
     splits, said = build("ds", output="out/all", layout="detection")
     assert splits[None]["cat/a.png"] == [(2, "1", BOX)]
     assert "the classes have only numbers" in said

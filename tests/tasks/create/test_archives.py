@@ -141,6 +141,15 @@ def test_an_archive_inside_a_zip_is_refused_with_advice():
         create("a.zip")
 
 
+@pytest.mark.filterwarnings("ignore:left out 1 file")
+def test_a_tar_of_tables_is_refused_with_the_name_that_reads_it():
+    pack("a.tar", {"rows.csv": b"id\n7\n"})
+    with pytest.raises(DataError, match=r"end its name with a slash: a\.tar/$"):
+        create("a.tar")
+    tfrtool.create("a.tar/", "rows.tfrecord")
+    assert records_in("rows.tfrecord") == [{"id": [7]}]
+
+
 def damaged_zip(name="dog/0.png"):
     data = zip_bytes({name: picture(99)} | {k: v for k, v in PETS.items() if k != name}, 0)
     save("a.zip", flipped(data, 100))

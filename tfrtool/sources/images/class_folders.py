@@ -102,6 +102,9 @@ def _hint_for_none(folder: ImageFolder) -> str:
             f"Archives in it, such as {archive}, are not opened. Name one, or unpack them. "
             "WebDataset's shards may be named by a glob."
         )
+    tar = storage.archive_around(folder.root)
+    if tar and storage.has_extension(tar, ".tar"):
+        return f"If it holds tables, end its name with a slash: {tar}/"
     return "Check the path."
 
 

@@ -47,7 +47,7 @@ def read(source: LabelSource) -> LabelledImages:
     if source.options.type != "text":
         if tops == {""} and not source.options.wants_masks:
             raise DataError("has images but no class folders", Place(folder.root), hint=_ADVICE)
-        warn(_ADVICE)
+        warn(f"{_ADVICE} If it holds YOLO's boxes, pass --layout detection.")
         return class_folders.read(source)
     refuse_class_flags(source)
     has_splits = all(top.lower() in USUAL_SPLITS for top in tops)

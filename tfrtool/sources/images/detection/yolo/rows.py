@@ -12,7 +12,7 @@ from tfrtool.sources.images.detection.yolo.class_names import ClassNames
 from tfrtool.text import counted
 from tfrtool.textio.encoding_guess import evident_encoding
 
-START = re.compile(r"\s*[0-9]+(\.0*)?([ \t]+-?[0-9][-+.,0-9eE]*){4}")  # of a label file
+START = re.compile(r"\s*[0-9]+(\.0*)?([ \t]+-?\.?[0-9][-+.,0-9eE]*){4}")  # of a label file
 
 _FORM = "A row is a class number, then a box's centre x and y, width and height, from 0 to 1."
 _POSE_HINT = f"{_FORM} Rows with keypoints need kpt_shape in a YAML file, which may be --classes."
