@@ -13,10 +13,9 @@ from tfrtool.packing.balancing import Cohort, balance
 from tfrtool.packing.splits import SplitKey
 from tfrtool.packing.stable import StableAssigner, key_bytes
 from tfrtool.sources.images.folder import name_as_text
+from tfrtool.sources.images.further_columns import THE_PATH
 from tfrtool.sources.images.listing import LabelledImages, ListedImage, Listing
 from tfrtool.text import listed, suggestion
-
-_PATH = "filename"
 
 
 def assign_by_key(
@@ -24,7 +23,8 @@ def assign_by_key(
 ) -> NDArray[Any]:
     """The index of each row's split."""
     listing = images.listing
-    keys = _keys(listing, [images.column_features.get(n, n) for n in by.names or [_PATH]], by.flag)
+    features = [images.column_features.get(name, name) for name in by.names]
+    keys = _keys(listing, features or [THE_PATH], by.flag)
     if by.stable:
         return np.asarray(array("H", map(StableAssigner(shares, seed).assign, keys)))
     numbers: dict[Cohort, int] = {}
@@ -37,11 +37,11 @@ def assign_by_key(
 
 
 def _keys(listing: Listing, names: Sequence[str], flag: str) -> Iterator[list[bytes]]:
-    if names == [_PATH]:  # much quicker, since no note is read
+    if names == [THE_PATH]:  # much quicker, since no note is read
         yield from ([key_bytes(name_as_text(entry.name))] for entry in listing)
         return
     for entry in listing:
-        values = _values(listing, entry)
+        values = {**_values(listing, entry), THE_PATH: name_as_text(entry.name)}
         key = [_single(values.get(name)) for name in names]
         if not all(key):
             raise _without_key(listing, entry, names[key.index(b"")], flag)
@@ -51,7 +51,7 @@ def _keys(listing: Listing, names: Sequence[str], flag: str) -> Iterator[list[by
 def _values(listing: Listing, entry: ListedImage) -> dict[str, Any]:
     """What is known of a picture before it is read, under the default layout's names."""
     said = listing.note_reader.annotation(entry.note)
-    ours = {_PATH: name_as_text(entry.name), "label": said.label, "label_text": said.text}
+    ours = {"filename": name_as_text(entry.name), "label": said.label, "label_text": said.text}
     return {name: value for name, value in ours.items() if value is not None} | dict(said.extras)
 
 
@@ -73,5 +73,5 @@ def _without_key(listing: Listing, entry: ListedImage, name: str, flag: str) -> 
                 hint="Fill it in, or leave the image out.",
             )
     hint = f"{suggestion(name, known)}It gives {listed(known, 20)}."
-    hint += " Only label lists and metadata give further columns."
+    hint += " To add one, build without splits, then use repack --set, and split with repack."
     return UsageError(f"{flag}: {listing.origin} gives no column {name!r}", hint=hint)

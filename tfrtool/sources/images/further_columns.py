@@ -1,16 +1,20 @@
 """The types of a list's further columns, which become features."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import filterfalse
 
 from tfrtool.textio.cells import (
+    CELL_READERS,
     NA_WORDS,
     first_amount,
     has_thousands_commas,
     is_plain_integer,
     is_quantity,
 )
+
+# Stands for the path among the features of a key, since a further column may be called `filename`.
+THE_PATH = ""
 
 # The usual cells, which need no closer look.
 _SHORT_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})")
@@ -58,3 +62,12 @@ class FurtherColumn:
         if self._na_word and self.type != "text":
             return f"{self._na_word!r} in column {self.name!r} is an empty cell"
         return None
+
+
+def read_cells(types: Mapping[str, str], cells: Iterable[str]) -> dict[str, object]:
+    """One row's features, given each column's name and type. A missing number is left out."""
+    return {
+        name: CELL_READERS[kind](cell)
+        for (name, kind), cell in zip(types.items(), cells, strict=True)
+        if kind == "text" or (cell and cell not in NA_WORDS)
+    }

@@ -15,14 +15,12 @@ from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.sources.classes import Numbering, by_id, class_name
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import Strings
-from tfrtool.sources.images.further_columns import FurtherColumn
+from tfrtool.sources.images.further_columns import FurtherColumn, read_cells
 from tfrtool.sources.images.listing import Listing
 from tfrtool.textio.cells import (
-    CELL_READERS,
     COMMA,
     DECIMAL_COMMA,
     DOUBTFUL_POINT,
-    NA_WORDS,
     NUMBER,
     as_integer,
     fits_float32,
@@ -83,11 +81,7 @@ class LabelNoteReader:
 
     def annotation(self, note: str) -> Annotation:
         label, _, *cells = note.split(NEXT_FIELD)
-        extras = {
-            name: CELL_READERS[kind](cell)
-            for (name, kind), cell in zip(self.extras.items(), cells, strict=True)
-            if kind == "text" or (cell and cell not in NA_WORDS)
-        }
+        extras = read_cells(self.extras, cells)
         if self.type == "none":
             return Annotation(extras=extras)
         if self.type == "text":

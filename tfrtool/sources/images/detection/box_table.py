@@ -17,8 +17,11 @@ from tfrtool.sources.images.detection.box_columns import (
 from tfrtool.sources.images.detection.boxes import BoxedImage
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.lists.columns import key_columns
 from tfrtool.sources.images.lists.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
+from tfrtool.sources.images.lists.key_notes import with_key_columns
 from tfrtool.sources.images.options import LabelOptions
+from tfrtool.text import listed
 from tfrtool.textio.cells import NUMBER, as_integer
 
 _IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
@@ -79,7 +82,9 @@ class _BoxColumns:
             c for c in _find_columns(head, _IMAGE_SIZES) if c not in self.box.columns
         ]
         self.split = head.column(options.split_column) if options.split_column else None
+        self.keys = sorted(set(key_columns(head).values()) - {head.path_column})
         self.width = len(head.header) or 6
+        self._head, self._key_of_path = head, dict[str, list[str]]()
         self.label = self._find_class(head, options)
 
     def _find_class(self, head: ListHead, options: LabelOptions) -> int | None:
@@ -89,7 +94,7 @@ class _BoxColumns:
             return self.box.label
         if headed := _find_columns(head, _CLASS_HEADINGS):
             return headed[0]
-        taken = {head.path_column, self.split, *self.box.columns, *self.image_size}
+        taken = {head.path_column, self.split, *self.keys, *self.box.columns, *self.image_size}
         if not taken.issuperset(range(self.width)):
             raise DataError("has no class column", Place(head.path), hint="Pass --label-column.")
         head.assumed.append(f"every box has the class {_ONLY_CLASS!r}")
@@ -105,6 +110,11 @@ class _BoxColumns:
             image.split = image.split or cells[self.split]
             if cells[self.split] != image.split:
                 raise ValueError(f"an earlier line puts this image in {image.split!r}")
+        if key := [cells[column] for column in self.keys]:
+            earlier = self._key_of_path.setdefault(image.path, key)
+            if key != earlier:
+                where = listed(map(self._head.describe, self.keys))
+                raise ValueError(f"an earlier line gives this image {listed(earlier)} in {where}")
         if not any(cells[column] for column in self.box.columns):
             return  # a picture with nothing in it
         box = self.box.form(*(boxes.read_number(cells[column]) for column in self.box.columns))
@@ -143,7 +153,8 @@ def read(source: LabelSource) -> LabelledImages:
         collector.assumed.append("boxes are in fractions of the image")
         for image in images:
             image.size = boxes.IN_FRACTIONS
-    return boxes.list_boxed_images(images, _ids(images, numbering, source), collector)
+    boxed = boxes.list_boxed_images(images, _ids(images, numbering, source), collector)
+    return with_key_columns(boxed, head, head.path_column)
 
 
 def _ids(images: list[BoxedImage], numbering: Numbering, source: LabelSource) -> dict[str, int]:

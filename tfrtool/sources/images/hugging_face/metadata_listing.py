@@ -11,6 +11,7 @@ from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.further_columns import THE_PATH
 from tfrtool.sources.images.hugging_face.json_features import JsonFeatures, as_text
 from tfrtool.sources.images.hugging_face.metadata_rows import Csv, JsonLines
 from tfrtool.sources.images.label_source import LabelSource
@@ -75,7 +76,7 @@ def list_metadata(source: LabelSource, tables: Tables) -> LabelledImages:
     for notice in rows.notices():
         warn(f"{collector.origin}: {notice}.")
     images = LabelledImages(listing, cells.names, collector.skipped, "" not in rows.splits)
-    features = {options.path_column or FILE_NAME: "filename"}
+    features = {options.path_column or FILE_NAME: THE_PATH}
     if rows.label:
         features[rows.label] = "label_text" if cells.type == "name" else "label"
     return images._replace(column_features=features)

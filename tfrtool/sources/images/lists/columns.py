@@ -90,6 +90,17 @@ def key_columns(head: ListHead) -> dict[str, int]:
     return {n: head.column(n) for n in names if n not in _KNOWN_FEATURES or n in head.header}
 
 
+def feature_names(head: ListHead, columns: list[int]) -> list[str]:
+    """A distinct name for each of these further columns."""
+    names: list[str] = []
+    for column in columns:
+        name = head.heading(column)
+        while not name or name in names:
+            name = f"{name or 'column'}_{column + 1}"
+        names.append(name)
+    return names
+
+
 def _mention_absent_labels(head: ListHead, roles: ColumnRoles) -> None:
     """Open Images lists the classes that a picture does not show too, with a confidence of 0."""
     for column in _headed(head, roles.extras, ["confidence"]) if roles.labels else ():

@@ -5,11 +5,17 @@ from collections.abc import Iterable
 from tfrtool.sources.classes import Numbering
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
+from tfrtool.sources.images.further_columns import THE_PATH
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages, Listing
 from tfrtool.sources.images.lists import misreadings
-from tfrtool.sources.images.lists.columns import ColumnRoles, assign_roles, key_columns
+from tfrtool.sources.images.lists.columns import (
+    ColumnRoles,
+    assign_roles,
+    feature_names,
+    key_columns,
+)
 from tfrtool.sources.images.lists.dialect import CaptionDialect
 from tfrtool.sources.images.lists.folder_labels import label_by_folder
 from tfrtool.sources.images.lists.header import Columns, ListHead, Row, cell_at
@@ -137,8 +143,8 @@ def read(source: LabelSource) -> LabelledImages:
 
 
 def _key_features(head: ListHead, roles: ColumnRoles, reader: LabelNoteReader) -> dict[str, str]:
-    features = dict(zip(roles.extras, _extra_names(head, roles), strict=True))
-    features[head.path_column] = "filename"
+    features = dict(zip(roles.extras, feature_names(head, roles.extras), strict=True))
+    features[head.path_column] = THE_PATH
     label = "label_text" if reader.type == "name" else "label"
     return {name: features.get(column, label) for name, column in key_columns(head).items()}
 
@@ -154,17 +160,7 @@ def _settle_labels(
         label_type, separator = label_type or "name", "none"
     elif is_a_guess and separator in (None, "none"):
         misreadings.refuse_if_no_classes(guesser.sample, head, heading)
-    reader, listing = guesser.settle(label_type, separator, _extra_names(head, roles))
+    reader, listing = guesser.settle(label_type, separator, feature_names(head, roles.extras))
     if is_a_guess:
         misreadings.doubt_classes(guesser.sample, reader, head, heading)
     return reader, listing
-
-
-def _extra_names(head: ListHead, roles: ColumnRoles) -> list[str]:
-    names: list[str] = []
-    for column in roles.extras:
-        name = head.heading(column)
-        while not name or name in names:
-            name = f"{name or 'column'}_{column + 1}"
-        names.append(name)
-    return names

@@ -10,9 +10,10 @@ from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
 from tfrtool.sources.images.folder import IMAGE_EXTENSION, NO_EXTENSION, has_image_name
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.lists.columns import LABEL_WORD
+from tfrtool.sources.images.lists.columns import LABEL_WORD, key_columns
 from tfrtool.sources.images.lists.dialect import COMMENT_MARKS, dialect_guesses
 from tfrtool.sources.images.lists.header import LABEL_HEADINGS, ListHead, bare_heading, cell_at
+from tfrtool.sources.images.lists.key_notes import with_key_columns
 from tfrtool.sources.images.segmentation.mask_classes import mask_classes
 from tfrtool.sources.images.segmentation.mask_folder import masks_folder, with_masks
 from tfrtool.sources.images.segmentation.mask_notes import MaskNoteReader, Unlabelled, mask_note
@@ -39,7 +40,8 @@ def matches(source: LabelSource) -> bool:
         return False
     if options.label_column:
         return any(options.label_column in (head.heading(c), str(c + 1)) for c in paths)
-    others = [column for column in range(head.width) if column not in paths]
+    taken = {*paths, *key_columns(head).values()}
+    others = [column for column in range(head.width) if column not in taken]
     if options.split_column:
         others = [column for column in others if column != head.column(options.split_column)]
     headings = [bare_heading(head.heading(column)) for column in others]
@@ -98,7 +100,8 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
     masks = masks_folder(source, options.masks)
     picture, mask = _choose_columns(head, source)
     split = head.column(options.split_column) if options.split_column else None
-    if unused := [c for c in range(head.width) if c not in (picture, mask, split)]:
+    used = picture, mask, split, *key_columns(head).values()
+    if unused := [column for column in range(head.width) if column not in used]:
         warn(f"{source.path}: left out {listed(map(head.describe, unused))}.")
     collector.rule = source.folder.choose_rule(head.values(picture))
     rule = masks.choose_rule(head.values(mask))
@@ -128,7 +131,8 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
     collector.check(listing)
     collector.report_repeats(listing)
     has_splits = split is not None
-    return LabelledImages(listing, classes.names, collector.skipped, has_splits, "segmentation")
+    images = LabelledImages(listing, classes.names, collector.skipped, has_splits, "segmentation")
+    return with_key_columns(images, head, picture)
 
 
 def _choose_columns(head: ListHead, source: LabelSource) -> tuple[int, int]:
