@@ -6,9 +6,11 @@ import shutil
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import tfrtool
 from tests.pictures import encoded, noise, save
@@ -86,6 +88,58 @@ def test_groups_of_metadata_stay_whole(pictures):
     check_patients(tfrtool.create("images", "{split}", split=SHARES, group="patient"))
 
 
+def write_boxes(rows=ROWS, header="filename,patient,class,xmin,ymin,xmax,ymax"):
+    """Each picture has two boxes, on lines that are far apart."""
+    return write_list(header, [(*row, f"0,0,{side},{side}") for side in (2, 3) for row in rows])
+
+
+@pytest.mark.parametrize("group", ["patient", 2])
+def test_groups_of_a_table_of_boxes_stay_whole(pictures, group):
+    labels = write_boxes([("missing.png", "p9", "ill"), *ROWS])
+    result = tfrtool.create("images", labels, "{split}", split=SHARES, group=group, on_error="skip")
+    check_patients(result, label="image/object/class/text")
+    stored = splits_of(result, "image/filename", "patient").values()
+    assert sorted(chain(*stored)) == sorted(f"{name} {patient}" for name, patient, _ in ROWS)
+
+
+def test_a_group_is_not_missed_as_the_class_of_boxes(pictures):
+    labels = write_boxes([row[:2] for row in ROWS], "filename,patient,xmin,ymin,xmax,ymax")
+    result = tfrtool.create("images", labels, "{split}", split=SHARES, group="patient")
+    assert splits_of(result, "image/object/class/text")["val"] == ["object"] * 6
+
+
+def test_boxes_of_one_picture_in_two_groups_are_refused(pictures):
+    labels = write_boxes([*ROWS, ("0.png", "p1", "ill")])
+    with pytest.raises(tfrtool.DataError) as caught:
+        tfrtool.create("images", labels, "{split}", split=SHARES, group="patient")
+    expected = "line 26: 0.png: an earlier line gives this image p0 in column 'patient'"
+    assert expected in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("header", "group", "feature"), [("image,mask,scan", "scan", "scan"), ("", 3, "column_3")]
+)
+def test_groups_of_picture_and_mask_pairs_stay_whole(pictures, header, group, feature):
+    for name, _, _ in ROWS:
+        save(f"images/m{name}", encoded(Image.new("L", (4, 4), 1)))
+    rows = [(name, f"m{name}", patient[1:]) for name, patient, _ in ROWS]
+    arguments = "images", write_list(header, rows)
+    result = tfrtool.create(*arguments, "a-{split}", split=SHARES, group=group)
+    sizes = {
+        split: list(Counter(each).values()) for split, each in splits_of(result, feature).items()
+    }
+    assert sizes == {"train": [3] * 4, "val": [3] * 2, "test": [3] * 2}
+    assert "image/segmentation/class/encoded" in result.features
+    result = tfrtool.create(*arguments, "b-{split}", split=SHARES, group=group, stable=True)
+    assert splits_of(result, feature) == by_the_manual([row[2] for row in rows], 0)
+
+
+def test_a_group_called_filename_is_not_the_path(pictures):
+    labels = write_list("frame,filename,label")
+    flags = {"split": SHARES, "group": "filename", "path_column": "frame"}
+    check_patients(tfrtool.create("images", labels, "{split}", **flags), "source/filename")
+
+
 def test_groups_of_several_tables_stay_whole_also_in_a_dry_run():
     tables = [write_list("id,patient,label", ROWS[n : n + 12], f"{n}.csv") for n in (0, 12)]
     planned = tfrtool.create(tables, "{split}", split=SHARES, group="patient", dry_run=True)
@@ -153,6 +207,38 @@ def test_adding_classes_and_reordering_the_shares_moves_no_stable_record(picture
     assert {split: [n for n in after[split] if n != "cat/0.png"] for split in after} == before
 
 
+@pytest.mark.parametrize("layout", ["default", "tfds"])
+def test_repack_finds_the_path_that_create_split_by(pictures, layout):
+    shutil.copytree("images", "tree/dog")
+    flags, feature = {"split": SHARES, "stable": True}, "image/" * (layout == "tfds") + "filename"
+    created = tfrtool.create("tree", "a/{split}", layout=layout, **flags)
+    repacked = tfrtool.repack([file.path for file in created.files], "b/{split}", **flags)
+    expected = by_the_manual([f"dog/{name}" for name, _, _ in ROWS], 0)
+    assert splits_of(created, feature) == splits_of(repacked, feature) == expected
+
+
+def test_imagenet_names_without_their_folders_are_a_key_only_if_asked_for(pictures):
+    shutil.copytree("images", "tree/dog")
+    tfrtool.create("tree", "all", layout="imagenet")
+    with pytest.raises(tfrtool.UsageError, match="leaves out the folders"):
+        tfrtool.repack("all", "{split}", split=SHARES, stable=True)
+    result = tfrtool.repack("all", "{split}", split=SHARES, stable=True, key="image/filename")
+    assert splits_of(result, "image/filename") == by_the_manual([row[0] for row in ROWS], 0)
+
+
+def test_a_records_file_name_is_found_whatever_its_neighbours_call_theirs():
+    names = [name for name, _, _ in ROWS]
+    rows = [{"id": name, "path": name} for name in names[:12]]
+    rows += [{"id": name, "path": "elsewhere", "filename": name} for name in names[12:]]
+    tfrtool.write_records("all", map(tfrtool.encode_example, rows))
+    result = tfrtool.repack("all", "a/{split}", split=SHARES, stable=True)
+    assert splits_of(result, "id") == by_the_manual(names, 0)
+    tfrtool.write_records("more", map(tfrtool.encode_example, [*rows, {"id": "x"}]))
+    with pytest.raises(tfrtool.DataError, match="needs one file name") as caught:
+        tfrtool.repack("more", "b/{split}", split=SHARES, stable=True)
+    assert caught.value.record == 24
+
+
 def test_a_number_is_one_key_whether_its_column_is_read_as_integers_floats_or_text():
     assert {key_bytes(each) for each in (12, 12.0, "12", b"12")} == {b"12"}
     assert (key_bytes(0.1), key_bytes(1e7)) == (b"0.1", b"10000000")
@@ -205,6 +291,13 @@ def test_equal_pictures_in_different_splits_are_named(leaky, flags):
     Path("tree/val/b/3.png").unlink()
     with warnings.catch_warnings(action="error"):  # train's own equal pictures are no leak
         tfrtool.create("tree", "clean/{split}", size=4, **flags)
+
+
+def test_leaks_after_the_first_three_are_counted(pictures):
+    for split in ("train", "val"):
+        shutil.copytree("images", f"tree/{split}/a")
+    with pytest.warns(tfrtool.TfrtoolWarning, match=r"^24 images .*\(val\); and 21 more\. Remove"):
+        tfrtool.create("tree", "{split}", size=4)
 
 
 def test_leaks_are_found_on_an_executor(leaky):

@@ -51,8 +51,10 @@ def warn_of_leaks(parts: Sequence[SplitPictures]) -> None:
     if len(later):
         shown = later.argsort()[:_NAMED_PAIRS]
         pairs = [f"{describe(first[at])} and {describe(later[at])}" for at in shown]
+        if more := len(later) - len(pairs):
+            pairs.append(f"and {more:,} more")
         warn(
             f"{counted(len(later), 'image has', 'images have')} the same bytes as one in another "
-            f"split: {'; '.join(pairs)}{'; ...' * (len(later) > len(pairs))}. "
+            f"split: {'; '.join(pairs)}. "
             "Remove the copies, or keep them together with --group."
         )

@@ -10,6 +10,7 @@ import numpy as np
 from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.conventions.boxes import BOX_LABEL, BOX_TEXT, CORNER_LISTS
 from tfrtool.conventions.masks import MASK, MASK_FORMAT
+from tfrtool.conventions.roles import IMAGENET_NAME, IMAGENET_SYNSET
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.prepare import Prepared
 
@@ -64,8 +65,8 @@ def _imagenet(picture: Picture) -> Features:
         "image/format": "raw" if image.format == "raw" else image.format.upper(),
         "image/colorspace": COLOUR_SPACES[image.depth],
         "image/channels": image.depth,
-        "image/filename": picture.filename.rpartition(b"/")[2],
-        "image/class/synset": "" if text is None else text,
+        IMAGENET_NAME: picture.filename.rpartition(b"/")[2],
+        IMAGENET_SYNSET: "" if text is None else text,
         "image/class/text": "" if text is None else text,
     }
 
@@ -120,6 +121,7 @@ class Layout:
     name: str = "default"
     image_key: str | None = None
     label_key: str | None = None
+    path_is_key: bool = False  # whether --stable splits by the path
 
     def __post_init__(self) -> None:
         check_choice("layout", self.name, CONVENTIONS)
@@ -133,6 +135,8 @@ class Layout:
             label = np.array([each.label for each in picture.boxes], np.int64)
 
         features = {k: v for k, v in convention.other_features(picture).items() if v is not None}
+        if self.path_is_key and self.name == "imagenet":  # whose own file name has no folders
+            features["filename"] = picture.filename
         if picture.mask is not None:
             features |= {MASK: picture.mask, MASK_FORMAT: "png"}
         label_key = self.label_key or convention.label_key

@@ -10,6 +10,9 @@ from tfrtool.conventions.masks import find_masks
 from tfrtool.conventions.pictures import find_images, images_of_schema
 from tfrtool.schema.schema import Schema
 
+# Records with a synset have the imagenet layout, in which the file name has no folders.
+IMAGENET_NAME, IMAGENET_SYNSET = "image/filename", "image/class/synset"
+
 # Patterns for a whole name, in any case, best first.
 _LABELS = (
     "label|image/class/label",

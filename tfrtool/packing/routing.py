@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfrtool.conventions.features import read_record
-from tfrtool.conventions.roles import find_filename, find_label
+from tfrtool.conventions.roles import IMAGENET_NAME, IMAGENET_SYNSET, find_filename, find_label
 from tfrtool.errors import DataError, ParseError, UsageError
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import NO_COLUMN, Column, example_columns
@@ -81,8 +80,10 @@ class Router:
         return _rows_by_name(assigner.names[assigner.assign(stratum)] for stratum in strata)
 
     def _keys(self, records: PlacedRecords) -> Iterable[tuple[bytes, ...]]:
+        if self._key.is_path:
+            return zip(_paths(records))
         flag, columns = self._key.flag, []
-        for name in self._key.names or [_filename_feature(records)]:
+        for name in self._key.names:
             columns.append(keys := list(map(key_bytes, _single_values(records, name, flag, True))))
             if not all(keys):
                 reason = f"{flag} needs a value in each record, and this one is empty"
@@ -95,9 +96,7 @@ class Router:
             return _single_values(records, self._stratify, "--stratify")
         features = example_columns(records).features
         column = features.get(find_label(features) or "", NO_COLUMN)
-        values = _last_values(column, len(records), True)
-        values[column.rows[(column.lengths != 1) | (column.kinds == Kind.FLOAT)]] = None
-        return list(values)
+        return list(_lone_values(column, len(records)))
 
     def _names_by_value(self, records: PlacedRecords, feature: str) -> list[str]:
         values = _single_values(records, feature, "--split-by")
@@ -116,14 +115,29 @@ def fault_in_splits(names: Iterable[str], count: int) -> str | None:
     return fault_in_names(names)
 
 
-def _filename_feature(records: PlacedRecords) -> str:
-    first = read_record(records.payloads()[0])
-    if name := find_filename(name for name, values in first.items() if values.dtype == object):
-        return name
-    raise UsageError(
-        f"--stable needs a key, and the records of {records.place(0).path} have no file name",
-        hint="Name what tells them apart with --key, or what belongs together with --group.",
-    )
+def _paths(records: PlacedRecords) -> list[bytes]:
+    """Each record's file name. Merged datasets may keep it in several features."""
+    features, file = example_columns(records).features, records.place(0).path
+    texts = {name: each for name, each in features.items() if Kind.BYTES in each.stored_kinds}
+    paths, is_open = np.empty(len(records), object), np.ones(len(records), bool)
+    while is_open.any() and (name := find_filename(texts)):
+        if name == IMAGENET_NAME and is_open[features.get(IMAGENET_SYNSET, NO_COLUMN).rows].any():
+            raise UsageError(
+                f"--stable needs each image's path, and {file} has the imagenet layout, "
+                "which leaves out the folders",
+                hint=f"Pass --key {name} to split by the name alone. For images in subfolders, "
+                "that gives other splits than create --stable does.",
+            )
+        paths[is_open] = _lone_values(texts.pop(name), len(records))[is_open]
+        is_open = ~paths.astype(bool)
+    hint = "Name what tells them apart with --key, or what belongs together with --group."
+    if is_open.all():
+        reason = f"--stable needs a key, and the records of {file} have no file name"
+        raise UsageError(reason, hint=hint)
+    if is_open.any():
+        place = records.place(int(is_open.argmax()))
+        raise ParseError("--stable needs one file name in each record", place, hint=hint)
+    return list(map(key_bytes, paths))
 
 
 def _rows_by_name(names: Iterable[Hashable]) -> dict[Any, Array]:
@@ -149,6 +163,13 @@ def _single_values(
             f"{flag} needs one value in each record, and {found}", records.place(row), feature=name
         )
     return list(_last_values(column, len(records), keeps_floats))
+
+
+def _lone_values(column: Column, row_count: int) -> Array:
+    """Each row's one integer or text, or None."""
+    values = _last_values(column, row_count, True)
+    values[column.rows[(column.lengths != 1) | (column.kinds == Kind.FLOAT)]] = None
+    return values
 
 
 def _last_values(column: Column, row_count: int, keeps_floats: bool) -> Array:

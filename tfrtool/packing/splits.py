@@ -56,6 +56,10 @@ class SplitKey:
         return "--group" if self.is_group else "--key" if self.names else "--stable"
 
     @property
+    def is_path(self) -> bool:
+        return self.stable and not self.names
+
+    @property
     def is_used(self) -> bool:
         return self.is_group or self.stable
 
