@@ -7,15 +7,15 @@ __version__ = "0.1.0"
 # A module loads when one of its names is first used, so that `import tfrtool` is instant.
 # __init__.pyi lists the same names for type checkers.
 _EXPORTS = {
+    "dataset.conversion": ["serialize_tensor"],
     "dataset.dataset": ["Dataset"],
     "dataset.files": ["FixedLengthRecordDataset", "TFRecordDataset", "TextLineDataset"],
     "dataset.iterator": ["Iterator"],
     "dataset.options": ["Options"],
     "dataset.placeholder": ["placeholder"],
     "dataset.random": ["set_seed"],
-    "dataset.serializing": ["serialize_tensor"],
+    "dataset.specs": ["DatasetSpec", "TensorSpec"],
     "dataset.step": ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY"],
-    "dataset.structure": ["DatasetSpec", "TensorSpec"],
     "errors": [
         "DataError",
         "DataLossError",

@@ -1,3 +1,4 @@
+from tfrtool.dataset.conversion import serialize_tensor as serialize_tensor
 from tfrtool.dataset.dataset import Dataset as Dataset
 from tfrtool.dataset.files import FixedLengthRecordDataset as FixedLengthRecordDataset
 from tfrtool.dataset.files import TextLineDataset as TextLineDataset
@@ -5,11 +6,10 @@ from tfrtool.dataset.files import TFRecordDataset as TFRecordDataset
 from tfrtool.dataset.iterator import Iterator as Iterator
 from tfrtool.dataset.placeholder import placeholder as placeholder
 from tfrtool.dataset.random import set_seed as set_seed
-from tfrtool.dataset.serializing import serialize_tensor as serialize_tensor
+from tfrtool.dataset.specs import TensorSpec as TensorSpec
 from tfrtool.dataset.step import AUTOTUNE as AUTOTUNE
 from tfrtool.dataset.step import INFINITE_CARDINALITY as INFINITE_CARDINALITY
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
-from tfrtool.dataset.structure import TensorSpec as TensorSpec
 from tfrtool.decoders.raw import decode_raw as decode_raw
 from tfrtool.decoders.tensor import parse_tensor as parse_tensor
 from tfrtool.errors import DataError as DataError
@@ -63,4 +63,4 @@ from tfrtool.tasks.validate import validate as validate
 
 __version__: str
 from tfrtool.dataset.options import Options as Options
-from tfrtool.dataset.structure import DatasetSpec as DatasetSpec
+from tfrtool.dataset.specs import DatasetSpec as DatasetSpec

@@ -13,7 +13,8 @@ from tfrtool.dataset.counting import count_elements
 from tfrtool.dataset.dataset import Dataset
 from tfrtool.dataset.methods.base import step_of
 from tfrtool.dataset.probe import spec_if_harmless
-from tfrtool.dataset.structure import TensorSpec, map_leaves, writable
+from tfrtool.dataset.specs import TensorSpec
+from tfrtool.dataset.structure import map_leaves, writable
 from tfrtool.errors import StructureError, UsageError, check_choice, warn
 from tfrtool.example.ragged import Ragged
 from tfrtool.text import counted

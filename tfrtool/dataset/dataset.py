@@ -6,6 +6,7 @@ from typing import Any
 
 from tfrtool.dataset.arguments import check_name, function_argument
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.conversion import to_element
 from tfrtool.dataset.iterator import Iterator
 from tfrtool.dataset.methods.batching import BatchingMethods
 from tfrtool.dataset.methods.grouping import GroupingMethods
@@ -17,11 +18,7 @@ from tfrtool.dataset.methods.sources import SourceMethods
 from tfrtool.dataset.probe import spec_if_harmless
 from tfrtool.dataset.step import Step
 from tfrtool.dataset.steps.scan import next_state
-from tfrtool.dataset.structure import (
-    copied,
-    map_leaves,
-    to_element,
-)
+from tfrtool.dataset.structure import copied, map_leaves
 from tfrtool.errors import StructureError
 
 

@@ -15,8 +15,8 @@ from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.failures import make_final
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.placeholder import bind
+from tfrtool.dataset.specs import require_declared, spec_of, specs_from
 from tfrtool.dataset.step import Cursor, State, Step, UnknownSpec
-from tfrtool.dataset.structure import require_declared, spec_of, specs_from
 from tfrtool.errors import FailedPreconditionError, OutOfRangeError, StateError, UsageError
 
 _handles: "weakref.WeakValueDictionary[str, Iterator]" = weakref.WeakValueDictionary()

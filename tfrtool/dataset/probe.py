@@ -5,9 +5,10 @@ from functools import reduce
 from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.specs import DatasetSpec, TensorSpec, common_spec, spec_of
 from tfrtool.dataset.step import Step, UnknownSpec
 from tfrtool.dataset.steps.memory import Generated
-from tfrtool.dataset.structure import DatasetSpec, TensorSpec, common_spec, map_leaves, spec_of
+from tfrtool.dataset.structure import map_leaves
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import filled, zero_of
 

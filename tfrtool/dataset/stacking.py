@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from tfrtool import kernel
+from tfrtool.dataset.specs import TensorSpec, spec_of
 from tfrtool.dataset.structure import (
-    TensorSpec,
     leaves,
     map_leaves,
     nesting,
-    spec_of,
     tuple_like,
     unopened_window,
     with_leaves,
@@ -239,14 +238,3 @@ def rows_of(element: Any, start: int, stop: int) -> list[Any]:
     if isinstance(element, dict):
         return [dict(zip(element, row, strict=True)) for row in rows]
     return [tuple_like(element, list(row)) for row in rows]
-
-
-def batched_spec(spec: Any, size: int | None) -> Any:
-    return map_leaves(
-        lambda leaf: TensorSpec(None if leaf.shape is None else (size, *leaf.shape), leaf.dtype),
-        spec,
-    )
-
-
-def sliced_spec(spec: Any) -> Any:
-    return map_leaves(lambda leaf: TensorSpec(leaf.shape and leaf.shape[1:], leaf.dtype), spec)

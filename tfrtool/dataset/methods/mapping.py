@@ -14,6 +14,7 @@ from tfrtool.dataset.arguments import (
 )
 from tfrtool.dataset.auto_schema import with_schema
 from tfrtool.dataset.context import DrawSeeding
+from tfrtool.dataset.conversion import to_element
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
 from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.combine import Repeat, Zip
@@ -25,7 +26,7 @@ from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.random_map import RandomMap
 from tfrtool.dataset.steps.random_parse import RandomParse
 from tfrtool.dataset.steps.scan import Scan
-from tfrtool.dataset.structure import copied, to_element
+from tfrtool.dataset.structure import copied
 from tfrtool.parsing.leaves import LeafDecoder
 from tfrtool.parsing.specs import Features, Parser
 from tfrtool.parsing.tfds_pictures import PictureDecoder

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from tfrtool.dataset.arguments import seeding_argument
 from tfrtool.dataset.methods.base import Methods, checked_dataset, dataset_of, deferrable, step_of
+from tfrtool.dataset.specs import TensorSpec, admits
 from tfrtool.dataset.step import Step, UnknownSpec
 from tfrtool.dataset.steps.choosing import Choose, RandomChoices, checked_weights
-from tfrtool.dataset.structure import TensorSpec, admits
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import Array
 

@@ -11,18 +11,12 @@ from tfrtool.dataset.arguments import (
     integer_argument,
     number_argument,
 )
+from tfrtool.dataset.conversion import to_element, to_tensor
 from tfrtool.dataset.methods.base import Methods, dataset_of, deferrable
+from tfrtool.dataset.specs import TensorSpec, specs_from
 from tfrtool.dataset.steps.combine import Zip
 from tfrtool.dataset.steps.memory import Counter, Generated, Range, Slices, Tensors
-from tfrtool.dataset.structure import (
-    TensorSpec,
-    leaves,
-    map_leaves,
-    read_only,
-    specs_from,
-    to_element,
-    to_tensor,
-)
+from tfrtool.dataset.structure import leaves, map_leaves, read_only
 from tfrtool.errors import StructureError, UsageError
 from tfrtool.example.arrays import as_dtype
 from tfrtool.records.inputs import as_names, list_paths

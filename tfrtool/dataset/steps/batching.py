@@ -15,6 +15,7 @@ from tfrtool.dataset.holders import (
     stacked,
 )
 from tfrtool.dataset.items import WHOLE_BATCH, BatchOrigin, Item, Origin, Run, SharedOrigin, joined
+from tfrtool.dataset.specs import batched_spec, sliced_spec
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.mapping import Map
 from tfrtool.dataset.structure import map_leaves
@@ -52,7 +53,7 @@ class Batch(Transformation):
 
     def spec(self, probe: bool) -> Any:
         size = self.size if self.drop_remainder else None
-        return stacking.batched_spec(self.row_spec(probe), size)
+        return batched_spec(self.row_spec(probe), size)
 
     def cardinality(self) -> int:
         available = self.input.cardinality()
@@ -125,7 +126,7 @@ class Unbatch(Transformation):
         return _UnbatchCursor(self.open_input(context, state), state["row"] if state else 0, copies)
 
     def spec(self, probe: bool) -> Any:
-        return stacking.sliced_spec(self.input.spec(probe))
+        return sliced_spec(self.input.spec(probe))
 
     def cardinality(self) -> int:
         if isinstance(self.input, Batch) and self.input.drop_remainder:

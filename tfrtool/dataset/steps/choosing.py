@@ -10,8 +10,10 @@ import numpy as np
 
 from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext, Seeding
+from tfrtool.dataset.conversion import to_tensor
 from tfrtool.dataset.items import Item, joined
 from tfrtool.dataset.random import Seeds, pass_seeds, uniform_draw
+from tfrtool.dataset.specs import TensorSpec, common_spec, spec_of
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
@@ -26,7 +28,6 @@ from tfrtool.dataset.steps.combine import (
     refuse_shared_shuffles,
     total_cardinality,
 )
-from tfrtool.dataset.structure import TensorSpec, common_spec, spec_of, to_tensor
 from tfrtool.errors import StructureError, UsageError
 from tfrtool.example.arrays import Array
 from tfrtool.text import counted

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from tfrtool.dataset.context import InnerSeeding, IteratorContext, Seeding
 from tfrtool.dataset.failures import is_element_failure
 from tfrtool.dataset.items import Item
+from tfrtool.dataset.specs import common_spec, spec_of
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
@@ -18,7 +19,7 @@ from tfrtool.dataset.step import (
     Transformation,
     closed_on_error,
 )
-from tfrtool.dataset.structure import common_spec, leaves, map_leaves, nesting, spec_of
+from tfrtool.dataset.structure import leaves, map_leaves, nesting
 from tfrtool.errors import StateError
 
 

@@ -7,11 +7,12 @@ from typing import Any
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.probe import first_elements, spec_covering
+from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.step import Cursor, State, Transformation
 from tfrtool.dataset.steps.drawing import Drawing, Placed
 from tfrtool.dataset.steps.mapping import MapCursor, ParallelCursor, apply_each, thread_count
 from tfrtool.dataset.steps.parse import schema_digest
-from tfrtool.dataset.structure import TensorSpec, tuple_like
+from tfrtool.dataset.structure import tuple_like
 from tfrtool.errors import StructureError
 from tfrtool.example.arrays import BYTES
 from tfrtool.parsing.draws import Draws

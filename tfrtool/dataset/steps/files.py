@@ -13,8 +13,8 @@ from tfrtool import kernel, storage
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import InBlock
 from tfrtool.dataset.items import Item, Run
+from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.step import Cursor, State, Step
-from tfrtool.dataset.structure import TensorSpec
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs

@@ -19,6 +19,7 @@ from tfrtool.dataset.items import Item
 from tfrtool.dataset.methods.base import dataset_of
 from tfrtool.dataset.probe import spec_if_harmless
 from tfrtool.dataset.retrace import Mark, RetracingCursor
+from tfrtool.dataset.specs import DatasetSpec, TensorSpec
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
@@ -30,7 +31,7 @@ from tfrtool.dataset.step import (
 )
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch
 from tfrtool.dataset.steps.window import Held
-from tfrtool.dataset.structure import DatasetSpec, TensorSpec, call_with, copied, leaves, map_leaves
+from tfrtool.dataset.structure import call_with, copied, leaves, map_leaves
 from tfrtool.errors import DataError, StateError, StructureError
 
 _READ_AT_ONCE = 64

@@ -19,6 +19,7 @@ from tfrtool.dataset.failures import failure_at
 from tfrtool.dataset.items import Item, joined, woven
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
+from tfrtool.dataset.specs import common_spec
 from tfrtool.dataset.state import open_pipeline, save_pipeline
 from tfrtool.dataset.step import (
     AUTOTUNE,
@@ -34,7 +35,7 @@ from tfrtool.dataset.steps.combine import reopens_a_shuffle
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.memory import Range, Slices
 from tfrtool.dataset.steps.prefetch import Prefetch
-from tfrtool.dataset.structure import call_with, common_spec
+from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StateError, StructureError, UsageError
 from tfrtool.records.inputs import listed_files
 from tfrtool.storage.pins import folder_of

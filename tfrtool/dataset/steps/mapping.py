@@ -9,11 +9,13 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.conversion import to_element
 from tfrtool.dataset.failures import failure_at, is_element_failure
 from tfrtool.dataset.items import Item, joined
 from tfrtool.dataset.probe import spec_covering, trial_elements
+from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.step import AUTOTUNE, Cursor, InputCursor, State, Transformation
-from tfrtool.dataset.structure import TensorSpec, call_with, leaves, map_leaves, to_element
+from tfrtool.dataset.structure import call_with, leaves, map_leaves
 from tfrtool.errors import StructureError
 from tfrtool.parallel import refuse_after_fork, worker_count
 

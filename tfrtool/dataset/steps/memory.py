@@ -10,18 +10,12 @@ from typing import Any
 import numpy as np
 
 from tfrtool.dataset.context import IteratorContext
+from tfrtool.dataset.conversion import to_tensor
 from tfrtool.dataset.items import Item
-from tfrtool.dataset.stacking import first_axis, row_of, rows_of, sliced_spec
+from tfrtool.dataset.specs import TensorSpec, admits, sliced_spec, spec_of
+from tfrtool.dataset.stacking import first_axis, row_of, rows_of
 from tfrtool.dataset.step import INFINITE_CARDINALITY, Cursor, State, Step, closed_on_error
-from tfrtool.dataset.structure import (
-    TensorSpec,
-    admits,
-    digest,
-    leaves,
-    map_leaves,
-    spec_of,
-    to_tensor,
-)
+from tfrtool.dataset.structure import digest, leaves, map_leaves
 from tfrtool.errors import StateError, StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
 

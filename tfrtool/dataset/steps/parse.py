@@ -18,7 +18,8 @@ from tfrtool.dataset.holders import (
 )
 from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.probe import first_elements, spec_covering
-from tfrtool.dataset.stacking import batched_spec, row_of
+from tfrtool.dataset.specs import TensorSpec, batched_spec
+from tfrtool.dataset.stacking import row_of
 from tfrtool.dataset.step import Cursor, State, Transformation
 from tfrtool.dataset.steps.mapping import (
     MOST_IN_A_TASK,
@@ -29,7 +30,7 @@ from tfrtool.dataset.steps.mapping import (
     apply_each,
     thread_count,
 )
-from tfrtool.dataset.structure import TensorSpec, digest, map_leaves
+from tfrtool.dataset.structure import digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
 from tfrtool.example.arrays import fixed_sizes
 from tfrtool.parsing.specs import Parser

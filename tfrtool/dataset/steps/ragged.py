@@ -7,9 +7,10 @@ import numpy as np
 
 from tfrtool.dataset.items import Run
 from tfrtool.dataset.probe import spec_if_harmless
+from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.stacking import stack
 from tfrtool.dataset.steps.batching import Batch
-from tfrtool.dataset.structure import TensorSpec, map_leaves
+from tfrtool.dataset.structure import map_leaves
 from tfrtool.example.arrays import DType
 from tfrtool.example.ragged import Ragged, VarLenArray
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
-from tfrtool.dataset.stacking import batched_spec
+from tfrtool.dataset.specs import batched_spec
 from tfrtool.dataset.step import UNKNOWN_CARDINALITY, Cursor, InputCursor, State, Transformation
 from tfrtool.dataset.steps.batching import Batch
 

@@ -10,9 +10,10 @@ from tfrtool.dataset.items import Item
 from tfrtool.dataset.methods.base import dataset_of
 from tfrtool.dataset.probe import spec_covering
 from tfrtool.dataset.retrace import Mark, RetracingCursor
+from tfrtool.dataset.specs import DatasetSpec
 from tfrtool.dataset.step import Cursor, InputCursor, State, Step, Transformation, UnknownSpec
 from tfrtool.dataset.steps.memory import IndexCursor
-from tfrtool.dataset.structure import DatasetSpec, map_leaves
+from tfrtool.dataset.structure import map_leaves
 
 _MOST_AT_ONCE = 1024
 
