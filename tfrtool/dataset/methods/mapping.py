@@ -20,10 +20,9 @@ from tfrtool.dataset.step import AUTOTUNE
 from tfrtool.dataset.steps.combine import Repeat, Zip
 from tfrtool.dataset.steps.decode import Decode, RandomDecode
 from tfrtool.dataset.steps.interleave import Interleave
-from tfrtool.dataset.steps.mapping import Map
+from tfrtool.dataset.steps.mapping import Map, RandomMap
 from tfrtool.dataset.steps.memory import Range
 from tfrtool.dataset.steps.parse import Parse
-from tfrtool.dataset.steps.random_map import RandomMap
 from tfrtool.dataset.steps.random_parse import RandomParse
 from tfrtool.dataset.steps.scan import Scan
 from tfrtool.dataset.structure import copied

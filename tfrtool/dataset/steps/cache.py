@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import field
 
 from tfrtool import storage
+from tfrtool.dataset.applying import ApplyCursor
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.packed import pack, unpack
@@ -12,7 +13,6 @@ from tfrtool.dataset.random import Seeds
 from tfrtool.dataset.retrace import FailureCounter
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.files import Records
-from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.steps.memory import IndexCursor
 from tfrtool.dataset.structure import map_leaves, read_only
 from tfrtool.records.inputs import Inputs

@@ -1,16 +1,15 @@
 """decode: a schema's decoders and transforms, for bytes that are parsed already."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
+from tfrtool.dataset.applying import map_cursor
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.step import Cursor, State, Transformation
 from tfrtool.dataset.steps.drawing import Drawing, Placed
-from tfrtool.dataset.steps.mapping import MapCursor, ParallelCursor, apply_each, thread_count
 from tfrtool.dataset.steps.parse import schema_digest
 from tfrtool.dataset.structure import tuple_like
 from tfrtool.errors import StructureError
@@ -27,10 +26,7 @@ class Decode(Transformation):
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input, apply = self.open_input(context, state), self._apply
-        if threads := thread_count(self.num_parallel_calls):
-            return ParallelCursor(input, partial(apply_each, apply), threads)
-        return MapCursor(input, apply)
+        return map_cursor(self.open_input(context, state), self._apply, self.num_parallel_calls)
 
     def _apply(self, item: Item) -> Item:
         element, origin, row = item

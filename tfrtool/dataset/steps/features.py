@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from tfrtool.dataset.applying import Outcome, ParallelCursor, apply_each, thread_count
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import InBatch, group_length, record_size
 from tfrtool.dataset.items import Item, Run
@@ -11,7 +12,6 @@ from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.specs import TensorSpec
 from tfrtool.dataset.stacking import row_of, rows_of
 from tfrtool.dataset.step import AUTOTUNE, Cursor, State, Transformation
-from tfrtool.dataset.steps.mapping import Outcome, ParallelCursor, apply_each, thread_count
 from tfrtool.dataset.steps.parse import schema_digest
 from tfrtool.dataset.structure import leaves, map_leaves
 from tfrtool.errors import ParseError

@@ -7,6 +7,15 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
+from tfrtool.dataset.applying import (
+    MOST_IN_A_TASK,
+    MapCursor,
+    Outcome,
+    ParallelCursor,
+    Work,
+    apply_each,
+    thread_count,
+)
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import (
     InBatch,
@@ -21,15 +30,6 @@ from tfrtool.dataset.probe import first_elements, spec_covering
 from tfrtool.dataset.specs import TensorSpec, batched_spec
 from tfrtool.dataset.stacking import row_of
 from tfrtool.dataset.step import Cursor, State, Transformation
-from tfrtool.dataset.steps.mapping import (
-    MOST_IN_A_TASK,
-    MapCursor,
-    Outcome,
-    ParallelCursor,
-    Work,
-    apply_each,
-    thread_count,
-)
 from tfrtool.dataset.structure import digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
 from tfrtool.example.arrays import fixed_sizes

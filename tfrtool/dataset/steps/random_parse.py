@@ -4,18 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from tfrtool.dataset.applying import MapCursor, Outcome, ParallelCursor, apply_each, thread_count
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import InBatch
 from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.step import Cursor, State
 from tfrtool.dataset.steps.drawing import Drawing, Placed
-from tfrtool.dataset.steps.mapping import (
-    MapCursor,
-    Outcome,
-    ParallelCursor,
-    apply_each,
-    thread_count,
-)
 from tfrtool.dataset.steps.parse import Parse, payloads_in
 from tfrtool.errors import ParseError
 from tfrtool.parsing.draws import Draws

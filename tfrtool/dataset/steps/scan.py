@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tfrtool.dataset.applying import ApplyCursor
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.conversion import to_element
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.packed import pack, unpack
 from tfrtool.dataset.probe import spec_covering, trial_elements
 from tfrtool.dataset.step import Cursor, State, Transformation
-from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.structure import copied, digest, require_same_nesting
 from tfrtool.errors import StructureError
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from tfrtool.dataset.applying import ApplyCursor
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.failures import failure_at
 from tfrtool.dataset.items import Item
@@ -18,7 +19,6 @@ from tfrtool.dataset.step import (
     Transformation,
     discard,
 )
-from tfrtool.dataset.steps.mapping import ApplyCursor
 from tfrtool.dataset.structure import call_with
 from tfrtool.errors import StructureError
 
