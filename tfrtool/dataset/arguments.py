@@ -47,8 +47,12 @@ def number_argument(name: str, value: Any, dtype: DType) -> np.generic:
     return number
 
 
+def seed_argument(seed: Any) -> int | None:
+    return None if seed is None else integer_argument("seed", seed)
+
+
 def seeding_argument(seed: Any) -> Seeding:
-    number = None if seed is None else integer_argument("seed", seed)
+    number = seed_argument(seed)
     return Seeding(number, base_seeds(number))
 
 

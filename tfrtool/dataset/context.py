@@ -3,12 +3,14 @@
 A pass is one trip through a shuffle's input. Its order follows from the seeds and its number.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from threading import Event
+from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from tfrtool.dataset.random import Seeds, base_seeds, fresh_seeds, global_seeds
+from tfrtool.dataset.random import Seeds, base_seeds, fresh_seeds, global_seeds, pass_seeds
 from tfrtool.errors import warn
 
 
@@ -75,13 +77,20 @@ class IteratorContext:
         first = seeding.next_pass if self.first_pass is None else self.first_pass
         return self.passes.setdefault(seeding, first)
 
-    def begin_pass(self, seeding: Seeding, resumed: int | None) -> int:
-        """Count a pass as begun and return its number: the next, or the one being `resumed`."""
-        number = self.next_pass(seeding) if resumed is None else resumed
+    def begin_pass(self, seeding: Seeding, state: Mapping[str, Any] | None) -> int:
+        """Count a pass as begun and return its number: the next, or that of a cursor's state."""
+        number: int = state["pass"] if state else self.next_pass(seeding)
         self.passes[seeding] = max(self.passes.get(seeding, 0), number + 1)
         if self.first_pass is None:
             seeding.next_pass = max(seeding.next_pass, number + 1)
         return number
+
+    def begin_seeded_pass(
+        self, seeding: Seeding, state: Mapping[str, Any] | None, varies: bool
+    ) -> tuple[int, Seeds]:
+        """Like `begin_pass`, and also return the seeds, which differ by pass if `varies`."""
+        number, seeds = self.begin_pass(seeding, state), self.seeds_of(seeding)
+        return number, pass_seeds(seeds, number) if varies else seeds
 
     def with_own_passes(self) -> "IteratorContext":
         """A copy that counts passes from 0 by itself, so that using it does not advance ours."""

@@ -237,7 +237,7 @@ class Part(Transformation):
         return self.partition.step_for(WorkerSlot(self.index, self.count, 0, 1), epoch)
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        epoch = context.begin_pass(self.epochs, state["pass"] if state else None)
+        epoch = context.begin_pass(self.epochs, state)
         return _PartCursor(self._in_epoch(epoch), epoch_context(context, epoch), epoch, state)
 
 

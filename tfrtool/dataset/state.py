@@ -65,3 +65,8 @@ def restore(step: Step, context: IteratorContext, state: Any) -> Cursor:
     except (LookupError, TypeError, ValueError) as error:
         reason = f"the state is damaged, or replaying it failed ({error!r})"
         raise StateError(reason, hint=_RESTART) from error
+
+
+def shorter_input() -> StateError:
+    """The error for a cursor whose input ends before it has reached its saved state."""
+    return StateError("the input is shorter than when the state was saved")

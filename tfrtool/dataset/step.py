@@ -76,6 +76,11 @@ def closed_on_error(cursor: Cursor) -> Iterator[None]:
         raise
 
 
+def function_name(function: Callable[..., Any]) -> str:
+    """What saved states call a user's function."""
+    return getattr(function, "__name__", "function")
+
+
 class UnknownSpec(Exception):
     """Only running the pipeline would tell the shapes and types of its elements."""
 
@@ -123,7 +128,7 @@ class Step(ABC):
         for each in fields(cast(Any, self)):
             value = getattr(self, each.name)
             if each.compare and not isinstance(value, Step):
-                yield getattr(value, "__name__", "function") if callable(value) else value
+                yield function_name(value) if callable(value) else value
 
     def describe(self) -> str:
         """The pipeline as text. A saved state holds this, and resumes only where it matches."""

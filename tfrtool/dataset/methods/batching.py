@@ -34,7 +34,7 @@ class BatchingMethods(Methods):
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> "Dataset":
-        """Stack elements along a new first axis. The last two arguments change nothing."""
+        """Stack elements along a new first axis. The arguments for parallelism change nothing."""
         size, step = integer_argument("batch_size", batch_size, 1), self._step
         if isinstance(step, Parse) and step.input.yields_records():  # parsing batches is far faster
             return dataset_of(replace(step, input=Batch(step.input, size, bool(drop_remainder))))

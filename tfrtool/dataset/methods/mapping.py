@@ -11,6 +11,7 @@ from tfrtool.dataset.arguments import (
     function_argument,
     integer_argument,
     parallelism,
+    seed_argument,
 )
 from tfrtool.dataset.auto_schema import with_schema
 from tfrtool.dataset.context import DrawSeeding
@@ -34,10 +35,6 @@ from tfrtool.schema.schema import AUTO, Schema, SchemaArg
 
 if TYPE_CHECKING:
     from tfrtool.dataset.dataset import Dataset
-
-
-def _seed(seed: int | None) -> int | None:
-    return None if seed is None else integer_argument("seed", seed)
 
 
 class MappingMethods(Methods):
@@ -71,7 +68,7 @@ class MappingMethods(Methods):
         step = self._step
         if isinstance(features, str) and features == AUTO:
             step, features = with_schema(step, AUTO)
-        parser, calls, seed = Parser(features), parallelism(num_parallel_calls), _seed(seed)
+        parser, calls, seed = Parser(features), parallelism(num_parallel_calls), seed_argument(seed)
         if parser.schema.is_random:
             return dataset_of(RandomParse(step, parser, calls, seeding=DrawSeeding(seed)))
         return dataset_of(Parse(step, parser, calls))
@@ -90,7 +87,7 @@ class MappingMethods(Methods):
         The bytes may have any leading axes. A name joins the keys of nested dicts with `/`.
         The `features` of `dataset_info` serve as a schema too, and decode pictures as `load` does.
         """
-        calls, seed = parallelism(num_parallel_calls), _seed(seed)
+        calls, seed = parallelism(num_parallel_calls), seed_argument(seed)
         if isinstance(schema, tfds_features.Features):
             return dataset_of(Decode(self._step, PictureDecoder(schema), calls))
         decoder = LeafDecoder(Schema.load(schema))
@@ -112,7 +109,9 @@ class MappingMethods(Methods):
         Its numbers depend only on the seed, the pass and the element's place in the stream.
         """
         function, calls = function_argument("fn", fn), parallelism(num_parallel_calls)
-        return dataset_of(RandomMap(self._step, function, calls, seeding=DrawSeeding(_seed(seed))))
+        return dataset_of(
+            RandomMap(self._step, function, calls, seeding=DrawSeeding(seed_argument(seed)))
+        )
 
     @deferrable
     def flat_map(self, map_func: Callable[..., "Dataset"], name: str | None = None) -> "Dataset":

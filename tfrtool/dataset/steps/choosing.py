@@ -12,7 +12,7 @@ from tfrtool.dataset.arguments import integer_argument
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.conversion import to_tensor
 from tfrtool.dataset.items import Item, joined
-from tfrtool.dataset.random import Seeds, pass_seeds, uniform_draw
+from tfrtool.dataset.random import Seeds, uniform_draw
 from tfrtool.dataset.specs import TensorSpec, common_spec, spec_of
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
@@ -68,9 +68,7 @@ class RandomChoices(Step):
         return [*super().seedings(), self.seeding]
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        number = context.begin_pass(self.seeding, state["pass"] if state else None)
-        seeds = context.seeds_of(self.seeding)
-        seeds = pass_seeds(seeds, number) if self.rerandomize else seeds
+        number, seeds = context.begin_seeded_pass(self.seeding, state, self.rerandomize)
         inputs = open_each(self.inputs(), context, state)
         return _RandomChoicesCursor(inputs, self, number, seeds, state["drawn"] if state else 0)
 

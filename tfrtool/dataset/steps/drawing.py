@@ -53,8 +53,7 @@ class _PlaceCursor(InputCursor):
     def __init__(self, step: Drawing, context: IteratorContext, state: State | None) -> None:
         self._step, self._skips_unseen = step, step.has_one_place_each()
         self._places: tuple[int, ...] = tuple(state["places"]) if state else ()  # () at the start
-        self._pass = context.begin_pass(step.seeding, state["pass"] if state else None)
-        self._seeds = pass_seeds(context.seeds_of(step.seeding), self._pass)
+        self._pass, self._seeds = context.begin_seeded_pass(step.seeding, state, varies=True)
         if any(parts := [context.part, *step.part_numbers()]):
             self._seeds = reduce(pass_seeds, parts, self._seeds)
         super().__init__(step.input.open(context, state and state["input"]))

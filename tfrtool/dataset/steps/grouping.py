@@ -20,6 +20,7 @@ from tfrtool.dataset.methods.base import dataset_of
 from tfrtool.dataset.probe import spec_if_harmless
 from tfrtool.dataset.retrace import Mark, RetracingCursor
 from tfrtool.dataset.specs import DatasetSpec, TensorSpec
+from tfrtool.dataset.state import shorter_input
 from tfrtool.dataset.step import (
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
@@ -32,7 +33,7 @@ from tfrtool.dataset.step import (
 from tfrtool.dataset.steps.batching import Batch, PaddedBatch
 from tfrtool.dataset.steps.window import Held
 from tfrtool.dataset.structure import call_with, copied, leaves, map_leaves
-from tfrtool.errors import DataError, StateError, StructureError
+from tfrtool.errors import DataError, StructureError
 
 _READ_AT_ONCE = 64
 # A parsed row keeps its whole batch in memory, so a group that fills this slowly takes copies.
@@ -121,7 +122,7 @@ class _GroupingCursor(InputCursor):
     def resume(self, firsts: set[int], placed: int) -> None:
         while self._placed < placed:
             if not (items := self.input.take(min(placed - self._placed, _READ_AT_ONCE))):
-                raise StateError("the input is shorter than when the state was saved")
+                raise shorter_input()
             for item in items:
                 self._placed += 1
                 try:

@@ -20,7 +20,7 @@ from tfrtool.dataset.items import Item, joined, woven
 from tfrtool.dataset.probe import trial_elements
 from tfrtool.dataset.random import pass_seeds
 from tfrtool.dataset.specs import common_spec
-from tfrtool.dataset.state import open_pipeline, save_pipeline
+from tfrtool.dataset.state import open_pipeline, save_pipeline, shorter_input
 from tfrtool.dataset.step import (
     AUTOTUNE,
     UNKNOWN_CARDINALITY,
@@ -36,7 +36,7 @@ from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.memory import Range, Slices
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.structure import call_with
-from tfrtool.errors import StateError, StructureError, UsageError
+from tfrtool.errors import StructureError, UsageError
 from tfrtool.records.inputs import listed_files
 from tfrtool.storage.pins import folder_of
 
@@ -139,7 +139,7 @@ class _Slot:
 class _InterleaveCursor(InputCursor):
     def __init__(self, step: Interleave, context: IteratorContext, state: State | None) -> None:
         super().__init__(step.open_input(context, state))
-        self._pass = context.begin_pass(step.seeding, state["pass"] if state else None)
+        self._pass = context.begin_pass(step.seeding, state)
         self._opened: int = state["opened"] if state else 0  # inner datasets so far
         self._step, self._context = step, context
         self._slots: list[_Slot | None] = [None] * step.cycle_length
@@ -156,7 +156,7 @@ class _InterleaveCursor(InputCursor):
                 with closing(input):
                     items = input.take(1)
                 if not items:
-                    raise StateError("the input is shorter than when the state was saved")
+                    raise shorter_input()
                 step = self._inner_step(items[0])
                 cursor = open_pipeline(step, self._context, saved)
                 self._slots[index] = _Slot(saved["source"], step, cursor)

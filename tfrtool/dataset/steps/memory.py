@@ -14,7 +14,14 @@ from tfrtool.dataset.conversion import to_tensor
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.specs import TensorSpec, admits, sliced_spec, spec_of
 from tfrtool.dataset.stacking import first_axis, row_of, rows_of
-from tfrtool.dataset.step import INFINITE_CARDINALITY, Cursor, State, Step, closed_on_error
+from tfrtool.dataset.step import (
+    INFINITE_CARDINALITY,
+    Cursor,
+    State,
+    Step,
+    closed_on_error,
+    function_name,
+)
 from tfrtool.dataset.structure import digest, leaves, map_leaves
 from tfrtool.errors import StateError, StructureError
 from tfrtool.example.arrays import BYTES, DType, dtype_name, shape_text
@@ -167,7 +174,7 @@ class Generated(Step):
         return self.signature
 
     def arguments(self) -> Iterator[object]:
-        yield from (getattr(self.generator, "__name__", "function"), digest(self.args))
+        yield from (function_name(self.generator), digest(self.args))
         yield self.signature
 
     def conform(self, spec: TensorSpec, value: Any) -> Any:

@@ -11,7 +11,7 @@ from tfrtool.dataset.conversion import to_element
 from tfrtool.dataset.items import Item
 from tfrtool.dataset.packed import pack, unpack
 from tfrtool.dataset.probe import spec_covering, trial_elements
-from tfrtool.dataset.step import Cursor, State, Transformation
+from tfrtool.dataset.step import Cursor, State, Transformation, function_name
 from tfrtool.dataset.structure import copied, digest, require_same_nesting
 from tfrtool.errors import StructureError
 
@@ -50,7 +50,7 @@ class Scan(Transformation):
         return spec_covering(outputs)
 
     def arguments(self) -> Iterator[object]:
-        yield from (getattr(self.function, "__name__", "function"), digest(self.initial))
+        yield from (function_name(self.function), digest(self.initial))
 
 
 @dataclass(eq=False)

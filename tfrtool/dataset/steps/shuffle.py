@@ -20,13 +20,14 @@ from tfrtool import kernel
 from tfrtool.dataset.context import IteratorContext, Seeding
 from tfrtool.dataset.holders import InBlock
 from tfrtool.dataset.items import BatchOrigin, Item, Run
-from tfrtool.dataset.random import Seeds, pass_seeds, philox_words
+from tfrtool.dataset.random import Seeds, philox_words
 from tfrtool.dataset.retrace import FailureCounter, Mark
 from tfrtool.dataset.shuffle_queue import ShuffleQueue
+from tfrtool.dataset.state import shorter_input
 from tfrtool.dataset.step import Cursor, InputCursor, State, Transformation, closed_on_error
 from tfrtool.dataset.steps.chosen import Chosen
 from tfrtool.dataset.steps.files import Records
-from tfrtool.errors import DataError, StateError
+from tfrtool.errors import DataError
 from tfrtool.records.scattered import ScatteredRecords
 
 WHOLE_INPUT = 2**62  # a buffer size that any input fits in
@@ -48,12 +49,6 @@ class _ShuffleStep(Transformation):
         yield from super().arguments()
         yield self.seeding.seed
 
-    def begin(self, context: IteratorContext, state: State | None) -> tuple[int, Seeds]:
-        """Start or resume a pass, and return its number and its seeds."""
-        number = context.begin_pass(self.seeding, state["pass"] if state else None)
-        seeds = context.seeds_of(self.seeding)
-        return number, pass_seeds(seeds, number) if self.reshuffle else seeds
-
 
 class Shuffle(_ShuffleStep):
     saved_name = "Shuffle"
@@ -61,7 +56,8 @@ class Shuffle(_ShuffleStep):
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
         input = FailureCounter(self.open_input(context, state), state)
-        cursor = _ShuffleCursor(input, self.buffer_size, *self.begin(context, state))
+        number, seeds = context.begin_seeded_pass(self.seeding, state, self.reshuffle)
+        cursor = _ShuffleCursor(input, self.buffer_size, number, seeds)
         if state:
             with closed_on_error(cursor):
                 cursor.resume(state["from"], state["read"], state["step"])
@@ -126,7 +122,7 @@ class _ShuffleCursor(InputCursor):
             self.input.skip(positions[0] - at)
             items = self.input.take_fully(len(positions))
             if len(items) < len(positions):
-                raise StateError("the input is shorter than when the state was saved")
+                raise shorter_input()
             fetched.update(zip(positions, items, strict=True))
             at = positions[-1] + 1
         self.input.skip(read - at)
@@ -173,7 +169,7 @@ class ShuffleAll(_ShuffleStep):
 class _ShuffleAllCursor(Cursor):
     def __init__(self, step: ShuffleAll, context: IteratorContext, state: State | None) -> None:
         self._records, self._context = step.records, context
-        self._pass, self._seeds = step.begin(context, state)
+        self._pass, self._seeds = context.begin_seeded_pass(step.seeding, state, step.reshuffle)
         self._order = step.unshuffled()
         self._settled = self._drawn = 0  # `_order` is shuffled as far as `_settled`
         self._owner, self._last_take = os.getpid(), (0, 0)
