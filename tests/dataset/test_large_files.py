@@ -9,7 +9,7 @@ import pytest
 
 import tfrtool
 from tfrtool import TFRecordDataset, kernel
-from tfrtool.records import side_by_side, stream
+from tfrtool.records import large_files, stream
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "pread"), reason="needs pread")
 
@@ -23,11 +23,11 @@ PAYLOADS = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(workdir, monkeypatch):
-    monkeypatch.setattr(side_by_side, "READ_AHEAD_FROM", 0)
-    monkeypatch.setattr(side_by_side, "PIECE_SIZE", 2000)
+    monkeypatch.setattr(large_files, "READ_AHEAD_FROM", 0)
+    monkeypatch.setattr(large_files, "PIECE_SIZE", 2000)
     monkeypatch.setattr("tfrtool.records.compression._HASTY_CHUNK", 2000)
     monkeypatch.setattr(stream, "CHUNK_SIZE", 500)
-    monkeypatch.setattr(side_by_side, "worker_count", lambda: 8)
+    monkeypatch.setattr(large_files, "worker_count", lambda: 8)
 
 
 def outcome(records):
@@ -52,7 +52,7 @@ def test_records_come_in_order_and_resume(kind, compression):
 @pytest.mark.parametrize("kind", ["equal", "unequal"])
 def test_an_intact_file_needs_no_ordinary_reader(monkeypatch, kind):
     tfrtool.write_records("t", PAYLOADS[kind])
-    monkeypatch.delattr(side_by_side.FileReader, "blocks")
+    monkeypatch.delattr(large_files.FileReader, "blocks")
     assert list(TFRecordDataset("t")) == PAYLOADS[kind]
 
 
@@ -109,10 +109,10 @@ def test_parse_does_not_read_far_ahead_when_records_grow(monkeypatch):
     read = []
 
     def counting(*arguments):
-        for block in side_by_side.read_blocks(*arguments):
+        for block in large_files.read_file(*arguments):
             read.append(len(block))
             yield block
 
-    monkeypatch.setattr("tfrtool.dataset.steps.files.read_blocks", counting)
+    monkeypatch.setattr("tfrtool.dataset.steps.files.read_file", counting)
     next(iter(TFRecordDataset("t").batch(2).parse("n:int64", num_parallel_calls=2)))
     assert sum(read) <= 10 + 3 * 2  # the small records, and a batch for each of three groups

@@ -13,7 +13,6 @@ from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.choosing import Choose
 from tfrtool.dataset.steps.combine import Repeat
 from tfrtool.dataset.steps.decode import Decode
-from tfrtool.dataset.steps.features import ParseFeatures
 from tfrtool.dataset.steps.files import FileSource
 from tfrtool.dataset.steps.interleave import FilesInTurn
 from tfrtool.dataset.steps.mapping import Map
@@ -22,6 +21,7 @@ from tfrtool.dataset.steps.parse import Parse
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Take, TakeWhile
 from tfrtool.dataset.steps.shuffle import Shuffle
+from tfrtool.dataset.steps.tfds_parse import ParseFeatures
 from tfrtool.errors import UsageError
 
 # Steps whose number of elements follows from that of their input, whatever the elements are.

@@ -45,7 +45,7 @@ class InBatch(Holder):
         return stacking.row_of(self.batch, row)
 
 
-class RecordBatch(Holder):
+class UnopenedBatch(Holder):
     """One batch of records. `parse` reads them where they lie, and all else gets an array."""
 
     def __init__(self, payloads: BlockRows, blocks: list[InBlock]) -> None:
@@ -84,17 +84,17 @@ def record_batches(run: Run, size: int) -> Run:
     for start in range(0, len(run), size):
         part = slice(start, start + size)
         rows = run.rows[part]
-        batches.append(RecordBatch(BlockRows(run.values[part], rows), blocks))
+        batches.append(UnopenedBatch(BlockRows(run.values[part], rows), blocks))
         origins.append(BatchOrigin(run.origins[part], rows))
     return Run(batches, list(origins), array("q", [WHOLE_BATCH]) * len(batches))
 
 
 def stacked(run: Run) -> Any:
-    """The elements of a run as one batch, or a RecordBatch that stands for it."""
+    """The elements of a run as one batch, or an UnopenedBatch that stands for it."""
     values, which = kernel.distinct(run.values)
     types = set(map(type, values))
     if types <= {bytes, InBlock}:
-        return RecordBatch(BlockRows(run.values, run.rows), _blocks_among(values))
+        return UnopenedBatch(BlockRows(run.values, run.rows), _blocks_among(values))
     if types == {InBatch} and all(values[0].columns.is_like(each.columns) for each in values):
         return stacking.gather([each.columns for each in values], which, run.rows)
     return stacking.stack(run.elements())

@@ -37,8 +37,8 @@ from tfrtool.dataset.steps.ignoring import IgnoreErrors
 from tfrtool.dataset.steps.interleave import FilesInTurn, Interleave, files_in_turn
 from tfrtool.dataset.steps.rebatch import BatchesInTurn
 from tfrtool.dataset.steps.select import Filter, GroupStride, Stride, Take
-from tfrtool.dataset.steps.shards import Shards
 from tfrtool.dataset.steps.shuffle import ShuffleAll
+from tfrtool.dataset.steps.tfds_shards import Shards
 from tfrtool.errors import check_choice
 from tfrtool.records.shards import shard_range
 

@@ -17,7 +17,7 @@ from tfrtool.example.columns import Column, parse_columns
 from tfrtool.example.packed_strings import PackedStrings
 from tfrtool.example.ragged import Ragged
 from tfrtool.formats.frames import ParsedFrame, StoredFrame
-from tfrtool.formats.survey import ColumnSurvey, SurveyedColumn, side_by_side
+from tfrtool.formats.survey import ColumnSurvey, SurveyedColumn, by_heading
 from tfrtool.kernel.types import Kind
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
@@ -69,7 +69,7 @@ def parsed_batches(
 
     for numbers, features, lists in frames:
         try:
-            joined = side_by_side(arrays(features, fixed_features), arrays(lists, fixed_lists))
+            joined = by_heading(arrays(features, fixed_features), arrays(lists, fixed_lists))
         except pa.ArrowException:
             raise _types_differ() from None
         batch = _batch(joined, len(numbers), lists)

@@ -9,7 +9,7 @@ import numpy as np
 from tfrtool import storage
 from tfrtool.example.arrays import dtype_name, shape_text
 from tfrtool.formats.frames import ParsedFrame
-from tfrtool.formats.survey import side_by_side
+from tfrtool.formats.survey import by_heading
 from tfrtool.records.output import write_file
 
 NumberedBatches: TypeAlias = Generator[tuple[int, Any], None, None]
@@ -17,7 +17,7 @@ NumberedBatches: TypeAlias = Generator[tuple[int, Any], None, None]
 
 def _flat(batch: dict[str, Any]) -> dict[str, Any]:
     if isinstance(batch.get("feature_lists"), dict):
-        return side_by_side(batch["context"], batch["feature_lists"])
+        return by_heading(batch["context"], batch["feature_lists"])
     return batch
 
 

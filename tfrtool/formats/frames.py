@@ -9,7 +9,7 @@ import numpy as np
 from tfrtool.errors import ParseError
 from tfrtool.example.arrays import Array, fixed_sizes
 from tfrtool.example.columns import Columns, example_columns
-from tfrtool.formats.survey import ColumnSurvey, side_by_side
+from tfrtool.formats.survey import ColumnSurvey, by_heading
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.parser import parse_parts, place_in_batch
 from tfrtool.records.batches import RecordBatch
@@ -30,7 +30,7 @@ class ParsedFrame(NamedTuple):
     feature_lists: dict[str, Any]
 
     def flat(self) -> dict[str, Any]:
-        return side_by_side(self.features, self.feature_lists)
+        return by_heading(self.features, self.feature_lists)
 
 
 class StoredFrame(NamedTuple):

@@ -30,8 +30,8 @@ _PIPE_HINT = (
 _SCHEMA_HINT = "Read a file without a schema, which checks all of it, or use '{}:raw-uint8[]'."
 
 
-def side_by_side(features: dict[str, T], lists: dict[str, T]) -> dict[str, T]:
-    """Join both into one dict. A feature list that shares a feature's name gets a prefix."""
+def by_heading(features: dict[str, T], lists: dict[str, T]) -> dict[str, T]:
+    """Join both by their columns' headings. A list that shares a feature's name gets a prefix."""
     joined = dict(features)
     for name, value in lists.items():
         while name in joined:
@@ -85,7 +85,7 @@ class ColumnSurvey:
             {name: SurveyedColumn(name, is_list, census) for name, census in sorted(part.items())}
             for is_list, part in ((False, self.census.features), (True, self.census.feature_lists))
         )
-        return side_by_side(features, lists)
+        return by_heading(features, lists)
 
     def add(self, batch: RecordBatch, schema: Schema | None) -> None:
         """Count the features that the schema names, or all."""

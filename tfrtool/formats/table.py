@@ -10,7 +10,7 @@ from tfrtool.conventions.describe import describe_cell, first_few
 from tfrtool.example.arrays import bounds_of
 from tfrtool.example.columns import Column
 from tfrtool.formats.frames import ParsedFrame, StoredFrame
-from tfrtool.formats.survey import ColumnSurvey, side_by_side
+from tfrtool.formats.survey import ColumnSurvey, by_heading
 from tfrtool.formats.writer import Screen, WriteJob
 from tfrtool.stats.census import check_width
 from tfrtool.text import counted, printable
@@ -42,7 +42,7 @@ def _stored_rows(frames: Iterable[StoredFrame]) -> Iterator[Row]:
         rows: list[dict[str, str]] = [{} for _ in numbers]
         features = dict(sorted(columns.features.items()))
         lists = dict(sorted(columns.feature_lists.items()))
-        for name, column in side_by_side(features, lists).items():
+        for name, column in by_heading(features, lists).items():
             for row, text in _stored_cells(column):
                 rows[row][name] = text
             names.add(name)

@@ -12,8 +12,8 @@ from tfrtool import storage
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.large_files import read_file
 from tfrtool.records.reader import Block
-from tfrtool.records.side_by_side import read_blocks
 
 
 class InPlaceBatch(RecordBatch):
@@ -38,7 +38,7 @@ def read_in_place(inputs: Inputs, *, warns: bool = True) -> Generator[RecordBatc
     """Yield all the records. A second pass clears `warns`, so that damage is reported once."""
     first = 0
     for path in storage.fetching_ahead(inputs.paths):
-        blocks = read_blocks(path, storage.size_of(path), inputs, first, warns=warns)
+        blocks = read_file(path, storage.size_of(path), inputs, first, warns=warns)
         with closing(blocks):
             for block in filter(len, blocks):
                 first += len(block)

@@ -8,9 +8,9 @@ from tfrtool.conventions.tfds_content import class_names_in, features_in
 from tfrtool.conventions.tfds_folder import Folder, open_folder
 from tfrtool.dataset.arguments import seeding_argument
 from tfrtool.dataset.dataset import Dataset
-from tfrtool.dataset.steps.features import ParseFeatures
 from tfrtool.dataset.steps.files import Records
-from tfrtool.dataset.steps.shards import CYCLE_LENGTH, Shards
+from tfrtool.dataset.steps.tfds_parse import ParseFeatures
+from tfrtool.dataset.steps.tfds_shards import CYCLE_LENGTH, Shards
 from tfrtool.dataset.structure import leaves
 from tfrtool.errors import UsageError, warn
 from tfrtool.parsing.tfds import FeatureParser

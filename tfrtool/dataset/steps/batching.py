@@ -8,7 +8,7 @@ from tfrtool.dataset import stacking
 from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import (
     InBatch,
-    RecordBatch,
+    UnopenedBatch,
     group_length,
     record_batches,
     record_size,
@@ -88,7 +88,7 @@ class _BatchCursor(InputCursor):
         size = self._step.size
         run = self._take_items(min(count, self._most) * size)
         batches = record_batches(run, size) if len(run) > size else self._step.batch_of(run)
-        if batches and isinstance(last := batches.values[-1], RecordBatch):
+        if batches and isinstance(last := batches.values[-1], UnopenedBatch):
             self._most = max(group_length(record_size(last)) // size, 1) if last.blocks else 1
         return batches
 

@@ -18,8 +18,8 @@ from tfrtool.dataset.step import Cursor, State, Step
 from tfrtool.errors import DataLossError, Place, StateError, UsageError
 from tfrtool.records.compression import BrokenStream, choose_compression
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.large_files import read_file
 from tfrtool.records.reader import Block
-from tfrtool.records.side_by_side import read_blocks
 from tfrtool.records.spans import span_of
 from tfrtool.records.stream import ByteStream
 from tfrtool.text import counted
@@ -151,7 +151,7 @@ class Records(FileSource):
     saved_name = "Records"
 
     def read(self, path: str, size: int | None, start: Position) -> Pieces:
-        blocks = read_blocks(path, size, self.files, start.first, start.offset, start.record)
+        blocks = read_file(path, size, self.files, start.first, start.offset, start.record)
         with closing(blocks):
             for block in blocks:
                 origin = replace(block, data=b"")

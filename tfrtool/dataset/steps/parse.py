@@ -20,7 +20,7 @@ from tfrtool.dataset.context import IteratorContext
 from tfrtool.dataset.holders import (
     InBatch,
     InBlock,
-    RecordBatch,
+    UnopenedBatch,
     are_records,
     group_length,
     record_size,
@@ -94,7 +94,7 @@ class _Parsing:
         with suppress(ParseError):  # then one by one, to return those before the bad record
             if types <= {bytes, InBlock}:
                 return self._records(run), None
-            if types == {RecordBatch} and len(run) > 1:
+            if types == {UnopenedBatch} and len(run) > 1:
                 return self._batches(run), None
         return apply_each(self.item, _unopened(run))
 
@@ -117,14 +117,14 @@ class _Parsing:
         value, origin, row = item
         if isinstance(value, bytes):
             return self.parser.one(value), origin, row
-        if isinstance(value, RecordBatch):
+        if isinstance(value, UnopenedBatch):
             return self.parser.batch(value.payloads), origin, row
         return self.parser.batch(payloads_in(value)), origin, row
 
 
 def _unopened(items: Sequence[Item]) -> Sequence[Item]:
-    """The items, with each RecordBatch in place of the array that it stands for."""
-    if type(items) is Run and set(map(type, items.values)) == {RecordBatch}:
+    """The items, with each UnopenedBatch in place of the array that it stands for."""
+    if type(items) is Run and set(map(type, items.values)) == {UnopenedBatch}:
         return list(zip(*items.columns(), strict=True))
     return items
 
@@ -171,18 +171,18 @@ class _ParseCursor(ParallelCursor):
             is_bulk = self._is_in_bulk and not self._has_pictures
             most = self._group_length(values) if is_bulk else 0
             self._sizes = MOST_IN_A_TASK, max(most, MOST_IN_A_TASK)
-        elif self._joins_batches and isinstance(batch := values[0], RecordBatch) and batch.blocks:
+        elif self._joins_batches and isinstance(batch := values[0], UnopenedBatch) and batch.blocks:
             most = self._batches_in_a_group(batch)
             # Small blocks may come from a live stream, whose records must not wait for company.
             self._sizes = most if batch.pinned_bytes >= _LARGE_BLOCKS else 1, most
 
     def is_full(self, latest: Sequence[Item], count: int) -> bool:
         # The records may have grown since the last group, which gave this one its length.
-        if type(latest) is not Run or not isinstance(batch := latest.values[-1], RecordBatch):
+        if type(latest) is not Run or not isinstance(batch := latest.values[-1], UnopenedBatch):
             return False
         return not batch.blocks or count >= self._batches_in_a_group(batch)
 
-    def _batches_in_a_group(self, batch: RecordBatch) -> int:
+    def _batches_in_a_group(self, batch: UnopenedBatch) -> int:
         return max(self._group_length([batch]) // len(batch.payloads), 1)
 
     def _group_length(self, values: list[Any]) -> int:

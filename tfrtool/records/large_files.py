@@ -43,7 +43,7 @@ _INT64 = struct.Struct("q")
 _pools: WeakSet[ThreadPoolExecutor] = WeakSet()
 
 
-def read_blocks(
+def read_file(
     path: str,
     size: int | None,
     inputs: Inputs,
