@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image
@@ -29,6 +30,7 @@ COPIES = {
 }
 
 
+@cache
 def _photographs():
     import skimage.data
 
@@ -96,17 +98,20 @@ def report_accuracy():
     print(f"| False alarms | {' | '.join(map(_false_alarms, sets.values()))} |", flush=True)
 
 
-def report_speed():
-    distinct = path_of("collages", lambda path: _write(path, _collages(MANY, 0)))
-    crowded = path_of("crowded", lambda path: _write(path, _crowded(MANY)))
+def report_speed(many=MANY):
+    """`diff` compares with 1,000 collages. Each collage that `repack` drops is a false alarm."""
     test = path_of("collages_test", lambda path: _write(path, _collages(1000, 0)))
-    print(f"\n| {MANY:,} pictures | `diff --similar` | `repack --dedupe --similar` | Kept |")
+    print("\n| Pictures | `diff --similar` | `repack --dedupe --similar` | Dropped |")
     print("| --- | --- | --- | --- |")
-    for title, path in (("Distinct", distinct), ("Half equal, half black", crowded)):
+    for name, count, files, title in (
+        ("collages", many, _collages(many, 0), "distinct"),
+        ("crowded", many // 5, _crowded(many // 5), "of which half are equal and half black"),
+    ):
+        path = path_of(f"{name}_{count}", partial(_write, files=files))
         compared = measure(["diff", path, test, "--similar"], code=1)
         deduped = measure(["repack", path, "-o", OUTPUT, "--force", "--dedupe", "--similar"])
-        kept = sum(1 for _ in tfrtool.read_records(OUTPUT))
-        print(f"| {title} | {compared} | {deduped} | {kept:,} |", flush=True)
+        dropped = count - sum(1 for _ in tfrtool.read_records(OUTPUT))
+        print(f"| {count:,} {title} | {compared} | {deduped} | {dropped:,} |", flush=True)
 
 
 def report():
