@@ -7,7 +7,7 @@ import pytest
 
 import tfrtool
 from tests.support import example, framed, ints
-from tfrtool import MissingFileError, StorageError
+from tfrtool import MissingFileError, StorageError, storage
 from tfrtool.storage import ranges
 
 PAYLOADS = [random.Random(number).randbytes(84) for number in range(50)]  # 100 bytes a frame
@@ -179,6 +179,14 @@ def test_archive_on_the_web_survives_dropped_connections(site, workdir, chain):
     serve_archives(site, workdir)
     site.cut = lambda start: start + 500
     assert list(tfrtool.read_records(chain.format(site.url))) == PAYLOADS
+
+
+def test_tar_in_a_chain_is_not_listed_just_to_tell_its_files_apart(site, workdir):
+    serve_archives(site, workdir)
+    names = ("t", "t/", "u")
+    one, same, other = (storage.identity(f"tar://{each}::{site.url}/a.tar.gz") for each in names)
+    assert one == same != other
+    assert site.requests == []
 
 
 def test_chain_keeps_headers_from_another_host(site, other_site, workdir):

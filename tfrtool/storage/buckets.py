@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from tfrtool.errors import MissingFileError
-from tfrtool.storage.clients import Located, locate
+from tfrtool.storage.clients import Located, filesystem_class, locate
 from tfrtool.storage.objects import as_served, file_info, object_details, open_object, stamp_of
 from tfrtool.storage.pins import FileInfo, found_earlier, options_of
 from tfrtool.storage.ranges import RangeReader, RemoteStore
@@ -96,8 +96,9 @@ class BucketStore(RemoteStore):
         return "::" not in path and locate(path).is_object_store
 
     def identity(self, path: str) -> object:
-        place = locate(path)
-        return type(place.filesystem), place.path, split_tail(path)[1]
+        """This opens nothing. For a chain, that could mean reading a whole tar."""
+        kind, (start, tail) = filesystem_class(path), split_tail(path)
+        return kind, kind._strip_protocol(start), tail
 
     def modified(self, path: str) -> float | None:
         place = locate(path)

@@ -67,16 +67,25 @@ def as_os_errors() -> Iterator[None]:
         raise OSError(text) from None
 
 
-def locate(url: str) -> Located:
-    fsspec = import_extra("fsspec", "remote", "a URL")
-    protocol = url.partition("://")[0].partition("::")[0]
+def _protocol_of(url: str) -> str:
+    return url.partition("://")[0].partition("::")[0]
+
+
+def filesystem_class(url: str) -> Any:
+    """For a chain, that of its first link."""
+    fsspec, protocol = import_extra("fsspec", "remote", "a URL"), _protocol_of(url)
     try:
-        kind = fsspec.get_filesystem_class(protocol)
+        return fsspec.get_filesystem_class(protocol)
     except ValueError:
         raise UsageError(f"no storage is known for {protocol}://", hint="Check the URL.") from None
     except ImportError as error:
         hint = install_hint("remote") if protocol in _SERVICES else f"{error}."
         raise UsageError(f"{protocol}:// needs a package that is missing", hint=hint) from None
+
+
+def locate(url: str) -> Located:
+    """A chain is opened anew each time, since readers of one archive would share a position."""
+    kind, protocol = filesystem_class(url), _protocol_of(url)
     given = options_of(url)
     options = dict(given) if "::" in url else options_for(protocol, given)
     if kind.async_impl:
@@ -92,7 +101,9 @@ def locate(url: str) -> Located:
                 url, _client(url, kind, service, options), kind._strip_protocol(url), service
             )
         else:
-            filesystem, path = fsspec.core.url_to_fs(url, **options)
+            from fsspec.core import url_to_fs
+
+            filesystem, path = url_to_fs(url, **options)
     return Located(url, filesystem, path, None)
 
 
