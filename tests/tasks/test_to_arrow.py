@@ -233,3 +233,10 @@ def test_slice_writes_it_from_records_and_arrays():
 def test_stream_is_not_sent_to_a_terminal(run_in_terminal):
     tfrtool.write_records("in", ROWS)
     assert "binary data" in run_in_terminal("parse", "in", "--format", "arrow", code=2)
+
+
+@pytest.mark.parametrize("schema", [None, "n:int64"])
+def test_records_are_chosen_as_in_slice(schema):
+    rows = [example({"n": ints(n)}) for n in range(10)]
+    chosen = table(rows, schema, range="2:", where="n != 3", limit=3)
+    assert chosen.to_pydict() == {"n": [2, 4, 5]}
