@@ -3,13 +3,17 @@
 import dataclasses
 import inspect
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import filterfalse
 from pathlib import Path
 
 import click
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from PIL import Image
 
 import tfrtool
 from tfrtool.cli.main import COMMANDS
@@ -36,6 +40,20 @@ REPORTS = [
     "diff rows.tfrecord saved --key n",
     "diff rows.tfrecord saved --overlap",
     "index made",
+]
+# The runs above already show the keys of a feature, which repeat here under other names.
+PER_FEATURE = re.compile(r" \.(features|head\[\])\.")
+FURTHER_REPORTS = [
+    "inspect rows.tfrecord --where n>1",
+    "slice rows.tfrecord --count",
+    "diff made made --similar",
+    "repack made -o smaller --size 4 --dedupe --similar",
+    "repack rows.tfrecord -o fixed --set fixes.csv --key n",
+    "create images labels.txt stable-{split} --size 8 --split a=0.5,b=0.5 --stable",
+    "create images --masks masks segmented",
+    "inspect segmented",
+    "preview segmented -o masks.png",
+    "inspect rows.tfrecord --proto example.desc",
 ]
 
 
@@ -96,6 +114,17 @@ def _keys(path, value):
             yield from _keys(f"{path}.{key}", item)
 
 
+def _write_further_inputs(folder):
+    (folder / "fixes.csv").write_text("n,note\n1,checked\n")
+    (folder / "masks").mkdir()
+    for picture in (folder / "images").iterdir():
+        with Image.open(picture) as opened:
+            Image.new("L", opened.size, 1).save(folder / "masks" / f"{picture.stem}.png")
+    field = {"name": "features", "number": 1, "type": "TYPE_BYTES", "label": "LABEL_OPTIONAL"}
+    file = {"name": "example.proto", "message_type": [{"name": "Example", "field": [field]}]}
+    (folder / "example.desc").write_bytes(FileDescriptorSet(file=[file]).SerializeToString())
+
+
 def json_keys():
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
@@ -103,11 +132,13 @@ def json_keys():
         Path(folder, "missing.txt").write_text(
             (SAMPLES / "labels.txt").read_text() + "gone.png cat"
         )
-        for report in REPORTS:
+        _write_further_inputs(Path(folder))
+        for report in REPORTS + FURTHER_REPORTS:
             command = [sys.executable, "-m", "tfrtool", *report.split(), "--json"]
             done = subprocess.run(command, cwd=folder, capture_output=True)
             assert done.stdout, done.stderr
-            yield from _keys(f"tfrtool {report.split()[0]} --json ", json.loads(done.stdout))
+            keys = _keys(f"tfrtool {report.split()[0]} --json ", json.loads(done.stdout))
+            yield from keys if report in REPORTS else filterfalse(PER_FEATURE.search, keys)
 
 
 def current():
