@@ -4,7 +4,7 @@ INTEROP := .venv-interop/bin
 LOWEST := .venv-lowest/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard tfrtool/kernel/c/*)
 
-.PHONY: demo test interop lint sanitize packaging lowest bench latency fuzz proto clean
+.PHONY: demo test test-slow test-twin interop lint sanitize packaging lowest bench latency fuzz proto clean
 
 demo: .venv/installed-demo
 	rm -rf build/demo
@@ -14,13 +14,22 @@ demo: .venv/installed-demo
 	$(BIN)/tfrtool slice build/demo/out.tfrecords --range 0:10 -o build/demo/head.tfrecords
 	$(BIN)/tfrtool iterate build/demo/out.tfrecords --schema sample_data/schema.json --batch 16 --shuffle 1000 --repeat 2
 
-# Once on the kernel that is installed, and once on the Python twin.
+# These start servers and clusters, kill processes, or run the manual's examples.
+SLOW := tests/remote tests/safety tests/test_docs.py
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto
-	TFRTOOL_KERNEL=python $(BIN)/pytest -q -n auto
+	$(PYTEST) $(SLOW:%=--ignore=%)
+
+test-slow: .venv/installed-test
+	$(PYTEST) $(SLOW)
+
+# Both of the above, on the Python twin of the C kernel.
+test-twin: .venv/installed-test
+	TFRTOOL_KERNEL=python $(PYTEST)
 
 interop: .venv-interop/installed
-	$(INTEROP)/pytest -q tests/interop
+	$(INTEROP)/pytest -q tests/interop tests/compatibility/test_frameworks.py
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
