@@ -207,7 +207,7 @@ def test_adding_classes_and_reordering_the_shares_moves_no_stable_record(picture
     assert {split: [n for n in after[split] if n != "cat/0.png"] for split in after} == before
 
 
-@pytest.mark.parametrize("layout", ["default", "tfds"])
+@pytest.mark.parametrize("layout", ["default", "imagenet", "tfds"])
 def test_repack_finds_the_path_that_create_split_by(pictures, layout):
     shutil.copytree("images", "tree/dog")
     flags, feature = {"split": SHARES, "stable": True}, "image/" * (layout == "tfds") + "filename"
@@ -237,6 +237,14 @@ def test_a_records_file_name_is_found_whatever_its_neighbours_call_theirs():
     with pytest.raises(tfrtool.DataError, match="needs one file name") as caught:
         tfrtool.repack("more", "b/{split}", split=SHARES, stable=True)
     assert caught.value.record == 24
+
+
+def test_a_rows_number_is_no_stable_key_for_a_picture_without_a_path():
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    cells = [{"bytes": encoded(noise((4, 4), 0)), "path": path} for path in ("a.png", None)]
+    parquet.write_table(pyarrow.table({"image": cells}), "rows.parquet")
+    with pytest.raises(tfrtool.UsageError, match=r"row 1 of rows\.parquet has no path"):
+        tfrtool.create("rows.parquet", "{split}", size=4, split=SHARES, stable=True)
 
 
 def test_a_number_is_one_key_whether_its_column_is_read_as_integers_floats_or_text():

@@ -10,7 +10,7 @@ from tfrtool import storage
 from tfrtool.building.maker import MadeRecord, RecordMaker, skip_hint
 from tfrtool.building.picture_plan import PicturePlan
 from tfrtool.conventions.annotation import Annotation
-from tfrtool.errors import DataError, Place
+from tfrtool.errors import DataError, Place, UsageError
 from tfrtool.example.arrays import Array
 from tfrtool.example.decoding import decode_example
 from tfrtool.example.encoding import encode_example
@@ -59,6 +59,11 @@ class PictureRows:
         path = _take_one(row, f"{column}/path")
         if not data and not path:
             raise DataError(f"there is no image in {column!r}")
+        if not path and self.maker.layout.path_is_key:  # a row's number changes as data is added
+            raise UsageError(
+                f"--stable needs a key, and the image in row {place.record} of {table} has no path",
+                hint="Name a column that tells the rows apart with --key, or use --group.",
+            )
         filename = path or f"{storage.split(table)[1]}#{place.record}".encode()
         return data or _read_linked(path.decode(errors="surrogateescape"), table), filename
 

@@ -11,7 +11,7 @@ from tfrtool.conventions.layouts import CONVENTIONS, Layout
 from tfrtool.errors import UsageError, check_choice
 from tfrtool.images.decode import MAX_PIXELS
 from tfrtool.images.recipe import Colour, Recipe, SizeArg, parse_colour, parse_image_size
-from tfrtool.packing.splits import SplitArg
+from tfrtool.packing.splits import SplitArg, SplitKey
 from tfrtool.records.split_names import PLACEHOLDER
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.sources.images.options import LabelOptions
@@ -49,10 +49,10 @@ class ImageFlags:
     image_key: str | None = None
     label_key: str | None = None
 
-    def record_maker(self, layout_name: str) -> RecordMaker:
+    def record_maker(self, layout_name: str, key: SplitKey) -> RecordMaker:
         """Check the flags, and fill in the size, mode and encoding that the layout implies."""
         background = parse_colour(self.background)
-        layout = Layout(layout_name, self.image_key, self.label_key)
+        layout = Layout(layout_name, self.image_key, self.label_key, key.is_path)
         if self.box_frame:
             check_choice("box frame", self.box_frame, BOX_FRAMES)
         keeps_originals = CONVENTIONS[layout_name].keeps_originals
@@ -112,7 +112,7 @@ class ImageRequest:
     def maker_for(self, layout: str | None) -> RecordMaker:
         """Boxes and masks change the default layout, and only the labels can show them."""
         if layout and not self.flags.layout:
-            return self.flags.record_maker(layout)
+            return self.flags.record_maker(layout, self.destination.split_key)
         return self.maker
 
 
@@ -148,7 +148,7 @@ def settle(
     split_by = _column(split_by)
     if isinstance(source, Tables):
         _refuse_partial_builds(destination)
-        pictures = _picture_column_request(source.sources[0], flags)
+        pictures = _picture_column_request(source.sources[0], flags, destination.split_key)
         _check_outputs(destination)
         return TableRequest(
             source, schema, encoding, split, split_by, stratify, pictures, destination
@@ -157,7 +157,7 @@ def settle(
         raise UsageError("--schema is for tables", hint="For images, choose a --layout.")
     if stratify is not None:
         raise UsageError("--stratify is for tables", hint="Images are stratified by their label.")
-    maker = flags.record_maker(flags.layout or "default")
+    maker = flags.record_maker(flags.layout or "default", destination.split_key)
     _check_outputs(destination)
     label_options = flags.label_options(encoding, split_by, destination.split_key.names)
     return ImageRequest(source.roots, source.labels, label_options, flags, maker, destination)
@@ -180,7 +180,9 @@ def _refuse_partial_builds(destination: Destination) -> None:
         )
 
 
-def _picture_column_request(table: str | Frame, flags: ImageFlags) -> PictureColumnRequest | None:
+def _picture_column_request(
+    table: str | Frame, flags: ImageFlags, key: SplitKey
+) -> PictureColumnRequest | None:
     given = [
         f"--{field.name.replace('_', '-')}"
         for field in fields(flags)
@@ -201,7 +203,7 @@ def _picture_column_request(table: str | Frame, flags: ImageFlags) -> PictureCol
             f"--layout {flags.layout} cannot take boxes or masks from a table's columns",
             hint="Choose another layout, which keeps those columns as they are.",
         )
-    maker = flags.record_maker(flags.layout or "default")
+    maker = flags.record_maker(flags.layout or "default", key)
     refusal = UsageError(f"{flag} is for images, and {table} has no column of images")
     return PictureColumnRequest(maker, flags.label_options(None, None), refusal)
 
