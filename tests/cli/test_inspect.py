@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.prepared import group, prepare, tensor
 from tests.support import example, floats, framed, ints, strings
 from tfrtool.textio.widths import width_of
 
@@ -54,3 +55,21 @@ def test_a_terminal_gets_lines_that_fit_and_no_escapes_from_the_file(run_in_term
     assert "\x1b" not in shown
     assert r"\x1b]0;x\x07" in shown
     assert max(map(width_of, shown.splitlines())) <= 80
+
+
+def test_uint64_of_a_tfds_folder_is_shown_unsigned_and_its_schema_still_fits(run):
+    records = [example({"hash": ints(n), "plain": ints(n), "small": ints(7)}) for n in (-1, 5)]
+    features = group(hash=tensor("uint64"), plain=tensor("int64"), small=tensor("uint64"))
+    prepare("data", features, {"train": [records[:1], records[1:]]})
+    report = run("inspect", "data", "--json", "--write-schema=s.json", "--ranges").json
+    values = {name: each["values"] for name, each in report["features"].items()}
+    assert (values["hash"]["min"], values["hash"]["max"]) == (5, 2**64 - 1)
+    assert (values["plain"]["min"], values["plain"]["max"]) == (-1, 5)
+    assert (report["features"]["hash"]["kind"], report["features"]["hash"]["type"]) == (
+        "int64",
+        "uint64",
+    )
+    assert report["head"][0] == {"hash": str(2**64 - 1), "plain": "-1", "small": "7"}
+    assert [each["code"] for each in report["remarks"]] == ["unsigned"]
+    assert "up in hash. " in run("inspect", "data").out
+    run("validate", "data", "--schema=s.json", "--strict")

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import islice
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -39,7 +39,8 @@ def with_feature_lists(features: Mapping[str, T], lists: Mapping[str, T]) -> dic
     return joined
 
 
-def describe_record(payload: bytes) -> RecordDescription:
+def describe_record(payload: bytes, unsigned: Container[str] = ()) -> RecordDescription:
+    """The int64 features that are named in `unsigned` are shown as uint64."""
     verdict, features, lists = kernel.decode(payload)
     if verdict in (Verdict.MALFORMED, Verdict.FOREIGN):
         if content_of(payload) == "text":
@@ -48,7 +49,11 @@ def describe_record(payload: bytes) -> RecordDescription:
             return {f"field {number}": words for number, words in fields.items()}
         return {"bytes": describe_bytes(payload)}
     stored: dict[str, StoredFeature] = with_feature_lists(dict(sorted(features.items())), lists)
-    return {name: describe_feature(each, "inspect") for name, each in stored.items()}
+    words = {name: describe_feature(each, "inspect") for name, each in stored.items()}
+    for name, each in features.items():
+        if name in unsigned and (values := feature_values(each)) is not None:
+            words[name] = describe_values(values.view("u8") if each[0] == Kind.INT64 else values)
+    return words
 
 
 def is_protobuf(payload: bytes) -> bool:

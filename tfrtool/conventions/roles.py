@@ -42,6 +42,7 @@ class FeatureRoles:
     masks: tuple[str, ...] = ()  # the likeliest to have class ids first
     # Names that are kept beside the records: for a label feature, its classes from 0 up.
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    unsigned: frozenset[str] = frozenset()  # int64 features that are declared to hold uint64
 
     def class_name(self, feature: str | None, label: object) -> str | None:
         names = self.classes.get(feature or "", ())

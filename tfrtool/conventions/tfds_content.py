@@ -95,7 +95,9 @@ class Declared:
                 own, key=lambda key: len(labels[key].lengths), default=label
             )
         classes = {key: self.classes.get(each.name, []) for key, each in labels.items()}
-        return replace(roles, images=tuple(ranked(images.values())), label=label, classes=classes)
+        unsigned = frozenset(_values_key(each) for each in self.features if each.dtype == "uint64")
+        pictures = tuple(ranked(images.values()))
+        return replace(roles, images=pictures, label=label, classes=classes, unsigned=unsigned)
 
 
 def _values_key(feature: Feature) -> str:

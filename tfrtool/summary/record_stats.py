@@ -72,11 +72,23 @@ class RecordStats:
         """The feature that gets room for many classes."""
         return self.roles.class_features[0]
 
+    @property
+    def wrapped(self) -> list[str]:
+        """The uint64 features with values from 2**63 up, which are stored as negative numbers."""
+        found = {name: self.features.get((name, Kind.INT64)) for name in self.roles.unsigned}
+        return sorted(
+            name
+            for name, stats in found.items()
+            if isinstance(stats, NumberStats) and stats.count and stats.max >= 2**63
+        )
+
     def add_values(self, table: StatsTable, columns: dict[str, Column]) -> None:
         for name, column in columns.items():
             for kind in column.stored_kinds:
                 if isinstance(stats := self._stats(table, name, kind), StringStats):
                     stats.add(column)
+                elif kind == Kind.INT64 and name in self.roles.unsigned:
+                    stats.add(column.values(kind).view(np.uint64))
                 else:
                     stats.add(column.values(kind))
 

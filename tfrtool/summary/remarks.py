@@ -69,6 +69,12 @@ def _on_contents(found: RecordStats) -> Iterator[Remark]:
         if isinstance(stats, NumberStats) and stats.nan + stats.infinite
     ):
         yield Remark("not_finite", f"NaN or infinite values in {listed(spoiled, 5)}.")
+    if wrapped := found.wrapped:
+        yield Remark(
+            "unsigned",
+            f"uint64 values from 2^63 up in {listed(wrapped, 5)}. They are stored as int64, so "
+            "`parse`, --where and schemas see them as negative. `tfrtool.load` restores them.",
+        )
     if unreadable := found.channels.unreadable:
         yield Remark(
             "unreadable_pictures",

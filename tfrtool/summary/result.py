@@ -28,7 +28,7 @@ class FeatureSummary:
     # Of raw pictures. A size that varies between records is the name of the feature that holds it.
     shape: tuple[Dimension, ...] = ()
     is_label: bool = False
-    type: str | None = None  # of a message's field, such as `double`
+    type: str | None = None  # of a message's field, such as `double`, or TFDS's `uint64`
 
     def to_dict(self) -> dict[str, Any]:
         census, steps = self.census, self.census.steps

@@ -23,7 +23,9 @@ def schema_of(summary: Summary, ranges: bool) -> Schema:
             if ranges and isinstance(each.values, NumberStats) and each.values.count:
                 # Exact values: float32's shortest spelling could exclude the extremes.
                 low, high = each.values.lows[0].item(), each.values.highs[-1].item()
-                fields[name] = replace(fields[name], min=low, max=high)
+                # A schema sees a large uint64 as stored, where these are not the extremes.
+                if not (each.values.is_whole and high >= 2**63):
+                    fields[name] = replace(fields[name], min=low, max=high)
             if summary.pixels and summary.pixels.pictures and each.image is summary.layout.image:
                 fields[name] = _normalised(name, fields[name], each, summary.pixels)
     return Schema(features, lists)

@@ -60,7 +60,7 @@ def summary_of(name: str, found: RecordStats, sets: Sequence[Summary] = ()) -> S
 
 def _describe(found: RecordStats, payload: bytes) -> RecordDescription:
     if not found.message:
-        return describe_record(payload)
+        return describe_record(payload, found.roles.unsigned)
     from tfrtool.summary.messages import describe_message
 
     return describe_message(found.message, payload)
@@ -76,9 +76,16 @@ def _features(
         shape = tuple(_number_if_constant(size, found) for size in image.shape) if image else ()
         is_label = name == found.label and census.kind != Kind.FLOAT
         values = stats.get((name, census.kind))
-        type_name = found.message.field(name).type_name if found.message else None
+        type_name = _declared_type(name, census, found)
         features[name] = FeatureSummary(census, values, image, shape, is_label, type_name)
     return features
+
+
+def _declared_type(name: str, census: FeatureCensus, found: RecordStats) -> str | None:
+    if found.message:
+        return found.message.field(name).type_name
+    is_unsigned = name in found.roles.unsigned and census.stored_kinds == [Kind.INT64]
+    return "uint64" if is_unsigned else None
 
 
 def _number_if_constant(size: Dimension, found: RecordStats) -> Dimension:
