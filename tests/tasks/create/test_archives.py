@@ -164,6 +164,18 @@ def test_a_damaged_member_is_named_or_skipped(name):
     assert [each.path for each in created.skipped] == [name]
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("pictures", "labels"), [("images/", "labels/"), ("", "")])
+def test_a_damaged_yolo_label_file_is_named_or_skipped(pictures, labels):
+    files = {f"{labels}{name}.txt": "0 0.5 0.5 0.2 0.2\n" * 9 for name in "ab"}
+    files |= {f"{pictures}{name}.png": picture(0) for name in "ab"}
+    save("a.zip", flipped(zip_bytes(files, 0), 100))
+    with pytest.raises(DataError, match=rf"(?s)a.zip/{labels}a.txt: its checksum.*--on-error skip"):
+        create("a.zip")
+    created = tfrtool.create("a.zip", "out.tfrecord", on_error="skip")
+    assert (created.records, [each.path for each in created.skipped]) == (1, [f"{pictures}a.png"])
+
+
 def test_a_build_with_a_skipped_member_resumes():
     def stop(rows, total):
         done.append(rows)

@@ -30,6 +30,11 @@ class Sample(NamedTuple):
     def extension(self, wanted: str) -> str | None:
         return next((each for each in self.extensions if each.lower() == wanted), None)
 
+    def path(self, root: str, wanted: str) -> str | None:
+        """The path of the member with this extension in any letter case, if there is one."""
+        extension = self.extension(wanted)
+        return storage.join(root, f"{self.key}.{extension}") if extension else None
+
 
 def samples_in(shard: str) -> list[Sample]:
     """In the shard's order. Unlike for WebDataset, a sample's members need not be neighbours."""

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
 from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
@@ -15,6 +16,7 @@ from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.shards import CAPTION, LABEL, Sample
+from tfrtool.sources.images.side_files import read_each
 from tfrtool.text import counted, listed
 from tfrtool.textio.text_file import read_short_text
 
@@ -103,7 +105,8 @@ class _Gatherer:
     """Hands the samples of one shard after another to the collector."""
 
     def __init__(self, collector: Collector, has_labels: bool, encoding: str | None) -> None:
-        self._collector, self._has_labels, self._encoding = collector, has_labels, encoding
+        self._collector, self._has_labels = collector, has_labels
+        self._read_text = partial(read_short_text, encoding=encoding)
         self._count = 0
         self._others: Counter[str] = Counter()  # how many samples have each further member
         self._strays, self._chosen = FirstFew(), FirstFew()
@@ -147,26 +150,22 @@ class _Gatherer:
 
     def _add_samples(self, samples: list[Sample], split: str) -> None:
         root = self._collector.folder.root
-        wanted = (LABEL, CAPTION) if self._has_labels else (CAPTION,)
-        paths = [
-            {
-                kind: storage.join(root, f"{sample.key}.{extension}")
-                for kind in wanted
-                if (extension := sample.extension(kind))
-            }
-            for sample in samples
-        ]
-        every_path = [path for each in paths for path in each.values()]
-        texts = iter(storage.side_by_side(self._read, every_path))
-        for sample, kinds in zip(samples, paths, strict=True):
-            found = {kind: next(texts) for kind in kinds}
-            if error := next((e for e in found.values() if isinstance(e, DataError)), None):
-                name = name_as_text(str(error.path).removeprefix(root))
-                self._collector.refuse(0, error.reason, name, error.hint)
+        label_paths = [each.path(root, LABEL) if self._has_labels else None for each in samples]
+        labels = read_each(self._read_label, label_paths)
+        captions = read_each(self._read_text, [each.path(root, CAPTION) for each in samples])
+        for sample, label, caption in zip(samples, labels, captions, strict=True):
+            if isinstance(label, DataError):
+                self._refuse_file(label)
+            elif isinstance(caption, DataError):
+                self._refuse_file(caption)
             else:
-                self._add_sample(sample, split, {kind: str(text) for kind, text in found.items()})
+                self._add_sample(sample, split, label or "", [] if caption is None else [caption])
 
-    def _add_sample(self, sample: Sample, split: str, texts: dict[str, str]) -> None:
+    def _refuse_file(self, error: DataError) -> None:
+        name = name_as_text(str(error.path).removeprefix(self._collector.folder.root))
+        self._collector.refuse(0, error.reason, name, error.hint)
+
+    def _add_sample(self, sample: Sample, split: str, label: str, captions: list[str]) -> None:
         names = self._collector.folder.names
         picture, *more = sample.pictures()
         if more:
@@ -174,22 +173,16 @@ class _Gatherer:
         others = sorted(set(sample.extensions) - {"", picture, sample.extension(LABEL)})
         self._count += 1
         self._others.update(map(_feature, others))
-        captions = [texts[CAPTION]] if CAPTION in texts else []
         attached = [each for each in others if each.lower() != CAPTION]
         members = json.dumps([captions, sample.key, *attached], ensure_ascii=False)
-        note = NEXT_FIELD.join([texts.get(LABEL, ""), split, members])
+        note = NEXT_FIELD.join([label, split, members])
         self._collector.add_found([len(names)], [0], [note])
         names.extend([f"{sample.key}.{picture}"])
 
-    def _read(self, path: str) -> str | DataError:
-        """A label or a caption. An error is returned, so that the other files are still read."""
-        try:
-            text = read_short_text(path, self._encoding)
-        except DataError as error:
-            return error
-        is_one_line = 0 < len(text) <= _LONGEST_LABEL and text.isprintable()
-        if path.lower().endswith(f".{LABEL}") and not is_one_line:
-            return DataError("it holds no label on one line", Place(path))
+    def _read_label(self, path: str) -> str:
+        text = self._read_text(path)
+        if not (0 < len(text) <= _LONGEST_LABEL and text.isprintable()):
+            raise DataError("it holds no label on one line", Place(path))
         return text
 
 

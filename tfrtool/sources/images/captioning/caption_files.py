@@ -24,6 +24,7 @@ from tfrtool.sources.images.folder import (
 )
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.side_files import read_each
 from tfrtool.text import counted
 from tfrtool.textio.text_file import read_short_text
 
@@ -52,19 +53,20 @@ def read(source: LabelSource) -> LabelledImages:
     refuse_class_flags(source)
     has_splits = all(top.lower() in USUAL_SPLITS for top in tops)
     pictures = sorted(_pictures(folder), key=lambda index: name_as_text(folder.names[index]))
-    read_caption, empty = partial(_read_caption, source), FirstFew()
+    read_caption, empty = partial(read_short_text, encoding=source.options.encoding), FirstFew()
     for pairs in batches(_pairs(folder, pictures)):
-        captions = iter(storage.side_by_side(read_caption, [text for _, text in pairs if text]))
-        for index, text in pairs:
+        captions = read_each(read_caption, [path for _, path in pairs])
+        for (index, _), caption in zip(pairs, captions, strict=True):
             name = name_as_text(folder.names[index])
-            caption = next(captions) if text else DataError("it has no .txt file")
-            if isinstance(caption, DataError):
+            if caption is None:
+                collector.refuse(0, "it has no .txt file", name)
+            elif isinstance(caption, DataError):
                 collector.refuse(0, caption.reason, name, caption.hint)
-                continue
-            if not caption:
-                empty.add(name)
-            note = caption_note([caption], _top_folder(name) if has_splits else "")
-            collector.add_found([index], [0], [note])
+            else:
+                if not caption:
+                    empty.add(name)
+                note = caption_note([caption], _top_folder(name) if has_splits else "")
+                collector.add_found([index], [0], [note])
     listing = collector.listing(CaptionNoteReader())
     collector.check(listing)
     if empty.count:
@@ -107,10 +109,3 @@ def _pairs(folder: ImageFolder, pictures: Iterable[int]) -> Iterator[tuple[int, 
         for index, *files in zip(batch, *found, strict=True):
             text = next((folder.names[file] for file in files if file >= 0), None)
             yield index, text and storage.join(folder.root, text)
-
-
-def _read_caption(source: LabelSource, path: str) -> str | DataError:
-    try:
-        return read_short_text(path, source.options.encoding)
-    except DataError as error:
-        return error

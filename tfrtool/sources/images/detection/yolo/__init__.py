@@ -18,6 +18,7 @@ from tfrtool.sources.images.detection.yolo.settings import Settings
 from tfrtool.sources.images.folder import has_image_name, is_clutter, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
+from tfrtool.sources.images.side_files import read_each
 from tfrtool.text import counted
 
 _FILES_SAMPLED = 50
@@ -45,8 +46,8 @@ def _is_dataset(source: LabelSource) -> bool:
         return False
     if label_files.has_parallel_folders(folder) or source.options.boxes:
         return True
-    sample = [storage.join(folder.root, name) for name in texts]
-    if not any(map(rows.START.match, storage.side_by_side(rows.read_text, sample))):
+    sample = read_each(rows.read_text, [storage.join(folder.root, name) for name in texts])
+    if not any(isinstance(text, str) and rows.START.match(text) for text in sample):
         return False
     parents = {name.rpartition("/")[0] for name in folder.names if has_image_name(name)}
     classes = {parent for parent in parents if not is_split_name(parent)}
@@ -92,31 +93,36 @@ class _UprightNotes(boxes.BoxNoteReader):
 
 
 def _boxed_images(
-    pictures: Iterable[splits.Picture], files: LabelFiles, reader: rows.RowReader, at: LabelSource
+    pictures: Iterable[splits.Picture],
+    files: LabelFiles,
+    reader: rows.RowReader,
+    source: LabelSource,
 ) -> Iterator[boxes.BoxedImage]:
     counts: Counter[str] = Counter()
     for batch in batches(pictures, _FILES_AT_ONCE):
-        names = [name_as_text(at.folder.names[picture.file]) for picture in batch]
+        names = [name_as_text(source.folder.names[picture.file]) for picture in batch]
         found = files.find(names)
-        texts = iter(storage.side_by_side(rows.read_text, list(filter(None, found))))
-        for picture, name, path in zip(batch, names, found, strict=True):
+        texts = read_each(rows.read_text, found)
+        for picture, name, path, text in zip(batch, names, found, texts, strict=True):
             image = boxes.BoxedImage(name, size=boxes.IN_FRACTIONS, split=picture.split)
             try:
-                if path:
-                    reader.add_boxes(image, next(texts), path)
+                if isinstance(text, DataError):
+                    raise text
+                if path and text:
+                    reader.add_boxes(image, text, path)
             except DataError as error:
-                at.collector.refuse(0, f"{error.place}: {error.reason}", name, error.hint)
+                source.collector.refuse(0, f"{error.place}: {error.reason}", name, error.hint)
                 counts["bad"] += 1
             else:
                 counts["boxed" if image.boxes else "empty" if path else "absent"] += 1
                 yield image
     if counts and counts["absent"] == counts.total():
         hint = f"The boxes of {names[0]} would be in {files.expected(names[0])}."
-        raise DataError("no picture has a YOLO label file", Place(at.path), hint=hint)
+        raise DataError("no picture has a YOLO label file", Place(source.path), hint=hint)
     if bare := counts["empty"] + counts["absent"]:
         warn(
-            f"{at.path} has {counted(bare, 'image')} with no objects: {counts['empty']:,} with "
+            f"{source.path} has {counted(bare, 'image')} with no objects: {counts['empty']:,} with "
             f"an empty label file, and {counts['absent']:,} with none."
         )
     files.warn_of_unused()
-    reader.warn_of_changes(at.path)
+    reader.warn_of_changes(source.path)
