@@ -136,3 +136,11 @@ def test_each_form_can_be_split_planned_and_built_in_parts_or_in_processes(form)
     assert records == records_in("parts@2.tfrecord")
     assert sorted(r["caption"] for r in records) == [[b"%d.jpg" % n] for n in range(8)]
     assert all(r["caption"] == r["filename"] for r in records)
+
+
+def test_a_dangling_link_among_captioned_pictures_is_no_picture():
+    save_images("a.jpg")
+    save("images/a.txt", "A dog")
+    Path("images/latest").symlink_to("gone")
+    records, _ = build(label_type="text")
+    assert [each["caption"] for each in records] == [[b"A dog"]]

@@ -10,7 +10,7 @@ from tfrtool import storage
 from tfrtool.errors import UsageError, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.detection.yolo.settings import is_yaml
-from tfrtool.sources.images.folder import has_image_name, is_clutter
+from tfrtool.sources.images.folder import has_image_name, is_clutter, paths_in
 from tfrtool.sources.images.label_source import LabelSource
 
 _LABELS_LOOKED_AT = 1 << 16  # bytes
@@ -109,8 +109,7 @@ def _wrappings(archive: str) -> Iterator[str]:
 
 
 def _names_in(folder: str) -> Iterator[str]:
-    names = (storage.split(path)[1] for path in storage.starting_with(folder, ""))
-    return (name for name in names if not is_clutter(name))
+    return (storage.split(path)[1] for path in paths_in(folder))
 
 
 def _is_namesake(folder: str) -> bool:

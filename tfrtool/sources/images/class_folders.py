@@ -8,14 +8,11 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.folder import ImageFolder, has_image_name, may_hold_image, name_as_text
+from tfrtool.sources.images.folder import ImageFolder, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, folder_as_label
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted, listed
-
-# Any other file is opened to see whether it is a picture under an odd name.
-_NOT_PICTURES = {".txt", ".xml", ".json", ".csv", ".md", ".npy", ".mat", ".yaml", ".html"}
 
 
 def matches(source: LabelSource) -> bool:
@@ -52,10 +49,10 @@ def read(source: LabelSource) -> LabelledImages:
     if loose.count:
         warn(f"left out {counted(loose.count, 'image')} in no class folder: {loose}.")
     for group, indexes in sorted(groups.items()):
-        indexes.sort(key=lambda index: name_as_text(folder.names[index]))
         split, name = ("", "", *group)[-2:]
         note = f"{folder_as_label(name)}{NEXT_FIELD}{split}"
-        collector.add_found(indexes, repeat(0, len(indexes)), repeat(note, len(indexes)))
+        files = folder.in_name_order(indexes)
+        collector.add_found(files, repeat(0, len(files)), repeat(note, len(files)))
 
     guesser = LabelGuesser(collector, numbering)
     reader, listing = guesser.settle(options.type or "name", options.separator or "none")
@@ -78,17 +75,11 @@ def read(source: LabelSource) -> LabelledImages:
 def _picture_indexes(folder: ImageFolder) -> Iterator[int]:
     others: Counter[str] = Counter()
     for index, name in enumerate(folder.names):
-        if has_image_name(name):
-            yield index
-            continue
-        _, dot, ending = name.rpartition("/")[2].rpartition(".")
-        extension = dot + ending.lower() if dot else "without extension"
-        path = storage.join(folder.root, name)
-        is_worth_a_look = extension not in _NOT_PICTURES and storage.size_of(path)
-        if is_worth_a_look and may_hold_image(path):
+        if folder.is_picture(name):
             yield index
         else:
-            others[extension] += 1
+            _, dot, ending = name.rpartition("/")[2].rpartition(".")
+            others[dot + ending.lower() if dot else "without extension"] += 1
     if others:
         kinds = (f"{count:,} {extension}" for extension, count in sorted(others.items()))
         advice = " To read the tables instead, name them by a glob." * (".parquet" in others)

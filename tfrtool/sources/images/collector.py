@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tfrtool.errors import DataError, MissingFileError, Place, warn
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings
-from tfrtool.sources.images.folder import ImageFolder, PathRule, name_as_text
+from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name, name_as_text
 from tfrtool.sources.images.listing import Listing, NoteReader, Skipped
 from tfrtool.text import counted, listed
 
@@ -160,7 +160,9 @@ class Collector:
 
     def _report_left_out(self) -> None:
         skipped = {each.path for each in self.skipped}
-        unused = map(name_as_text, self.folder.pictures_left_out(self._files))
+        unused = map(
+            name_as_text, filter(has_image_name, self.folder.names_other_than(self._files))
+        )
         left_out = FirstFew(name for name in unused if name not in skipped)
         if left_out.count:
             images = counted(left_out.count, "image")

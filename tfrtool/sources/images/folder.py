@@ -24,6 +24,8 @@ IMAGE_EXTENSION = (
     r"|ico|pcx|psd|qoi|dds|svg|exr|dcm|dng|cr[23]|nef|arw|orf|raf|rw2)"
 )
 
+# Any other file is opened to see whether it is a picture under an odd name.
+_NOT_PICTURES = (".txt", ".xml", ".json", ".csv", ".md", ".npy", ".mat", ".yaml", ".html")
 _IMAGE_NAME = re.compile(IMAGE_EXTENSION + "$")
 _EXTENSIONS = re.compile(IMAGE_EXTENSION + "\0")
 _CAPTION_NUMBER = re.compile("#[0-9]+$")  # as in Flickr8k's `a.jpg#0`
@@ -37,14 +39,6 @@ _NAMES_ARE_UTF8 = sys.getfilesystemencoding() == "utf-8"
 
 def has_image_name(path: str) -> bool:
     return _IMAGE_NAME.search(path) is not None
-
-
-def may_hold_image(path: str) -> bool:
-    """Judge by the first bytes. An archive's unreadable member counts, so that it is reported."""
-    try:
-        return image_format(storage.read_bytes(path, 64)) is not None
-    except DataError:
-        return True
 
 
 def name_as_text(name: str) -> str:
@@ -61,6 +55,12 @@ def is_clutter(name: str) -> bool:
     if name[-1] not in _CLUTTER_ENDS:  # a quick answer, since this is asked of every file
         return name[0] == "."
     return name[0] == "." or name.lower() in _CLUTTER or name.endswith("_$folder$")
+
+
+def paths_in(folder: str) -> Iterator[str]:
+    """The files and folders directly in a folder, without clutter."""
+    paths = storage.starting_with(folder, "")
+    return (path for path in paths if not is_clutter(storage.split(path)[1]))
 
 
 def _tidy(path: str) -> str:
@@ -125,6 +125,9 @@ class PathRule(NamedTuple):
     lenient: bool = True  # whether extensions may be missing, and letter case may differ
 
 
+EXACTLY = PathRule(lenient=False)
+
+
 class ImageFolder:
     """`names` are the files below `root`. Files found elsewhere follow from `listed_count`."""
 
@@ -179,11 +182,29 @@ class ImageFolder:
         names = (storage.split(entry.path)[1] for entry in entries if entry.is_folder)
         return [name for name in names if not is_clutter(name)]
 
-    def pictures_left_out(self, used: Sequence[int]) -> Iterator[str]:
-        unused = np.ones(len(self.names), bool)
-        unused[np.asarray(used)] = False
-        names = self.names.batches(np.flatnonzero(unused[: self.listed_count]))
-        return filter(has_image_name, chain.from_iterable(names))
+    def is_picture(self, name: str) -> bool:
+        """Judge by the name, or else by the first bytes."""
+        if has_image_name(name):
+            return True
+        path = storage.join(self.root, name)
+        if name.lower().endswith(_NOT_PICTURES) or not storage.size_of(path):
+            return False
+        try:
+            return image_format(storage.read_bytes(path, 64)) is not None
+        except DataError:  # an archive's unreadable member counts, so that it is reported
+            return True
+
+    def in_name_order(self, files: Iterable[int]) -> list[int]:
+        """Sort indexes into `names`, in the same way in every locale."""
+        return sorted(files, key=lambda file: name_as_text(self.names[file]))
+
+    def names_other_than(self, files: Sequence[int]) -> Iterator[str]:
+        """The names below the root that are at none of these indexes."""
+        is_other = np.ones(len(self.names), bool)
+        is_other[np.asarray(files)] = False
+        return chain.from_iterable(
+            self.names.batches(np.flatnonzero(is_other[: self.listed_count]))
+        )
 
     def _prefix_rule(self, lenient: bool, paths: Sequence[str]) -> PathRule:
         plain = PathRule(lenient=lenient)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from tfrtool import storage
 from tfrtool.errors import UsageError
-from tfrtool.records.inputs import match_files
+from tfrtool.records.inputs import is_glob, match_files
 from tfrtool.records.split_names import USUAL_SPLITS
-from tfrtool.sources.images.folder import has_image_name, is_clutter
+from tfrtool.sources.images.folder import has_image_name, is_clutter, paths_in
 
 LABEL, CAPTION = "cls", "txt"
 
@@ -68,7 +68,7 @@ def is_shard(path: str) -> bool:
 
 
 def is_pattern(name: str) -> bool:
-    return bool(_RANGE.search(name) or re.search(r"[*?\[]", name)) and not storage.probe(name)
+    return bool(_RANGE.search(name) or is_glob(name)) and not storage.probe(name)
 
 
 def shards_in(folder: str) -> list[str]:
@@ -76,19 +76,14 @@ def shards_in(folder: str) -> list[str]:
 
     A folder that also holds pictures or other folders has none.
     """
-    paths = _paths_in(folder)
+    paths = list(paths_in(folder))
     for split in [path for path in paths if _is_split_folder(path)]:
         paths.remove(split)
-        paths += _paths_in(split)
+        paths += paths_in(split)
     tars = sorted(path for path in paths if storage.has_extension(path, ".tar"))
     if not tars or any(map(has_image_name, paths)) or any(map(storage.is_folder, paths)):
         return []
     return tars if is_shard(tars[0]) else []
-
-
-def _paths_in(folder: str) -> list[str]:
-    paths = storage.starting_with(folder, "")
-    return [path for path in paths if not is_clutter(storage.split(path)[1])]
 
 
 def _is_split_folder(path: str) -> bool:

@@ -15,13 +15,7 @@ from tfrtool.sources.images.captioning.captions import (
 )
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.compact_strings import batches
-from tfrtool.sources.images.folder import (
-    ImageFolder,
-    PathRule,
-    has_image_name,
-    may_hold_image,
-    name_as_text,
-)
+from tfrtool.sources.images.folder import EXACTLY, ImageFolder, has_image_name, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.side_files import read_each
@@ -52,7 +46,8 @@ def read(source: LabelSource) -> LabelledImages:
         return class_folders.read(source)
     refuse_class_flags(source)
     has_splits = all(top.lower() in USUAL_SPLITS for top in tops)
-    pictures = sorted(_pictures(folder), key=lambda index: name_as_text(folder.names[index]))
+    found = (index for index, name in enumerate(folder.names) if folder.is_picture(name))
+    pictures = folder.in_name_order(found)
     read_caption, empty = partial(read_short_text, encoding=source.options.encoding), FirstFew()
     for pairs in batches(_pairs(folder, pictures)):
         captions = read_each(read_caption, [path for _, path in pairs])
@@ -83,28 +78,18 @@ def refuse_folder(source: LabelSource) -> LabelledImages:
     raise UsageError(f"{source.path} is a folder, and captions are not read from one", hint=hint)
 
 
-def _pictures(folder: ImageFolder) -> Iterator[int]:
-    for index, name in enumerate(folder.names):
-        is_text = name.lower().endswith((".txt", ".json"))
-        if has_image_name(name) or (
-            not is_text and may_hold_image(storage.join(folder.root, name))
-        ):
-            yield index
-
-
 def _top_folder(name: str) -> str:
     return name.partition("/")[0] if "/" in name else ""
 
 
 def _pairs(folder: ImageFolder, pictures: Iterable[int]) -> Iterator[tuple[int, str | None]]:
     """Each picture with the path of its text file, if it has one."""
-    exactly = PathRule(lenient=False)
     for batch in batches(pictures):
         names = [name_as_text(folder.names[index]) for index in batch]
         stems = [posixpath.splitext(name)[0] for name in names]
         spellings = (stems, ".txt"), (stems, ".TXT"), (names, ".txt")
         found = [
-            folder.find([start + end for start in starts], exactly) for starts, end in spellings
+            folder.find([start + end for start in starts], EXACTLY) for starts, end in spellings
         ]
         for index, *files in zip(batch, *found, strict=True):
             text = next((folder.names[file] for file in files if file >= 0), None)

@@ -4,20 +4,17 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from tfrtool import storage
 from tfrtool.errors import warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.folder import ImageFolder, PathRule, name_as_text
+from tfrtool.sources.images.folder import EXACTLY, ImageFolder, name_as_text
 from tfrtool.text import counted
 
 # The last `images` folder of a picture's path becomes `labels`. Darknet also has `JPEGImages`.
 _IMAGES = re.compile(r"(.*/|)(images|JPEGImages)/")
 _LABELS = re.compile(r"(.*/|)labels/")
 _OTHER_TEXT = re.compile(rf"(.*/|)(classes|readme.*|license|{'|'.join(USUAL_SPLITS)})\.txt", re.I)
-_EXACT = PathRule(lenient=False)
 
 
 def candidates(folder: ImageFolder) -> Iterator[str]:
@@ -43,8 +40,8 @@ class LabelFiles:
 
     def find(self, pictures: Sequence[str]) -> list[str | None]:
         """The path of each picture's label file, or None if it has none."""
-        files = self.folder.find(list(map(self._usual_name, pictures)), _EXACT)
-        beside = self.folder.find(list(map(_text_name, pictures)), _EXACT)
+        files = self.folder.find(list(map(self._usual_name, pictures)), EXACTLY)
+        beside = self.folder.find(list(map(_text_name, pictures)), EXACTLY)
         files = [file if file >= 0 else other for file, other in zip(files, beside, strict=True)]
         self._used.extend(file for file in files if file >= 0)
         names, root = self.folder.names, self.folder.root
@@ -60,13 +57,10 @@ class LabelFiles:
 
     def warn_of_unused(self) -> None:
         """Such a file's picture may have been renamed, and then seems to have no objects."""
-        names = self.folder.names
-        is_unused = np.ones(len(names), bool)
-        is_unused[np.asarray(self._used)] = False
-        served = {names[file].rpartition("/")[0] for file in self._used}
+        served = {self.folder.names[file].rpartition("/")[0] for file in self._used}
         unused = FirstFew(
             name_as_text(name)
-            for name in map(names.__getitem__, np.flatnonzero(is_unused).tolist())
+            for name in self.folder.names_other_than(self._used)
             if _may_hold_labels(name.lower())
             and (self._is_apart or _LABELS.match(name) or name.rpartition("/")[0] in served)
         )

@@ -11,7 +11,7 @@ from tfrtool.records.split_names import splits_by_folder
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, batches
 from tfrtool.sources.images.detection.yolo import paths
 from tfrtool.sources.images.detection.yolo.settings import Settings
-from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name, name_as_text
+from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.textio.text_file import TextFile
 
@@ -47,7 +47,7 @@ def _pictures_below(path: str, folder: ImageFolder) -> list[int]:
     start = f"{path}/" if path else ""
     names = enumerate(islice(folder.names, folder.listed_count))
     files = [file for file, name in names if name.startswith(start) and has_image_name(name)]
-    return sorted(files, key=lambda file: name_as_text(folder.names[file]))
+    return folder.in_name_order(files)
 
 
 def locate(settings: Settings) -> Located:
