@@ -1,4 +1,4 @@
-"""WebDataset's shards: tar files in which the members that share a key are one sample."""
+"""From the samples in WebDataset's shards to pictures with labels, captions and further files."""
 
 import json
 from collections import Counter
@@ -9,14 +9,14 @@ from tfrtool import storage
 from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import are_several_splits, named_splits
-from tfrtool.sources.images import shards
 from tfrtool.sources.images.collector import Collector, FirstFew
 from tfrtool.sources.images.folder import ImageFolder, name_as_text
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
-from tfrtool.sources.images.shards import CAPTION, LABEL, Sample
 from tfrtool.sources.images.side_files import read_each
+from tfrtool.sources.images.webdataset import shards
+from tfrtool.sources.images.webdataset.shards import CAPTION, LABEL, Sample
 from tfrtool.text import counted, listed
 from tfrtool.textio.text_file import read_short_text
 
