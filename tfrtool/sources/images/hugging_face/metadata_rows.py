@@ -61,9 +61,7 @@ class Csv:
     def rows(self, caption_column: str | None = None) -> Iterator[Row]:
         width, dialect = len(self.columns), ListDialect(self.delimiter)
         if caption_column in self.columns:
-            column = self.columns.index(caption_column)
-            is_last = column + 1 == width and self.delimiter != "\t"
-            dialect = CaptionDialect(self.delimiter, column=column, takes_rest=is_last)
+            dialect = CaptionDialect.of(dialect, self.columns.index(caption_column), width)
         lines = islice(enumerate(self._text.lines(), 1), self._header_line, None)
         for number, _, cells in dialect.rows((n, line.lstrip("\ufeff")) for n, line in lines):
             if cells is None:

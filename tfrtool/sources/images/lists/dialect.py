@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tfrtool.sources.images.compact_strings import MISSING
 from tfrtool.sources.images.folder import IMAGE_EXTENSION, ImageFolder, PathRule, has_image_name
@@ -153,6 +153,12 @@ class CaptionDialect(ListDialect):
 
     column: int = 1
     takes_rest: bool = True  # whether the caption runs to the end of the line
+
+    @classmethod
+    def of(cls, plain: ListDialect, column: int, width: int | None) -> Self:
+        """A caption in the last of `width` cells may hold any delimiter but a tab."""
+        takes_rest = column + 1 == width and plain.delimiter != "\t"
+        return cls(plain.delimiter, plain.before, plain.after, column, takes_rest)
 
     def split(self, line: str) -> list[str]:
         cells = super().split(line)

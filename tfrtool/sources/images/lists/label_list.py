@@ -37,10 +37,8 @@ class _RowReader:
         head, width = self._head, self._roles.width
         self._collector.rule = head.rule
         if self._is_caption:
-            (column,), plain = self._roles.labels, head.dialect
-            takes_rest = column + 1 == width and plain.delimiter != "\t"
-            dialect = CaptionDialect(plain.delimiter, plain.before, plain.after, column, takes_rest)
-            self._add_rows(head.data_rows(dialect))
+            (column,) = self._roles.labels
+            self._add_rows(head.data_rows(CaptionDialect.of(head.dialect, column, width)))
             return
         ends_in_words = self._spaced and head.dialect.after is None and head.width > 1
         for block in head.data_blocks(width or (2 if ends_in_words else max(head.width, 1))):
