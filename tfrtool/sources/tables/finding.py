@@ -16,7 +16,7 @@ from tfrtool.records.inputs import (
     warn_of_repeats,
 )
 from tfrtool.records.split_names import below_common
-from tfrtool.sources.tables.opening import detect_format, is_table
+from tfrtool.sources.tables.opening import detect_format, format_by_name, is_table
 from tfrtool.sources.tables.partitions import partition_kinds
 from tfrtool.text import counted, listed
 
@@ -127,7 +127,7 @@ def named_columns(names: Sequence[str], paths: Sequence[str]) -> dict[str, Kind]
     """The columns in folders' names: below the folders in `names`, and where `paths` differ."""
     roots = [storage.join(name, "_") for name in names if storage.is_folder(name)]
     kinds = partition_kinds(below_common([*paths, *roots])[: len(paths)])
-    if kinds and not all(storage.has_extension(path, ".parquet", ".pq") for path in paths):
+    if kinds and any(format_by_name(path) != "parquet" for path in paths):
         warn(
             f"the folders' names hold the values of {listed(map(repr, kinds))}, which are added "
             "to the rows of Parquet files only."

@@ -17,7 +17,12 @@ _STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]]|\Z)')
 
 def is_table(path: str) -> bool:
     """Whether the name is that of a table, or `-`."""
-    return path == storage.STANDARD_STREAM or bool(_SUFFIX.search(storage.without_tail(path)))
+    return path == storage.STANDARD_STREAM or format_by_name(path) is not None
+
+
+def format_by_name(path: str) -> str | None:
+    match = _SUFFIX.search(storage.without_tail(path))
+    return _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
 
 
 def suits_threads(source: str | Frame) -> bool:
@@ -25,9 +30,7 @@ def suits_threads(source: str | Frame) -> bool:
 
     Opening text takes a whole pass, which holds the GIL and which Ctrl-C cannot end on a thread.
     """
-    return isinstance(source, str) and storage.has_extension(
-        source, ".parquet", ".pq", ".npy", ".npz"
-    )
+    return isinstance(source, str) and format_by_name(source) in _BINARY
 
 
 def table_schema(schema: SchemaArg | None) -> TableSchema:
@@ -73,8 +76,7 @@ def _refuse_encoding(encoding: str | None, path: str, format: str) -> None:
 
 
 def detect_format(path: str) -> str | None:
-    match = _SUFFIX.search(storage.without_tail(path))
-    named = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
+    named = format_by_name(path)
     if storage.size_of(path) is None:
         if named in _BINARY and storage.exists(path) and not storage.is_folder(path):
             raise UsageError(f"{named} cannot be read from a pipe", hint="Save it as a file.")
