@@ -1,71 +1,40 @@
 """What happens to each record between reading and packing."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfrtool.conventions.roles import find_class_names
 from tfrtool.editing.duplicates import Deduper
 from tfrtool.editing.fixes import Fixes
 from tfrtool.editing.relabel import Relabelling
+from tfrtool.editing.report import EditReport
+from tfrtool.editing.reshaping import Reshaper
 from tfrtool.editing.work import Redrawn, Work
-from tfrtool.errors import ParseError, warn
+from tfrtool.errors import warn
 from tfrtool.example.arrays import Array
-from tfrtool.example.columns import Columns, example_columns, parse_columns
+from tfrtool.example.columns import example_columns, parse_columns
 from tfrtool.example.rewriting import rewrite
-from tfrtool.kernel.types import Kind
 from tfrtool.packing.routing import Router
 from tfrtool.packing.sinks import Sink
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import Loss, collecting_losses
+from tfrtool.records.losses import collecting_losses
 from tfrtool.records.reader import file_readers
 from tfrtool.selection.batches import ExampleBatch
 from tfrtool.selection.names import NameWatcher
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
-from tfrtool.stats.class_names import ClassNames, class_name_features
+from tfrtool.stats.class_names import class_name_features
 from tfrtool.stats.inference import SAMPLE_RECORDS
 
 if TYPE_CHECKING:
     from tfrtool.editing.pictures import PictureEdits
 
 _PROBED_RECORDS = 4  # per batch, to see whether its records name their classes
-
-
-@dataclass
-class EditReport:
-    """What became of the records of some files."""
-
-    read: int = 0
-    edited: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)
-    seen_names: set[str] = field(default_factory=set)  # to check the names that flags mention
-    # For each relabelled feature, how often each pair of its mapping matched.
-    matches: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
-    lost: list[Loss] = field(default_factory=list)
-    class_names: ClassNames = field(default_factory=ClassNames)  # of the records as written
-    stale_names: dict[str, str] = field(default_factory=dict)  # dropped, by relabelled feature
-    pictures: int = 0  # the records in which the picture flags found one
-    picture_notes: Counter[str] = field(default_factory=Counter)  # records, by warning
-
-    def merge(self, other: "EditReport") -> None:
-        self.class_names.merge(other.class_names, self.read)
-        self.stale_names |= other.stale_names
-        self.pictures += other.pictures
-        self.picture_notes += other.picture_notes
-        self.read += other.read
-        self.edited += other.edited
-        self.dropped += other.dropped
-        self.seen_names |= other.seen_names
-        self.lost += other.lost
-        for feature, matches in other.matches.items():
-            self.matches[feature] += matches
 
 
 @dataclass(frozen=True)
@@ -142,6 +111,13 @@ class _Editor:
         self._names, self._warns, self._watched = edits.name_watcher(), warns, 0
         self.counts = SelectionCounts()
         self.report = EditReport(seen_names=self._names.seen)
+        self._reshaper = Reshaper(
+            edits.by_content,
+            (edits.pictures or edits.by_content).keeps,
+            edits.renames,
+            [each.feature for each in edits.relabellings],
+            self.report.stale_names,
+        )
 
     def choose(self, stream: int, batch: ExampleBatch) -> Work | None:
         """The steps before the pictures. It returns None if no record is left."""
@@ -156,7 +132,7 @@ class _Editor:
     def add(self, work: Work, sink: Sink, redrawn: Redrawn | None = None) -> None:
         """The steps after the pictures. Flags that name features see them as in `work`."""
         stream, batch, edited = work
-        payloads, reshaped = self._reshaped(redrawn.batch if redrawn else batch)
+        payloads, reshaped = self._reshaper.apply(redrawn.batch if redrawn else batch)
         edited = edited | reshaped
         if redrawn:
             edited |= redrawn.edited
@@ -205,53 +181,3 @@ class _Editor:
                     stored[each.feature], rows = each.apply(column, batch.place, matches)
                     edited[rows] = True
         return replace(batch, items=rewrite(batch.items, columns, edited)), edited
-
-    def _reshaped(self, batch: ExampleBatch) -> tuple[Sequence[bytes], Array]:
-        """Return the payloads after keep, drop and rename, and a mask of those that changed."""
-        selection, renames = self._edits.by_content, self._edits.renames
-        if not (selection.edits or renames or self._edits.relabellings):
-            return batch.items, np.zeros(len(batch), bool)
-        columns, edited = batch.kept_columns((self._edits.pictures or selection).keeps)
-        self._drop_stale_names(columns, edited)
-        parts = []
-        for stored in (columns.features, columns.feature_lists):
-            old_names = defaultdict(list)
-            for name, column in stored.items():
-                old_names[new_name := renames.get(name, name)].append(name)
-                if new_name != name:
-                    edited[column.rows] = edited[column.list_rows] = True
-            for new_name, names in old_names.items():
-                if len(names) > 1:
-                    return self._reshaped_in_halves(batch, names, new_name)
-            parts.append({new_name: stored[name] for new_name, (name,) in old_names.items()})
-        renamed = columns._replace(features=parts[0], feature_lists=parts[1])
-        return rewrite(batch.items, renamed, edited), edited
-
-    def _drop_stale_names(self, columns: Columns, edited: Array) -> None:
-        """Drop the class names of relabelled features, unless a flag says what becomes of them.
-
-        They cannot follow, since a mapping does not say if it renumbers classes or corrects them.
-        """
-        relabelled = [each.feature for each in self._edits.relabellings]
-        kept = [name for name in relabelled if self._edits.by_content.keeps(name)]
-        features, named = columns.features, self._edits.by_content.keep
-        texts = [name for name in features if Kind.BYTES in features[name].stored_kinds]
-        for label, text in find_class_names([*features, *kept], texts).items():
-            if label in kept and text not in (*relabelled, *self._edits.renames, *named):
-                edited[features.pop(text).rows] = True
-                self.report.stale_names[label] = text
-
-    def _reshaped_in_halves(
-        self, batch: ExampleBatch, old_names: list[str], new_name: str
-    ) -> tuple[list[bytes], Array]:
-        """Halve a batch in which two features get one name, which is fine if no record has both."""
-        if len(batch) == 1:
-            first, second = sorted(old_names)[:2]
-            raise ParseError(
-                f"--rename would give both {first!r} and {second!r} the name {new_name!r}",
-                batch.place(0),
-                hint="Rename or --drop the other as well.",
-            )
-        halves = np.array_split(np.arange(len(batch)), 2)
-        (head, head_edited), (tail, tail_edited) = (self._reshaped(batch.take(h)) for h in halves)
-        return [*head, *tail], np.concatenate([head_edited, tail_edited])

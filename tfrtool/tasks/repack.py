@@ -1,7 +1,7 @@
 """Merging, resharding, recompressing, shuffling, splitting and editing a dataset."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 from tfrtool import storage
 from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.editing.duplicates import deduper_maker
-from tfrtool.editing.edits import EditReport, Edits, FileFeed
+from tfrtool.editing.edits import Edits, FileFeed
 from tfrtool.editing.fixes import load_fixes
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
+from tfrtool.editing.report import EditReport, warn_of_edits
+from tfrtool.editing.reshaping import RenameArg, parse_renames
 from tfrtool.editing.survey import survey_records
-from tfrtool.errors import DataError, UsageError, warn
+from tfrtool.errors import DataError, UsageError
 from tfrtool.packing.packer import Packer, group_starts
 from tfrtool.packing.routing import Router
 from tfrtool.packing.splits import SplitArg, split_key
@@ -29,7 +31,6 @@ from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg, StorageOptions, takes_options
-from tfrtool.text import counted, listed
 
 if TYPE_CHECKING:
     from tfrtool.images.recipe import Colour, SizeArg
@@ -82,7 +83,7 @@ def repack(
     stable: bool = False,
     dedupe: bool | str | Iterable[str] = False,
     similar: bool = False,
-    rename: str | Iterable[str] | Mapping[str, str] | None = None,
+    rename: RenameArg | None = None,
     relabel: RelabelArg | None = None,
     set: PathArg | None = None,
     key: Names = None,
@@ -141,7 +142,7 @@ def repack(
         Selection(where=None if by_number else where, keep=keep, drop=drop),
         load_relabellings(relabel, encoding),
         deduper_maker(dedupe, similar, worker_count(jobs)),
-        _parse_renames(rename),
+        parse_renames(rename),
         partial(Router, split, stratify, split_by, seed, key=held_by),
     )
     edits = _with_pictures(
@@ -202,10 +203,7 @@ def repack(
             hint = "`tfrtool inspect` shows what they hold. Pictures in feature lists do not count."
             raise UsageError("no record has a picture to change", hint=hint)
         written = packer.finish(_writing_progress(progress, to_read))
-    _warn_of_unused_pairs(edits, report)
-    _warn_of_class_names(report)
-    for note, count in sorted(report.picture_notes.items()):
-        warn(f"in {counted(count, 'record')}, {note}")
+    warn_of_edits(report, edits.relabellings)
     dropped = {reason: report.dropped[reason] for reason in _REASONS}
     return Repacked(
         report.read,
@@ -242,27 +240,6 @@ def _with_pictures(edits: Edits, jobs: int | None, **flags: Any) -> Edits:
 
     pictures = PictureEdits(PictureFlags.parse(given), edits.by_content, edits.renames, jobs)
     return replace(edits, pictures=pictures)
-
-
-def _parse_renames(rename: str | Iterable[str] | Mapping[str, str] | None) -> dict[str, str]:
-    if isinstance(rename, Mapping):
-        pairs = list(rename.items())
-    else:
-        texts = [rename] if isinstance(rename, str) else rename or ()
-        pairs = [part.partition("=")[::2] for text in texts for part in _split_renames(text)]
-        pairs = [(old.strip(), new.strip()) for old, new in pairs]
-    renames: dict[str, str] = {}
-    for old, new in pairs:
-        if not old or not new or ("=" in new and not isinstance(rename, Mapping)):
-            raise UsageError(f"--rename cannot take '{old}={new}'", hint="Write OLD=NEW.")
-        if renames.setdefault(old, new) != new:
-            raise UsageError(f"--rename gives {old!r} two new names", hint="Keep one.")
-    return renames
-
-
-def _split_renames(text: str) -> list[str]:
-    """`a=b,c=d` is two renames, and `a,b=c` is one."""
-    return text.split(",") if text.count("=") > 1 else [text]
 
 
 def _count_sets(inputs: Inputs) -> int:
@@ -303,27 +280,3 @@ def _writing_progress(progress: Progress | None, read: int | None) -> Progress |
     if progress is None:
         return None
     return lambda amount, total: progress(amount, read + total if read and total else None)
-
-
-def _warn_of_unused_pairs(edits: Edits, report: EditReport) -> None:
-    for each in edits.relabellings:
-        used = {each.pairs[number].old for number in report.matches[each.feature]}
-        if unused := dict.fromkeys(pair.old for pair in each.pairs if pair.old not in used):
-            warn(f"--relabel: no record's {each.feature!r} is {listed(map(repr, unused), 5)}")
-
-
-def _warn_of_class_names(report: EditReport) -> None:
-    for label, text in report.stale_names.items():
-        warn(
-            f"--relabel: dropped {text!r}, which named the old values of {label!r}. "
-            f"--relabel {text}=FILE maps it too, and --rename {text}={text} keeps it as it is."
-        )
-    if conflicts := report.class_names.conflicts():
-        (feature, value), first, second = conflicts[0]
-        warn(
-            f"the output has {counted(len(conflicts), 'label')} with two names: "
-            f"{feature!r} {value} is {first.quoted} in {first.place.path}, "
-            f"but {second.quoted} in {second.place.path}. "
-            "Build the sets from one list of classes. Or first renumber one of them by itself, "
-            "with --relabel FILE and a --rename NAME=NAME that keeps its names."
-        )
