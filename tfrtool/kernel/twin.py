@@ -1,4 +1,4 @@
-"""The kernel in Python, on protobuf and google-crc32c. It is the specification of the C one."""
+"""The kernel in Python, on protobuf and fastcrc. It is the specification of the C one."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator, MutableSequence, Sequence
 from itertools import accumulate, chain, pairwise, zip_longest
 from typing import Any
 
-import google_crc32c
+from fastcrc import crc32
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
@@ -30,7 +30,7 @@ from tfrtool.kernel.types import (
     Verdict,
 )
 
-CRC = "google-crc32c"
+CRC = "fastcrc"
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
@@ -45,7 +45,7 @@ _PARSE_ERRORS = (DecodeError, UnicodeDecodeError)
 
 def masked_crc(data: Buffer, /) -> int:
     """The CRC-32C of `data` as TFRecord stores it."""
-    crc: int = google_crc32c.value(bytes(data))
+    crc = crc32.iscsi(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO, Protocol
 
-import google_crc32c
+from fastcrc import crc32
 
 from tfrtool import storage
 from tfrtool.kernel.types import FOOTER_SIZE, HEADER_SIZE
@@ -97,7 +97,7 @@ class Checksums:
     def masked(self, start: int, end: int) -> int:
         """As TFRecord stores it. The source must reach `end`."""
         if end - start <= _STEP:
-            crc: int = google_crc32c.value(self._source.read(start, end - start))
+            crc = crc32.iscsi(self._source.read(start, end - start))
         else:
             crc = self._up_to(end) ^ _shifted(self._up_to(start), end - start)
         return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
@@ -115,8 +115,8 @@ class Checksums:
             data = self._source.read(self._origin + known * _STEP, min(index - known, 128) * _STEP)
             for start in range(0, len(data) or 1, _STEP):
                 piece = data[start : start + _STEP]
-                self._steps.append(google_crc32c.extend(self._steps[-1], piece))
-        return int(google_crc32c.extend(self._steps[index], self._source.read(offset - rest, rest)))
+                self._steps.append(crc32.iscsi(piece, self._steps[-1]))
+        return crc32.iscsi(self._source.read(offset - rest, rest), self._steps[index])
 
 
 def frame_holds(path: str, start: int, end: int) -> bool:
