@@ -35,15 +35,15 @@ def first_rounded(values: Array, among: Array | bool = True) -> int | None:
 
     `values` is a flat float64 array, and `among` is a mask of the values to look at.
     """
-    import orjson
+    from tfrtool import fast_json
 
     with np.errstate(all="ignore"):
         narrow = values.astype(np.float32)
     suspects = np.flatnonzero(among & np.isfinite(narrow) & (values != narrow))
     for part in filter(len, (suspects[:2048], suspects[2048:])):  # the first usually settle it
         if len(part := part[values[part] != _as_printed(narrow[part])]):
-            printed = orjson.dumps(narrow[part], option=orjson.OPT_SERIALIZE_NUMPY)
-            rounded = part[np.array(orjson.loads(printed), np.float64) != values[part]]
+            printed = fast_json.dumps_array(narrow[part])
+            rounded = part[np.array(fast_json.loads(printed), np.float64) != values[part]]
             if len(rounded):
                 return int(rounded[0])
     return None

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 
+from tfrtool import fast_json
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.example.columns import Column, Columns
 from tfrtool.example.ragged import Ragged, flat_values
@@ -76,7 +76,7 @@ def value_texts(values: Array | Ragged) -> Texts:
     if isinstance(values, Ragged):
         return list_texts(values.values, values.row_splits)
     if not values.size:
-        return [orjson.dumps(row) for row in values.tolist()]
+        return [fast_json.dumps(row) for row in values.tolist()]
     if values.dtype.kind in "biufc":
         depth = values.ndim - 1 + (values.dtype.kind == "c")
         closing, opening = b"]" * depth, b"[" * depth
@@ -90,7 +90,7 @@ def value_texts(values: Array | Ragged) -> Texts:
         return grouped(value_texts(rows), np.arange(len(values) + 1) * values.shape[1])
     items = values.tolist()
     try:
-        return list(map(orjson.dumps, map(bytes.decode, items)))
+        return list(map(fast_json.dumps, map(bytes.decode, items)))
     except (UnicodeDecodeError, TypeError):
         return list(map(_item_text, items))
 
@@ -199,11 +199,11 @@ def _nested_text(value: Any) -> bytes:
 def _item_text(item: Any) -> bytes:
     if isinstance(item, bytes):
         try:
-            return orjson.dumps(item.decode())
+            return fast_json.dumps(item.decode())
         except UnicodeDecodeError:
             return b'{"base64":"%b"}' % b64encode(item)
     if isinstance(item, str):
-        return orjson.dumps(item.encode(errors="backslashreplace").decode())
+        return fast_json.dumps(item.encode(errors="backslashreplace").decode())
     if isinstance(item, Sequence):
         return b"[%b]" % b",".join(map(_nested_text, item))
     if item is None:
@@ -220,7 +220,7 @@ def _numbers(values: Array) -> bytes:
     if is_float:
         dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     values = np.require(np.asarray(values), dtype, ["C", "A"])
-    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
+    text = fast_json.dumps_array(values)
     if not is_float or b"n" not in text:
         return text
     # orjson prints null for NaN and the infinities, so put their names back.

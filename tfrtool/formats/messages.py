@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import orjson
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
+from tfrtool import fast_json
 from tfrtool.errors import ParseError, warn
 from tfrtool.formats import table
 from tfrtool.formats.frames import StoredFrame
@@ -73,7 +73,7 @@ def _json_lines(message: MessageType, batch: RecordBatch, messages: list[Any]) -
 
 def _json_text(message: MessageType, parsed: Any) -> bytes:
     pool = parsed.DESCRIPTOR.file.pool  # for the types inside an Any
-    text = orjson.dumps(
+    text = fast_json.dumps(
         json_format.MessageToDict(parsed, preserving_proto_field_name=True, descriptor_pool=pool)
     )
     # A proto2 string may hold any bytes, which protobuf would write as Python's `b'\xff'`.

@@ -10,13 +10,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import simplejpeg
 
 from tfrtool import kernel
 from tfrtool.errors import DataError
 from tfrtool.images import jpeg_segments as segments
 from tfrtool.images.geometry import Pixels, Size, reduced_size
 from tfrtool.images.views import View
+
+try:
+    import simplejpeg
+except ImportError:  # free-threaded Python
+    simplejpeg = None
 
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}  # by the number of components
 
@@ -98,7 +102,7 @@ def decode(
     job = data, reduction, len(mode), whole, False, b"", b"", pixels
     if shortcuts == _ACCURATE and not kernel.render_jpegs([job]):
         return pixels
-    run = partial(_run, pixels, mode, width if reduction > 1 else 0, shortcuts)
+    run = partial(_run, pixels, mode, reduction, shortcuts)
     if complaint := run(data):
         complaint = run(data := segments.tidied(data))
     if not complaint:
@@ -114,8 +118,13 @@ def decode(
     raise DataError(f"the JPEG is damaged ({complaint.removeprefix('Corrupt JPEG data: ')})")
 
 
-def _run(pixels: Pixels, mode: str, reduced_width: int, shortcuts: Shortcuts, data: bytes) -> str:
+def _run(pixels: Pixels, mode: str, reduction: int, shortcuts: Shortcuts, data: bytes) -> str:
     """Return libjpeg's error or first warning, if any. It goes on to the end after a warning."""
+    if simplejpeg is None:
+        from tfrtool.images import jpeg_pillow
+
+        return jpeg_pillow.decode_into(pixels, mode, reduction, data)
+    reduced_width = pixels.shape[1] if reduction > 1 else 0
     try:
         simplejpeg.decode_jpeg(
             data, _COLOURSPACES[mode], *shortcuts, min_width=reduced_width, buffer=pixels

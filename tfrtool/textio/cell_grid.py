@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
-from tfrtool import kernel
+from tfrtool import fast_json, kernel
 from tfrtool.kernel.types import CellForm
 
 _SHORT_TEXT = 48  # bytes
@@ -141,7 +140,7 @@ class GridColumn(Sequence[str]):
         if joined.translate(None, b"0123456789+-.eE,") or b"-0" in texts:
             return None
         try:
-            numbers = orjson.loads(b"[%b]" % joined)
+            numbers = fast_json.loads(b"[%b]" % joined)
         except ValueError:
             return None
         types = set(map(type, numbers))

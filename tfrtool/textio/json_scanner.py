@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import orjson
-
+from tfrtool import fast_json
 from tfrtool.errors import DataError, Place
 from tfrtool.text import shown
 from tfrtool.textio.text_file import MAX_LINE_LENGTH
@@ -61,7 +60,7 @@ def loads(text: str) -> Any:
     """Parse one value, with orjson where that is exact. Raises ValueError or RecursionError."""
     try:
         data = text.encode()
-        value = orjson.loads(data)
+        value = fast_json.loads(data)
     except ValueError:
         return _EXACT_DECODER.decode(text)
     # Every key ends in `":`, so as many of those as keys means that none was repeated.

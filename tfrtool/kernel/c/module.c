@@ -32,6 +32,9 @@ PyMODINIT_FUNC PyInit__native(void) {
     cpu_init(allow_hardware);
     const char *crc = crc32c_init(allow_hardware);
     PyObject *module = memory_init() ? PyModule_Create(&definition) : NULL;
+#ifdef Py_GIL_DISABLED /* Threads share only constant tables, and the spares, which have a lock. */
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0) Py_CLEAR(module);
+#endif
     for (size_t i = 0; module && i < sizeof tables / sizeof *tables; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0) Py_CLEAR(module);
     if (module && PyModule_AddStringConstant(module, "CRC", crc) < 0) Py_CLEAR(module);

@@ -11,9 +11,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import orjson
 
-from tfrtool import kernel
+from tfrtool import fast_json, kernel
 from tfrtool.sources.tables.table import is_worth_a_grid
 from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
 from tfrtool.textio.json_scanner import has_long_number, loads
@@ -35,7 +34,7 @@ class JsonScalars(Sequence[Any]):
 
     @cached_property
     def _items(self) -> list[Any]:
-        return list(map(orjson.loads, self.column.texts()))
+        return list(map(fast_json.loads, self.column.texts()))
 
 
 def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
@@ -52,7 +51,7 @@ def json_columns(lines: str) -> dict[str, Sequence[Any]] | None:
     grid = CellGrid(text, starts, stops)
     try:
         columns = {
-            orjson.loads(name): _values(column)
+            fast_json.loads(name): _values(column)
             for (_, name, _), column in zip(keys, grid.columns(), strict=True)
         }
     except (ValueError, RecursionError):
@@ -71,7 +70,7 @@ def _values(column: GridColumn) -> Sequence[Any]:
     joined = b",".join(texts)
     if b"{" not in joined and not has_long_number(joined):
         with suppress(ValueError):
-            return list(map(orjson.loads, texts))
+            return list(map(fast_json.loads, texts))
     values = list(map(loads, column))
     if dict in map(type, values):  # the row may be a SequenceExample, or protobuf's JSON
         raise ValueError
