@@ -1,6 +1,7 @@
 """The task that reads tables and sends each row's record to its split. It may run on a worker."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from tfrtool.sources.images.folder import has_image_name
 from tfrtool.sources.images.listing import Skipped
 from tfrtool.sources.tables.opening import open_table
 from tfrtool.sources.tables.table import Frame, Table, TableSchema
+from tfrtool.text import listed
 from tfrtool.workers.libraries import require_versions
 from tfrtool.workers.stopping import until_stopped
 
@@ -57,6 +59,15 @@ class FeedReport:
         self.skipped += later.skipped
         self.warnings += later.warnings
         self.pictures += later.pictures
+
+    def give_warnings(self) -> None:
+        """Give each warning once, and name the tables whose own differ only in their examples."""
+        alike: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for path, message in self.warnings:
+            alike[re.sub(r" \(.*?\)", "", message.replace(path, ""))].append((path, message))
+        for (_, message), *others in alike.values():
+            paths = listed((path for path, _ in others), 3)
+            warn(f"{message} The same goes for {paths}." if others else message)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from tfrtool.building.class_file import ClassFile
 from tfrtool.building.picture_plan import plan_pictures
 from tfrtool.building.picture_rows import PictureRows
 from tfrtool.building.result import Created
-from tfrtool.building.table import build_table, estimate_table
+from tfrtool.building.table import build_table
+from tfrtool.building.table_estimate import estimate_table
 from tfrtool.building.table_feed import FedTable, TableFeed
 from tfrtool.errors import UsageError, import_extra, warn
 from tfrtool.records.split_names import PLACEHOLDER, are_several_splits, named_splits
