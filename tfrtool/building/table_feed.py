@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -102,39 +102,32 @@ class TableFeed:
         """Add a record for every row to `sink`."""
         if self.pictures:
             require_versions(self.pictures.libraries)
-        report, routers = FeedReport(), list[Router]()
-
-        def router_for(first: RecordBatch) -> Router:
-            if not routers:
-                routers.append(self.router(self._stratify_column(first)))
-            return routers[0]
-
-        if self.schema.shared_kinds is None:
-            self._add_table(self.tables[0], sink, router_for, report, progress)
-            return report
+        report, router = FeedReport(), None
+        is_one_of_several = self.schema.shared_kinds is not None
         for fed in self.tables:
-            with holding_warnings() as warnings:  # the caller merges those that many tables give
-                self._add_table(fed, sink, router_for, report, progress)
+            # Many tables may give one warning, so theirs are held for the caller to merge.
+            with (
+                holding_warnings() if is_one_of_several else nullcontext([]) as warnings,
+                closing(self._read(fed, report, progress)) as records,
+            ):
+                for batch, payloads in records:
+                    if fed.split:
+                        sink.add(payloads, {fed.split: np.arange(len(payloads))}, fed.number)
+                    else:
+                        router = router or self.router(self._stratify_column(batch))
+                        sink.add(payloads, router.route(batch), fed.number)
             report.warnings += [(str(fed.source), message) for message in warnings]
         return report
 
-    def _add_table(
-        self,
-        fed: FedTable,
-        sink: Sink,
-        router_for: Callable[[RecordBatch], Router],
-        report: FeedReport,
-        progress: Progress | None,
-    ) -> None:
+    def _read(self, fed: FedTable, report: FeedReport, progress: Progress | None) -> _Records:
+        """Open and check one table, and yield those of its batches that have a record."""
         table, before = self.open(fed), report.rows
         for name in filter(None, (self.split_by, self.stratify, *self.key.names)):
             check_choice("column", name, self.schema.shared_kinds or table.kinds)
         with closing(self._records(table, report)) as records:
             for batch, payloads in until_stopped(records):
-                if payloads and fed.split:
-                    sink.add(payloads, {fed.split: np.arange(len(payloads))}, fed.number)
-                elif payloads:
-                    sink.add(payloads, router_for(batch).route(batch), fed.number)
+                if payloads:
+                    yield batch, payloads
                 if progress:
                     progress(len(batch), self.row_count or table.row_count)
         if report.rows == before:

@@ -51,17 +51,17 @@ def create_from_tables(request: TableRequest) -> Created:
         sources = [table.source for table in tables]
     feed = TableFeed(
         [FedTable(source, number, splits.get(source)) for number, source in enumerate(sources)],
-        schema,
-        request.encoding,
-        request.split,
-        request.split_by,
-        request.stratify,
-        key,
-        to.seed,
-        label,
-        pictures,
-        to.jobs,
-        row_count,
+        schema=schema,
+        encoding=request.encoding,
+        split=request.split,
+        split_by=request.split_by,
+        stratify=request.stratify,
+        key=key,
+        seed=to.seed,
+        label=label,
+        pictures=pictures,
+        jobs=to.jobs,
+        row_count=row_count,
     )
     created = estimate_table(feed, to) if to.dry_run else build_table(feed, to, class_file)
     if pictures and class_file:
