@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -106,10 +106,9 @@ class TableFeed:
         is_one_of_several = self.schema.shared_kinds is not None
         for fed in self.tables:
             # Many tables may give one warning, so theirs are held for the caller to merge.
-            with (
-                holding_warnings() if is_one_of_several else nullcontext([]) as warnings,
-                closing(self._read(fed, report, progress)) as records,
-            ):
+            with ExitStack() as stack:
+                warnings = stack.enter_context(holding_warnings()) if is_one_of_several else []
+                records = stack.enter_context(closing(self._read(fed, report, progress)))
                 for batch, payloads in records:
                     if fed.split:
                         sink.add(payloads, {fed.split: np.arange(len(payloads))}, fed.number)
