@@ -3,9 +3,9 @@
 from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any
 
-from tfrtool import kernel, storage
+from tfrtool import storage
 from tfrtool.errors import check_choice
-from tfrtool.kernel.types import HEADER_SIZE
+from tfrtool.records.headers import starts_with_record
 from tfrtool.records.losses import LossKind
 
 COMPRESSIONS = ("none", "gzip", "zlib")
@@ -32,10 +32,6 @@ def _zlib_ng() -> Any:
     from zlib_ng import zlib_ng  # its type stubs are wrong, hence Any
 
     return zlib_ng
-
-
-def starts_with_record(head: bytes) -> bool:
-    return len(head) >= HEADER_SIZE and kernel.find_header(head[:HEADER_SIZE], 0) == 0
 
 
 def detect_compression(head: bytes) -> str:

@@ -5,12 +5,8 @@ from contextlib import suppress
 
 from tfrtool import storage
 from tfrtool.records import shards
-from tfrtool.records.compression import (
-    BrokenStream,
-    detect_compression,
-    inflate,
-    starts_with_record,
-)
+from tfrtool.records.compression import BrokenStream, detect_compression, inflate
+from tfrtool.records.headers import starts_with_record
 from tfrtool.records.sniff import FileType, identify
 
 _HEAD_SIZE = 1024

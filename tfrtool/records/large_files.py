@@ -26,7 +26,7 @@ from tfrtool.parallel import (
     unless_forked,
     worker_count,
 )
-from tfrtool.records.compression import starts_with_record
+from tfrtool.records.headers import declared_length, starts_with_record
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader, within_span
 from tfrtool.records.spans import span_of
@@ -128,8 +128,8 @@ def _checked_pieces(
 def _cuts(file: int, start: int, size: int) -> Iterator[tuple[int, int]]:
     """The start and end of each piece. They stop early where no frame is found."""
     header = os.pread(file, HEADER_SIZE, start)
-    while starts_with_record(header):
-        if (frame_size := int.from_bytes(header[:8], "little") + FRAME_OVERHEAD) > _LONGEST_FRAME:
+    while (length := declared_length(header)) is not None:
+        if (frame_size := length + FRAME_OVERHEAD) > _LONGEST_FRAME:
             return
         # Where all records have one size, this is the start of a frame, and no search is needed.
         frames = PIECE_SIZE // frame_size if frame_size < PIECE_SIZE // 8 else 1

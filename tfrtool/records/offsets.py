@@ -9,7 +9,8 @@ from typing import IO, TypeAlias
 from tfrtool import storage
 from tfrtool.errors import UsageError, warn
 from tfrtool.kernel.types import FRAME_OVERHEAD, HEADER_SIZE
-from tfrtool.records.compression import detect_compression, starts_with_record
+from tfrtool.records.compression import detect_compression
+from tfrtool.records.headers import declared_length
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
 from tfrtool.records.replacing import INDEX_SUFFIX
@@ -65,10 +66,8 @@ def _span_offsets(blocks: Iterable[Block]) -> Offsets:
 
 def _frame_end(stream: IO[bytes], offset: int) -> int | None:
     stream.seek(offset)
-    header = stream.read(HEADER_SIZE)
-    if not starts_with_record(header):
-        return None
-    return offset + int.from_bytes(header[:8], "little") + FRAME_OVERHEAD
+    length = declared_length(stream.read(HEADER_SIZE))
+    return None if length is None else offset + length + FRAME_OVERHEAD
 
 
 def write_index(blocks: Iterable[Block], stream: IO[bytes]) -> None:

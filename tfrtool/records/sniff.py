@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from tfrtool.kernel.types import HEADER_SIZE
-from tfrtool.records.compression import starts_with_record
+from tfrtool.records.headers import starts_with_record
 
 _UNPACK = "Unpack it first."
 _DOWNLOAD = "A download probably saved an error or login page. Fetch the file again."

@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 from tfrtool import kernel
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE, Stop
-from tfrtool.records.compression import WINDOW_SIZE, starts_with_record
+from tfrtool.records.compression import WINDOW_SIZE
+from tfrtool.records.headers import declared_length, starts_with_record
 from tfrtool.records.losses import LossKind, header_truncation, truncation
 from tfrtool.records.recovery.lookahead import ByteSource, Checksums
 from tfrtool.text import counted
@@ -83,8 +84,8 @@ class Salvager:
                 self._move_to(frames.offset + frames.bounds[-1])
             if not (header := self._source.read(self._offset, HEADER_SIZE)):
                 return
-            if starts_with_record(header):
-                yield Suspect(self._offset, int.from_bytes(header[:8], "little"))
+            if (length := declared_length(header)) is not None:
+                yield Suspect(self._offset, length)
             gap = self._gap(self._offset, header)
             yield gap
             self._move_to(gap.end)
@@ -112,10 +113,10 @@ class Salvager:
                 return
 
     def _declared_end(self, start: int) -> int | None:
-        header = self._source.read(start, HEADER_SIZE)
-        length = int.from_bytes(header[:8], "little")
-        believable = length <= self._max_length and starts_with_record(header)
-        return start + length + FRAME_OVERHEAD if believable else None
+        length = declared_length(self._source.read(start, HEADER_SIZE))
+        if length is None or length > self._max_length:
+            return None
+        return start + length + FRAME_OVERHEAD
 
     def _find_header(self, offset: int) -> int:
         """Where the next good header starts, or else where the file ends."""
@@ -158,8 +159,7 @@ class Salvager:
             reason = short if end < declared else "payload checksum mismatch"
             return Gap(start, end, reason, False, doubtful)
         reason = "length checksum mismatch" if any(header) else "zeros in place of a record"
-        if starts_with_record(header):
-            length = int.from_bytes(header[:8], "little")
+        if (length := declared_length(header)) is not None:
             reason = f"the record declares {length:,} bytes, more than the file has"
         if proven := self._proven_end(start, header):
             return Gap(start, proven, reason, True)
