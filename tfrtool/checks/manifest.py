@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfrtool import storage
 from tfrtool.errors import DataError, UsageError
+from tfrtool.records.split_names import below_common
 from tfrtool.storage import PathArg
 from tfrtool.text import counted
 from tfrtool.textio.json_text import parse_json
@@ -29,10 +29,8 @@ class ManifestEntry(NamedTuple):
 
 def encode_manifest(files: Sequence[ManifestEntry]) -> bytes:
     """List the files by their paths below the folder that they all share."""
-    files = [file._replace(path=storage.without_tail(file.path)) for file in files]
-    levels = zip(*(_parts(file.path)[:-1] for file in files), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    entries = [{**file._asdict(), "path": "/".join(_parts(file.path)[shared:])} for file in files]
+    paths = below_common(["/".join(_parts(storage.without_tail(file.path))) for file in files])
+    entries = [{**file._asdict(), "path": path} for file, path in zip(files, paths, strict=True)]
     records = sum(file.records for file in files)
     content = {"format": FORMAT, "version": VERSION, "records": records, "files": entries}
     return (json.dumps(content, indent=2) + "\n").encode()

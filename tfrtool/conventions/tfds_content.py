@@ -13,7 +13,7 @@ from tfrtool.errors import DataError, MissingFileError, StorageError, warn
 from tfrtool.parsing.tfds import check_feature
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.spans import span_of
-from tfrtool.schema.tfds_features import Feature, Features, read_features
+from tfrtool.schema.tfds_features import Feature, Features, read_features, stored_keys
 
 FEATURES_NAME = "features.json"
 
@@ -101,5 +101,4 @@ class Declared:
 
 
 def _values_key(feature: Feature) -> str:
-    is_nested = len(feature.lengths) + (feature.kind == "video") > 1
-    return f"{feature.name}/ragged_flat_values" if is_nested else feature.name
+    return stored_keys(feature.name, len(feature.lengths) + (feature.kind == "video"))[-1]

@@ -8,11 +8,10 @@ from tfrtool import storage
 from tfrtool.conventions.tfds_info import INFO_NAME, Info, read_info
 from tfrtool.conventions.tfds_slices import parse_slices
 from tfrtool.errors import MissingFileError, UsageError
-from tfrtool.records.inputs import Files, Inputs, as_names, resolve_inputs
+from tfrtool.records.inputs import Files, Inputs, as_names, gap_in_words, resolve_inputs
 from tfrtool.records.spans import cut_spans, is_partial, span_of, with_span
 from tfrtool.storage import PathArg
 from tfrtool.storage.pins import Span
-from tfrtool.text import counted, listed
 
 _VERSION = re.compile(r"[0-9]{1,18}\.[0-9]{1,18}\.[0-9]{1,18}")
 _MOST_LEVELS_ABOVE = 3  # the folders of a config, of its dataset and of all datasets
@@ -42,7 +41,7 @@ class Folder(NamedTuple):
         paths = storage.pin_all(wanted)
         if missing := [path for path in paths if not getattr(path, "version", None)]:
             raise MissingFileError(
-                f"{counted(len(missing), 'shard is', 'shards are')} missing: {listed(missing, 5)}",
+                gap_in_words(missing),
                 hint="Restore them, or choose a slice that leaves them out, such as [:2shard].",
             )
         spans = filter(None, map(span_of, wanted))

@@ -42,6 +42,11 @@ _BFLOAT16 = 14
 _MAX_PADDED_VALUES = 1 << 24
 
 
+def from_bfloat16(bits: Array) -> Array:
+    """NumPy has no bfloat16. Its 16 bits are the upper half of a float32."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
 def encode_tensor(array: Array) -> bytes:
     from tfrtool.kernel import messages
 
@@ -101,7 +106,7 @@ def _parse(serialized: bytes) -> Array:
                 f"the tensor has {len(values)} values and the shape {shape_text(shape)}"
             )
         if message.dtype == _BFLOAT16:
-            values = (values.astype(np.uint32) << 16).view(np.float32)
+            values = from_bfloat16(values)
         return values.reshape(shape)
     except ParseError:
         raise

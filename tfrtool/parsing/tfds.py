@@ -13,14 +13,24 @@ from typing import Any, TypeAlias
 import numpy as np
 from zlib_ng import zlib_ng
 
+from tfrtool.decoders.tensor import from_bfloat16
 from tfrtool.errors import NOWHERE, DataError, ParseError
-from tfrtool.example.arrays import BYTES, Array, DType, as_dtype, bounds_of, filled, shape_text
+from tfrtool.example.arrays import (
+    BYTES,
+    Array,
+    DType,
+    as_dtype,
+    bounds_of,
+    filled,
+    shape_text,
+    zero_of,
+)
 from tfrtool.example.columns import NO_COLUMN, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.decoding import no_values
-from tfrtool.schema.tfds_features import Feature, Features, Sizes
+from tfrtool.schema.tfds_features import Feature, Features, Sizes, stored_keys
 from tfrtool.text import counted
 
 Items: TypeAlias = Array | list[Any]  # along the first axis. A list where their shapes may differ.
@@ -65,22 +75,17 @@ class _Reader:
         self.lengths, self.shape = feature.lengths, feature.shape
 
     def keys(self) -> list[str]:
-        return self._keys_of(self.feature.name)
+        return stored_keys(self.feature.name, len(self.lengths))
 
     def read(self, columns: Columns) -> Items:
         """The feature's value in each record."""
         raise NotImplementedError
 
-    def _keys_of(self, key: str) -> list[str]:
-        """Nested sequences have the lengths of each inner level, and then the values."""
-        levels = [f"{key}/ragged_row_lengths_{n}" for n in range(len(self.lengths) - 1)]
-        return [*levels, f"{key}/ragged_flat_values"] if levels else [key]
-
     def _items(
         self, columns: Columns, key: str, dtype: DType, shape: Sizes
     ) -> tuple[Array, list[Array]]:
         """Stored items of a fixed shape, and for each level of sequences its bounds in the next."""
-        *length_keys, value_key = self._keys_of(key)
+        *length_keys, value_key = stored_keys(key, len(self.lengths))
         values, bounds = _stored(columns, value_key, dtype)
         if not length_keys:
             _check_counts(bounds, self.lengths + shape)
@@ -133,7 +138,7 @@ class _Plain(_Reader):
     def _absent(self) -> Any:
         if self.dtype.kind == "f":  # TFDS narrows float64's least value to float32
             return -np.inf if self.dtype == np.float64 else np.finfo(self.dtype).min
-        return np.iinfo(self.dtype).min if self.dtype.kind in "iu" else self.dtype == BYTES and b""
+        return np.iinfo(self.dtype).min if self.dtype.kind in "iu" else zero_of(self.dtype)
 
 
 class _Packed(_Reader):
@@ -142,7 +147,8 @@ class _Packed(_Reader):
     def keys(self) -> list[str]:
         if self.shape.count(None) < 2:
             return super().keys()
-        return [key for part in ("value", "shape") for key in self._keys_of(self._key(part))]
+        names = map(self._key, ("value", "shape"))
+        return [key for name in names for key in stored_keys(name, len(self.lengths))]
 
     def _key(self, part: str) -> str:
         return f"{self.feature.name}/{part}" if self.shape.count(None) > 1 else self.feature.name
@@ -182,7 +188,7 @@ class _Packed(_Reader):
     def _array(self, raw: bytes, shape: Sequence[Any]) -> Array:
         try:
             if self.feature.dtype == "bfloat16":
-                values = (np.frombuffer(raw, "<u2").astype(np.uint32) << 16).view(np.float32)
+                values = from_bfloat16(np.frombuffer(raw, "<u2"))
             else:
                 values = np.frombuffer(raw, self.dtype).copy()
             return values.reshape(shape)
@@ -255,7 +261,10 @@ def _check_counts(bounds: Array, shape: Sizes) -> None:
     if shape.count(None) > 1:
         raise ParseError(f"a flat list cannot have the two open sizes of {shape_text(shape)}")
     counts, size = np.diff(bounds), math.prod(each for each in shape if each is not None)
-    is_wrong = counts != size if None not in shape else counts % size > 0 if size else counts >= 0
+    if None not in shape:
+        is_wrong = counts != size
+    else:  # beside a size of 0, no count says what the open size is
+        is_wrong = counts % size > 0 if size else np.ones(len(counts), bool)
     if is_wrong.any():
         count = counts[is_wrong][0]
         reason = f"{counted(int(count), 'value')} cannot fill the shape {shape_text(shape)}"

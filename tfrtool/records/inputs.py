@@ -125,7 +125,7 @@ def _find_inputs(names: list[str], allow_gaps: bool) -> Inputs:
         if _sets_of(missing) & _sets_of(searched):
             raise _missing_shards_error(missing)
         # Whoever names shards one by one may well have fetched only those.
-        warn(f"{_gap_in_words(missing)}. Only those that were named are read.")
+        warn(f"{gap_in_words(missing)}. Only those that were named are read.")
     return Inputs(
         tuple(paths),
         sets=tuple((name, tuple(members)) for name, members in sets.items() if several),
@@ -286,13 +286,13 @@ def _sets_of(paths: Iterable[str]) -> set[object]:
     return {shard[0].identity for shard in map(shards.parse_shard, paths) if shard}
 
 
-def _gap_in_words(missing: list[str]) -> str:
+def gap_in_words(missing: list[str]) -> str:
     return f"{counted(len(missing), 'shard is', 'shards are')} missing: {listed(missing, 5)}"
 
 
 def _missing_shards_error(missing: list[str]) -> MissingFileError:
     hint = "Restore the set, or name the shards to read one by one."
-    return MissingFileError(_gap_in_words(missing), hint=hint)
+    return MissingFileError(gap_in_words(missing), hint=hint)
 
 
 def dataset_name(inputs: Inputs, *, short: bool = False) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrtool.errors import DataError, SchemaError
-from tfrtool.schema.tfds_features import Feature, Features, read_features
+from tfrtool.schema.tfds_features import Feature, Features, read_features, stored_keys
 from tfrtool.schema.translation import Entry, Translation
 
 _INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
@@ -41,10 +41,10 @@ def _add(feature: Feature | Features, result: Translation) -> None:
     if (entry := _leaf_entry(feature, result)) is None:
         result.skip_feature(name, f"this kind of {feature.short_class_name} has no counterpart")
     elif len(outer) > 1:
-        result.features.append((f"{name}/ragged_flat_values", _repeated(entry, None)))
-        for level in range(len(outer) - 1):
-            lengths_entry = {"type": "int64", "shape": [None], "min": 0}
-            result.features.append((f"{name}/ragged_row_lengths_{level}", lengths_entry))
+        *length_keys, value_key = stored_keys(name, len(outer))
+        result.features.append((value_key, _repeated(entry, None)))
+        for key in length_keys:
+            result.features.append((key, {"type": "int64", "shape": [None], "min": 0}))
         result.skip_rule(name, "that the row lengths add up to the values")
     else:
         result.features.append((name, _repeated(entry, outer[0]) if outer else entry))

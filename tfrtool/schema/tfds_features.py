@@ -102,6 +102,15 @@ class Features(dict[str, "Feature | Features"]):
         return {name: asdict(leaf) for name, leaf in self.leaves()}
 
 
+def stored_keys(name: str, sequences: int) -> list[str]:
+    """A feature's keys in the records. Its values are under the last one.
+
+    Inside nested sequences, the lengths of each inner level come before that.
+    """
+    levels = [f"{name}/ragged_row_lengths_{level}" for level in range(sequences - 1)]
+    return [*levels, f"{name}/ragged_flat_values"] if levels else [name]
+
+
 def _is_foreign(class_name: str) -> bool:
     return "." in class_name and not class_name.startswith(_OWN_CLASSES)
 
