@@ -67,6 +67,11 @@ def bounds_of(lengths: Any) -> Array:
     return bounds
 
 
+def part_holding(bounds: Array, index: int) -> int:
+    """The number of the part that an index lies in, for bounds such as `bounds_of` gives."""
+    return int(bounds.searchsorted(index, "right")) - 1
+
+
 def zero_of(dtype: DType) -> Any:
     return b"" if dtype == BYTES else 0
 

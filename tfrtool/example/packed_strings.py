@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.example.arrays import Array, bounds_of, part_holding
 
 
 @dataclass(frozen=True)
@@ -38,4 +38,4 @@ class PackedStrings:
             fault = int(cuts[0]) - 1
         if fault == len(self.data):
             return None
-        return int(self.bounds.searchsorted(fault, "right")) - 1
+        return part_holding(self.bounds, fault)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tfrtool.errors import Locate, ParseError
-from tfrtool.example.arrays import BYTES
+from tfrtool.example.arrays import BYTES, part_holding
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, example_columns
 from tfrtool.example.packed_strings import PackedStrings
 from tfrtool.example.ragged import Ragged
@@ -176,7 +176,7 @@ def _first_binary(values: Any) -> int | None:
         return values.first_binary()
     if isinstance(values, Ragged):
         index = _first_binary(values.values)
-        return None if index is None else int(values.row_splits.searchsorted(index, "right")) - 1
+        return None if index is None else part_holding(values.row_splits, index)
     if values.dtype != BYTES:
         return None
     index = PackedStrings.of(values.ravel().tolist()).first_binary()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.example.arrays import Array, DType, object_array
+from tfrtool.example.arrays import Array, DType, object_array, part_holding
 from tfrtool.example.ragged import Ragged
 from tfrtool.parsing.misfits import Misfit, MisfitError
 from tfrtool.parsing.recycling import recycled_array
@@ -23,8 +23,7 @@ def convert(field: Field, values: Array | Ragged) -> Any:
         try:
             return Ragged(convert(field, values.values), values.row_splits)
         except MisfitError as error:
-            row = int(values.row_splits.searchsorted(error.misfit.row, "right")) - 1
-            raise MisfitError(error.misfit._replace(row=row)) from None
+            raise error.at(part_holding(values.row_splits, error.misfit.row)) from None
     if values.dtype == object:  # arrays of different shapes
         return object_array([_convert_row(field, row, array) for row, array in enumerate(values)])
 
@@ -47,7 +46,7 @@ def _convert_row(field: Field, row: int, array: Array) -> Any:
             raise MisfitError(Misfit(0, "decode", "holds text, which cannot be cast"))
         return convert(field, array[None])[0]
     except MisfitError as error:
-        raise MisfitError(error.misfit._replace(row=row)) from None
+        raise error.at(row) from None
 
 
 def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Array | None:
@@ -55,9 +54,13 @@ def _per_channel(factor: float | tuple[float, ...] | None, values: Array) -> Arr
         return None
     factors = np.atleast_1d(factor)
     if len(factors) > 1 and (values.ndim < 2 or values.shape[-1] != len(factors)):
-        reason = f"has no last axis of {len(factors)}, as its scale or offset needs"
-        raise MisfitError(Misfit(0, "shape", reason))
+        raise wrong_channels(0, len(factors))
     return factors
+
+
+def wrong_channels(row: int, factor_count: int) -> MisfitError:
+    reason = f"has no last axis of {factor_count}, as its scale or offset needs"
+    return MisfitError(Misfit(row, "shape", reason))
 
 
 def _convert_to_floats(

@@ -25,6 +25,10 @@ class MisfitError(Exception):
     def __init__(self, misfit: Misfit) -> None:
         self.misfit = misfit
 
+    def at(self, row: int) -> "MisfitError":
+        """The same fault, for a caller that counts rows in another way."""
+        return MisfitError(self.misfit._replace(row=row))
+
 
 def find_misfits(field: Field, column: Column, row_count: int) -> Iterator[Misfit]:
     """Every row whose presence, kind or length does not fit, in order."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfrtool import kernel
 from tfrtool.errors import Locate, ParseError, Place
-from tfrtool.example.arrays import Array, bounds_of, fixed_sizes
+from tfrtool.example.arrays import Array, bounds_of, fixed_sizes, part_holding
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
@@ -158,8 +158,7 @@ def _ragged_values(stored: Stored, bounds: Array) -> Ragged:
     try:
         return Ragged(_fixed_values(stored), bounds)
     except MisfitError as error:
-        row = int(bounds.searchsorted(error.misfit.row, "right")) - 1
-        raise MisfitError(error.misfit._replace(row=row)) from error
+        raise error.at(part_holding(bounds, error.misfit.row)) from error
 
 
 def _extra_features(schema: Schema, columns: Columns) -> Iterator[tuple[str, Misfit]]:

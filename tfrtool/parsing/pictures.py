@@ -13,7 +13,7 @@ from tfrtool.images.geometry import Size
 from tfrtool.images.render import Picture, Style
 from tfrtool.images.views import View
 from tfrtool.parsing.canvases import MaskCanvas, ViewCanvas
-from tfrtool.parsing.convert import convert
+from tfrtool.parsing.convert import convert, wrong_channels
 from tfrtool.parsing.decoding import (
     Stored,
     decoded_at_once,
@@ -48,8 +48,7 @@ def plans(stored: Stored) -> Iterator[Plan]:
     views_by_size: dict[Size, list[View]] = {}
     for index, picture in enumerate(_opened(stored)):
         if per_channel not in (1, picture.channels):
-            reason = f"has no last axis of {per_channel}, as its scale or offset needs"
-            raise MisfitError(Misfit(index, "shape", reason))
+            raise wrong_channels(index, per_channel)
         if is_random or picture.size not in views_by_size:
             canvas = ViewCanvas(picture.size)
             for_value(index, "shape", _take_through, canvas, field, next(numbers))
