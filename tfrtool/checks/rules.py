@@ -15,16 +15,15 @@ from tfrtool.kernel.types import Kind, Verdict
 from tfrtool.parsing.decoding import stored_in
 from tfrtool.parsing.misfits import Misfit, MisfitError, find_misfits, find_step_misfits
 from tfrtool.parsing.parser import parse_feature, parse_list, parse_size, step_to_record
-from tfrtool.schema.field import stored_values
-from tfrtool.schema.schema import Schema
+from tfrtool.schema.field import Field, stored_values
+from tfrtool.schema.schema import Schema, named_fields
 from tfrtool.text import counted
 
 
 class FieldRule:
     """What a schema says of one feature or feature list."""
 
-    def __init__(self, schema: Schema, name: str, is_list: bool) -> None:
-        field = (schema.feature_lists if is_list else schema.features)[name]
+    def __init__(self, schema: Schema, name: str, field: Field, is_list: bool) -> None:
         self._schema = schema
         self.name, self.field, self.is_list = name, field, is_list
         self._allowed = stored_values(field.values, field.kind, name) if field.values else None
@@ -168,8 +167,7 @@ def _among(values: Array, allowed: Array) -> Array:
 
 
 def rules_of(schema: Schema) -> list[FieldRule]:
-    rules = [FieldRule(schema, name, False) for name in schema.features]
-    return rules + [FieldRule(schema, name, True) for name in schema.feature_lists]
+    return [FieldRule(schema, *each) for each in named_fields(schema)]
 
 
 def check_unexpected(block: CheckedBlock, schema: Schema) -> None:

@@ -6,10 +6,9 @@ from typing import Any
 from tfrtool.checks.content import NO_FIT
 from tfrtool.checks.findings import FindingCount, FindingKey, Findings
 from tfrtool.checks.report import Occurrence
-from tfrtool.checks.rules import rules_of
 from tfrtool.conventions.pictures import must_be_encoded
 from tfrtool.conventions.raw_pixels import guess_square_shape, is_named_raw
-from tfrtool.schema.schema import Schema
+from tfrtool.schema.schema import Schema, named_fields
 from tfrtool.text import counted
 
 
@@ -67,9 +66,8 @@ def _judge_square_sizes(findings: Findings, name: str, variants: dict[int, Findi
 
 def _judge_fractions(findings: Findings, schema: Schema, records: int) -> None:
     presence, values = findings.take_variants("presence"), findings.take_variants("value")
-    for rule in rules_of(schema):
-        name, field = rule.name, rule.field
-        present = presence[name][rule.is_list].count
+    for name, field, is_list in named_fields(schema):
+        present = presence[name][is_list].count
         needed = max(field.min_count or 0, _fraction_of(field.min_fraction or 0, records))
         if present < needed and FindingKey("missing", name) not in findings.counts:
             message = f"in {present:,} of {counted(records, 'record')}, and {needed:,} must have it"

@@ -15,8 +15,7 @@ from tfrtool.example.ragged import Ragged
 from tfrtool.kernel.types import Kind
 from tfrtool.parallel import run_in_order
 from tfrtool.records.batches import RecordBatch, peek
-from tfrtool.schema.field import Field
-from tfrtool.schema.schema import Schema
+from tfrtool.schema.schema import Schema, named_fields
 from tfrtool.stats.census import Census, FeatureCensus
 from tfrtool.stats.inference import SAMPLE_RECORDS
 
@@ -117,13 +116,11 @@ class ColumnSurvey:
         for batch in head:
             self.add(batch.take(np.arange(min(left, len(batch)))), schema)
             left -= len(batch)
-        # A decoded string is checked nowhere, so it cannot be promised to be text.
-        self.binary.update(name for name, each in _named_fields(schema) if each.decode)
-        self.binary.update(
-            name
-            for name, each in _named_fields(schema)
-            if each.default_values is not None and _first_binary(each.default_values) is not None
-        )
+        for name, each, _ in named_fields(schema) if schema else ():
+            # A decoded string is checked nowhere, so it cannot be promised to be text.
+            default = each.default_values
+            if each.decode or (default is not None and _first_binary(default) is not None):
+                self.binary.add(name)
         return stream
 
     def check_stored(self, columns: Columns, locate: Locate) -> None:
@@ -159,10 +156,6 @@ class ColumnSurvey:
                     yield row, name, "it has several values, but the first records had at most one"
                 if name not in self.binary and (binary := _first_binary_row(column)) is not None:
                     yield binary, name, _NOT_TEXT
-
-
-def _named_fields(schema: Schema | None) -> list[tuple[str, Field]]:
-    return [*schema.features.items(), *schema.feature_lists.items()] if schema else []
 
 
 def _first_binary_row(column: Column) -> int | None:

@@ -6,7 +6,7 @@ feature, and the steps of a feature list, are the last axes, and belong to one r
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,19 +17,8 @@ from tfrtool.example.ragged import Ragged, VarLenArray, flat_values
 from tfrtool.parsing.decoding import Stored, decode_column
 from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.misfits import MisfitError
-from tfrtool.schema.field import Field
-from tfrtool.schema.schema import Schema
+from tfrtool.schema.schema import NamedField, Schema, named_fields
 from tfrtool.text import counted, listed, suggestion
-
-
-class _Entry(NamedTuple):
-    name: str
-    field: Field
-    is_list: bool
-
-    @property
-    def shared_axes(self) -> int:
-        return self.field.repeated + self.is_list
 
 
 class LeafDecoder:
@@ -37,12 +26,7 @@ class LeafDecoder:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._entries = [
-            _Entry(name, field, is_list)
-            for is_list, part in ((False, schema.features), (True, schema.feature_lists))
-            for name, field in part.items()
-            if field.decode
-        ]
+        self._entries = [entry for entry in named_fields(schema) if entry.field.decode]
         if not self._entries:
             hint = "Name the encoded features, as in photo:image[64,64,3]."
             raise SchemaError('no feature of the schema has "decode"', hint=hint)
@@ -53,13 +37,13 @@ class LeafDecoder:
 
     def record_counts(self, leaves: Mapping[str, Any]) -> tuple[int, ...]:
         """The number of records of each feature that has random steps."""
-        found = ((leaves[_key(e.name, e.is_list, leaves)], e.shared_axes) for e in self._random)
+        found = ((leaves[_key(e.name, e.is_list, leaves)], _shared_axes(e)) for e in self._random)
         return tuple(_records(leaf, shared)[0] for leaf, shared in found)
 
     def empty_columns(self, leaves: Mapping[str, Any]) -> dict[str, Any]:
         """What each leaf's field makes of no values, which shows its shape and dtype."""
 
-        def empty(entry: _Entry) -> Stored:
+        def empty(entry: NamedField) -> Stored:
             followed = empty(self._by_name[name]) if (name := entry.field.follows) else None
             return Stored(entry.name, entry.field, NO_COLUMN, followed=followed)
 
@@ -79,7 +63,7 @@ class LeafDecoder:
         return decoded
 
     def _stored(
-        self, entry: _Entry, leaves: Mapping[str, Any], draws: Sequence[Draws]
+        self, entry: NamedField, leaves: Mapping[str, Any], draws: Sequence[Draws]
     ) -> tuple[int, Stored]:
         """The number of records, and the leaf as a column."""
         name, field, is_list = entry
@@ -87,7 +71,7 @@ class LeafDecoder:
         values = [leaf] if isinstance(leaf, bytes) else flat_values(leaf).tolist()
         if getattr(leaf, "dtype", BYTES) != BYTES or set(map(type, values)) - {bytes}:
             raise self.not_bytes(key, leaf.dtype)
-        count, records = _records(leaf, entry.shared_axes)
+        count, records = _records(leaf, _shared_axes(entry))
         sizes = {size: _sizes(size, leaves, key, count) for size in field.size_features}
         followed = None
         if field.follows:
@@ -105,6 +89,11 @@ class LeafDecoder:
         found = "arrays" if dtype == BYTES else dtype_name(dtype)
         hint = "Parse it as bytes, and decode it once."
         return StructureError(f"decode needs bytes, and {key!r} holds {found}", hint=hint)
+
+
+def _shared_axes(entry: NamedField) -> int:
+    """How many of a leaf's last axes lie within one record."""
+    return entry.field.repeated + entry.is_list
 
 
 def _key(name: str, is_list: bool, leaves: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tfrtool import storage
 from tfrtool.errors import MissingFileError, SchemaError, check_choice, warn
@@ -39,11 +39,10 @@ class Schema:
     ignored: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        for part in (self.features, self.feature_lists):
-            for name, each in part.items():
-                if each.follows is not None:
-                    with _errors_prefixed(f"feature {name!r}"):
-                        _check_follows(each, {**self.feature_lists, **self.features})
+        for name, each, _ in named_fields(self):
+            if each.follows is not None:
+                with _errors_prefixed(f"feature {name!r}"):
+                    _check_follows(each, {**self.feature_lists, **self.features})
 
     def all_fields(self) -> list[Field]:
         return [*self.features.values(), *self.feature_lists.values()]
@@ -142,6 +141,18 @@ class Schema:
 
 
 SchemaArg: TypeAlias = Schema | Mapping[str, Any] | PathArg
+
+
+class NamedField(NamedTuple):
+    name: str
+    field: Field
+    is_list: bool  # whether it is one of a SequenceExample's feature lists
+
+
+def named_fields(schema: Schema) -> list[NamedField]:
+    """The features, and then the feature lists. A name may occur in both."""
+    features = [NamedField(name, each, False) for name, each in schema.features.items()]
+    return features + [NamedField(name, each, True) for name, each in schema.feature_lists.items()]
 
 
 def _read_fields(entries: _Entries) -> dict[str, Field]:
