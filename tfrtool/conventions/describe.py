@@ -14,7 +14,7 @@ from tfrtool.example.arrays import BYTES, Array, dtype_name, shape_text
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.ragged import Ragged, flat_values
 from tfrtool.images.formats import image_format
-from tfrtool.kernel.types import Feature, Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Feature, Kind
 from tfrtool.text import counted, format_size, printable, shorten
 
 # Words for each feature by name, or for each protobuf field by number, or for the whole payload.
@@ -42,7 +42,7 @@ def with_feature_lists(features: Mapping[str, T], lists: Mapping[str, T]) -> dic
 def describe_record(payload: bytes, unsigned: Container[str] = ()) -> RecordDescription:
     """The int64 features that are named in `unsigned` are shown as uint64."""
     verdict, features, lists = kernel.decode(payload)
-    if verdict in (Verdict.MALFORMED, Verdict.FOREIGN):
+    if verdict in NOT_EXAMPLES:
         if content_of(payload) == "text":
             return {"text": quoted(payload, 200)}
         if fields := _fields(payload, depth=2):

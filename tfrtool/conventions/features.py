@@ -9,7 +9,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.example.arrays import Array
 from tfrtool.example.decoding import feature_values
-from tfrtool.kernel.types import Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES
 
 Record: TypeAlias = Mapping[str, Array]  # the features that have values
 
@@ -17,7 +17,7 @@ Record: TypeAlias = Mapping[str, Array]  # the features that have values
 def read_record(payload: bytes) -> Record:
     """Decode an Example, joining each feature list's steps. Any other payload gives `{}`."""
     verdict, features, lists = kernel.decode(payload)
-    if verdict in (Verdict.MALFORMED, Verdict.FOREIGN):
+    if verdict in NOT_EXAMPLES:
         return {}
     record: dict[str, Array] = {}
     for name, steps in (*lists.items(), *((name, [each]) for name, each in features.items())):

@@ -15,7 +15,7 @@ from tfrtool import kernel
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.packed_strings import PackedStrings
-from tfrtool.kernel.types import Kind, RawColumn, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind, RawColumn, Verdict
 from tfrtool.records.batches import PlacedRecords
 from tfrtool.records.block_rows import BlockRows
 
@@ -145,6 +145,6 @@ def _utf8_names(names: Iterable[str] | None) -> list[bytes] | None:
 def example_columns(batch: PlacedRecords, names: Iterable[str] | None = None) -> Columns:
     """The named features and feature lists, or all. Every record must be an Example."""
     columns = parse_columns(batch.payloads(), names, names)
-    if (row := columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)) is not None:
+    if (row := columns.first_row_with(*NOT_EXAMPLES)) is not None:
         raise not_an_example(batch.place(row))
     return columns

@@ -5,7 +5,7 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.errors import NOWHERE, ParseError, Place
 from tfrtool.example.arrays import KIND_DTYPES, Array, object_array
-from tfrtool.kernel.types import Feature, Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Feature, Kind, Verdict
 
 
 def not_an_example(place: Place = NOWHERE, expected: str = "an Example") -> ParseError:
@@ -29,7 +29,7 @@ def decode_example(payload: bytes) -> dict[str, Array | None]:
     A feature whose kind is unset is None. For a SequenceExample, this gives the context.
     """
     verdict, features, _ = kernel.decode(bytes(payload))
-    if verdict in (Verdict.MALFORMED, Verdict.FOREIGN):
+    if verdict in NOT_EXAMPLES:
         raise not_an_example()
     return {name: feature_values(features[name]) for name in sorted(features)}
 

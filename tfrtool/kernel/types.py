@@ -43,6 +43,9 @@ class Verdict(IntEnum):
     MALFORMED = 4  # not parseable as an Example
 
 
+NOT_EXAMPLES = (Verdict.FOREIGN, Verdict.MALFORMED)  # no feature can be read from these
+
+
 class CellForm(IntEnum):
     """What a cell of a table's text is. Each is one bit, so that a column's forms can be joined."""
 

@@ -11,7 +11,7 @@ from tfrtool.example.arrays import Array, bounds_of, fixed_sizes, part_holding
 from tfrtool.example.columns import NO_COLUMN, Column, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
-from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind, Verdict
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.decoding import Stored, decode_column, has_sizes, stored_in
 from tfrtool.parsing.draws import Draws, draws_for_call
@@ -177,9 +177,7 @@ def _raise_first(
     misfits: list[tuple[str, Misfit]],
     locate: Locate,
 ) -> None:
-    refused = [Verdict.MALFORMED, Verdict.FOREIGN]
-    if schema.feature_lists:
-        refused.append(Verdict.BAD_LISTS)
+    refused = (*NOT_EXAMPLES, Verdict.BAD_LISTS) if schema.feature_lists else NOT_EXAMPLES
     broken = columns.first_row_with(*refused)
     name, misfit = min(misfits, key=lambda each: each[1].row, default=(None, None))
     if broken is not None and (misfit is None or broken <= misfit.row):

@@ -28,7 +28,7 @@ from tfrtool.example.arrays import (
 from tfrtool.example.columns import NO_COLUMN, Columns, parse_columns
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.ragged import Ragged
-from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind
 from tfrtool.parsing.decoding import no_values
 from tfrtool.schema.tfds_features import Feature, Features, Sizes, stored_keys
 from tfrtool.text import counted
@@ -314,7 +314,7 @@ class FeatureParser:
     def batch(self, payloads: Sequence[bytes]) -> dict[str, Any]:
         """The nested features, each with an array or a list that has one entry per record."""
         columns = parse_columns(payloads, self._keys, ())
-        if columns.first_row_with(Verdict.MALFORMED, Verdict.FOREIGN) is not None:
+        if columns.first_row_with(*NOT_EXAMPLES) is not None:
             raise not_an_example(NOWHERE)
         return self.features.map(lambda feature: self._read(feature, columns))
 

@@ -13,7 +13,7 @@ from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.errors import DataError
 from tfrtool.example.columns import NO_COLUMN, Column, parse_columns
-from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.census import Census
 from tfrtool.stats.channels import ChannelStats
@@ -128,7 +128,7 @@ def stats_of_batch(
         columns, stats.with_unknown_fields = parse_messages(message, payloads)
     else:
         columns = parse_columns(payloads)
-        row = columns.first_row_with(Verdict.FOREIGN, Verdict.MALFORMED)
+        row = columns.first_row_with(*NOT_EXAMPLES)
         stats.has_other_messages = row is not None and is_protobuf(payloads[row])
     stats.census.add(columns)
     stats.add_values(stats.features, columns.features)
