@@ -18,6 +18,7 @@ from tfrtool.dataset.steps.cache import Cache
 from tfrtool.dataset.steps.combine import Repeat
 from tfrtool.dataset.steps.files import Pieces, Position, Records, items_of
 from tfrtool.dataset.steps.interleave import FilesInTurn
+from tfrtool.dataset.steps.parse import NOT_RECORDS
 from tfrtool.dataset.steps.prefetch import Prefetch
 from tfrtool.dataset.steps.select import Stride, Take
 from tfrtool.dataset.steps.shuffle import Shuffle, ShuffleAll
@@ -76,7 +77,7 @@ class _Sample:
             self._records += records
             self._items += [number] * len(records)
         if not are_records(self._records):
-            raise StructureError("parse needs records, or batches of them, and nothing else")
+            raise StructureError(NOT_RECORDS)
 
     def __len__(self) -> int:
         return len(self._records)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -33,12 +32,14 @@ from tfrtool.dataset.step import Cursor, State, Transformation
 from tfrtool.dataset.structure import digest, map_leaves
 from tfrtool.errors import ParseError, StructureError
 from tfrtool.example.arrays import fixed_sizes
+from tfrtool.parsing.draws import Draws
 from tfrtool.parsing.specs import Parser
 from tfrtool.records.block_rows import BlockRows
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 from tfrtool.schema.tfds_features import Features
 
+NOT_RECORDS = "parse needs records, or batches of them, and nothing else"
 _LARGE_BLOCKS = 2 << 20
 
 
@@ -49,10 +50,10 @@ class Parse(Transformation):
     num_parallel_calls: int | None
 
     def open(self, context: IteratorContext, state: State | None) -> Cursor:
-        input, parsing = self.open_input(context, state), _Parsing(self.parser)
+        input = self.open_input(context, state)
         if threads := thread_count(self.num_parallel_calls):
-            return _ParseCursor(input, parsing.group, threads, self.parser, context)
-        return _SerialParseCursor(input, parsing.item)
+            return _ParseCursor(input, self.parse_group, threads, self.parser, context)
+        return _SerialParseCursor(input, self.parse_item)
 
     def works_in_groups(self) -> bool:
         is_threaded = bool(self.num_parallel_calls)
@@ -71,24 +72,7 @@ class Parse(Transformation):
     def arguments(self) -> Iterator[object]:
         yield from (schema_digest(self.parser.schema), self.num_parallel_calls)
 
-
-def schema_digest(schema: Schema | Features) -> str:
-    return digest(json.dumps(schema.to_dict(), sort_keys=True, default=repr).encode())
-
-
-def payloads_in(batch: Any) -> Any:
-    if getattr(batch, "ndim", None) != 1 or batch.dtype != object:
-        raise StructureError("parse needs records, or batches of them, and nothing else")
-    return batch.tolist()
-
-
-@dataclass(eq=False)
-class _Parsing:
-    """The work of one cursor, which its threads share."""
-
-    parser: Parser
-
-    def group(self, items: Sequence[Item]) -> Outcome:
+    def parse_group(self, items: Sequence[Item]) -> Outcome:
         run = Run.of(items)
         types = set(map(type, run.distinct_values()))
         with suppress(ParseError):  # then one by one, to return those before the bad record
@@ -96,7 +80,7 @@ class _Parsing:
                 return self._records(run), None
             if types == {UnopenedBatch} and len(run) > 1:
                 return self._batches(run), None
-        return apply_each(self.item, _unopened(run))
+        return apply_each(self.parse_item, _unopened(run))
 
     def _records(self, run: Run) -> Sequence[Item]:
         payloads = BlockRows(run.values, run.rows)
@@ -113,13 +97,19 @@ class _Parsing:
         batches = [row_of(whole, slice(*each)) for each in bounds]
         return list(zip(batches, run.origins, run.rows, strict=True))
 
-    def item(self, item: Item) -> Item:
+    def parse_item(self, item: Item, draws: Draws | None = None) -> Item:
         value, origin, row = item
         if isinstance(value, bytes):
-            return self.parser.one(value), origin, row
+            return self.parser.one(value, draws), origin, row
         if isinstance(value, UnopenedBatch):
-            return self.parser.batch(value.payloads), origin, row
-        return self.parser.batch(payloads_in(value)), origin, row
+            return self.parser.batch(value.payloads, draws=draws), origin, row
+        if getattr(value, "ndim", None) != 1 or value.dtype != object:
+            raise StructureError(NOT_RECORDS)
+        return self.parser.batch(value.tolist(), draws=draws), origin, row
+
+
+def schema_digest(schema: Schema | Features) -> str:
+    return digest(json.dumps(schema.to_dict(), sort_keys=True, default=repr).encode())
 
 
 def _unopened(items: Sequence[Item]) -> Sequence[Item]:
@@ -194,7 +184,7 @@ def _stacks_alike(field: Field) -> bool:
     if not field.decode:
         return True
     is_fixed = field.shape is not None and fixed_sizes(field.shape) == list(field.shape)
-    return is_fixed and field.decoder.headerless and not field.is_picture
+    return is_fixed and field.is_packed and not field.is_picture
 
 
 def _output_size(field: Field) -> int:

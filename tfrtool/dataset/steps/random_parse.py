@@ -10,7 +10,7 @@ from tfrtool.dataset.holders import InBatch
 from tfrtool.dataset.items import Item, Run
 from tfrtool.dataset.step import Cursor, State
 from tfrtool.dataset.steps.drawing import Drawing, Placed
-from tfrtool.dataset.steps.parse import Parse, payloads_in
+from tfrtool.dataset.steps.parse import Parse
 from tfrtool.errors import ParseError
 from tfrtool.parsing.draws import Draws
 
@@ -43,10 +43,7 @@ class RandomParse(Drawing, Parse):
 
     def _item(self, item: Item) -> Item:
         placed, origin, row = item
-        value, draws = placed.element, _draws(placed)
-        if isinstance(value, bytes):
-            return self.parser.one(value, draws), origin, row
-        return self.parser.batch(payloads_in(value), draws=draws), origin, row
+        return self.parse_item((placed.element, origin, row), _draws(placed))
 
 
 def _draws(placed: Placed) -> Draws:
