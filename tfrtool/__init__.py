@@ -35,10 +35,8 @@ _EXPORTS = {
     "example.encoding": ["encode_example", "encode_examples", "encode_sequence_example"],
     "example.ragged": ["Ragged"],
     "schema.schema": ["Schema"],
-    "parsing.specs": [
-        "FixedLenFeature",
-        "FixedLenSequenceFeature",
-        "VarLenFeature",
+    "parsing.specs": ["FixedLenFeature", "FixedLenSequenceFeature", "VarLenFeature"],
+    "parsing.tf_io": [
         "parse_example",
         "parse_sequence_example",
         "parse_single_example",

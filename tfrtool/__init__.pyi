@@ -36,10 +36,10 @@ from tfrtool.images.tf_io import decode_png as decode_png
 from tfrtool.parsing.specs import FixedLenFeature as FixedLenFeature
 from tfrtool.parsing.specs import FixedLenSequenceFeature as FixedLenSequenceFeature
 from tfrtool.parsing.specs import VarLenFeature as VarLenFeature
-from tfrtool.parsing.specs import parse_example as parse_example
-from tfrtool.parsing.specs import parse_sequence_example as parse_sequence_example
-from tfrtool.parsing.specs import parse_single_example as parse_single_example
-from tfrtool.parsing.specs import parse_single_sequence_example as parse_single_sequence_example
+from tfrtool.parsing.tf_io import parse_example as parse_example
+from tfrtool.parsing.tf_io import parse_sequence_example as parse_sequence_example
+from tfrtool.parsing.tf_io import parse_single_example as parse_single_example
+from tfrtool.parsing.tf_io import parse_single_sequence_example as parse_single_sequence_example
 from tfrtool.records.random_access import RecordFile as RecordFile
 from tfrtool.records.reader import read_records as read_records
 from tfrtool.records.writer import RecordWriter as RecordWriter

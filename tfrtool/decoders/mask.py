@@ -15,7 +15,7 @@ def check(shape: Shape, dtype: str | None) -> None:
         raise SchemaError("a mask decodes to int32", hint='Use "cast" to convert it.')
 
 
-def decode(value: bytes, shape: Any, dtype: str | None) -> Array:
+def decode(value: bytes, shape: Any = None, dtype: str | None = None) -> Array:
     """The ids as stored, uint8 or uint16. The parser resizes them and makes them int32."""
     from tfrtool.images.decode import open_image  # loads Pillow, which is slow
     from tfrtool.images.masks import stored_ids

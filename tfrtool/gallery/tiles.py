@@ -140,7 +140,7 @@ def tiles_of(
             if pictures:
                 size, picture = pictures[index].size, pictures[index]
             elif image.name in roles.masks:
-                picture = coloured(mask.decode(image.data(record, index), None, None))
+                picture = coloured(mask.decode(image.data(record, index)))
                 size = picture.size
             else:
                 size, picture = _as_stored(image, record, int(index), side)
@@ -172,7 +172,7 @@ def _masks(
     files = (
         value for value in record.get(roles.mask, ())[own] if isinstance(value, bytes) and value
     )
-    return [mask.decode(data, None, None) for data in files]
+    return [mask.decode(data) for data in files]
 
 
 def _with_masks(tile: Tile, masks: list[Ids]) -> Tile:

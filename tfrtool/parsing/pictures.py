@@ -44,7 +44,7 @@ def plans(stored: Stored) -> Iterator[Plan]:
     """Each picture with its Views. Only headers are read."""
     field = stored.field
     per_channel = _factor_count(field) if len(field.shape or ()) == 3 else 1
-    numbers, is_random = _numbers(stored), field.transform.draws > 0
+    numbers, is_random = _random_numbers(stored), field.transform.draws > 0
     views_by_size: dict[Size, list[View]] = {}
     for index, picture in enumerate(_opened(stored)):
         if per_channel not in (1, picture.channels):
@@ -71,7 +71,7 @@ def _opened(stored: Stored) -> Iterator[Picture]:
         yield value
 
 
-def _numbers(stored: Stored, records: list[int] | None = None) -> Iterator[Sequence[float]]:
+def _random_numbers(stored: Stored, records: list[int] | None = None) -> Iterator[Sequence[float]]:
     """The random numbers for each of these records, or for each value. Frames share theirs."""
     if not (each := stored.field.transform.draws):
         return repeat(())
@@ -140,7 +140,7 @@ def _with_channels_first(batch: Array) -> Array:
 def masks(stored: Stored) -> Array:
     """Each mask's ids, with the geometry of the picture that it follows, or else its own shape."""
     source, found = stored.followed or stored, []
-    numbers, sizes = _numbers(source, stored.records()), _followed_sizes(stored)
+    numbers, sizes = _random_numbers(source, stored.records()), _followed_sizes(stored)
     for index, ids in enumerate(decoded_singly(stored)):
         canvas = MaskCanvas(ids)
         if (size := for_value(index, "shape", next, sizes) or canvas.size) != canvas.size:

@@ -79,7 +79,7 @@ class PictureTally:
         self.is_all_readable &= len(known) == len(shape)
         self.shape = [old if old == new else None for old, new in zip(known, shape, strict=False)]
 
-    def picture(self, schema: Schema, known_formats: frozenset[str]) -> Decoding:
+    def decoding(self, schema: Schema, known_formats: frozenset[str]) -> Decoding:
         """The decoding that suits all the records, or Undecodable."""
         image, is_in_list = self.image, self.image.name not in schema.features
         stored = (schema.feature_lists if is_in_list else schema.features).get(image.name)

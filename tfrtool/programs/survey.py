@@ -50,7 +50,7 @@ def survey(
         found = replace(found, schema=(schema := census.schema()))
         for tally in tallies:
             try:
-                found.pictures.append(tally.picture(schema, formats))
+                found.pictures.append(tally.decoding(schema, formats))
             except Undecodable as reason:
                 found.notes.append(f"{literal(tally.image.name)} is not decoded: {reason}.")
     for note in found.notes:

@@ -21,7 +21,7 @@ class MaskStats:
     def add(self, files: Iterable[bytes]) -> None:
         for data in files:
             try:
-                ids = mask.decode(data, None, None).ravel()
+                ids = mask.decode(data).ravel()
             except DataError:
                 self.unreadable += 1
                 continue
