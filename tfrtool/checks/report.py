@@ -1,20 +1,16 @@
 """What validation found."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tfrtool import storage
-from tfrtool.errors import Place, StorageError
+from tfrtool.checks.junit import Case, junit_xml
+from tfrtool.errors import Place
 from tfrtool.messages.choice import UNKNOWN_FIELDS_HINT
 from tfrtool.records import commits
 from tfrtool.records.scan import InputFile
-from tfrtool.text import counted, printable
+from tfrtool.text import counted
 
 ERROR, WARNING = "error", "warning"
-
-_SUITE = "tfrtool validate"  # in JUnit XML
 
 
 class Check(NamedTuple):
@@ -177,32 +173,8 @@ class Validation:
 
     def to_junit(self) -> bytes:
         """JUnit XML, with one test case for the dataset and one per problem."""
-        from xml.etree import ElementTree
-
-        cases = [("dataset", self.summary(), self.not_applied, not self.ok)]
+        cases = [Case("dataset", self.summary(), self.not_applied, not self.ok)]
         for problem in self.problems:
             name = problem.kind if problem.feature is None else f"{problem.kind}: {problem.feature}"
-            cases.append((name, problem.heading(), problem.details(), self._fails(problem)))
-        totals = {"tests": str(len(cases)), "failures": str(sum(fails for *_, fails in cases))}
-        root = ElementTree.Element("testsuites", totals)
-        suite = ElementTree.SubElement(root, "testsuite", totals, name=_SUITE)
-        for name, heading, details, fails in cases:
-            case = ElementTree.SubElement(suite, "testcase", classname="tfrtool", name=_xml(name))
-            tag, keys = ("failure", {"message": _xml(heading)}) if fails else ("system-out", {})
-            ElementTree.SubElement(case, tag, keys).text = "\n".join(map(_xml, [heading, *details]))
-        ElementTree.indent(root)
-        return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
-
-
-def is_own_junit(path: str) -> bool:
-    """Whether this file is a report that `to_junit` made, with no other suite merged into it."""
-    start = rf'<\?xml [^>]*>\s*<testsuites [^>]*>\s*<testsuite [^>]*name="{_SUITE}">'
-    with suppress(StorageError):  # it may be missing, or unreadable
-        if storage.size_of(path) and re.match(start.encode(), storage.read_bytes(path, 300)):
-            return storage.read_bytes(path).count(b"<testsuite ") == 1
-    return False
-
-
-def _xml(text: str) -> str:
-    """Replace the characters that XML cannot hold even when escaped."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
+            cases.append(Case(name, problem.heading(), problem.details(), self._fails(problem)))
+        return junit_xml(cases)

@@ -15,9 +15,10 @@ from tfrtool.parallel import Progress, run_in_order
 from tfrtool.parsing.draws import Draws
 from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs, dataset_name
+from tfrtool.records.scan import LimitedReader
 from tfrtool.selection.selection import Selection
 from tfrtool.summary.result import Summary
-from tfrtool.summary.scanning import LimitedReader, SummaryOptions, roles_of, scan_payloads
+from tfrtool.summary.scanning import SummaryOptions, roles_of, scan_payloads
 from tfrtool.summary.summarize import summary_of
 
 # Statistics stop at whichever comes first, so that a preview is quick at any size.

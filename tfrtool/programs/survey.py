@@ -13,9 +13,10 @@ from tfrtool.programs.pictures import Decoding, PictureTally, Undecodable
 from tfrtool.programs.source import literal
 from tfrtool.records.compression import detect_compression
 from tfrtool.records.inputs import Inputs
+from tfrtool.records.scan import LimitedReader
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.census import Census, FeatureCensus
-from tfrtool.summary.scanning import LimitedReader, SummaryOptions, roles_of
+from tfrtool.summary.scanning import SummaryOptions, roles_of
 from tfrtool.text import counted
 
 

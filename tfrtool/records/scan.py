@@ -1,4 +1,4 @@
-"""A parallel pass over a dataset: one task per file, with results in order."""
+"""Passes over a dataset that list its files: in parallel, one task per file, or up to a limit."""
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
@@ -11,7 +11,7 @@ from tfrtool import storage
 from tfrtool.errors import DataError
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.reader import FileReader
+from tfrtool.records.reader import Block, FileReader, file_readers
 
 R = TypeVar("R")
 
@@ -97,3 +97,30 @@ def _scan_file(
     value = work(reader)
     stream = reader.stream
     return FileResult(reader.path, stream.compression, 0, reader.records, stream.stored_size, value)
+
+
+class LimitedReader:
+    """Reads blocks up to a limit of records, and lists each file that it opened."""
+
+    def __init__(self, inputs: Inputs, limit: int | None, progress: Progress | None) -> None:
+        self.files: list[InputFile] = []
+        self.complete = True
+        self._inputs, self._limit, self._progress = inputs, limit, progress
+
+    def blocks(self) -> Generator[Block, None, None]:
+        total = 0
+        for reader in file_readers(self._inputs, self._progress):
+            with closing(reader.blocks()) as blocks:
+                for block in blocks:
+                    if self._limit is not None and total + len(block) > self._limit:
+                        block, self.complete = block.cut(0, self._limit - total), False
+                    total += len(block)
+                    if len(block):
+                        yield block
+                    if not self.complete:
+                        break
+            size = storage.size_of(reader.path) or reader.stream.stored_size
+            if (records := total - reader.first) or self.complete:
+                self.files.append(InputFile(reader.path, reader.stream.compression, records, size))
+            if not self.complete:
+                return

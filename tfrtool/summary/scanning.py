@@ -9,7 +9,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeAlias
 
-from tfrtool import storage
 from tfrtool.conventions.features import read_record
 from tfrtool.conventions.pictures import images_of_schema
 from tfrtool.conventions.roles import FeatureRoles, find_roles
@@ -18,8 +17,8 @@ from tfrtool.errors import UsageError, check_choice, warn
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import holding_warnings
-from tfrtool.records.reader import Block, FileReader, file_readers, read_blocks
-from tfrtool.records.scan import InputFile, scan_files
+from tfrtool.records.reader import Block, FileReader, read_blocks
+from tfrtool.records.scan import LimitedReader, scan_files
 from tfrtool.schema.schema import Schema
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
@@ -192,30 +191,3 @@ def _large_batches(parts: Iterable[Sequence[bytes]]) -> _Batches:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-class LimitedReader:
-    """Reads blocks up to a limit of records, and lists each file that it opened."""
-
-    def __init__(self, inputs: Inputs, limit: int | None, progress: Progress | None) -> None:
-        self.files: list[InputFile] = []
-        self.complete = True
-        self._inputs, self._limit, self._progress = inputs, limit, progress
-
-    def blocks(self) -> Generator[Block, None, None]:
-        total = 0
-        for reader in file_readers(self._inputs, self._progress):
-            with closing(reader.blocks()) as blocks:
-                for block in blocks:
-                    if self._limit is not None and total + len(block) > self._limit:
-                        block, self.complete = block.cut(0, self._limit - total), False
-                    total += len(block)
-                    if len(block):
-                        yield block
-                    if not self.complete:
-                        break
-            size = storage.size_of(reader.path) or reader.stream.stored_size
-            if (records := total - reader.first) or self.complete:
-                self.files.append(InputFile(reader.path, reader.stream.compression, records, size))
-            if not self.complete:
-                return

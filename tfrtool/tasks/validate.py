@@ -7,9 +7,10 @@ from os import fspath
 
 from tfrtool import storage
 from tfrtool.checks.dataset import combine_files
+from tfrtool.checks.junit import is_own_junit
 from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
-from tfrtool.checks.report import Validation, is_own_junit
+from tfrtool.checks.report import Validation
 from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
 from tfrtool.errors import UsageError
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
