@@ -44,9 +44,11 @@ def to_arrow(
 
     inputs = resolve_split(files, from_split, on_damage=on_damage, max_record_size=max_record_size)
     selection = Selection(range=range, where=where, limit=limit)
-    read = partial(read_in_place, inputs)
-    if not selection.takes_all:
-        read = partial(selection.read, inputs, None)
+    read = (
+        partial(read_in_place, inputs)
+        if selection.takes_all
+        else partial(selection.read, inputs, None)
+    )
     survey = ColumnSurvey()
     if schema is not None:
         fields, records = resolve_schema(schema, read())
