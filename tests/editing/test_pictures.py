@@ -211,15 +211,52 @@ def test_what_cannot_follow_is_refused_until_a_flag_settles_it(name, values, fit
     assert edited(features, rename={name: name}, **flags)[name] == read("in.tfrecord")[0][name]
 
 
-@pytest.mark.parametrize(("stated", "size"), [((40, 20), (20, 10)), ((20, 40), (10, 20))])
-def test_an_exif_turn_counts_only_if_the_stated_size_is_turned(stated, size):
+@pytest.mark.parametrize(
+    ("stated", "white_corner", "message"),
+    [
+        ({}, (0, 0), "EXIF turn was ignored"),
+        ({"width": 40, "height": 20}, (0, 0), "EXIF turn was ignored"),
+        ({"width": 20, "height": 40}, (9, 0), "was turned by its EXIF tag"),
+    ],
+)
+def test_an_exif_turn_counts_only_if_the_stated_size_is_turned(stated, white_corner, message):
+    picture = Image.new("L", (40, 20))
+    picture.paste(255, (0, 0, 8, 8))
+    data = encoded(picture, "JPEG", orientation=6)  # a quarter turn clockwise
+
+    with pytest.warns(TfrtoolWarning, match=f"in 1 record, .*{message}"):
+        record = edited({"image": data, **stated}, size=10, fit="shorter")
+
+    new = opened(record["image"])
+    assert new.size == ((10, 20) if white_corner[0] else (20, 10))
+    assert new.getpixel(white_corner) > 240
+    assert not new.getexif()
+    assert not stated or new.size == (*record["width"], *record["height"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unchanged_picture_keeps_its_exif_tag():
     data = encoded(noise((40, 20)), "JPEG", orientation=6)
 
-    record = edited(
-        {"image": data, "width": stated[0], "height": stated[1]}, size=10, fit="shorter"
-    )
+    assert edited({"image": data}, size=64, fit="shrink")["image"] == [data]
 
-    assert opened(record["image"]).size == size == (*record["width"], *record["height"])
+
+@pytest.mark.parametrize("name", ["img_raw", "image/encoded"])
+def test_a_file_as_long_as_raw_pixels_and_pixels_that_start_as_a_file_are_told_apart(name):
+    size = {"height": 16, "width": 16, "depth": 3}
+    pink = Image.new("RGB", (16, 16), (0xFF, 0xD8, 0xFF))  # a JPEG's first three bytes
+
+    for data in (pink.tobytes(), encoded(pink, "PNG").ljust(16 * 16 * 3, b"\0")):
+        record = edited({name: data, **size}, size=2, encode="raw")
+
+        assert record.get("img_raw", record.get(name)) == [b"\xff\xd8\xff" * 4]
+
+
+def test_quality_for_a_picture_that_is_no_jpeg_gets_a_warning():
+    data = encoded(noise((9, 9)), "PNG")
+
+    with pytest.warns(TfrtoolWarning, match="in 1 record, --quality had no effect"):
+        assert edited({"image": data}, quality=50)["image"] == [data]
 
 
 def test_other_flags_name_the_picture_as_the_input_does():
@@ -249,7 +286,7 @@ def test_what_was_assumed_or_left_is_said(features, message):
     ("features", "error", "message"),
     [
         ({"label": 1}, UsageError, "no record has a picture"),
-        ({"image/encoded": WIDE[:-40]}, tfrtool.DataError, "record 0 .*'image/encoded'"),
+        ({"image/encoded": WIDE[:-40]}, tfrtool.DataError, "record 0 .*'image/encoded'.*--where"),
         ({"img_raw": bytes(50), "height": 4, "width": 4}, ParseError, "nor raw pixels"),
         ({"image": [0.5] * 784}, ParseError, "stored as numbers"),
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,6 +27,12 @@ _KEYPOINTS = "image/object/keypoint/"
 _ABOUT_A_MASK = re.compile(
     r"(format|name|path|file|id|label|text|type|count|num)s?$", re.IGNORECASE
 )
+
+
+@lru_cache(maxsize=1024)  # every record is asked about the same names
+def is_named_as_annotation(name: str) -> bool:
+    """Whether the feature may be drawn on the picture. Without one, nothing has to move."""
+    return is_named_as_mask(name) or is_named_as_position(name)
 
 
 class Annotations:

@@ -1,11 +1,22 @@
-"""The features that describe a picture: its size, channels, format and digest, and its own name."""
+"""One record's picture, and the features that state its size, channels, format and digest."""
 
 import hashlib
 import re
 
 from tfrtool.conventions.features import Record
+from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.layouts import COLOUR_SPACES, Features
-from tfrtool.conventions.pictures import format_feature, normal_format, size_features
+from tfrtool.conventions.masks import is_named_as_mask
+from tfrtool.conventions.pictures import (
+    find_images,
+    format_feature,
+    main_picture,
+    normal_format,
+    size_features,
+)
+from tfrtool.errors import DataError, ParseError
+from tfrtool.images.decode import open_image
+from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Size
 from tfrtool.images.prepare import Prepared
 
@@ -15,6 +26,42 @@ RAW_NAME, ENCODED_NAME = "img_raw", "image/encoded"
 _FORMAT, _COLOUR_SPACE, _SHAPE = "image/format", "image/colorspace", "image/shape"
 _SHA256 = "image/key/sha256"
 _DIGEST_WORD = re.compile("sha|md5|hash|digest|checksum", re.IGNORECASE)
+
+
+def find_picture(record: Record) -> ImageFeature | None:
+    """The main picture. Under a name that `create` gives it, anything else is an error.
+
+    Each record is judged by itself, so that the result does not depend on how records are batched.
+    """
+    name, sizes = main_picture(record), size_features(record)
+    if name and not ImageFeature(name, "raw").count(record):
+        return None
+    if name and isinstance(data := record[name][0], bytes):
+        width, height = stated_size(record) or (0, 0)
+        if image_format(data):
+            # Raw pixels can start as a file does, and a file can be as long as raw pixels.
+            fits_raw = len(data) in (width * height * channels for channels in (1, 3, 4))
+            if not fits_raw or _opens(data):
+                return ImageFeature(name, "encoded")
+            return ImageFeature(name, "raw", sizes)
+        if len(sizes) == 3 and record[sizes[2]][0] == 3 and len(data) == width * height * 3:
+            return ImageFeature(name, "raw", sizes, "uint8")  # the usual case needs no guessing
+    for picture in find_images(
+        [{each: record[each] for each in (name, *sizes)} if name else record]
+    ):
+        if not is_named_as_mask(picture.name):
+            return picture
+    if name in (RAW_NAME, ENCODED_NAME):
+        raise ParseError("it is no image file, nor raw pixels of a known size", feature=name)
+    return None
+
+
+def _opens(data: bytes) -> bool:
+    try:
+        open_image(data)
+    except DataError:
+        return False
+    return True
 
 
 def stated_size(record: Record) -> Size | None:

@@ -1,6 +1,7 @@
 """What repack's picture flags ask of one picture. Where a flag is left out, the picture decides."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 from tfrtool.images.decode import Encoded
@@ -14,6 +15,11 @@ _LOSSES = {
     LOST_DEPTH: "16 bits a channel were scaled to 8. Only grey keeps them, as a PNG or raw.",
     "animated": "only the first frame of an animation was kept.",
 }
+_APPLIED_TURN = "the picture was turned by its EXIF tag, since the record states the turned size."
+_IGNORED_TURN = (
+    "the picture's EXIF turn was ignored, as TensorFlow's decoder ignores it, and its tag is gone. "
+    "`tfrtool create` turns pictures upright."
+)
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,18 @@ class PictureFlags:
     ) -> Prepared:
         """Prepare a picture. If it is as the flags want it, the result has `data` itself."""
         recipe = self._recipe_for(source, stored_as)
+        if "quality" in self.given and recipe.encode in ("raw", "png"):
+            notes.add("--quality had no effect, since it is for JPEGs. Add --encode jpeg.")
         size = oriented_size(source.size, orientation)
         placement = place(size, recipe.size, recipe.fit)
         if placement.is_scaling and placement.canvas == size and self._suits(source, stored_as):
             return Prepared(data, stored_as, source.channels, placement, source.size, 1, ())
         image = prepare_opened(source, b"" if stored_as == "raw" else data, orientation, recipe)
         notes.update(_LOSSES[name] for name in image.conversions if name in _LOSSES)
+        if orientation != 1:
+            notes.add(_APPLIED_TURN)
+        elif image.data is not data and source.orientation() != 1:
+            notes.add(_IGNORED_TURN)
         if "encode" not in self.given and image.format != stored_as:
             notes.add(f"a {stored_as.upper()} picture became a {image.format.upper()}.")
         if "mode" not in self.given and source.mode not in _OWN_MODES[str(recipe.mode)]:
@@ -58,9 +70,7 @@ class PictureFlags:
             if encode == "jpeg" and mode == "rgba":
                 mode = "gray" if source.channels == 2 else "rgb"
         is_deep = source.mode.startswith("I") and mode == "gray" and encode in ("raw", "png")
-        return replace(
-            self.recipe, mode=mode, encode=encode, dtype="uint16" if is_deep else "uint8"
-        )
+        return _settled(self.recipe, mode, encode, "uint16" if is_deep else "uint8")
 
     def _suits(self, source: Encoded, stored_as: str) -> bool:
         """Whether the picture has the encoding and the mode that were asked for."""
@@ -73,3 +83,8 @@ class PictureFlags:
         if mode is None:
             return has_encoding
         return has_encoding and source.mode in _OWN_MODES[mode] and _MODES[source.channels] == mode
+
+
+@lru_cache  # a Recipe checks itself when it is made, which is too slow to do for every picture
+def _settled(recipe: Recipe, mode: str, encode: str, dtype: str) -> Recipe:
+    return replace(recipe, mode=mode, encode=encode, dtype=dtype)

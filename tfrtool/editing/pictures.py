@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.conventions.features import Record
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.conventions.layouts import Features
 from tfrtool.conventions.masks import is_named_as_mask
-from tfrtool.conventions.pictures import find_images, main_picture, size_features
+from tfrtool.conventions.pictures import main_picture, size_features
 from tfrtool.editing import picture_facts as facts
-from tfrtool.editing.annotations import Annotations
+from tfrtool.editing.annotations import Annotations, is_named_as_annotation
 from tfrtool.editing.picture_flags import PictureFlags
 from tfrtool.editing.work import Redrawn, Work
 from tfrtool.errors import DataError, ParseError
@@ -21,7 +20,7 @@ from tfrtool.example.decoding import feature_values, not_an_example
 from tfrtool.example.encoding import encode_features, to_feature
 from tfrtool.images.decode import Encoded, open_image
 from tfrtool.images.formats import image_format
-from tfrtool.images.geometry import oriented_size
+from tfrtool.images.geometry import Placement, Size, oriented_size
 from tfrtool.images.prepare import Prepared
 from tfrtool.images.raw_image import RawImage
 from tfrtool.kernel.types import Verdict
@@ -33,6 +32,7 @@ from tfrtool.workers.libraries import library_versions, require_versions
 _GROUP_RECORDS = 16  # the most that a thread takes at once
 _GROUP_BYTES = 1 << 19
 _REBUILD = "Build the records again with `tfrtool create`."
+_LEAVE_OUT = "`tfrtool validate --images` finds such records, and --where can leave them out."
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class _RecordEdit:
             raise not_an_example()
         found = ((name, feature_values(feature)) for name, feature in self._features.items())
         self._record = {name: each for name, each in found if each is not None and len(each)}
-        self.picture = _find_picture(self._record)
+        self.picture = facts.find_picture(self._record)
 
     def redrawn(self) -> bytes | None:
         """The new payload, or None if nothing changes."""
@@ -104,6 +104,7 @@ class _RecordEdit:
             changes = self._changes(picture)
         except DataError as error:
             error.feature = error.feature or picture.name
+            error.hint = error.hint or _LEAVE_OUT
             raise
         for name, values in changes.items():
             if values is None:
@@ -129,15 +130,20 @@ class _RecordEdit:
         if name == main_picture(record) or facts.stated_size(record) in (size, None):
             changes |= facts.restated(record, old_format, image)
         if not (image.placement.is_scaling and image.placement.canvas == size):
-            drawn = {other: values for other, values in record.items() if other != name}
-            annotations = Annotations(drawn, size, image.placement, self._is_excused, self.notes)
-            changes |= annotations.moved(self._edits.flags.recipe.max_pixels)
+            changes |= self._moved_annotations(name, size, image.placement)
         if image.format == "raw" != old_format and not size_features(record):
             self.notes.add("no feature states the size of the raw pixels, so readers must know it.")
         new_name = facts.new_name(record, name, old_format, image.format)
         if new_name in self._features or name in self._edits.renames:
             new_name = name
         return {**changes, name: None} | {new_name: [each.data for each in images]}
+
+    def _moved_annotations(self, picture: str, size: Size, placement: Placement) -> Features:
+        if not any(map(is_named_as_annotation, self._record)):
+            return {}
+        others = {name: values for name, values in self._record.items() if name != picture}
+        annotations = Annotations(others, size, placement, self._is_excused, self.notes)
+        return annotations.moved(self._edits.flags.recipe.max_pixels)
 
     def _prepared(self, picture: ImageFeature, index: int) -> tuple[str, Prepared]:
         """The format that one picture had, and what it becomes."""
@@ -183,34 +189,13 @@ class _RecordEdit:
         return not self._edits.selection.keeps(name) or self._edits.renames.get(name) == name
 
     def _note_other_pictures(self, main: str) -> None:
-        firsts = {name: values[0] for name, values in self._record.items() if name != main}
-        firsts = {name: each for name, each in firsts.items() if not is_named_as_mask(name)}
+        firsts = {name: values[0] for name, values in self._record.items()}
         firsts |= {
             name: steps[0][1][0] for name, steps in self._lists.items() if steps and steps[0][1]
         }
         for name, value in firsts.items():
-            if isinstance(value, bytes) and image_format(value) and not self._is_excused(name):
+            if name == main or not (isinstance(value, bytes) and image_format(value)):
+                continue
+            is_mask = name in self._record and is_named_as_mask(name)
+            if not (is_mask or self._is_excused(name)):
                 self.notes.add(f"the picture in {name!r} was left as it is. Only {main!r} changes.")
-
-
-def _find_picture(record: Record) -> ImageFeature | None:
-    """The main picture. Under a name that `create` gives it, anything else is an error."""
-    name = main_picture(record)
-    if name and not ImageFeature(name, "raw").count(record):
-        return None
-    if name and isinstance(data := record[name][0], bytes) and image_format(data):
-        size = facts.stated_size(record) if name == facts.RAW_NAME else None
-        # Raw pixels can happen to start as a file does.
-        is_raw = size is not None and len(data) in (size[0] * size[1] * n for n in (1, 3, 4))
-        return (
-            ImageFeature(name, "raw", size_features(record))
-            if is_raw
-            else ImageFeature(name, "encoded")
-        )
-    candidates = {each: record[each] for each in (name, *size_features(record))} if name else record
-    for picture in find_images([candidates]):
-        if not is_named_as_mask(picture.name):
-            return picture
-    if name in (facts.RAW_NAME, facts.ENCODED_NAME):
-        raise ParseError("it is no image file, nor raw pixels of a known size", feature=name)
-    return None
