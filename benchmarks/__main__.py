@@ -31,6 +31,9 @@ _FROM_TEXT = ("tfrtool create, from text", ("pandas and a loop",), 0)
 JOBS = {
     "create": Job("`create`: 2,000 JPEGs of 500x375", "tfrtool create", _SCRIPTS, 1e-3),
     "create_large": Job("`create`: 60 JPEGs of 4000x3000", "tfrtool create", _SCRIPTS, 1e-3),
+    "repack_pictures": Job(
+        "`repack --size`: the 2,000 JPEGs, from records", "tfrtool repack", ("tfrtool create",), 0
+    ),
     "raw": Job("Raw 128x128x3 to float32, batch 128", "tfrtool", _READERS),
     "table": Job("40 scalar features, batch 1024", "tfrtool", _READERS),
     "gzip": Job("The same, gzipped", "tfrtool", ("tuned tf.data", "inflating alone")),

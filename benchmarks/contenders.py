@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -261,6 +261,15 @@ def create_command(job):
     return clock(lambda: run(*command), count, created_totals)
 
 
+def repack_command(job):
+    """The same pictures and result as `create_command`, from records that hold the files."""
+    folder, count = photo_folder(job)
+    build = partial(tfrtool.create, folder, folder / "labels.txt", size="none", encode="original")
+    records = path_of("photo_records", build)
+    command = (COMMAND, "repack", records, "-o", OUTPUT, "--size", 128, "--encode", "raw")
+    return clock(lambda: run(*command), count, created_totals)
+
+
 def tutorial_script(job, *pool):
     folder, count = photo_folder(job)
     seconds = float(run(sys.executable, "-m", "benchmarks.tutorial_script", folder, OUTPUT, *pool))
@@ -357,6 +366,7 @@ CONTENDERS = {
     "inflating alone": inflate_alone,
     "JPEG decoding alone": decode_alone,
     "tfrtool create": create_command,
+    "tfrtool repack": repack_command,
     "tutorial script": tutorial_script,
     "script on a pool": lambda job: tutorial_script(job, "pool"),
     "read_records": read_records,
