@@ -130,7 +130,10 @@ def test_rows_with_one_key_are_joined():
         ("filename,label\n000,1.5\n", "line 2: feature 'label': 1.5 is not a whole number"),
         ("filename,label\n000,1\n,2\n", "row 2 of its data has values, but no 'filename'"),
         ("filename\n000\n", "it has no column but the key"),
-        ('filename,tags\n000,a\n001,"[""b""]"\n', "'001' has a list, but other cells"),
+        ('filename,tags\n000,a\n001,"[""b""]"\n', "'001' has a list, but not all"),
+        ("filename,tags\n001,\"['b', 'c']\"\n", "'001' has a list, but not all"),
+        ("filename,label\n7,1\n", "The first record has filename '000'."),
+        ("filename,label\ne\u0301,1\n", "NFC and NFD"),
         ("filename,label\n000,7\n", "'000', no record tells which label_text goes with label 7"),
         ("filename,label_text\n000,dgo\n", "goes with label_text 'dgo'. Did you mean 'dog'?"),
         ("filename,label,label_text\n000,1,owl\n", "conflict, since 1 is 'dog'"),
@@ -155,6 +158,59 @@ def test_a_faulty_table_is_refused_and_nothing_is_written(table, message):
 )
 def test_a_wrong_key_is_wrong_usage(key, message):
     assert message in refusal("filename,label\n000,1\n", UsageError, key=key)
+
+
+def test_a_word_for_no_value_is_set_as_text_with_a_warning():
+    with pytest.warns(TfrtoolWarning, match="'#N/A' in 'code' is set as text"):
+        out = fixed("filename,code\n000,#N/A\n")
+
+    assert values(out[0])["code"] == [b"#N/A"]
+
+
+def test_a_new_column_that_ends_a_features_name_gets_a_hint():
+    records = [example({"filename": strings(b"a"), "image/class/label": ints(1)})]
+
+    with pytest.warns(TfrtoolWarning, match="adds 'label'.*Did you mean 'image/class/label'"):
+        fixed("filename,label\na,2\n", records)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"), [("img_raw", bytes(768)), ("mask", b"\x89PNG\r\n\x1a\n")]
+)
+def test_a_path_does_not_replace_a_picture(name, stored):
+    records = [example({"filename": strings(b"a"), name: strings(stored)})]
+
+    found = refusal(f"filename,{name}\na,new/a.png\n", records=records)
+
+    assert f"record 0 at byte 0: feature '{name}': --set would replace the picture" in found
+
+
+def test_a_path_replaces_a_path():
+    records = [example({"filename": strings(b"a"), "image": strings(b"old/a.png")})]
+
+    assert values(fixed("filename,image\na,b.png\n", records)[0])["image"] == [b"b.png"]
+
+
+CORNERS = [f"image/object/bbox/{corner}" for corner in ("xmin", "ymin", "xmax", "ymax")]
+BOX_LABEL = "image/object/class/label"
+TWO_BOXES = example(
+    {"filename": strings(b"a"), BOX_LABEL: ints(1, 2), **dict.fromkeys(CORNERS, floats(0, 0.5))}
+)
+
+
+@pytest.mark.parametrize("columns", [[BOX_LABEL], CORNERS[2:], CORNERS])
+def test_a_box_cannot_leave_only_some_of_its_lists(columns):
+    table = f"filename,{','.join(columns)}\na{',1' * len(columns)}\n"
+
+    assert "after --set it would have" in refusal(table, records=[TWO_BOXES])
+
+
+def test_a_box_can_leave_all_of_its_lists():
+    columns = [*CORNERS, BOX_LABEL]
+
+    (out,) = fixed(f"filename,{','.join(columns)}\na,1,1,1,1,1\n", [TWO_BOXES])
+
+    assert values(out) == {"filename": [b"a"], **{name: [1] for name in columns}}
 
 
 def test_a_feature_of_two_kinds_is_refused():

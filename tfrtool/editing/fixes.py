@@ -1,32 +1,30 @@
 """--set: new values for the records whose key a table lists."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.editing.label_pairs import Row, keep_in_step
-from tfrtool.editing.survey import Survey, key_hashes
-from tfrtool.errors import DataError, Place, UsageError, holding_warnings, warn
+from tfrtool.conventions.boxes import CORNER_LISTS, PER_BOX_LISTS
+from tfrtool.conventions.pictures import main_picture
+from tfrtool.editing.label_pairs import Row
+from tfrtool.editing.survey import key_hashes
+from tfrtool.errors import DataError
 from tfrtool.example.arrays import Array
-from tfrtool.example.columns import example_columns, parse_columns
+from tfrtool.example.columns import example_columns
 from tfrtool.example.decoding import feature_values
 from tfrtool.example.encoding import encode_features
+from tfrtool.images.formats import image_format
 from tfrtool.kernel.types import Feature, Kind, Verdict
-from tfrtool.schema.field import Field
 from tfrtool.selection.batches import ExampleBatch
-from tfrtool.selection.names import NameWatcher
-from tfrtool.sources.tables.opening import open_table
-from tfrtool.sources.tables.table import TableSchema
-from tfrtool.text import counted, listed, shown, suggestion
+from tfrtool.sources.images.folder import IMAGE_EXTENSION
+from tfrtool.text import counted, shown
 
-_MOST_LISTED = 20
-_LIST_CELL = re.compile(rb'\s*\[\s*(".*")?\s*\]\s*', re.DOTALL)
-# What the table readers say for `create`, and is not true of --set.
-_OF_EMPTY_CELLS = "the record lacks the feature"
-_OF_SCHEMAS = re.compile(r"(?<=\.) [^.]*--schema .*")
+_PICTURE_NAME = re.compile(f"{IMAGE_EXTENSION}$".encode())
+_LONGEST_PATH = 255  # a feature named `image` may hold a path, or raw pixels
+_BOX_LISTS = (*CORNER_LISTS, *PER_BOX_LISTS)
 
 
 @dataclass(frozen=True)
@@ -44,149 +42,47 @@ class Fixes:
                 continue
             verdict, features, lists = kernel.decode(payloads[row])
             if any(features.get(name) != cell for name, cell in fix.items()):
+                try:
+                    _check_pictures(features, fix)
+                    _check_boxes(features, fix)
+                except DataError as error:
+                    error.place = batch.place(row)
+                    raise
                 steps = lists if verdict == Verdict.SEQUENCE else None
                 payloads[row], edited[row] = encode_features(features | fix, steps), True
         return replace(batch, items=payloads), edited
 
 
-def load_fixes(source: str, key: Sequence[str], encoding: str | None, survey: Survey) -> Fixes:
-    """Read the table in the kinds that the records store, and check all of it against them."""
-    place = Place(source)
-    if survey.records:
-        NameWatcher(("--key", name) for name in key).check(survey.kinds)
-    columns, batches = _read_table(source, encoding, survey)
-    _check_columns(columns, key, survey, place)
-    rows = _rows_by_key(batches, key, survey.several, place)
-    if not rows:
-        warn(f"--set changes nothing, since {place} has no rows.")
-    _refuse_unmatched(rows, key, survey, place)
-    keep_in_step(rows.values(), survey.names, lambda row: _key_text(row, key), place)
-    filled = {name for row in rows.values() for name in row}
-    added = [name for name in columns if name in filled and name not in survey.kinds]
-    for name in added:
-        hint = suggestion(name, survey.kinds, 0.75)
-        warn(f"--set adds {name!r}, which no record had, where {place} has a value. {hint}".strip())
-    return Fixes(key, rows, added)
+def _check_pictures(features: Mapping[str, Feature], fix: Row) -> None:
+    """Refuse a file's name in place of a picture, which would be lost."""
+    for name, cell in fix.items():
+        old, new = _first_bytes(features.get(name)), _first_bytes(cell)
+        is_raw = name == main_picture(features) and len(old) > _LONGEST_PATH
+        if (is_raw or image_format(old)) and _PICTURE_NAME.search(new):
+            reason = f"--set would replace the picture with the text {shown(new)}"
+            hint = "It reads no files. Build new pictures with `tfrtool create`, and merge them."
+            raise DataError(reason, feature=name, hint=hint)
 
 
-def _read_table(
-    source: str, encoding: str | None, survey: Survey
-) -> tuple[list[str], list[list[bytes]]]:
-    """Return the column names, and the rows as batches of Examples."""
-    pins = {
-        name: Field(
-            kind.label, () if kind == Kind.BYTES and name not in survey.several else (None,)
-        )
-        for name, kinds in survey.kinds.items()
-        if (kind := min(kinds, default=None))
-    }
-    schema = TableSchema(pins, shared_kinds={})  # so that the table need not have every feature
-    try:
-        with holding_warnings() as notices:
-            table = open_table(source, schema=schema, encoding=encoding)
-            batches = list(table.batches())
-    except DataError as error:
-        if error.feature in pins:
-            error.reason = error.reason.replace("the schema says", "the records hold")
-            error.hint = (
-                f"The records store it as {pins[error.feature].type}, and --set keeps that."
-            )
-        elif "--schema" in error.hint:
-            error.hint = "Write the column's values in one plain form, or give it as JSON Lines."
-        raise
-    for notice in notices:
-        if _OF_EMPTY_CELLS not in notice:
-            warn(_OF_SCHEMAS.sub("", notice))
-    return [*table.kinds, *table.list_kinds], batches
+def _check_boxes(features: Mapping[str, Feature], fix: Row) -> None:
+    """Refuse a row that changes the number of boxes in only some of their lists."""
+    given, fixed = fix.keys() & _BOX_LISTS, {**features, **fix}
+    if all(_length(features.get(name)) == _length(fix[name]) for name in given):
+        return
+    if fixed.keys().isdisjoint(CORNER_LISTS):
+        return
+    boxes = max(_length(fixed.get(name)) for name in CORNER_LISTS)
+    for name in _BOX_LISTS:
+        if (length := _length(fixed.get(name))) != boxes and (length or name in CORNER_LISTS):
+            counts = f"{counted(length, 'value')} for {counted(boxes, 'box', 'boxes')}"
+            hint = "To add or remove a box, give every list of the record's boxes."
+            raise DataError(f"after --set it would have {counts}", feature=name, hint=hint)
 
 
-def _check_columns(columns: list[str], key: Sequence[str], survey: Survey, place: Place) -> None:
-    for name in key:
-        if columns and name not in columns:
-            hint = f"{suggestion(name, columns)}Its columns are {listed(map(repr, columns))}."
-            raise UsageError(f"--key: {place} has no column {name!r}", hint=hint)
-    if columns and set(columns) == set(key):
-        hint = "Add a column for each feature to replace."
-        raise DataError("it has no column but the key", place, hint=hint)
-    for name in columns:
-        if name in survey.feature_lists and name not in survey.kinds:
-            reason = "it is a feature list, and --set changes only a SequenceExample's context"
-            raise DataError(reason, place, feature=name, hint="Remove the column.")
-        if len(kinds := sorted(survey.kinds.get(name, ()))) > 1:
-            reason = f"some records store it as {kinds[0].label}, and others as {kinds[1].label}"
-            hint = "Repack the records of each kind by themselves."
-            raise DataError(reason, place, feature=name, hint=hint)
+def _first_bytes(feature: Feature | None) -> bytes:
+    return feature[1][0] if feature and feature[0] == Kind.BYTES and feature[1] else b""
 
 
-def _rows_by_key(
-    batches: list[list[bytes]], key: Sequence[str], several: set[str], place: Place
-) -> dict[bytes, Row]:
-    """Rows with the same key are joined, unless they give one feature two values."""
-    rows: dict[bytes, Row] = {}
-    for number, (digest, row) in enumerate(_hashed_rows(batches, key), 1):
-        if row and (missing := [name for name in key if name not in row]):
-            reason = f"row {number} of its data has values, but no {missing[0]!r}"
-            raise DataError(reason, place, hint="Give its key, or remove it.")
-        for name, cell in row.items():
-            if (earlier := rows.setdefault(digest, {}).setdefault(name, cell)) != cell:
-                both = f"{_cell_text(earlier)} and {_cell_text(cell)}"
-                reason = f"{_key_text(row, key)} is listed twice, with {both}"
-                raise DataError(reason, place, feature=name, hint="Keep one.")
-            if name in several and _is_unparsed_list(cell):
-                reason = f"{_key_text(row, key)} has a list, but other cells of the column do not"
-                raise DataError(reason, place, feature=name, hint='Write each like ["a"].')
-    return rows
-
-
-def _hashed_rows(batches: list[list[bytes]], key: Sequence[str]) -> Iterator[tuple[bytes, Row]]:
-    for payloads in batches:
-        hashes = key_hashes(parse_columns(payloads, key, ()), key)
-        for digest, payload in zip(hashes.tolist(), payloads, strict=True):
-            cells = kernel.decode(payload)[1].items()
-            yield digest, {name: cell for name, cell in cells if not _is_empty(cell)}
-
-
-def _is_empty(cell: Feature) -> bool:
-    """Blank text is empty. An empty list is a value, which clears a feature."""
-    kind, values = cell
-    return not kind or (kind == Kind.BYTES and len(values) == 1 and not values[0].strip())
-
-
-def _is_unparsed_list(cell: Feature) -> bool:
-    kind, values = cell
-    return kind == Kind.BYTES and len(values) == 1 and bool(_LIST_CELL.fullmatch(values[0]))
-
-
-def _refuse_unmatched(
-    rows: Mapping[bytes, Row], key: Sequence[str], survey: Survey, place: Place
-) -> None:
-    unmatched = dict(rows)
-    for hashes in survey.keys:
-        for digest in unmatched.keys() & hashes.tolist():
-            del unmatched[digest]
-    if unmatched:
-        keys = [_key_text(row, key) for row in unmatched.values()]
-        if len(keys) > _MOST_LISTED:
-            keys[_MOST_LISTED:] = [f"and {len(keys) - _MOST_LISTED:,} more"]
-        raise DataError(
-            f"no record matches {counted(len(unmatched), 'key')}",
-            place,
-            details=keys,
-            hint="Keys must match exactly. `tfrtool inspect` shows how the records spell them.",
-        )
-
-
-def _key_text(row: Mapping[str, Feature], key: Sequence[str]) -> str:
-    return ", ".join(f"{name} {_cell_text(row[name])}" for name in key)
-
-
-def _cell_text(cell: Feature) -> str:
-    values = feature_values(cell)
-    assert values is not None
-    texts = [_quoted(each) if isinstance(each, bytes) else str(each) for each in values]
-    return texts[0] if len(texts) == 1 else f"[{listed(texts)}]"
-
-
-def _quoted(value: bytes) -> str:
-    """Unlike `shown`, this keeps the end of a long path, which is what tells keys apart."""
-    return repr(value.decode(errors="backslashreplace")) if len(value) < 500 else shown(value)
+def _length(feature: Feature | None) -> int:
+    values = feature_values(feature) if feature else None
+    return 0 if values is None else len(values)

@@ -9,11 +9,12 @@ from functools import partial
 
 import numpy as np
 
+from tfrtool import kernel
 from tfrtool.errors import UsageError
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Columns, example_columns
 from tfrtool.example.hashing import hash_columns
-from tfrtool.kernel.types import Kind
+from tfrtool.kernel.types import Feature, Kind
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import Block, FileReader
@@ -30,6 +31,7 @@ class Survey:
     several: set[str] = field(default_factory=set)  # features whose length is not always 1
     feature_lists: set[str] = field(default_factory=set)
     keys: list[Array] = field(default_factory=list)  # the `key_hashes` of each block
+    first_key: dict[str, Feature] = field(default_factory=dict)  # to show how keys are spelled
     # For each label feature and a feature that names its classes, the pairs that they hold.
     names: dict[tuple[str, str], ClassNames] = field(
         default_factory=lambda: defaultdict(ClassNames)
@@ -37,6 +39,10 @@ class Survey:
 
     def add(self, block: Block, key: Sequence[str]) -> None:
         columns = example_columns(block)
+        if not self.records:
+            first = kernel.decode(block.cut(0, 1).payloads()[0])[1]
+            if all(name in first and first[name][0] for name in key):
+                self.first_key = {name: first[name] for name in key}
         self.records += len(block)
         self.feature_lists.update(columns.feature_lists)
         self.keys.append(key_hashes(columns, key))
@@ -52,6 +58,8 @@ class Survey:
             self.names[pair].merge(names, self.records)
         for name, kinds in other.kinds.items():
             self.kinds[name] |= kinds
+        if not self.records:
+            self.first_key = other.first_key
         self.records += other.records
         self.several |= other.several
         self.feature_lists |= other.feature_lists

@@ -12,7 +12,7 @@ from tfrtool import storage
 from tfrtool.conventions.tfds_folder import resolve_split
 from tfrtool.editing.duplicates import deduper_maker
 from tfrtool.editing.edits import Edits, FileFeed
-from tfrtool.editing.fixes import load_fixes
+from tfrtool.editing.fix_table import load_fixes
 from tfrtool.editing.relabel import RelabelArg, load_relabellings
 from tfrtool.editing.report import EditReport, warn_of_edits
 from tfrtool.editing.reshaping import RenameArg, parse_renames
