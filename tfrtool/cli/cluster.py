@@ -8,6 +8,7 @@ from typing import Any
 from tfrtool.cli import console
 from tfrtool.cli.command import option
 from tfrtool.errors import StorageError, UsageError, import_extra
+from tfrtool.storage.patience import in_background
 
 _CONNECT_SECONDS = 5
 _CLOSE_SECONDS = 0.5
@@ -45,7 +46,7 @@ def _connect(address: str) -> Iterator[Any]:
             distributed.Client, address, timeout=_CONNECT_SECONDS, set_as_default=False
         )
         # A Client's timeout does not cover a scheduler that accepts and then says nothing.
-        client = _within(2 * _CONNECT_SECONDS, start)
+        client = in_background(start).result(2 * _CONNECT_SECONDS)
     except ValueError as error:
         raise UsageError(f"{address!r} is not an address", hint="Write tcp://HOST:PORT.") from error
     except OSError as error:
@@ -56,20 +57,3 @@ def _connect(address: str) -> Iterator[Any]:
     finally:
         with suppress(OSError):  # the scheduler may be gone, or silent
             client.close(timeout=_CLOSE_SECONDS)
-
-
-def _within(seconds: float, call: Callable[[], Any]) -> Any:
-    """Return `call()`, or raise TimeoutError and leave it to a daemon thread."""
-    from concurrent.futures import Future
-    from threading import Thread
-
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 import click
 
@@ -16,6 +16,16 @@ from tfrtool.text import printable, redacted
 
 if TYPE_CHECKING:
     from tfrtool.parallel import Progress
+
+# A style is the keywords of `click.style`, and applies on a terminal only.
+Style: TypeAlias = dict[str, Any]
+StyledText: TypeAlias = tuple[str, Style]
+
+PLAIN: Style = {}
+BOLD: Style = {"bold": True}
+DIM: Style = {"dim": True}
+ACCENT: Style = {"fg": "cyan"}
+NOTICE: Style = {"fg": "yellow", "bold": True}
 
 
 class _Settings:
@@ -52,6 +62,14 @@ def is_terminal() -> bool:
     return sys.stdout.isatty()
 
 
+def window_size() -> tuple[int, int]:
+    """The terminal's columns and rows. In a pipe, 80 by 24, so that the output does not vary."""
+    import shutil
+
+    columns, rows = shutil.get_terminal_size() if is_terminal() else (80, 24)
+    return columns, rows
+
+
 def has_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
@@ -61,14 +79,20 @@ def can_print(characters: str) -> bool:
     return characters.encode(encoding, "replace").decode(encoding) == characters
 
 
-def _styled(stream: TextIO, text: str, style: dict[str, Any]) -> str:
+def _styled(stream: TextIO, text: str, style: Style) -> str:
     text = printable(text)
     return click.style(text, **style) if style and has_colour(stream) else text
 
 
 def print_line(text: str = "", **style: Any) -> None:
-    """One line of data. `style` is for `click.style`, and applies on a terminal only."""
+    """One line of data."""
     sys.stdout.write(_styled(sys.stdout, text, style) + "\n")
+
+
+def print_spans(spans: Sequence[StyledText]) -> None:
+    """One line of data, from pieces of text that each have a style."""
+    line = "".join(_styled(sys.stdout, text, style) for text, style in spans if text)
+    sys.stdout.write(line.rstrip(" ") + "\n")
 
 
 def print_json(report: Any) -> None:
@@ -180,17 +204,3 @@ def progress(unit: str = "B", *, show: bool = True) -> Iterator["Progress | None
             yield advance
         finally:
             _bars.pop()
-
-
-def window_size() -> tuple[int, int]:
-    """The terminal's columns and rows. In a pipe, 80 by 24, so that the output does not vary."""
-    import shutil
-
-    columns, rows = shutil.get_terminal_size() if is_terminal() else (80, 24)
-    return columns, rows
-
-
-def print_spans(spans: Sequence[tuple[str, dict[str, Any]]]) -> None:
-    """One line of data, from pieces of text that each have a style as in `print_line`."""
-    line = "".join(_styled(sys.stdout, text, style) for text, style in spans if text)
-    sys.stdout.write(line.rstrip(" ") + "\n")

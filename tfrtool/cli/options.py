@@ -87,10 +87,6 @@ def schema(text: str, **settings: Any) -> Decorator:
     return option("--schema", metavar="SCHEMA", help=text, **settings)
 
 
-def limit(text: str) -> Decorator:
-    return option("--limit", type=Count(), help=text)
-
-
 def head(default: int, text: str, **settings: Any) -> Decorator:
     return option(
         "-n", "--head", type=Count(), default=default, show_default=True, help=text, **settings

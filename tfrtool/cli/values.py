@@ -1,6 +1,5 @@
 """What `parse` and `slice` share for printing values."""
 
-import shutil
 from typing import TYPE_CHECKING
 
 import click
@@ -51,5 +50,5 @@ def screen(printed: bool) -> "Screen | None":
     from tfrtool.formats.writer import Screen
 
     if printed and console.is_terminal():
-        return Screen(shutil.get_terminal_size().columns, console.print_line)
+        return Screen(console.window_size()[0], console.print_line)
     return None

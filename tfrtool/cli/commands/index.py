@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -6,6 +6,9 @@ from tfrtool.cli import console, options, outcome
 from tfrtool.cli.cluster import on_cluster
 from tfrtool.cli.command import command, option
 from tfrtool.text import counted, listed
+
+if TYPE_CHECKING:
+    from tfrtool.sidecars.formats import Indexed
 
 
 @command
@@ -41,9 +44,10 @@ def index(files: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     outcome.refuse_json_with("-o", flags["output"], as_json)
     with console.progress() as progress:
         result = write(files, progress=progress, **flags)
-    if as_json:
-        console.print_json(result.to_dict())
-        return
+    outcome.report(result, as_json, _describe)
+
+
+def _describe(result: "Indexed") -> None:
     written = listed(map(outcome.output_name, result.sidecars), 2)
     console.note(
         f"Read {counted(result.records, 'record')} in {counted(len(result.files), 'file')}. "

@@ -6,8 +6,10 @@ from tfrtool.cli.command import command, option
 
 @command
 @options.files
-@options.limit(
-    "Show N records, or in a report N of each class.  [default: what fits the window or page]"
+@option(
+    "--limit",
+    type=options.Count(),
+    help="Show N records, or in a report N of each class.  [default: what fits the window or page]",
 )
 @option(
     "--image", metavar="FEATURE", help="The feature with the pictures.  [default: the likeliest]"

@@ -35,21 +35,18 @@ def slice(
       tfrtool slice out.tfrecords --where 'label == 3' --count
       tfrtool slice arrays.npz --range -5:
     """
-    from tfrtool.conventions.tfds_folder import resolve_split
     from tfrtool.tasks.slice import slice_records
 
-    reading = {name: settings.pop(name) for name in ("from_split", "max_record_size", "on_damage")}
-    inputs = resolve_split(files, **reading)
     if settings["count"]:
         with console.progress() as progress:
-            result = slice_records(inputs, output, format=format, progress=progress, **settings)
+            result = slice_records(files, output, format=format, progress=progress, **settings)
         outcome.report(result, as_json, lambda _: console.print_line(str(result.records)))
         return
     printed = values.is_printed(output, as_json)
     screen = values.screen(printed)
     with console.progress(show=screen is None) as progress:
         result = slice_records(
-            inputs,
+            files,
             "-" if output is None else output,
             format=format or (values.printed_format(settings["proto"]) if output is None else None),
             progress=progress,

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfrtool.cli.console import print_line, print_table
 from tfrtool.comparison.result import Change, Difference, Overlap, RecordDifference
+from tfrtool.errors import Place
 from tfrtool.text import counted, percent, shorten
 
 _MOST_CHANGES = 40
@@ -19,8 +20,7 @@ def show(result: Difference | Overlap, names: Sequence[str], feature: str | None
         print_line(f"Equal{order}: {counted(result.same, 'record')}.", fg="green")
         return
     for side, name, count in zip("AB", names, result.records, strict=True):
-        source = "standard input" if name == "-" else name
-        print_line(f"{side}: {source}, {counted(count, 'record')}")
+        print_line(f"{side}: {Place(name)}, {counted(count, 'record')}")
     if isinstance(result, Overlap):
         print_line(_overlap_verdict(result, feature), fg="green" if result.ok else "red", bold=True)
     else:

@@ -3,7 +3,8 @@
 from itertools import zip_longest
 
 from tfrtool.cli import console
-from tfrtool.cli.views.summary import ACCENT, BOLD, DIM, PLAIN, StyledText, SummaryView, bar_chart
+from tfrtool.cli.console import ACCENT, BOLD, DIM, PLAIN, StyledText
+from tfrtool.cli.views.summary import SummaryView, bar_chart
 from tfrtool.cli.views.thumbnails import Grid, print_grid
 from tfrtool.gallery.charts import Chart, charts_of
 from tfrtool.gallery.render import Preview

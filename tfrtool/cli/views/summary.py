@@ -2,10 +2,10 @@
 
 import json
 import textwrap
-from typing import Any, TypeAlias
 
 from tfrtool import storage
 from tfrtool.cli import console
+from tfrtool.cli.console import ACCENT, BOLD, DIM, NOTICE, PLAIN, StyledText
 from tfrtool.conventions.describe import RecordDescription
 from tfrtool.records.scan import InputFile
 from tfrtool.stats.channels import ChannelStats
@@ -16,14 +16,6 @@ from tfrtool.summary.masks import MaskStats
 from tfrtool.summary.result import FeatureSummary, Summary
 from tfrtool.text import counted, format_size, percent, printable
 from tfrtool.textio.widths import as_many_as_fit, clipped, padded, width_of
-
-StyledText: TypeAlias = tuple[str, dict[str, Any]]
-
-PLAIN: dict[str, Any] = {}
-BOLD: dict[str, Any] = {"bold": True}
-DIM: dict[str, Any] = {"dim": True}
-ACCENT: dict[str, Any] = {"fg": "cyan"}
-NOTICE: dict[str, Any] = {"fg": "yellow", "bold": True}
 
 _MOST_SETS, _MOST_FILES, _MOST_FEATURES, _MOST_CLASSES = 6, 6, 60, 12
 _LONGEST_NAME = 32  # a longer one gets a line to itself

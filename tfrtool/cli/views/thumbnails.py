@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool.cli import console
-from tfrtool.cli.views.summary import BOLD, DIM
+from tfrtool.cli.console import BOLD, DIM
 from tfrtool.example.arrays import Array
 from tfrtool.gallery.tiles import Tile, draw_outlines, scaled
 from tfrtool.textio.widths import clipped, padded, width_of
