@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 import click
 
 from tfrtool.text import printable, redacted
+from tfrtool.textio.widths import padded, width_of
 
 if TYPE_CHECKING:
     from tfrtool.parallel import Progress
@@ -112,10 +113,10 @@ def print_table(
     if is_terminal():
         _print_fitted_table(cells[0], cells[1:], [heading in right for heading in headings])
         return
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         aligned = (
-            cell.rjust(width) if heading in right else cell.ljust(width)
+            " " * (width - width_of(cell)) + cell if heading in right else padded(cell, width)
             for heading, cell, width in zip(headings, row, widths, strict=True)
         )
         sys.stdout.write("  ".join(aligned).rstrip() + "\n")

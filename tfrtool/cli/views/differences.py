@@ -8,6 +8,7 @@ from tfrtool.cli.console import print_line, print_table
 from tfrtool.comparison.result import Change, Difference, Overlap, RecordDifference
 from tfrtool.errors import Place
 from tfrtool.text import counted, percent, shorten
+from tfrtool.textio.widths import padded, width_of
 
 _MOST_CHANGES = 40
 _MOST_FEATURES = 12
@@ -110,9 +111,9 @@ def _show_record(record: RecordDifference) -> None:
         title = f"Record {record.a} of A and {record.b} of B"
     print_line(f"{title} ({record.key})" if record.key else title, bold=True)
     shown = record.features[:_MOST_FEATURES]
-    width = max((len(change.feature or "") for change in shown), default=0)
+    width = max((width_of(change.feature or "") for change in shown), default=0)
     for change in shown:
-        name = ("payload" if change.feature is None else change.feature).ljust(width)
+        name = padded("payload" if change.feature is None else change.feature, width)
         values = f"{change.a or 'absent'} -> {change.b or 'absent'}"
         if record.a is None or record.b is None:
             values = change.a or change.b or ""
