@@ -12,6 +12,10 @@ from tfrtool.storage.operations import *  # noqa: F403
 from tfrtool.storage.options import StorageOptions as StorageOptions
 from tfrtool.storage.options import takes_options as takes_options
 from tfrtool.storage.options import using_options as using_options
+from tfrtool.storage.paths import is_root as is_root
+from tfrtool.storage.paths import join as join
+from tfrtool.storage.paths import split as split
+from tfrtool.storage.paths import with_suffix as with_suffix
 from tfrtool.storage.pins import pinned as pinned
 from tfrtool.storage.pins import pinned_like as pinned_like
 from tfrtool.storage.urls import has_archive_name as has_archive_name

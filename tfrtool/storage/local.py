@@ -51,16 +51,16 @@ def _is_standard_input(stream: IO[bytes]) -> bool:
 
 class LocalStore(Store):
     def info(self, path: str) -> FileInfo | None:
+        if not path:
+            return None
         try:
-            status = os.stat(system_path(path)) if path else None
+            status = os.stat(system_path(path))
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
         except OSError as error:
             if error.errno in (errno.ENAMETOOLONG, errno.EINVAL):  # no file can have such a name
                 return None
             raise
-        if status is None:
-            return None
         if stat.S_ISREG(status.st_mode):
             return FileInfo(path, False, status.st_size, _version_of(status))
         return FileInfo(path, stat.S_ISDIR(status.st_mode), None)

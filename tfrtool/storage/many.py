@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from tfrtool.errors import StorageError
 from tfrtool.storage import operations
+from tfrtool.storage.paths import split
 from tfrtool.storage.patience import in_background
 from tfrtool.storage.pins import FetchedPath, found_earlier, pinned
 from tfrtool.storage.urls import is_url
@@ -71,7 +72,7 @@ def _listing_around(paths: Sequence[str]) -> set[str] | None:
     """All that their folder holds. None if it is better to ask for each."""
     if len(paths) >= _WORTH_A_LISTING and is_url(paths[0]):
         with suppress(StorageError):  # listing may be forbidden, or impossible
-            return {entry.path for entry in operations.list_folder(operations.split(paths[0])[0])}
+            return {entry.path for entry in operations.list_folder(split(paths[0])[0])}
     return None
 
 

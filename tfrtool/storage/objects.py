@@ -77,10 +77,6 @@ def _is_gzip(response: BaseHTTPResponse) -> bool:
     return response.headers.get("Content-Encoding") == "gzip"
 
 
-def _tag(version: Version) -> str:
-    return version.stamp.partition(":")[2]
-
-
 class _ObjectReader(RangeReader):
     def __init__(self, place: Located, found: FileInfo, stamp: str) -> None:
         # This also keeps the file system alive. An archive closes its file when it is collected.
@@ -96,7 +92,7 @@ class _S3Reader(_ObjectReader):
             return bytes(sync(self._place.filesystem.loop, self._get, offset, count))
 
     async def _get(self, offset: int, count: int) -> Any:
-        filesystem, etag = self._place.filesystem, _tag(self.version)
+        filesystem, etag = self._place.filesystem, self.version.tag
         bucket, key, version_id = filesystem.split_path(self._place.path)
         wanted = {"Range": f"bytes={offset}-{offset + count - 1}", **filesystem.req_kw}
         wanted |= {"IfMatch": etag} if etag else {}
@@ -126,7 +122,7 @@ class _GoogleReader(_ObjectReader):
                     "GET",
                     filesystem.url(self._place.path),
                     headers={"Range": f"bytes={offset}-{offset + count - 1}"},
-                    generation=_tag(self.version),
+                    generation=self.version.tag,
                 )
         except FileNotFoundError:  # that generation is gone
             raise changed_error(self.url) from None
@@ -159,7 +155,7 @@ class _EncodedReader(WebReader):
         filesystem, login = self._place.filesystem, dict[str, str]()
         with as_os_errors():
             filesystem.credentials.apply(login)
-        query = urlencode(filesystem._get_params({"generation": _tag(self.version)}))
+        query = urlencode(filesystem._get_params({"generation": self.version.tag}))
         address = f"{filesystem.url(self._place.path)}&{query}"
         try:
             return http.get(address, login, {**headers, "Accept-Encoding": "gzip"})

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import posixpath
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -13,13 +12,13 @@ from typing import IO, TYPE_CHECKING, TypeAlias
 from tfrtool.errors import MissingFileError, StorageError, is_closed_pipe, warn
 from tfrtool.storage.base import Store
 from tfrtool.storage.local import LocalStore
+from tfrtool.storage.paths import join, with_suffix
 from tfrtool.storage.pins import (
     FetchedPath,
     PinnedPath,
     changed_error,
     found_earlier,
     pinned,
-    pinned_like,
 )
 from tfrtool.storage.pins import FileInfo as FileInfo
 from tfrtool.storage.urls import (
@@ -30,7 +29,6 @@ from tfrtool.storage.urls import (
     passwords_in,
     split_tail,
     web_address_in,
-    without_tail,
 )
 from tfrtool.text import conceal
 
@@ -223,37 +221,6 @@ def identity(path: str) -> object:
 
 def follow_link(path: str) -> str:
     return _store(path).follow_link(path)
-
-
-def join(folder: str, name: str) -> str:
-    if not is_url(folder):
-        return pinned_like(folder, os.path.join(folder, name))
-    start, tail = split_tail(folder)
-    return pinned_like(folder, posixpath.join(start, name) + tail)
-
-
-def with_suffix(path: str, suffix: str) -> str:
-    """The path of the file whose name is this one's followed by `suffix`."""
-    start, tail = split_tail(path)
-    return pinned_like(path, start + suffix + tail)
-
-
-def split(path: str) -> tuple[str, str]:
-    """The folder and the name. The folder keeps a URL's tail, for `join` to put back."""
-    if not is_url(path):
-        folder, name = os.path.split(path)
-        return pinned_like(path, folder), name
-    start, tail = split_tail(path)
-    folder, _, name = start.rpartition("/")
-    return pinned_like(path, (f"{folder}/" if folder.endswith("/") else folder) + tail), name
-
-
-def is_root(folder: str) -> bool:
-    """Whether this is the top of a whole file system."""
-    if is_url(folder):
-        return not without_tail(folder).partition("://")[2].strip("/")
-    path = os.path.abspath(folder)
-    return os.path.dirname(path) == path
 
 
 def list_folder(folder: str) -> list[FileInfo]:

@@ -18,6 +18,11 @@ class Version(NamedTuple):
     inode: int = 0
     status_changed: int | None = None  # None if so recent that a replacement could share it
 
+    @property
+    def tag(self) -> str:
+        """The stamp without the size."""
+        return self.stamp.partition(":")[2]
+
     def is_still(self, now: "Version") -> bool:
         same_time = self.status_changed is not None and self.status_changed == now.status_changed
         return self.stamp == now.stamp and (self.inode == now.inode or same_time)

@@ -18,6 +18,7 @@ from tfrtool.storage.ranges import RangeReader, RemoteStore, with_retries
 from tfrtool.storage.urls import without_tail
 
 _SKIP_PIECE = 1 << 20
+_NO_TAG = "None"  # in the stamp of a file for which the server sends no tag
 
 
 @dataclass
@@ -46,8 +47,7 @@ class WebReader(RangeReader):
     def __init__(self, found: FileInfo) -> None:
         self._download: _Download | None = None
         super().__init__(found.path, found.size, found.version or Version(""))
-        self._tag = self.version.stamp.partition(":")[2]
-        self._validator = self._tag if self._tag.startswith('"') else None
+        self._validator = self.version.tag if self.version.tag.startswith('"') else None
         self._has_begun = self._was_dropped = False
 
     def request(self, headers: Mapping[str, str]) -> BaseHTTPResponse:
@@ -58,8 +58,9 @@ class WebReader(RangeReader):
         answer = http.describe(response)
         if None not in (answer.size, self.size) and answer.size != self.size:
             return False
-        tags = {str(tag).removeprefix("W/") for tag in (answer.tag, self._tag)}
-        return len(tags - {"None"}) < 2
+        if answer.tag is None or self.version.tag == _NO_TAG:
+            return True
+        return answer.tag.removeprefix("W/") == self.version.tag.removeprefix("W/")
 
     def can_resume(self, response: BaseHTTPResponse) -> bool:
         """Whether a response is provably of the version that was being read."""
@@ -162,7 +163,8 @@ def _look_up(url: str) -> FileInfo:
                     response.drain_conn()  # so that the connection can be used again
             finally:
                 response.close()
-        return FileInfo(url, False, answer.size, Version(f"{answer.size}:{answer.tag}"))
+        tag = _NO_TAG if answer.tag is None else answer.tag
+        return FileInfo(url, False, answer.size, Version(f"{answer.size}:{tag}"))
 
     return with_retries(url, attempt)
 
