@@ -196,15 +196,12 @@ def _submit_in_order(
 
 def read_ahead(source: Generator[T, None, None], depth: int = 2) -> Generator[T, None, None]:
     """Run a generator on a thread of its own, up to `depth` items ahead."""
-
-    def advance() -> tuple[T] | None:
-        return next(((item,) for item in source), None)
-
-    context, owner = copy_context(), os.getpid()
+    end, owner = object(), os.getpid()
+    advance: Callable[[], Any] = partial(copy_context().run, next, source, end)
     thread = ThreadPoolExecutor(1, thread_name_prefix="tfrtool")
     with unless_forked(source.close), unless_forked(partial(thread.shutdown, cancel_futures=True)):
-        pending = deque(thread.submit(context.run, advance) for _ in range(depth))
-        while boxed := pending.popleft().result():
-            pending.append(thread.submit(context.run, advance))
-            yield boxed[0]
+        pending = deque(thread.submit(advance) for _ in range(depth))
+        while (item := pending.popleft().result()) is not end:
+            pending.append(thread.submit(advance))
+            yield item
             refuse_after_fork(owner)

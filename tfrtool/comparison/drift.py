@@ -6,7 +6,7 @@ from typing import Any
 
 from tfrtool.comparison.result import Change
 from tfrtool.conventions.describe import with_feature_lists
-from tfrtool.stats.census import Span
+from tfrtool.stats.census import Extremes
 from tfrtool.stats.numbers import NumberStats, rounded
 from tfrtool.stats.strings import StringStats, json_value
 from tfrtool.summary.record_stats import ValueStats
@@ -42,7 +42,7 @@ def _structure(feature: FeatureSummary | None, summary: Summary) -> dict[str, An
     }
 
 
-def _ends(span: Span) -> list[int | None] | None:
+def _ends(span: Extremes) -> list[int | None] | None:
     return None if span.low is None else [span.low, span.high]
 
 

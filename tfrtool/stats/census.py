@@ -24,7 +24,7 @@ _JUDGED_PICTURES = 8  # per batch, for the dtype of raw pixels
 
 
 @dataclass
-class Span:
+class Extremes:
     """The least and greatest value seen. Both are None until one is added."""
 
     low: int | None = None
@@ -40,8 +40,8 @@ class Span:
 class FeatureCensus:
     present: int = 0  # how many records have it
     kinds: Counter[Kind] = field(default_factory=Counter)  # how many cells have each kind
-    lengths: Span = field(default_factory=Span)
-    steps: Span = field(default_factory=Span)
+    lengths: Extremes = field(default_factory=Extremes)
+    steps: Extremes = field(default_factory=Extremes)
     empty_cells: int = 0  # an empty list, or an unset kind
 
     # Records whose one bytes value has the size that their height, width and depth give.
@@ -100,7 +100,7 @@ class Census:
     verdicts: Counter[Verdict] = field(default_factory=Counter)
     features: dict[str, FeatureCensus] = field(default_factory=dict)
     feature_lists: dict[str, FeatureCensus] = field(default_factory=dict)
-    sizes: dict[str, Span] = field(default_factory=dict)  # of height, width and depth
+    sizes: dict[str, Extremes] = field(default_factory=dict)  # of height, width and depth
 
     @property
     def records(self) -> int:
@@ -135,7 +135,7 @@ class Census:
         if shapes.min() < 1:
             return
         for name, values in zip(names, shapes.T, strict=True):
-            self.sizes.setdefault(name, Span()).add(int(values.min()), int(values.max()))
+            self.sizes.setdefault(name, Extremes()).add(int(values.min()), int(values.max()))
         for name, column in columns.features.items():
             if column.is_uniform(Kind.BYTES, columns.row_count, 1):
                 self.features[name].add_pixels(column, shapes)
@@ -146,8 +146,8 @@ class Census:
             self.features.setdefault(name, FeatureCensus()).merge(census)
         for name, census in other.feature_lists.items():
             self.feature_lists.setdefault(name, FeatureCensus()).merge(census)
-        for name, span in other.sizes.items():
-            self.sizes.setdefault(name, Span()).add(span.low, span.high)
+        for name, seen in other.sizes.items():
+            self.sizes.setdefault(name, Extremes()).add(seen.low, seen.high)
 
     def pixel_field(self, name: str) -> Field | None:
         """How to decode a feature that is raw pixels in every record. A doubt gives a warning."""

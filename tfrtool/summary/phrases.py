@@ -8,7 +8,7 @@ import numpy as np
 from tfrtool.conventions.describe import content_name, describe_bytes, quoted
 from tfrtool.conventions.image_feature import ImageFeature
 from tfrtool.kernel.types import Kind
-from tfrtool.stats.census import Span
+from tfrtool.stats.census import Extremes
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.stats.strings import StringStats
 from tfrtool.summary.result import FeatureSummary, Summary, all_features
@@ -71,7 +71,7 @@ def feature_rows(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
         yield name, kind_text(each), present, ", ".join(value_phrases(each)[:4])
 
 
-def _span(span: Span) -> str:
+def _span(span: Extremes) -> str:
     return str(span.low or 0) if span.low == span.high else f"{span.low}..{span.high}"
 
 
