@@ -14,6 +14,7 @@ from tfrtool.storage import operations
 from tfrtool.storage.archives.archive import Archive
 from tfrtool.storage.archives.index import Member
 from tfrtool.storage.base import Store
+from tfrtool.storage.paths import join
 from tfrtool.storage.pins import FileInfo, Version, options_of, pinned_like
 from tfrtool.storage.urls import THROUGH_ARCHIVE, is_url
 
@@ -120,7 +121,7 @@ class ArchiveStore(Store):
         return operations.identity(self.archive.path), self._name(path)
 
     def list_folder(self, folder: str) -> list[FileInfo]:
-        paths = (operations.join(folder, name) for name in self.names_in(folder))
+        paths = (join(folder, name) for name in self.names_in(folder))
         return list(filter(None, map(self.info, paths)))
 
     def names_in(self, folder: str) -> list[str]:
@@ -133,9 +134,9 @@ class ArchiveStore(Store):
                 yield name
 
     def glob(self, pattern: str) -> list[str]:
-        top, wanted = operations.join(self.archive.path, ""), os.fsdecode(self._name(pattern))
+        top, wanted = join(self.archive.path, ""), os.fsdecode(self._name(pattern))
         return [
-            operations.join(top, name)
+            join(top, name)
             for name in self.walk(top, lambda part: part.startswith("."))
             if _matches(name.split("/"), wanted.split("/"))
         ]
