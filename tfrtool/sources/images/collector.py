@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrtool.errors import DataError, MissingFileError, Place, warn
-from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings
+from tfrtool.sources.images.compact_strings import AMBIGUOUS, Strings, batches
 from tfrtool.sources.images.folder import ImageFolder, PathRule, has_image_name, name_as_text
 from tfrtool.sources.images.listing import Listing, NoteReader, Skipped
 from tfrtool.text import counted, listed
@@ -59,7 +59,16 @@ class Collector:
         kept = [at for at, file in enumerate(files) if file >= 0]
         self.add_found(*([column[at] for at in kept] for column in (files, lines, notes)))
 
+    def add_rows(self, rows: Iterable[tuple[str, int, str]]) -> None:
+        """Add all rows, each a path, a line and a note. The first paths choose the `rule`."""
+        for number, batch in enumerate(batches(rows)):
+            paths, lines, notes = zip(*batch, strict=True)
+            if not number:
+                self.rule = self.folder.choose_rule(paths)
+            self.add(paths, lines, notes)
+
     def add_found(self, files: Iterable[Any], lines: Iterable[Any], notes: Iterable[Any]) -> None:
+        """Add rows whose files are known, as indexes into the folder's names."""
         for column, values in ((self._files, files), (self._lines, lines)):
             if isinstance(values, np.ndarray):
                 column.frombytes(values.astype(np.uint32).tobytes())
@@ -99,6 +108,11 @@ class Collector:
         rows = np.arange(len(files), dtype=np.uint32)
         root, names = self.folder.root, self.folder.names
         return Listing(root, self.origin, note_reader, names, files, lines, self.notes, rows)
+
+    def checked_listing(self, note_reader: NoteReader) -> Listing:
+        listing = self.listing(note_reader)
+        self.check(listing)
+        return listing
 
     def check(self, listing: Listing) -> None:
         """Say what was assumed, then raise if anything was wrong and may not be skipped."""

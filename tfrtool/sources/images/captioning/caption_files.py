@@ -62,8 +62,7 @@ def read(source: LabelSource) -> LabelledImages:
                     empty.add(name)
                 note = caption_note([caption], _top_folder(name) if has_splits else "")
                 collector.add_found([index], [0], [note])
-    listing = collector.listing(CaptionNoteReader())
-    collector.check(listing)
+    listing = collector.checked_listing(CaptionNoteReader())
     if empty.count:
         warn(f"the caption of {counted(empty.count, 'image')} is empty: {empty}.")
     return LabelledImages(listing, {}, collector.skipped, has_splits)

@@ -7,13 +7,12 @@ from tfrtool.sources.images.captioning.captions import (
     refuse_class_flags,
 )
 from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.detection.coco_file import (
     as_coco,
-    by_id,
     first_annotation,
     id_text,
     is_json,
+    items_by_id,
     read_lists,
 )
 from tfrtool.sources.images.label_source import LabelSource
@@ -33,7 +32,7 @@ def read(source: LabelSource) -> LabelledImages:
     collector = source.collector
     with as_coco(source.path):
         lists = read_lists(source.text, _WANTED)
-        images = by_id(lists["images"], "image")
+        images = items_by_id(lists["images"], "image")
         paths = {key: str(each["file_name"]) for key, each in images.items()}
         captions: dict[str, list[str]] = {key: [] for key in paths}
         for annotation in lists["annotations"]:
@@ -45,12 +44,8 @@ def read(source: LabelSource) -> LabelledImages:
                     "it has no caption" if key in paths else f"its image_id {key} is not defined"
                 )
                 collector.refuse(0, f"annotation {annotation.get('id')}: {fault}", paths.get(key))
-    collector.rule = source.folder.choose_rule(paths.values())
-    for keys in batches(paths):
-        notes = [caption_note(captions[key], source_id=key) for key in keys]
-        collector.add([paths[key] for key in keys], [0] * len(keys), notes)
-    listing = collector.listing(CaptionNoteReader())
-    collector.check(listing)
+    collector.add_rows((paths[key], 0, caption_note(captions[key], source_id=key)) for key in paths)
+    listing = collector.checked_listing(CaptionNoteReader())
     collector.report_oddities(listing)
     if (bare := FirstFew(paths[key] for key in paths if not captions[key])).count:
         warn(f"{source.path} has no caption for {counted(bare.count, 'image')}, all kept: {bare}.")

@@ -11,7 +11,6 @@ from tfrtool.conventions.annotation import Annotation, LabelledBox
 from tfrtool.images.geometry import Box, Size
 from tfrtool.sources.classes import by_id, class_name
 from tfrtool.sources.images.collector import Collector
-from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.textio.cells import plain_number
 
@@ -56,11 +55,14 @@ def declared_size(width: Any, height: Any) -> Size | None:
 @dataclass
 class BoxNoteReader:
     ids: Mapping[str, int]
+    box_frame: str | None  # where the format settles it
 
     def annotation(self, note: str) -> Annotation:
         size, source_id, _, boxes = json.loads(note)
         labelled = [LabelledBox(box, self.ids[name], name, more) for box, name, more in boxes]
-        return Annotation(boxes=labelled, size=size and tuple(size), source_id=source_id)
+        return Annotation(
+            boxes=labelled, size=size and tuple(size), box_frame=self.box_frame, source_id=source_id
+        )
 
     def stratum(self, note: str) -> str | None:
         """The picture's commonest class."""
@@ -88,18 +90,20 @@ def class_id_shift(numbers: Iterable[int], what: str, collector: Collector) -> i
 
 
 def list_boxed_images(
-    images: Iterable[BoxedImage], ids: Mapping[str, int], collector: Collector
+    images: Iterable[BoxedImage],
+    ids: Mapping[str, int],
+    collector: Collector,
+    box_frame: str | None = None,
 ) -> LabelledImages:
     """`images` is read once, a batch at a time. `ids` need not be complete until it ends."""
-    has_splits = False
-    for number, batch in enumerate(batches(images)):
-        paths = [each.path for each in batch]
-        if not number:
-            collector.rule = collector.folder.choose_rule(paths)
-        notes = [json.dumps([each.size, each.source_id, each.split, each.boxes]) for each in batch]
-        collector.add(paths, [each.line for each in batch], notes)
-        has_splits = has_splits or any(each.split for each in batch)
-    listing = collector.listing(BoxNoteReader(ids))
-    collector.check(listing)
+    splits = set()
+
+    def row(image: BoxedImage) -> tuple[str, int, str]:
+        splits.add(image.split)
+        note = json.dumps([image.size, image.source_id, image.split, image.boxes])
+        return image.path, image.line, note
+
+    collector.add_rows(map(row, images))
+    listing = collector.checked_listing(BoxNoteReader(ids, box_frame))
     collector.report_oddities(listing)
-    return LabelledImages(listing, by_id(ids), collector.skipped, has_splits, "detection")
+    return LabelledImages(listing, by_id(ids), collector.skipped, any(splits), "detection")

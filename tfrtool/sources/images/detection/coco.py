@@ -9,7 +9,13 @@ from tfrtool.sources.classes import class_name
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.detection import boxes
 from tfrtool.sources.images.detection.boxes import BoxedImage, read_number
-from tfrtool.sources.images.detection.coco_file import as_coco, by_id, id_text, is_json, read_lists
+from tfrtool.sources.images.detection.coco_file import (
+    as_coco,
+    id_text,
+    is_json,
+    items_by_id,
+    read_lists,
+)
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import LabelledImages
 
@@ -29,7 +35,7 @@ def read(source: LabelSource) -> LabelledImages:
     numbering, collector = source.box_numbering(), source.collector
     with as_coco(source.path):
         lists = read_lists(source.text, _WANTED)
-        categories = by_id(lists.get("categories", []), "category")
+        categories = items_by_id(lists.get("categories", []), "category")
         names = {key: class_name(str(each["name"])) for key, each in categories.items()}
         images = {
             key: BoxedImage(
@@ -37,7 +43,7 @@ def read(source: LabelSource) -> LabelledImages:
                 size=boxes.declared_size(each.get("width"), each.get("height")),
                 source_id=key,
             )
-            for key, each in by_id(lists.pop("images"), "image").items()
+            for key, each in items_by_id(lists.pop("images"), "image").items()
         }
         annotations = deque(lists.pop("annotations", []))
         while annotations:

@@ -79,7 +79,7 @@ def id_text(value: Any) -> str:
     return str(int(value) if type(value) is float and value.is_integer() else value)
 
 
-def by_id(items: Sequence[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
+def items_by_id(items: Sequence[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for item in items:
         if found.setdefault(id_text(item["id"]), item) is not item:

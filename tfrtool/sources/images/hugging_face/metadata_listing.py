@@ -10,7 +10,6 @@ from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
-from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.further_columns import THE_PATH
 from tfrtool.sources.images.hugging_face.json_features import JsonFeatures, as_text
 from tfrtool.sources.images.hugging_face.metadata_rows import Csv, JsonLines
@@ -58,12 +57,7 @@ def list_metadata(source: LabelSource, tables: Tables) -> LabelledImages:
         hint = "Leave out --layout detection, or give the boxes as COCO JSON."
         raise UsageError(f"boxes in {collector.origin} are stored as plain features", hint=hint)
     rows = _RowReader(source, tables)
-    for number, batch in enumerate(batches(rows.entries())):
-        paths, lines, notes = zip(*batch, strict=True)
-        if not number:
-            collector.rule = source.folder.choose_rule(paths)
-        collector.add(paths, lines, notes)
-
+    collector.add_rows(rows.entries())
     first = next(iter(tables.values()))
     delimiter = first.delimiter if isinstance(first, Csv) else ""
     label_type = (None if options.type == "text" else options.type) if rows.label else "none"

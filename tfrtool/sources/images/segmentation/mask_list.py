@@ -87,8 +87,7 @@ def _read_stems(source: LabelSource) -> LabelledImages:
     for batch in batches(head.data_rows()):
         stems = [" ".join(cells) for _, cells in batch]
         collector.add(stems, [line for line, _ in batch], [""] * len(batch))
-    listing = collector.listing(Unlabelled())
-    collector.check(listing)
+    listing = collector.checked_listing(Unlabelled())
     collector.report_repeats(listing)
     pairs = MaskPairs(source.folder, masks_folder(source, options.masks), options.mask_suffix)
     return with_masks(LabelledImages(listing, {}, collector.skipped), pairs, classes, source)
@@ -127,8 +126,7 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
                 lines.append(line)
                 notes.append(mask_note(masks.names[found], part))
         collector.add(paths, lines, notes)
-    listing = collector.listing(MaskNoteReader(masks.root, classes, Unlabelled()))
-    collector.check(listing)
+    listing = collector.checked_listing(MaskNoteReader(masks.root, classes, Unlabelled()))
     collector.report_repeats(listing)
     has_splits = split is not None
     images = LabelledImages(listing, classes.names, collector.skipped, has_splits, "segmentation")

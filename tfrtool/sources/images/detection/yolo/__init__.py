@@ -2,11 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 
 from tfrtool import storage
-from tfrtool.conventions.annotation import Annotation
 from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import is_split_name
 from tfrtool.sources.images.compact_strings import batches
@@ -81,15 +79,8 @@ def read(source: LabelSource) -> LabelledImages:
         pictures = splits.all_pictures(source.folder)
     reader = rows.RowReader(names, given.keypoint_values if given else 0)
     boxed = _boxed_images(pictures, files, reader, source)
-    images = boxes.list_boxed_images(boxed, names.ids, source.collector)
-    return images._replace(listing=replace(images.listing, note_reader=_UprightNotes(names.ids)))
-
-
-class _UprightNotes(boxes.BoxNoteReader):
-    """Ultralytics turns a picture as its EXIF says before it lays the boxes on it."""
-
-    def annotation(self, note: str) -> Annotation:
-        return super().annotation(note)._replace(box_frame="upright")
+    # Ultralytics turns a picture as its EXIF says before it lays the boxes on it.
+    return boxes.list_boxed_images(boxed, names.ids, source.collector, box_frame="upright")
 
 
 def _boxed_images(
