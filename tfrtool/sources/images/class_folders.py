@@ -22,7 +22,7 @@ def matches(source: LabelSource) -> bool:
 def read(source: LabelSource) -> LabelledImages:
     """Read `root/CLASS/**/picture`, or `root/SPLIT/CLASS/**/picture`."""
     folder, collector, options = source.folder, source.collector, source.options
-    if options.boxes or any(options.columns):
+    if options.wants_boxes or any(options.columns):
         raise UsageError("these flags need LABELS", hint="Name the labels before the output.")
     numbering = source.numbering(options.first_class)
     pictures = list(_picture_indexes(folder))

@@ -61,6 +61,6 @@ class LabelSource:
 
     def refuse_list_flags(self) -> None:
         """Refuse the flags for label lists. This is for formats that hold only boxes."""
-        if self.options.boxes is False or any(self.options.columns):
+        if self.options.layout not in (None, "detection") or any(self.options.columns):
             hint = "Use --layout detection, and no flag that names a column."
             raise UsageError(f"{self.path} holds boxes, not a label list", hint=hint)

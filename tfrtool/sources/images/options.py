@@ -28,9 +28,8 @@ class LabelOptions:
             check_choice("label type", self.type, ("int", "float", "name", "text", "none"))
 
     @property
-    def boxes(self) -> bool | None:
-        """Whether the named layout stores boxes."""
-        return None if self.layout is None else self.layout == "detection"
+    def wants_boxes(self) -> bool:
+        return self.layout == "detection"
 
     @property
     def wants_masks(self) -> bool:
@@ -39,3 +38,8 @@ class LabelOptions:
     @property
     def columns(self) -> tuple[str | None, ...]:
         return self.path_column, self.label_column, self.split_column
+
+    @property
+    def has_separator(self) -> bool:
+        """Whether a separator was named, so that a cell may hold several labels."""
+        return self.separator not in (None, "none")

@@ -28,7 +28,7 @@ _ADVICE = "To store the .txt file beside each image as its caption, pass --label
 def matches(source: LabelSource) -> bool:
     """Without --label-type text this matches too, but only so as to point to that flag."""
     options, folder = source.options, source.folder
-    if source.has_labels or options.type not in (None, "text") or options.boxes:
+    if source.has_labels or options.type not in (None, "text") or options.wants_boxes:
         return False
     if not any(name.endswith((".txt", ".TXT")) for name in folder.names):
         return False

@@ -31,7 +31,7 @@ class CaptionNoteReader:
 def refuse_class_flags(source: LabelSource) -> None:
     options = source.options
     has_classes = options.classes and not options.wants_masks
-    has_labels = options.type not in (None, "text") or options.separator not in (None, "none")
-    if has_classes or has_labels or options.boxes or any(options.columns):
+    has_labels = options.type not in (None, "text") or options.has_separator
+    if has_classes or has_labels or options.wants_boxes or any(options.columns):
         hint = "Leave out the flags for classes, columns and boxes."
         raise UsageError(f"{source.path} holds captions only", hint=hint)

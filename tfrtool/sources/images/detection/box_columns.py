@@ -1,11 +1,12 @@
 """Which columns of a table hold a box, and how they give its edges."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tfrtool.images.geometry import Box
 from tfrtool.sources.images.lists.header import ListHead, bare_heading
+from tfrtool.sources.images.options import LabelOptions
 from tfrtool.textio.cells import NUMBER, plain_number
 
 BoxForm = Callable[[float, float, float, float], Box]
@@ -53,6 +54,13 @@ class BoxPlace(NamedTuple):
 
 CLASS_LAST = BoxPlace([1, 2, 3, 4], label=5)
 CLASS_SECOND = BoxPlace([2, 3, 4, 5], label=1)
+
+
+def is_box_table(headings: Iterable[str], options: LabelOptions) -> bool:
+    """The layout decides. If none is named, only the headings xmin to ymax make a box table."""
+    if options.layout:
+        return options.wants_boxes
+    return set(map(bare_heading, headings)).issuperset(_CORNERS[0])
 
 
 def headed_box(head: ListHead) -> BoxPlace | None:

@@ -12,6 +12,7 @@ from tfrtool.sources.images.detection.box_columns import (
     CLASS_SECOND,
     BoxPlace,
     headed_box,
+    is_box_table,
     unheaded_box,
 )
 from tfrtool.sources.images.detection.boxes import BoxedImage
@@ -41,10 +42,7 @@ def _find_columns(head: ListHead, choices: Sequence[Sequence[str]]) -> list[int]
 
 
 def matches(source: LabelSource) -> bool:
-    """The layout decides. If none is named, only the headings xmin to ymax make a box table."""
-    asked = source.options.boxes
-    usual = [("xmin", "ymin", "xmax", "ymax")]
-    return bool(_find_columns(source.head, usual)) if asked is None else asked
+    return is_box_table(source.head.header, source.options)
 
 
 class _PackedBoxes:
@@ -56,7 +54,7 @@ class _PackedBoxes:
 
     @classmethod
     def of(cls, head: ListHead) -> Self | None:
-        if head.path_column or any(head.options.columns[1:]):
+        if head.path_column or head.options.label_column or head.options.split_column:
             return None
         texts = [" ".join(row[1:]) for row in head.rows]
         if head.dialect.delimiter != " " and max(map(len, head.rows)) != 2:
@@ -81,7 +79,7 @@ class _BoxColumns:
         self.image_size = [
             c for c in _find_columns(head, _IMAGE_SIZES) if c not in self.box.columns
         ]
-        self.split = head.column(options.split_column) if options.split_column else None
+        self.split = head.split_column
         self.keys = sorted(set(key_columns(head).values()) - {head.path_column})
         self.width = len(head.header) or 6
         self._head, self._key_of_path = head, dict[str, list[str]]()

@@ -7,6 +7,7 @@ from tfrtool import storage
 from tfrtool.errors import DataError, Place, warn
 from tfrtool.records.split_names import USUAL_SPLITS
 from tfrtool.sources.images import class_folders
+from tfrtool.sources.images.detection.box_columns import is_box_table
 from tfrtool.sources.images.folder import ImageFolder, has_image_name, name_as_text
 from tfrtool.sources.images.hugging_face.metadata_listing import (
     CAPTIONS,
@@ -27,7 +28,7 @@ _USUAL_NAME = re.compile(r"(?i)(?:^|[/\\])metadata\.(jsonl|csv)(?:\.gz)?$")
 def matches(source: LabelSource) -> bool:
     options = source.options
     if not source.has_labels:
-        if options.type == "none" or options.boxes or not (names := _found(source.folder)):
+        if options.type == "none" or options.wants_boxes or not (names := _found(source.folder)):
             return False
         # Another tool's file of that name is no reason to give up on a folder's classes.
         return _names_pictures(source, names[0]) or not _class_folders(source.folder)
@@ -105,11 +106,11 @@ def _holds_more_than_a_list(source: LabelSource) -> bool:
     options, columns = source.options, Csv(source.text, FILE_NAME).columns
     if options.path_column or options.label_column or not set(CAPTIONS) & set(columns):
         return False
-    headings = set(map(bare_heading, columns))
-    if options.boxes or (options.boxes is None and {"xmin", "ymin", "xmax", "ymax"} <= headings):
+    if is_box_table(columns, options):
         return False
     if LABEL in columns:
         return options.type != "none"
+    headings = set(map(bare_heading, columns))
     has_class = options.type or options.classes or not headings.isdisjoint(LABEL_HEADINGS)
     return options.type == "text" or not has_class
 

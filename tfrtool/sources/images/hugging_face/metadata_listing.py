@@ -53,7 +53,7 @@ class MetadataNoteReader:
 
 def list_metadata(source: LabelSource, tables: Tables) -> LabelledImages:
     collector, options = source.collector, source.options
-    if options.boxes:
+    if options.wants_boxes:
         hint = "Leave out --layout detection, or give the boxes as COCO JSON."
         raise UsageError(f"boxes in {collector.origin} are stored as plain features", hint=hint)
     rows = _RowReader(source, tables)

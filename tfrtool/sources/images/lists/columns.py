@@ -43,18 +43,17 @@ class ColumnRoles:
 
 def assign_roles(head: ListHead) -> ColumnRoles:
     options = head.options
-    split = head.column(options.split_column) if options.split_column else None
+    split = head.split_column
     if options.type == "text":
         return _caption_roles(head, split)
     width = len(head.header) or _width_without_header(head)
-    has_separator = options.separator not in (None, "none")
     keys = key_columns(head).values()
     is_named = head.header or options.label_column or split is not None or keys
     if not is_named and _ends_in_serial(head):
         head.assumed.append(f"{head.describe(1)} is a serial number (see --label-column)")
         return ColumnRoles(width, extras=[1], by_folder=True)
     if not is_named and _ends_in_labels(head):
-        if options.type == "none" or has_separator:
+        if options.type == "none" or options.has_separator:
             return ColumnRoles(None)
         if max(map(len, head.rows)) != 1 and not (width == 2 and _is_split_column(head, 1)):
             _refuse_ranks(head)
@@ -79,7 +78,7 @@ def assign_roles(head: ListHead) -> ColumnRoles:
         elif labels and len(free) > 1:
             head.assumed.append(f"labels are in {head.describe(labels[0])}")
     roles = _with_extras(head, width, labels, split)
-    roles.by_folder = not (labels or has_separator or options.type == "none")
+    roles.by_folder = not (labels or options.has_separator or options.type == "none")
     _mention_absent_labels(head, roles)
     return roles
 

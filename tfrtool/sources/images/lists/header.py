@@ -214,6 +214,11 @@ class ListHead:
     def width(self) -> int:
         return Counter(map(len, self.rows)).most_common(1)[0][0]
 
+    @property
+    def split_column(self) -> int | None:
+        """The column that --split-by names."""
+        return self.column(self.options.split_column) if self.options.split_column else None
+
     def values(self, column: int) -> list[str]:
         return [row[column] for row in self.rows if column < len(row) and row[column]]
 

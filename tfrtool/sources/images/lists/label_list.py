@@ -28,7 +28,7 @@ class _RowReader:
         self._head, self._roles, self._collector = head, roles, collector
         self._path_column = head.path_column
         self._spaced = head.dialect.delimiter == " "
-        may_be_empty = head.options.separator not in (None, "none") or roles.by_folder
+        may_be_empty = head.options.has_separator or roles.by_folder
         self._needs_label = head.options.type != "none" and not may_be_empty
         self._is_caption = head.options.type == "text"
         self._words_are_one_name = self._spaced and not head.is_numeric((roles.width or 2) - 1)

@@ -32,7 +32,7 @@ def matches(source: LabelSource) -> bool:
         return options.wants_masks and source.head.width == 1
     if options.wants_masks:
         return True
-    if options.type or options.boxes:
+    if options.type or options.wants_boxes:
         return False
     head = _head(source)
     paths = _path_columns(head)
@@ -40,10 +40,8 @@ def matches(source: LabelSource) -> bool:
         return False
     if options.label_column:
         return any(options.label_column in (head.heading(c), str(c + 1)) for c in paths)
-    taken = {*paths, *key_columns(head).values()}
+    taken = {*paths, head.split_column, *key_columns(head).values()}
     others = [column for column in range(head.width) if column not in taken]
-    if options.split_column:
-        others = [column for column in others if column != head.column(options.split_column)]
     headings = [bare_heading(head.heading(column)) for column in others]
     if any(_MASK_WORD.search(head.heading(column)) for column in paths):
         return not any(each in LABEL_HEADINGS or LABEL_WORD.search(each) for each in headings)
@@ -98,7 +96,7 @@ def _read_pairs(source: LabelSource) -> LabelledImages:
     head, classes = _head(source, collector), mask_classes(source)
     masks = masks_folder(source, options.masks)
     picture, mask = _choose_columns(head, source)
-    split = head.column(options.split_column) if options.split_column else None
+    split = head.split_column
     used = picture, mask, split, *key_columns(head).values()
     if unused := [column for column in range(head.width) if column not in used]:
         warn(f"{source.path}: left out {listed(map(head.describe, unused))}.")

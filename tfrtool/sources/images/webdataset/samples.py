@@ -38,7 +38,7 @@ def matches(source: LabelSource) -> bool:
 
 def read(source: LabelSource) -> LabelledImages:
     options = source.options
-    if options.boxes or options.wants_masks or any(options.columns):
+    if options.wants_boxes or options.wants_masks or any(options.columns):
         hint = "A sample's label is its .cls file."
         raise UsageError("WebDataset's shards have no columns, boxes or masks", hint=hint)
     named = [*source.roots, source.path] if source.has_labels else source.roots

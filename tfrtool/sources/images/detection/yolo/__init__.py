@@ -42,7 +42,7 @@ def _is_dataset(source: LabelSource) -> bool:
     texts = list(islice(label_files.candidates(folder), _FILES_SAMPLED))
     if not texts:
         return False
-    if label_files.has_parallel_folders(folder) or source.options.boxes:
+    if label_files.has_parallel_folders(folder) or source.options.wants_boxes:
         return True
     sample = read_each(rows.read_text, [storage.join(folder.root, name) for name in texts])
     if not any(isinstance(text, str) and rows.START.match(text) for text in sample):
