@@ -8,7 +8,7 @@ import pytest
 import tfrtool
 from tests.pictures import build, save, save_images
 from tfrtool import DataError
-from tfrtool.sources.images import labels
+from tfrtool.sources.images import label_guesser
 from tfrtool.sources.images.compact_strings import AMBIGUOUS, MISSING, Lookup, Strings
 from tfrtool.sources.images.lists import header
 from tfrtool.sources.images.lists.dialect import ListDialect
@@ -52,7 +52,7 @@ def test_odd_lines_keep_their_numbers_wherever_a_block_ends(monkeypatch, block):
 
 
 def test_a_bad_label_is_found_beyond_the_sample_of_floats(monkeypatch):
-    monkeypatch.setattr(labels, "_DISTINCT_KEPT", 10)
+    monkeypatch.setattr(label_guesser, "_DISTINCT_KEPT", 10)
     save_images("a.jpg")
     save("list.txt", "".join(f"a.jpg {n}.5\n" for n in range(17_000)) + "a.jpg 1e99\n")
     with pytest.raises(DataError, match=r"line 17001: a\.jpg: the label '1e99'"):

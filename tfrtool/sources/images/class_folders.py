@@ -9,8 +9,9 @@ from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import SPLIT_WORD, USUAL_SPLITS
 from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.folder import ImageFolder, name_as_text
+from tfrtool.sources.images.label_guesser import LabelGuesser
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, folder_as_label
+from tfrtool.sources.images.labels import NEXT_FIELD, folder_as_label
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted, listed
 

@@ -13,8 +13,9 @@ from tfrtool.sources.images.collector import FirstFew
 from tfrtool.sources.images.further_columns import THE_PATH
 from tfrtool.sources.images.hugging_face.json_features import JsonFeatures, as_text
 from tfrtool.sources.images.hugging_face.metadata_rows import Csv, JsonLines
+from tfrtool.sources.images.label_guesser import LabelGuesser
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
+from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.text import counted, listed, shown, suggestion
 

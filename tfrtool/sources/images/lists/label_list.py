@@ -6,8 +6,9 @@ from tfrtool.sources.classes import Numbering
 from tfrtool.sources.images.collector import Collector
 from tfrtool.sources.images.compact_strings import batches
 from tfrtool.sources.images.further_columns import THE_PATH
+from tfrtool.sources.images.label_guesser import LabelGuesser
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelGuesser, LabelNoteReader
+from tfrtool.sources.images.labels import NEXT_FIELD, NEXT_LABEL, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages, Listing
 from tfrtool.sources.images.lists import misreadings
 from tfrtool.sources.images.lists.columns import (

@@ -11,8 +11,9 @@ from tfrtool.errors import DataError, Place, UsageError, warn
 from tfrtool.records.split_names import are_several_splits, named_splits
 from tfrtool.sources.images.collector import Collector, FirstFew
 from tfrtool.sources.images.folder import ImageFolder, name_as_text
+from tfrtool.sources.images.label_guesser import LabelGuesser
 from tfrtool.sources.images.label_source import LabelSource
-from tfrtool.sources.images.labels import NEXT_FIELD, LabelGuesser, LabelNoteReader
+from tfrtool.sources.images.labels import NEXT_FIELD, LabelNoteReader
 from tfrtool.sources.images.listing import LabelledImages
 from tfrtool.sources.images.side_files import read_each
 from tfrtool.sources.images.webdataset import shards
