@@ -73,7 +73,7 @@ class Comparison:
     def _explained(self, result: Difference, found: Matching, key: list[str]) -> Difference:
         from tfrtool.comparison import drift
         from tfrtool.comparison.records import describe_pairs
-        from tfrtool.summary.scanning import SummaryOptions
+        from tfrtool.summary.options import SummaryOptions
         from tfrtool.summary.summarize import summarize_inputs
 
         result = replace(result, head=describe_pairs(self.a, self.b, found.first, key))

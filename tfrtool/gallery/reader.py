@@ -17,8 +17,10 @@ from tfrtool.records.batches import RecordBatch
 from tfrtool.records.inputs import Inputs, dataset_name
 from tfrtool.records.scan import LimitedReader
 from tfrtool.selection.selection import Selection
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.summary.result import Summary
-from tfrtool.summary.scanning import SummaryOptions, roles_of, scan_payloads
+from tfrtool.summary.roles import roles_for_showing
+from tfrtool.summary.scanning import scan_payloads
 from tfrtool.summary.summarize import summary_of
 
 # Statistics stop at whichever comes first, so that a preview is quick at any size.
@@ -51,7 +53,7 @@ class PreviewReader:
         if not self._first:
             reason = "has no records" if selection.takes_all else "has no such records"
             raise DataError(f"{self.name} {reason}, so there is nothing to show")
-        self.roles = roles_of(self._first[0].items, options)
+        self.roles = roles_for_showing(self._first[0].items, options)
         self._transformed = None
         if options.schema and self.roles.image:
             self._transformed = Transformed.of(options.schema, self.roles.image.name, draws)

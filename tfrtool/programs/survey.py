@@ -16,7 +16,8 @@ from tfrtool.records.inputs import Inputs
 from tfrtool.records.scan import LimitedReader
 from tfrtool.schema.schema import Schema
 from tfrtool.stats.census import Census, FeatureCensus
-from tfrtool.summary.scanning import SummaryOptions, roles_of
+from tfrtool.summary.options import SummaryOptions
+from tfrtool.summary.roles import roles_for_showing
 from tfrtool.text import counted
 
 
@@ -68,7 +69,7 @@ def _scan(
         for block in blocks:
             payloads = block.payloads()
             if not census.records:
-                roles = roles_of(payloads, options)
+                roles = roles_for_showing(payloads, options)
                 tallies = [PictureTally(each, each.name in roles.masks) for each in roles.images]
             census.add(parse_columns(payloads))
             for record in map(read_record, payloads if tallies else ()):

@@ -19,8 +19,8 @@ from tfrtool.sidecars import tfds_features
 from tfrtool.sidecars.formats import Indexed, IndexOptions
 from tfrtool.sidecars.tfds_features import Json, fixed_length
 from tfrtool.sources.classes import read_classes
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.summary.result import Summary
-from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.summarize import summarize_inputs
 from tfrtool.text import suggestion
 

@@ -4,51 +4,32 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeAlias
 
-from tfrtool.conventions.features import read_record
-from tfrtool.conventions.pictures import images_of_schema
-from tfrtool.conventions.roles import FeatureRoles, find_roles
-from tfrtool.conventions.tfds_content import Declared
-from tfrtool.errors import UsageError, check_choice, warn
+from tfrtool.conventions.roles import FeatureRoles
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import holding_warnings
 from tfrtool.records.reader import Block, FileReader, read_blocks
 from tfrtool.records.scan import LimitedReader, scan_files
-from tfrtool.schema.schema import Schema
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.summary.record_stats import RecordStats, stats_of_batch
+from tfrtool.summary.roles import chosen_roles
 
 if TYPE_CHECKING:
     from tfrtool.messages.message_type import MessageType
 
 _Batches: TypeAlias = Iterator[list[bytes]]
 
-_RECORDS_FOR_ROLES = 32
 _BATCH_RECORDS = 16384
 _BATCH_BYTES = 3_500_000  # small integers grow eightfold when parsed
 # Threads per file. More would only wait for the GIL, each holding a batch in memory.
 _MOST_THREADS, _MOST_THREADS_FOR_PIXELS = 2, 6
-
-
-@dataclass(frozen=True)
-class SummaryOptions:
-    head: int = 0
-    limit: int | None = None
-    pixels: bool = False
-    schema: Schema | None = None
-    label: str | None = None
-    image: str | None = None
-    jobs: int = 1
-    message: "MessageType | None" = None
-    declared: Declared | None = None
-    selection: Selection | None = None  # it has the same `limit`
-    counts_masks: bool = False  # whether to decode the masks, and count their classes' pixels
 
 
 def scan_set(
@@ -136,47 +117,11 @@ def _peek(batches: _Batches, options: SummaryOptions) -> tuple[RecordStats, _Bat
         if sum(map(len, taken)) >= options.head:
             break
     head = list(islice(chain.from_iterable(taken), options.head))
-    roles = _find_roles(taken[0] if taken else [], options)
+    roles = chosen_roles(taken[0] if taken else [], options)
     roles = roles if options.counts_masks else replace(roles, masks=())
     empty = RecordStats(roles, options.message, head=head)
     replayed = (taken.pop(0) for _ in range(len(taken)))  # popped, to free each once it is counted
     return empty, chain(replayed, batches)
-
-
-def roles_of(payloads: Sequence[bytes], options: SummaryOptions) -> FeatureRoles:
-    """The roles by which to show pictures. A dtype that is in doubt gives a warning."""
-    roles = _find_roles(payloads, options)
-    if roles.image and roles.image.doubt:
-        warn(roles.image.doubt)
-    return roles
-
-
-def _find_roles(payloads: Sequence[bytes], options: SummaryOptions) -> FeatureRoles:
-    """Guess the features' roles from the first records. The user's choices override the guess."""
-    if options.message:  # the conventions for names are those of Examples
-        return FeatureRoles(label=options.label)
-    records = [read_record(payload) for payload in payloads[:_RECORDS_FOR_ROLES]]
-    roles = find_roles(records, options.schema)
-    if not (names := sorted({name for record in records for name in record})):
-        return roles
-    if options.declared:
-        declared = options.declared.applied_to(roles, names)
-        is_given = options.schema and images_of_schema(options.schema, records)
-        roles = replace(declared, images=roles.images) if is_given else declared
-    for name in (options.label, options.image or (roles.image and roles.image.name)):
-        if name is not None:
-            check_choice("feature", name, names)
-    if options.image is not None:
-        roles = replace(roles, images=tuple(i for i in roles.images if i.name == options.image))
-        if not roles.images:
-            raise UsageError(
-                f"cannot tell how {options.image!r} holds pictures",
-                hint=f"Say how, as in --schema '{options.image}:raw-uint8[48,64,3]'.",
-            )
-    if options.label not in (None, roles.label):  # any class names found belong to another label
-        caption = None if roles.caption in roles.class_features else roles.caption
-        roles = replace(roles, label=options.label, caption=caption)
-    return roles
 
 
 def _large_batches(parts: Iterable[Sequence[bytes]]) -> _Batches:

@@ -12,10 +12,11 @@ from tfrtool.records.inputs import Inputs, dataset_name
 from tfrtool.stats.census import FeatureCensus
 from tfrtool.stats.numbers import NumberStats
 from tfrtool.summary.classes import classes_of
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.summary.record_stats import RecordStats, StatsTable
 from tfrtool.summary.remarks import remarks_on
 from tfrtool.summary.result import FeatureSummary, Summary
-from tfrtool.summary.scanning import SummaryOptions, scan_set
+from tfrtool.summary.scanning import scan_set
 
 
 def summarize_inputs(

@@ -18,7 +18,7 @@ from tfrtool.records.replacing import refuse_terminal
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.selection import RangeArg, Selection
 from tfrtool.storage import PathArg, StorageOptions, takes_options
-from tfrtool.summary.scanning import SummaryOptions
+from tfrtool.summary.options import SummaryOptions
 
 
 @takes_options

@@ -11,7 +11,7 @@ from tfrtool.programs.survey import survey
 from tfrtool.records.inputs import Files
 from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.storage import StorageOptions, takes_options
-from tfrtool.summary.scanning import SummaryOptions
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.text import redacted
 
 _WRITERS = {"tensorflow": for_tensorflow, "tfrtool": for_tfrtool}

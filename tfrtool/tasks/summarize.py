@@ -13,8 +13,8 @@ from tfrtool.schema.schema import SchemaArg, load_schema
 from tfrtool.selection.choice import selection_of
 from tfrtool.selection.selection import RangeArg
 from tfrtool.storage import PathArg, StorageOptions, has_extension, takes_options
+from tfrtool.summary.options import SummaryOptions
 from tfrtool.summary.result import Summary
-from tfrtool.summary.scanning import SummaryOptions
 from tfrtool.summary.schemas import schema_of
 from tfrtool.summary.summarize import summarize_inputs
 
