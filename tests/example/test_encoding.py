@@ -42,7 +42,10 @@ def test_each_value_gets_its_kind(value, stored):
 
 @pytest.mark.parametrize(
     "value",
-    [2**63, np.uint64(2**63), 1e39, np.array([1e39]), [1, "a"], [1, None], {}, 1j, "\ud800"],
+    [
+        *(2**63, np.uint64(2**63), np.array([2**63], ">u8"), 1e39, np.array([1e39])),
+        *([1, "a"], [1, None], {}, 1j, "\ud800"),
+    ],
 )
 def test_what_an_example_cannot_hold_is_refused(value):
     with pytest.raises(DataError, match="feature 'x'"):

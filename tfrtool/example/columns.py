@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool import kernel
+from tfrtool.errors import Locate
 from tfrtool.example.arrays import KIND_DTYPES, Array, bounds_of
 from tfrtool.example.decoding import not_an_example
 from tfrtool.example.packed_strings import PackedStrings
-from tfrtool.kernel.types import NOT_EXAMPLES, Kind, RawColumn, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind, OutputColumn, RawColumn, Verdict
 from tfrtool.records.batches import PlacedRecords
 from tfrtool.records.block_rows import BlockRows
 
@@ -93,6 +94,21 @@ class Column:
         lengths[self.rows] = self.lengths * (self.kinds == kind)
         return bounds_of(lengths)
 
+    def row_lengths(self, row_count: int, kind: int) -> Array:
+        """Each row's number of values; -1 if it has no cell of the kind. Not for a feature list."""
+        cells = slice(None) if self.raw.kind_mask == 1 << kind else self.kinds == kind
+        lengths = np.full(row_count, -1, np.int64)
+        lengths[self.rows[cells]] = self.lengths[cells]
+        return lengths
+
+    def to_output(self, name: bytes, kind: Kind, lengths: Array) -> OutputColumn:
+        """The values of one kind, ready to encode. An unset kind gives empty int64."""
+        raw = self.raw
+        if kind == _BYTES:
+            return OutputColumn(name, kind, lengths, raw.text, raw.text_bounds or bytes(8))
+        values = {Kind.FLOAT: raw.floats, Kind.INT64: raw.ints}.get(kind, b"")
+        return OutputColumn(name, kind or Kind.INT64, lengths, values)
+
 
 NO_COLUMN = Column(RawColumn(0, 0, 0, 0, *(bytearray() for _ in range(6))))
 
@@ -118,6 +134,11 @@ class Columns(NamedTuple):
     def first_row_with(self, *verdicts: Verdict) -> int | None:
         rows = [row for verdict in verdicts if (row := self.verdicts.find(verdict)) >= 0]
         return min(rows, default=None)
+
+    def require_examples(self, locate: Locate) -> None:
+        """Raise for the first row that is neither an Example nor a SequenceExample."""
+        if (row := self.first_row_with(*NOT_EXAMPLES)) is not None:
+            raise not_an_example(locate(row))
 
 
 def parse_columns(
@@ -145,6 +166,5 @@ def _utf8_names(names: Iterable[str] | None) -> list[bytes] | None:
 def example_columns(batch: PlacedRecords, names: Iterable[str] | None = None) -> Columns:
     """The named features and feature lists, or all. Every record must be an Example."""
     columns = parse_columns(batch.payloads(), names, names)
-    if (row := columns.first_row_with(*NOT_EXAMPLES)) is not None:
-        raise not_an_example(batch.place(row))
+    columns.require_examples(batch.place)
     return columns

@@ -48,11 +48,9 @@ def encode_features(
 
     steps = (step for steps in (feature_lists or {}).values() for step in steps)
     _check_size(sum(map(_min_encoded_size, (*features.values(), *steps))))
-    features = {name: features[name] for name in sorted(features, key=_key_order)}
-    if feature_lists is not None:
-        feature_lists = {key: feature_lists[key] for key in sorted(feature_lists, key=_key_order)}
+    lists = None if feature_lists is None else _in_key_order(feature_lists)
     try:
-        payload = messages.serialize(features, feature_lists)
+        payload = messages.serialize(_in_key_order(features), lists)
     except messages.EncodeError:
         raise _too_large() from None
     _check_size(len(payload))
@@ -73,7 +71,7 @@ def encode_examples(columns: Mapping[str, Any]) -> list[bytes]:
 
 
 def encode_columns(columns: Iterable[OutputColumn], row_count: int) -> list[bytes]:
-    ordered = sorted(columns, key=lambda column: column.name + b"\xff")
+    ordered = sorted(columns, key=lambda column: _sort_key(column.name))
     payloads = kernel.split(*kernel.encode(ordered, row_count))
     _check_size(max(map(len, payloads), default=0))
     return payloads
@@ -94,7 +92,7 @@ def to_column(name: str, column: Any) -> OutputColumn:
         values = [value for row in rows for value in row]  # type: ignore[assignment]
         lengths = np.array([len(row) for row in rows])
     kind, stored = to_feature(name, values)
-    return output_column(_key_order(name)[:-1], Kind(kind or Kind.BYTES), lengths, stored)
+    return output_column(_stored_name(name), Kind(kind or Kind.BYTES), lengths, stored)
 
 
 def output_column(name: bytes, kind: Kind, lengths: Array, values: Any) -> OutputColumn:
@@ -136,7 +134,8 @@ def to_feature(name: str, value: Any) -> Feature:
 def _numbers_to_feature(values: Array) -> Feature:
     if values.dtype.kind == "f":
         return Kind.FLOAT, narrowed(values).tobytes()
-    if values.dtype == np.uint64 and int(values.max(initial=0)) >= 2**63:
+    is_uint64 = values.dtype.kind == "u" and values.itemsize == 8  # of either byte order
+    if is_uint64 and int(values.max(initial=0)) >= 2**63:
         raise OverflowError
     return Kind.INT64, values.astype(np.int64, copy=False).tobytes()
 
@@ -156,11 +155,19 @@ def _flatten(value: Any) -> list[Any]:
     return [item for part in value for item in ([None] if part is None else _flatten(part))]
 
 
-def _key_order(name: str) -> bytes:
-    """The sort key: a name goes before its own prefix, as in TensorFlow's deterministic output."""
+def _in_key_order(named: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(sorted(named.items(), key=lambda item: _sort_key(_stored_name(item[0]))))
+
+
+def _sort_key(name: bytes) -> bytes:
+    """A name goes before its own prefix, as in TensorFlow's deterministic output."""
+    return name + b"\xff"
+
+
+def _stored_name(name: str) -> bytes:
     if not isinstance(name, str):
         raise UsageError(f"a feature name must be text, not {name!r}")
-    return name.encode() + b"\xff"
+    return name.encode()
 
 
 def _min_encoded_size(feature: Feature) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 from tfrtool import kernel
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Column, Columns, parse_columns
-from tfrtool.example.rewriting import output_column
 from tfrtool.kernel.types import Kind, OutputColumn, Verdict
 
 
@@ -50,10 +49,8 @@ def _canonical(columns: Columns) -> list[bytes]:
 def _feature_parts(name: bytes, column: Column, row_count: int) -> Iterator[OutputColumn]:
     for kind in Kind:
         if column.raw.kind_mask >> kind & 1:
-            cells = slice(None) if column.raw.kind_mask == 1 << kind else column.kinds == kind
-            lengths = np.full(row_count, -1, np.int64)
-            lengths[column.rows[cells]] = column.lengths[cells]
-            yield output_column(b"%d%s" % (kind, name), column, kind, lengths)
+            lengths = column.row_lengths(row_count, kind)
+            yield column.to_output(b"%d%s" % (kind, name), kind, lengths)
 
 
 def _list_parts(name: bytes, column: Column, row_count: int) -> Iterator[OutputColumn]:
@@ -64,7 +61,7 @@ def _list_parts(name: bytes, column: Column, row_count: int) -> Iterator[OutputC
     for kind in column.stored_kinds:
         lengths = np.bincount(column.value_rows(kind), minlength=row_count).astype(np.int64)
         lengths[lengths == 0] = -1
-        yield output_column(b"v%d%s" % (kind, name), column, kind, lengths)
+        yield column.to_output(b"v%d%s" % (kind, name), kind, lengths)
 
 
 class SeenHashes:

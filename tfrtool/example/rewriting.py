@@ -7,7 +7,7 @@ import numpy as np
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Column, Columns
 from tfrtool.example.encoding import encode_columns, encode_features
-from tfrtool.kernel.types import Feature, Kind, OutputColumn, Verdict
+from tfrtool.kernel.types import Feature, Kind, Verdict
 
 
 def rewrite(payloads: Sequence[bytes], columns: Columns, edited: Array) -> list[bytes]:
@@ -20,7 +20,11 @@ def rewrite(payloads: Sequence[bytes], columns: Columns, edited: Array) -> list[
         for column in columns.features.values()
     )
     if is_plain:
-        outputs = [_whole_column(*each, len(result)) for each in columns.features.items()]
+        outputs = [
+            column.to_output(name.encode(), kind, column.row_lengths(len(result), kind))
+            for name, column in columns.features.items()
+            for kind in column.stored_kinds
+        ]
         encoded = encode_columns(outputs, len(result))
         for row in rows:
             result[row] = encoded[row]
@@ -32,21 +36,6 @@ def rewrite(payloads: Sequence[bytes], columns: Columns, edited: Array) -> list[
         is_sequence = columns.verdicts[row] == Verdict.SEQUENCE
         result[row] = encode_features(context, lists[row] if is_sequence else None)
     return result
-
-
-def output_column(name: bytes, column: Column, kind: Kind, lengths: Array) -> OutputColumn:
-    """A parsed column's values of one kind, ready to encode. An unset kind gives empty int64."""
-    raw = column.raw
-    if kind == Kind.BYTES:
-        return OutputColumn(name, kind, lengths, raw.text, raw.text_bounds or bytes(8))
-    values = {Kind.FLOAT: raw.floats, Kind.INT64: raw.ints}.get(kind, b"")
-    return OutputColumn(name, kind or Kind.INT64, lengths, values)
-
-
-def _whole_column(name: str, column: Column, row_count: int) -> OutputColumn:
-    lengths = np.full(row_count, -1, np.int64)
-    lengths[column.rows] = column.lengths
-    return output_column(name.encode(), column, column.stored_kinds[0], lengths)
 
 
 def _cells_by_row(columns: Mapping[str, Column], row_count: int) -> list[dict[str, list[Feature]]]:

@@ -15,7 +15,7 @@ from tfrtool.conventions.raw_pixels import (
 from tfrtool.errors import ParseError, warn
 from tfrtool.example.arrays import Array, Dimension
 from tfrtool.example.columns import Column, Columns
-from tfrtool.kernel.types import Kind, Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Kind, Verdict
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema
 
@@ -109,7 +109,7 @@ class Census:
     @property
     def other_records(self) -> int:
         """How many are not Examples or SequenceExamples."""
-        return self.verdicts[Verdict.FOREIGN] + self.verdicts[Verdict.MALFORMED]
+        return sum(self.verdicts[verdict] for verdict in NOT_EXAMPLES)
 
     @property
     def payload(self) -> str:

@@ -1,6 +1,6 @@
 """The name that records give each label, and the labels that get two."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tfrtool.conventions.roles import find_class_names
-from tfrtool.errors import Place
+from tfrtool.errors import Locate, Place
 from tfrtool.example.arrays import Array
 from tfrtool.example.columns import Column, Columns
 from tfrtool.kernel.types import Kind
@@ -46,7 +46,7 @@ class ClassNames:
     firsts: dict[Label, Naming] = field(default_factory=dict)
     seconds: dict[Label, Naming] = field(default_factory=dict)
 
-    def add(self, columns: Columns, pairs: dict[str, str], locate: Callable[[int], Place]) -> None:
+    def add(self, columns: Columns, pairs: dict[str, str], locate: Locate) -> None:
         """Note the names in a batch. `pairs` is as from `class_name_features`."""
         for feature, text in pairs.items():
             if feature not in columns.features or text not in columns.features:

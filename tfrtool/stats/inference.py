@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from tfrtool.errors import Locate, ParseError
 from tfrtool.example.columns import parse_columns
-from tfrtool.example.decoding import not_an_example
-from tfrtool.kernel.types import NOT_EXAMPLES
 from tfrtool.records.batches import PlacedRecords, R, peek
 from tfrtool.schema.schema import Schema, SchemaArg, load_schema
 from tfrtool.stats.census import Census
@@ -37,8 +35,7 @@ def infer_schema(samples: Iterable[tuple[Sequence[bytes], Locate]]) -> Schema:
     census = Census()
     for payloads, locate in samples:
         columns = parse_columns(payloads)
-        if (row := columns.first_row_with(*NOT_EXAMPLES)) is not None:
-            raise not_an_example(locate(row))
+        columns.require_examples(locate)
         census.add(columns)
         census.check_width()
     if not census.features and not census.feature_lists:
