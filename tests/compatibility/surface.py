@@ -13,7 +13,6 @@ from pathlib import Path
 
 import click
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from PIL import Image
 
 import tfrtool
 from tfrtool.cli.main import COMMANDS
@@ -50,7 +49,7 @@ FURTHER_REPORTS = [
     "repack made -o smaller --size 4 --dedupe --similar",
     "repack rows.tfrecord -o fixed --set fixes.csv --key n",
     "create images labels.txt stable-{split} --size 8 --split a=0.5,b=0.5 --stable",
-    "create images --masks masks segmented",
+    "create images --masks masks --classes colours.csv segmented",
     "inspect segmented",
     "preview segmented -o masks.png",
     "inspect rows.tfrecord --proto example.desc",
@@ -116,10 +115,6 @@ def _keys(path, value):
 
 def _write_further_inputs(folder):
     (folder / "fixes.csv").write_text("n,note\n1,checked\n")
-    (folder / "masks").mkdir()
-    for picture in (folder / "images").iterdir():
-        with Image.open(picture) as opened:
-            Image.new("L", opened.size, 1).save(folder / "masks" / f"{picture.stem}.png")
     field = {"name": "features", "number": 1, "type": "TYPE_BYTES", "label": "LABEL_OPTIONAL"}
     file = {"name": "example.proto", "message_type": [{"name": "Example", "field": [field]}]}
     (folder / "example.desc").write_bytes(FileDescriptorSet(file=[file]).SerializeToString())
