@@ -273,6 +273,7 @@ def test_other_flags_name_the_picture_as_the_input_does():
     ("features", "message"),
     [
         ({"image": WIDE, "depth_map": WIDE}, "the picture in 'depth_map' was left as it is"),
+        ({"image": WIDE, "label": bytes(800), "width": 40, "height": 20}, "in 'label' was left"),
         ({"image": encoded(noise((9, 9)), "BMP")}, "a BMP picture became a PNG"),
         ({"img_raw": scene(0).resize((16, 16)).tobytes()}, "taken to be 16x16x3"),
     ],

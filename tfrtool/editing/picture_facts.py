@@ -37,14 +37,13 @@ def find_picture(record: Record) -> ImageFeature | None:
     if name and not ImageFeature(name, "raw").count(record):
         return None
     if name and isinstance(data := record[name][0], bytes):
-        width, height = stated_size(record) or (0, 0)
+        lengths = raw_lengths(record)
         if image_format(data):
             # Raw pixels can start as a file does, and a file can be as long as raw pixels.
-            fits_raw = len(data) in (width * height * channels for channels in (1, 3, 4))
-            if not fits_raw or _opens(data):
+            if len(data) not in lengths or _opens(data):
                 return ImageFeature(name, "encoded")
             return ImageFeature(name, "raw", sizes)
-        if len(sizes) == 3 and record[sizes[2]][0] == 3 and len(data) == width * height * 3:
+        if len(sizes) == 3 and record[sizes[2]][0] == 3 and lengths.get(len(data)) == 3:
             return ImageFeature(name, "raw", sizes, "uint8")  # the usual case needs no guessing
     for picture in find_images(
         [{each: record[each] for each in (name, *sizes)} if name else record]
@@ -69,6 +68,12 @@ def stated_size(record: Record) -> Size | None:
     if not sides or any(side.dtype.kind != "i" for side in sides):
         return None
     return int(sides[1][0]), int(sides[0][0])
+
+
+def raw_lengths(record: Record) -> dict[int, int]:
+    """The lengths that raw pixels of the stated size can have, each with its bytes per pixel."""
+    size = stated_size(record)
+    return {size[0] * size[1] * each: each for each in (1, 2, 3, 4)} if size else {}
 
 
 def new_name(record: Record, name: str, old_format: str, new_format: str) -> str:

@@ -31,6 +31,7 @@ from tfrtool.workers.libraries import library_versions, require_versions
 
 _GROUP_RECORDS = 16  # the most that a thread takes at once
 _GROUP_BYTES = 1 << 19
+_LONGEST_TEXT = 255  # a name or caption can be as long as a tiny picture
 _REBUILD = "Build the records again with `tfrtool create`."
 _LEAVE_OUT = "`tfrtool validate --images` finds such records, and --where can leave them out."
 
@@ -193,8 +194,12 @@ class _RecordEdit:
         firsts |= {
             name: steps[0][1][0] for name, steps in self._lists.items() if steps and steps[0][1]
         }
+        raw_lengths = facts.raw_lengths(self._record)
         for name, value in firsts.items():
-            if name == main or not (isinstance(value, bytes) and image_format(value)):
+            if name == main or not isinstance(value, bytes):
+                continue
+            is_raw = len(value) > _LONGEST_TEXT and len(value) in raw_lengths
+            if not (is_raw or image_format(value)):
                 continue
             is_mask = name in self._record and is_named_as_mask(name)
             if not (is_mask or self._is_excused(name)):
