@@ -2,6 +2,7 @@
 
 import pytest
 
+import tfrtool
 from tests.pictures import encoded, noise
 from tests.support import example, framed, ints, strings
 
@@ -22,13 +23,14 @@ PICTURE = encoded(noise((5, 3)))
     ],
     ids=["picture", "sound", "tensor", "binary", "control characters", "empty", "text"],
 )
-def test_three_commands_agree_on_a_bytes_value(run, workdir, value, words):
+def test_three_commands_agree_on_a_bytes_value(workdir, value, words):
     (workdir / "a").write_bytes(framed(example({"v": strings(value)})))
     (workdir / "b").write_bytes(framed(example({"v": ints(1)})))
 
-    assert run("inspect", "a", "--json").json["head"] == [{"v": words}]
-    assert run("diff", "a", "b", "--json", code=1).json["head"][0]["features"][0]["a"] == words
-    row = run("parse", "a", "--format", "table").out.splitlines()[1]
+    assert tfrtool.summarize("a").to_dict()["head"] == [{"v": words}]
+    assert tfrtool.diff("a", "b").to_dict()["head"][0]["features"][0]["a"] == words
+    tfrtool.export("a", "table", format="table")
+    row = (workdir / "table").read_text().splitlines()[1]
     assert row.split(maxsplit=1) == ["0", words.strip('"') or words]
 
 

@@ -16,10 +16,9 @@ def table(workdir):
     (workdir / "t.csv").write_text(CSV)
 
 
-def column(files, name="id:int64"):
-    return tfrtool.parse_example(list(tfrtool.read_records(files)), name)[
-        name.split(":")[0]
-    ].tolist()
+def column(files, schema="id:int64"):
+    (values,) = tfrtool.parse_example(list(tfrtool.read_records(files)), schema).values()
+    return values.tolist()
 
 
 def test_rows_keep_their_order_unless_shuffled(run):
