@@ -62,7 +62,8 @@ def as_os_errors() -> Iterator[None]:
         is_refused = getattr(error, "code", None) in (401, 403) or text.startswith("Forbidden")
         if is_refused or isinstance(error, PermissionError):
             raise PermissionError(errno.EACCES, "access was refused") from None
-        if isinstance(error, OSError):
+        # A BrokenPipeError would pass for a reader that closed our output, which is no failure.
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
             raise
         raise OSError(text) from None
 
