@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from tfrtool import storage
-from tfrtool.errors import DataError, UsageError
+from tfrtool.errors import DataError, UsageError, holding_warnings
 from tfrtool.records import losses
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.stream import CHUNK_SIZE
@@ -28,7 +28,7 @@ def rereadable(a: Inputs, b: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
         pipe_of = {copy: pipe for pipe, copy in copies.items()}
         met: list[losses.Loss] = []
         try:
-            with losses.holding_warnings(), losses.collecting_losses(met):
+            with holding_warnings(), losses.collecting_losses(met):
                 yield left, right
         except DataError as error:
             error.place = error.place._replace(path=pipe_of.get(error.path or "", error.path))

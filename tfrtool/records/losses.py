@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from tfrtool.errors import Place, held_warnings, warn
+from tfrtool.errors import Place, warn
 from tfrtool.text import counted
 
 _MOST_WARNINGS = 20
@@ -84,14 +84,3 @@ def collecting_losses(losses: list[Loss]) -> Iterator[None]:
         yield
     finally:
         _collected.reset(token)
-
-
-@contextmanager
-def holding_warnings() -> Iterator[list[str]]:
-    """Collect the `with` block's warnings unshown, for when another pass meets the same damage."""
-    messages: list[str] = []
-    token = held_warnings.set(messages)
-    try:
-        yield messages
-    finally:
-        held_warnings.reset(token)

@@ -10,9 +10,9 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeAlias
 
 from tfrtool.conventions.roles import FeatureRoles
+from tfrtool.errors import holding_warnings
 from tfrtool.parallel import Progress, run_in_order
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import holding_warnings
 from tfrtool.records.reader import Block, FileReader, read_blocks
 from tfrtool.records.scan import LimitedReader, scan_files
 from tfrtool.selection.ranges import SelectionCounts

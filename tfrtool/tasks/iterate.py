@@ -17,14 +17,13 @@ from tfrtool.dataset.steps.chosen import Chosen
 from tfrtool.dataset.steps.files import Records
 from tfrtool.dataset.structure import leaves
 from tfrtool.decoders.raw import decode_raw
-from tfrtool.errors import ParseError, Place, SchemaError, UsageError
+from tfrtool.errors import ParseError, Place, SchemaError, UsageError, holding_warnings
 from tfrtool.example.arrays import Array, as_dtype, fixed_sizes, object_array
 from tfrtool.formats.batches import NumberedBatches, write_jsonl, write_npz
 from tfrtool.parsing.convert import convert
 from tfrtool.parsing.misfits import MisfitError
 from tfrtool.records.batches import peek
 from tfrtool.records.inputs import Inputs
-from tfrtool.records.losses import holding_warnings
 from tfrtool.schema.field import Field
 from tfrtool.schema.schema import Schema, load_schema
 from tfrtool.selection.selection import Selection

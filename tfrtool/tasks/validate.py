@@ -12,11 +12,10 @@ from tfrtool.checks.manifest import read_manifest
 from tfrtool.checks.one_file import FileChecks
 from tfrtool.checks.report import Validation
 from tfrtool.conventions.tfds_folder import require_whole_shards, resolve_split
-from tfrtool.errors import UsageError
+from tfrtool.errors import UsageError, holding_warnings
 from tfrtool.messages.choice import ProtoPath, choose_message, proto_file
 from tfrtool.parallel import Progress, worker_count
 from tfrtool.records.inputs import Files, Inputs
-from tfrtool.records.losses import holding_warnings
 from tfrtool.records.output import write_file
 from tfrtool.records.reader import read_blocks
 from tfrtool.records.scan import scan_files
