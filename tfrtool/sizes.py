@@ -1,4 +1,4 @@
-"""Byte sizes as people write them."""
+"""Byte sizes, and parts of a whole, as people write them."""
 
 import re
 
@@ -15,3 +15,13 @@ def parse_size(size: int | str) -> int:
         if count > 0:
             return min(count, 2**62)
     raise UsageError(f"{size!r} is not a size", hint="Write it like 200MB or 2GiB.")
+
+
+def parse_part(part: str | tuple[int, int]) -> tuple[int, int]:
+    """`1/4` is the second of four parts."""
+    text = part if isinstance(part, str) else "/".join(map(str, part))
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not match or int(match[1]) >= int(match[2]):
+        hint = "Give I/N with I from 0 to N-1, as in 0/4."
+        raise UsageError(f"{text!r} is not a part", hint=hint)
+    return int(match[1]), int(match[2])

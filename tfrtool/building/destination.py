@@ -24,15 +24,6 @@ _TEXT_NAME = re.compile(r"\.(txt|csv|tsv|lst|jsonl?)(\.gz)?$", re.IGNORECASE)
 _SPLIT_IN_NAME = re.compile(r"\{split\}[/\\]|[-_.]\{split\}|\{split\}[-_]?")
 
 
-def parse_part(part: str | tuple[int, int]) -> tuple[int, int]:
-    text = part if isinstance(part, str) else "/".join(map(str, part))
-    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
-    if not match or int(match[1]) >= int(match[2]):
-        hint = "Give I/N with I from 0 to N-1, as in 0/4."
-        raise UsageError(f"{text!r} is not a part", hint=hint)
-    return int(match[1]), int(match[2])
-
-
 @dataclass(frozen=True)
 class Destination:
     path: str  # may hold {split}

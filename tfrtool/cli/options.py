@@ -1,6 +1,7 @@
 """Flags that several commands share, so that one idea has one spelling."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,20 @@ from tfrtool.errors import UsageError
 from tfrtool.sizes import parse_size
 
 
-class Size(click.ParamType):  # type: ignore[type-arg]
-    name = "size"
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    """A value that one of the library's functions reads. Its error then names the flag."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+    def __init__(self, name: str, parse: Callable[[Any], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return parse_size(value)
+            return self._parse(value)
         except UsageError as error:
             self.fail(str(error), param, ctx)
+
+
+SIZE = Parsed("size", parse_size)
 
 
 class Count(click.ParamType):  # type: ignore[type-arg]
@@ -41,7 +48,7 @@ for_reading = partial(option, group="Reading")
 files = click.argument("files", nargs=-1, required=True)
 max_record_size = for_reading(
     "--max-record-size",
-    type=Size(),
+    type=SIZE,
     help="Refuse a record that declares more than this.  [default: 2GiB]",
 )
 from_split = for_reading(
@@ -123,7 +130,7 @@ compression = for_output(
 )
 shard_size = for_output(
     "--shard-size",
-    type=Size(),
+    type=SIZE,
     help="Write shards of at most this size before compression, such as 200MB.",
 )
 jobs = option(

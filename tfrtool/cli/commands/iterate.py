@@ -9,6 +9,7 @@ import click
 from tfrtool.cli import console, options, selection
 from tfrtool.cli.command import Command, option
 from tfrtool.errors import UsageError
+from tfrtool.sizes import parse_part
 from tfrtool.text import counted
 
 _for_stream = partial(option, group="Stream")
@@ -46,16 +47,6 @@ class _CountOr(options.Count):
         return value if value == self.word else super().convert(value, param, ctx)
 
 
-class _Part(click.ParamType):  # type: ignore[type-arg]
-    name = "i/n"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
-        if not match or int(match[1]) >= int(match[2]):
-            self.fail(f"{value!r} is no part. The parts of 4 are 0/4 to 3/4", param, ctx)
-        return int(match[1]), int(match[2])
-
-
 @click.command("iterate", cls=_BareFlags)
 @options.schema("What to parse: inline, or a file.  [default: inferred]", group="Stream")
 @_for_stream(
@@ -76,7 +67,11 @@ class _Part(click.ParamType):  # type: ignore[type-arg]
 )
 @_for_stream("--drop-remainder", is_flag=True, help="Leave out a short last batch.")
 @options.seed("The seed for the shuffle, and for the schema's random transforms.", group="Stream")
-@_for_stream("--partition", type=_Part(), help="Read only part I of N, counted from 0.")
+@_for_stream(
+    "--partition",
+    type=options.Parsed("i/n", parse_part),
+    help="Read only part I of N, counted from 0.",
+)
 @_for_stream(
     "--even",
     type=click.Choice(["drop", "pad"]),

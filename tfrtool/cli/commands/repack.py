@@ -21,7 +21,7 @@ _order_flags = combine(
     options.seed("The seed for --shuffle, --split and --sample.", group=_ORDER),
     _for_order(
         "--memory",
-        type=options.Size(),
+        type=options.SIZE,
         default="512MB",
         show_default=True,
         help="How much to hold at a time. The rest waits on disk, beside the output.",

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from tfrtool.building.build import Build
 from tfrtool.building.class_file import ClassFile
-from tfrtool.building.destination import Destination, parse_part
+from tfrtool.building.destination import Destination
 from tfrtool.building.estimate import estimate_images
 from tfrtool.building.maker import RecordMaker
 from tfrtool.building.parts import joining_parts
@@ -24,7 +24,7 @@ from tfrtool.records.output import claiming
 from tfrtool.schema.schema import SchemaArg
 from tfrtool.selection.keys import key_names
 from tfrtool.selection.names import Names
-from tfrtool.sizes import parse_size
+from tfrtool.sizes import parse_part, parse_size
 from tfrtool.sources.images.kinds import list_images
 from tfrtool.sources.images.label_source import LabelSource
 from tfrtool.sources.images.listing import Listing
