@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tfrtool
 from tests.pictures import encoded, noise, save
+from tests.support import with_warnings
 
 
 def picture(seed, format="PNG"):
@@ -54,7 +55,5 @@ def pack(path, files):
 def create(*inputs, **options):
     """The bytes of the record file that is made, and all that was said."""
     options = {"size": 4, "force": True, **options}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", tfrtool.TfrtoolWarning)
-        tfrtool.create(*inputs, "out.tfrecord", **options)
-    return Path("out.tfrecord").read_bytes(), "\n".join(str(each.message) for each in caught)
+    _, said = with_warnings(tfrtool.create, *inputs, "out.tfrecord", **options)
+    return Path("out.tfrecord").read_bytes(), "\n".join(said)

@@ -1,13 +1,15 @@
 """Small picture files, and a build's records as plain values."""
 
 import io
-import warnings
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import tfrtool
+from tests.support import with_warnings
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
@@ -19,6 +21,18 @@ def encoded(image, format="PNG", orientation=None, **options):
     stream = io.BytesIO()
     image.save(stream, format, **options)
     return stream.getvalue()
+
+
+def png(pixels):
+    return encoded(Image.fromarray(np.asarray(pixels)))
+
+
+def plain_png(size, colour=(1, 2, 3)):
+    return encoded(Image.new("RGB", size, colour))
+
+
+def png_chunk(name, body):
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
 
 
 def noise(size, seed=0):
@@ -76,7 +90,6 @@ def records_in(files):
 
 def build(labels=None, **options):
     """The records made from `images` in the current folder, in order, and all that was said."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", tfrtool.TfrtoolWarning)
-        tfrtool.create("images", labels, "out.tfrecord", shuffle=False, force=True, **options)
-    return records_in("out.tfrecord"), "\n".join(str(each.message) for each in caught)
+    options = {"shuffle": False, "force": True, **options}
+    _, said = with_warnings(tfrtool.create, "images", labels, "out.tfrecord", **options)
+    return records_in("out.tfrecord"), "\n".join(said)

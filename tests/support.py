@@ -1,7 +1,8 @@
-"""Builders that follow the format's definition and share no code with tfrtool."""
+"""Builders that follow the format's definition, and small probes. None uses tfrtool's code."""
 
 import os
 import struct
+import warnings
 from pathlib import Path
 
 import pytest
@@ -92,3 +93,15 @@ def corpus_folder():
     if not (folder := os.environ.get("TFRTOOL_CORPUS")):
         pytest.skip("TFRTOOL_CORPUS is not set")
     return Path(folder).resolve()
+
+
+def contents(folder):
+    """The bytes of each file in a folder, by name."""
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def with_warnings(call, *arguments, **options):
+    """The call's result, and the text of each warning that it gave."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        result = call(*arguments, **options)
+    return result, [str(each.message) for each in caught]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tfrtool
 from tests.pictures import encoded, noise, save, save_images
+from tests.support import contents
 
 
 def test_the_sample_data_builds_with_a_summary(run, sample_data):
@@ -74,5 +75,4 @@ def test_a_killed_build_resumes_to_the_same_bytes(run, executable):
     save_images("b.png")
     assert run(*arguments, "--resume", "--json").json["resumed_shards"] == 1
     tfrtool.create("images", "list.txt", "whole/x@2", shuffle=False)
-    resumed, whole = ({p.name: p.read_bytes() for p in Path(d).iterdir()} for d in ("out", "whole"))
-    assert resumed == whole
+    assert contents("out") == contents("whole")

@@ -1,11 +1,9 @@
 """`validate` and `inspect` take the same view of a file's pictures, tensors and boxes."""
 
-import io
-
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import plain_png
 from tests.support import example, floats, ints, strings
 
 SIZES = {"height": ints(20), "width": ints(40)}
@@ -20,15 +18,9 @@ def written(tmp_path):
     return write
 
 
-def png(width, height):
-    stream = io.BytesIO()
-    Image.new("RGB", (width, height)).save(stream, "PNG")
-    return stream.getvalue()
-
-
 @pytest.mark.parametrize(("main", "other"), [("image/encoded", "image"), ("img_raw", "img")])
 def test_the_picture_that_is_shown_is_the_one_compared_with_the_stated_size(written, main, other):
-    path = written({main: strings(png(8, 8)), other: strings(png(9, 9)), **SIZES})
+    path = written({main: strings(plain_png((8, 8))), other: strings(plain_png((9, 9))), **SIZES})
     (problem,) = tfrtool.validate(path, images=True).problems
     assert (problem.kind, problem.feature) == ("image_size", main)
     assert tfrtool.summarize(path).layout.image.name == main

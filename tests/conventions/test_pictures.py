@@ -1,11 +1,10 @@
 import base64
-import io
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import png
 from tests.support import field, sequence_example, strings
 from tfrtool.conventions.boxes import StoredBox
 from tfrtool.conventions.features import read_record
@@ -16,11 +15,6 @@ SQUARE = np.stack([ROWS * 15, COLUMNS * 15, 250 - ROWS * 7], axis=-1).astype(np.
 WIDE = SQUARE[:12]
 SIZES = {"height": 12, "width": 16}
 NOISE = np.random.default_rng(0)
-
-
-def png(pixels):
-    Image.fromarray(pixels).save(stream := io.BytesIO(), "PNG")
-    return stream.getvalue()
 
 
 def tensor(pixels):

@@ -6,14 +6,11 @@ import zlib
 import numpy as np
 import pytest
 
+from tests.pictures import png_chunk
 from tfrtool import DataError
 from tfrtool.images.stored import each_stored, stored_pixels
 
 NOISE = np.random.default_rng(0)
-
-
-def chunk(name, data):
-    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
 def png(pixels, filter=2, missing_rows=0, extra=b"", interlaced=0):
@@ -24,7 +21,7 @@ def png(pixels, filter=2, missing_rows=0, extra=b"", interlaced=0):
     data = zlib.compress(b"".join(bytes([filter]) + row.tobytes() for row in rows))
     kind = {1: 0, 2: 4, 3: 2, 4: 6}[channels]
     header = struct.pack(">IIBBxxB", width, height, 8 * pixels.itemsize, kind, interlaced)
-    chunks = chunk(b"IHDR", header), extra, chunk(b"IDAT", data), chunk(b"IEND", b"")
+    chunks = png_chunk(b"IHDR", header), extra, png_chunk(b"IDAT", data), png_chunk(b"IEND", b"")
     return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
 
 
@@ -42,7 +39,7 @@ def test_channels_and_depths_are_converted():
     colour = png(np.uint16([[[258, 513, 65535]]]), interlaced=1)  # one pixel has only one pass
     assert stored_pixels(colour, 4, "uint16").tolist() == [[[258, 513, 65535, 65535]]]
     assert stored_pixels(colour, 3, "uint8").tolist() == [[[1, 2, 255]]]
-    grey = png(np.uint8([[[7], [9]]]), extra=chunk(b"tRNS", b"\0\7"))
+    grey = png(np.uint8([[[7], [9]]]), extra=png_chunk(b"tRNS", b"\0\7"))
     assert stored_pixels(grey, 4, "uint8").tolist() == [[[7, 7, 7, 0], [9, 9, 9, 255]]]
     assert stored_pixels(grey, 1, "uint16").tolist() == [[[7 * 257], [9 * 257]]]
 

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image, ImageFile
 
 import tfrtool
-from tests.pictures import build, encoded, landscape, opened, save
+from tests.pictures import build, encoded, landscape, opened, png_chunk, save
+from tests.support import flipped
 from tfrtool import DataError
 from tfrtool.images.formats import image_format
 from tfrtool.images.render import Picture
@@ -35,10 +36,6 @@ def hole(data, filling=b""):
     return data[:middle] + filling + data[middle + 600 :]
 
 
-def flipped(data, position):
-    return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
-
-
 def stray(data):
     return data.replace(b"\xff\xdb", b"stray\xff\xdb", 1)
 
@@ -49,19 +46,15 @@ def with_exif(body):
     return JPEG[:2] + segment + JPEG[20:]
 
 
-def chunk(name, body):
-    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-
-
 def with_chunk(extra, position=33):
     return PNG[:position] + extra + PNG[position:]
 
 
 def with_data(coded, header=PNG[16:29]):
-    return PNG[:8] + chunk(b"IHDR", header) + chunk(b"IDAT", coded) + PNG[-12:]
+    return PNG[:8] + png_chunk(b"IHDR", header) + png_chunk(b"IDAT", coded) + PNG[-12:]
 
 
-LARGE_TEXT = chunk(b"zTXt", b"Comment\0\0" + zlib.compress(bytes(3 << 20)))
+LARGE_TEXT = png_chunk(b"zTXt", b"Comment\0\0" + zlib.compress(bytes(3 << 20)))
 ROW = b"\0" + b"\x80" * 480
 SHORT_DATA = with_data(zlib.compress(ROW * 128, 0)[:999])
 
@@ -80,7 +73,7 @@ DAMAGED = {
     "progressive hole": (hole(PROGRESSIVE), "the JPEG"),
     "data checksum": (flipped(PNG, len(PNG) - 13), "wrong checksum in its IDAT chunk"),
     "end checksum": (flipped(PNG, len(PNG) - 1), "wrong checksum in its IEND chunk"),
-    "text checksum": (with_chunk(chunk(b"tEXt", b"a\0b")[:-4] + bytes(4)), "its tEXt chunk"),
+    "text checksum": (with_chunk(png_chunk(b"tEXt", b"a\0b")[:-4] + bytes(4)), "its tEXt chunk"),
     "no end chunk": (PNG[:-12], "no end chunk"),
     "png with too little data": (SHORT_DATA, "cut short"),
     "png with too few rows": (with_data(zlib.compress(ROW * 127)), "its last rows are missing"),
@@ -104,7 +97,7 @@ HARMLESS = {
     "bytes after the end chunk": (PNG + b"more", PNG),
     "large text": (with_chunk(LARGE_TEXT), PNG),
     "large text after the pixels": (with_chunk(LARGE_TEXT, -12), PNG),
-    "short EXIF in a PNG": (with_chunk(chunk(b"eXIf", b"MM\0*\0")), PNG),
+    "short EXIF in a PNG": (with_chunk(png_chunk(b"eXIf", b"MM\0*\0")), PNG),
 }
 RECIPES = [{}, {"size": 4}, {"resample": "exact"}, {"encode": "original"}]
 

@@ -1,6 +1,5 @@
 """The real TFDS and `tfrecord` packages load what `index` wrote."""
 
-import io
 import json
 import subprocess
 import sys
@@ -8,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 from tensorflow_datasets.core.utils import gcs_utils
+
+from tests.readable import encoded
 
 gcs_utils._is_gcs_disabled = True  # or TFDS would look each dataset up in its public bucket
 
@@ -31,12 +31,6 @@ def load(folder, split="train"):
     config = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
     dataset = tfds.builder_from_directory(folder).as_dataset(split=split, read_config=config)
     return list(dataset.as_numpy_iterator())
-
-
-def encoded(pixels, format="png"):
-    stream = io.BytesIO()
-    Image.fromarray(pixels.squeeze()).save(stream, format)
-    return stream.getvalue()
 
 
 def with_tfrecord(code):

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import tfrtool
+from tests.pictures import plain_png
 from tests.support import example, floats, ints, sequence_example, strings
 from tfrtool import ParseError, Schema, parse_example
 from tfrtool.parsing.parser import place_in_batch
@@ -14,12 +15,6 @@ from tfrtool.stats.inference import check_spelling, infer_schema
 def parse(entry, *stored):
     payloads = [example({} if feature is None else {"x": feature}) for feature in stored]
     return parse_example(payloads, {"features": {"x": entry}})["x"]
-
-
-def png(colour, size=(4, 2)):
-    stream = io.BytesIO()
-    Image.new("RGB", size, colour).save(stream, "PNG")
-    return stream.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -34,7 +29,7 @@ def png(colour, size=(4, 2)):
         ("raw-uint16[2]", [strings(b"\1\0\0\1")], "uint16", [[1, 256]]),
         ("raw->u2", [strings(b"\1\0")], "uint16", [256]),
         ("raw-int8[]", [strings(b"\xff"), strings(b"")], "int8", [[-1], []]),
-        ("image[1,2,3]", [strings(png("red"))], "uint8", [[[[255, 0, 0]] * 2]]),
+        ("image[1,2,3]", [strings(plain_png((4, 2), "red"))], "uint8", [[[[255, 0, 0]] * 2]]),
         (
             "tensor",
             [strings(bytes.fromhex("080412081202080112020802 22020102"))],
@@ -57,7 +52,7 @@ def png(colour, size=(4, 2)):
         ),
         (
             {"decode": "image", "shape": [1, 1, 3], "repeated": True},
-            [None, strings(png("red"), png("blue"))],
+            [None, strings(plain_png((4, 2), "red"), plain_png((4, 2), "blue"))],
             "uint8",
             [[], [[[[255, 0, 0]]], [[[0, 0, 255]]]]],
         ),
@@ -95,8 +90,16 @@ def test_raw_shape_from_other_features():
         ("int64=1", [None, ints()], "has 0 values"),
         ("int64", [ints(1), b""], "missing"),
         ("raw-uint8[2,2,3]", [strings(bytes(12)), strings(bytes(4))], "fits 1 channel"),
-        ("raw-uint8[2,2,3]", [strings(bytes(12)), strings(png("red"))], "It is a PNG"),
-        ("image", [strings(png("red")), strings(png("red")[:45])], "cut short"),
+        (
+            "raw-uint8[2,2,3]",
+            [strings(bytes(12)), strings(plain_png((4, 2), "red"))],
+            "It is a PNG",
+        ),
+        (
+            "image",
+            [strings(plain_png((4, 2), "red")), strings(plain_png((4, 2), "red")[:45])],
+            "cut short",
+        ),
         ("tensor", [strings(b"\x08\x01"), strings(b"text")], "not a serialized tensor"),
         ({"type": "int64", "cast": "uint8"}, [ints(255), ints(256)], "256 does not fit uint8"),
         ({"type": "float", "cast": "int32"}, [floats(1), floats(np.nan)], "nan does not fit"),

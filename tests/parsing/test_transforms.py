@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import tfrtool
-from tests.pictures import encoded, noise
+from tests.pictures import encoded, noise, png
 from tfrtool import Dataset, ParseError, Schema, SchemaError, encode_example
 from tfrtool.parsing.canvases import ViewCanvas
 
@@ -28,10 +28,6 @@ def image(*steps, **keys):
 def parsed(features, *records, seed=0):
     payloads = Dataset.from_tensor_slices([encode_example(each) for each in records])
     return next(iter(payloads.batch(len(records)).parse({"features": features}, seed=seed)))
-
-
-def png(ids):
-    return encoded(Image.fromarray(np.asarray(ids)))
 
 
 def random_chain(chance, size):

@@ -7,14 +7,10 @@ from pathlib import Path
 import pytest
 
 import tfrtool
-from tests.support import framed
+from tests.support import contents, framed
 from tfrtool import RecordWriter, TfrtoolWarning, UsageError
 
 PAYLOADS = [bytes([number]) * 4 for number in range(5)]  # 20 bytes each when framed
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize(

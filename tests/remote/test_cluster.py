@@ -20,7 +20,7 @@ from distributed import Client
 
 import tfrtool
 from tests.pictures import encoded, marked
-from tests.support import flipped, framed
+from tests.support import contents, flipped, framed
 from tfrtool import kernel, parallel
 from tfrtool.parallel import run_in_order
 from tfrtool.workers import dask_job
@@ -74,10 +74,6 @@ def client(cluster_folder, s3_server):
         yield client
 
 
-def files_in(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def test_commands_give_the_same_bytes_and_reports(client, run, workdir, sample_data):
     steps = [
         ("create", sample_data / "images", sample_data / "labels.txt", "a@3.gz", "--size", 16),
@@ -92,7 +88,7 @@ def test_commands_give_the_same_bytes_and_reports(client, run, workdir, sample_d
         (workdir / name).mkdir()
         reports = [run(*step, "--json", *flags, cwd=name).json for step in steps]
         reports[0].pop("seconds", None)
-        outcomes.append((reports, files_in(workdir / name)))
+        outcomes.append((reports, contents(workdir / name)))
     assert outcomes[0] == outcomes[1]
 
 
@@ -117,7 +113,7 @@ def test_tables_in_a_bucket_are_converted_by_the_workers(client, bucket, workdir
     tfrtool.create(
         bucket / "data", "cluster/t@2", size=4, shuffle=True, executor=client.get_executor()
     )
-    assert files_in(workdir / "cluster") == files_in(workdir / "local")
+    assert contents(workdir / "cluster") == contents(workdir / "local")
     assert tfrtool.count_records("cluster/t@2") == 12
 
 
@@ -135,7 +131,7 @@ def test_records_go_from_bucket_to_bucket_and_never_through_the_client(
         for name in ("out/b@2", "out/b-00000-of-00002"):
             assert tfrtool.summarize(bucket / name, executor=client.get_executor()).records >= 150
     assert bucket.contents("out/") == {
-        f"out/{name}": data for name, data in files_in(workdir).items()
+        f"out/{name}": data for name, data in contents(workdir).items()
     }
 
 
@@ -164,7 +160,7 @@ def test_worker_killed_in_the_middle_changes_nothing(tmp_path_factory, run, work
         assert not job.done()
         job.result()
         assert len(client.nthreads()) == 1
-    assert files_in(workdir / "cluster") == files_in(workdir / "local")
+    assert contents(workdir / "cluster") == contents(workdir / "local")
 
 
 def test_wrong_address_is_one_message(run, workdir):
@@ -236,7 +232,7 @@ def test_scheduler_that_dies_before_a_result_is_fetched_leaves_a_build_to_resume
     assert error.startswith(f"error: the scheduler at {address} went away.")
     assert run(*create, "out/t@3", "--resume", "--json").json["resumed_shards"] >= 1
     run(*create, "local/t@3")
-    assert files_in(workdir / "out") == files_in(workdir / "local")
+    assert contents(workdir / "out") == contents(workdir / "local")
 
 
 @pytest.mark.parametrize("number", [None, signal.SIGTERM])
@@ -290,10 +286,10 @@ def test_failed_job_waits_for_running_tasks_and_drops_queued_ones(client, workdi
     started, ended = ({path.stem for path in workdir.glob(f"*.{x}")} for x in ("started", "ended"))
     assert ended == started - {"0"}
     assert 1 <= len(ended) < 100
-    files = files_in(workdir)
+    files = contents(workdir)
     for worker in client.nthreads():  # each has one thread, so this runs after all that it had
         client.submit(int, workers=worker, pure=False, priority=-1).result()
-    assert files_in(workdir) == files
+    assert contents(workdir) == files
 
 
 def test_long_task_of_an_abandoned_job_ends_early(client, workdir):
@@ -307,7 +303,7 @@ def test_long_task_of_an_abandoned_job_ends_early(client, workdir):
     next(results)
     wait_until((workdir / "started").exists)
     results.close()
-    assert list(files_in(workdir)) == ["started"]
+    assert list(contents(workdir)) == ["started"]
 
 
 def test_worker_that_joins_later_needs_only_the_libraries_that_the_job_uses(
@@ -342,7 +338,7 @@ def test_worker_that_joins_later_needs_only_the_libraries_that_the_job_uses(
         client.run(exec, "import sys; sys.modules['tfrtool'] = None", {})
         with pytest.raises(tfrtool.UsageError, match=r"tfrtool is .* here, and missing on the"):
             tfrtool.summarize("f", executor=executor)
-    assert sorted(files_in(workdir)) == ["f", "g.gz"]
+    assert sorted(contents(workdir)) == ["f", "g.gz"]
 
 
 def test_libraries_are_checked_on_any_executor(workdir, monkeypatch):

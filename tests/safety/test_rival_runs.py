@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tfrtool
-from tests.support import example, ints
+from tests.support import contents, example, ints
 
 A, B = ([example({"n": ints(start + n)}) for n in range(8)] for start in (0, 100))
 SPLITS = ("out/{split}.tfrecord", "--split", "train=0.5,test=0.5")
@@ -126,12 +126,12 @@ def test_a_commit_that_stops_between_splits_is_reported_and_our_advice_works(
 def test_resume_finishes_a_commit_from_any_rename(run, signalled, renames, force):
     arguments = ("images", "out/{split}@2", "--split", "train=0.5,test=0.5", "--size", 8, *force)
     run("create", *arguments)
-    whole = {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    whole = contents("out")
     if not force:
         shutil.rmtree("out")
     assert "--resume" in signalled("SIGTERM", renames, "create", *arguments).stderr.read()
     assert run("create", *arguments, "--resume", "--json").json["resumed_shards"] == 4
-    assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == whole
+    assert contents("out") == whole
 
 
 def build_part(part, **flags):

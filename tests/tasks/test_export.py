@@ -1,6 +1,5 @@
 import csv
 import gzip
-import io
 import json
 import zipfile
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import plain_png
 from tests.support import example, field, floats, ints, sequence_example, strings
 from tfrtool import ParseError, TfrtoolWarning, UsageError
 
@@ -42,11 +41,6 @@ def npz(payloads, **settings):
 
 def parquet(payloads, **settings):
     return pq.read_table(exported(payloads, "o.parquet", **settings)).to_pydict()
-
-
-def png(width, height):
-    Image.new("RGB", (width, height), (1, 2, 3)).save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
 
 
 def test_schema_gives_shapes_and_defaults_and_gz_compresses():
@@ -95,7 +89,7 @@ def test_npz_names_stay_inside_the_archive():
 
 
 def test_pictures_of_different_sizes_keep_their_shapes():
-    payloads = [example({"p": strings(png(width, 1))}) for width in (1, 1, 1, 1, 2, 1)]
+    payloads = [example({"p": strings(plain_png((width, 1)))}) for width in (1, 1, 1, 1, 2, 1)]
     found = npz(payloads, schema="p:image")
     assert found["p/shapes"] == [[1, width, 3] for width in (1, 1, 1, 1, 2, 1)]
     assert found["p/values"] == [1, 2, 3] * 7
@@ -196,7 +190,7 @@ def test_unsuitable_output_is_refused(name, settings):
 
 def test_picture_names_neither_escape_nor_collide():
     names = [b"../../a.png", b"/etc/A.jpg", b"..\\a\n", b"../../a.png", b""]
-    picture = {"image/encoded": strings(png(2, 1)), "label": ints(4)}
+    picture = {"image/encoded": strings(plain_png((2, 1))), "label": ints(4)}
     tfrtool.write_records("in", [example({**picture, "filename": strings(n)}) for n in names])
 
     assert tfrtool.export("in", images="out").pictures == 5
@@ -204,7 +198,7 @@ def test_picture_names_neither_escape_nor_collide():
     files = ["000000_a.png", "000001_etc_A.png", "000002_a.png", "000003_a.png", "000004.png"]
     assert sorted(path.name for path in Path("out").iterdir()) == [*files, "labels.txt"]
     assert Path("out/labels.txt").read_text() == "".join(f"{name} 4\n" for name in files)
-    assert Path("out", files[0]).read_bytes() == png(2, 1)
+    assert Path("out", files[0]).read_bytes() == plain_png((2, 1))
 
 
 def test_raw_pictures_come_back_through_create(sample_data):
@@ -220,7 +214,7 @@ def test_raw_pictures_come_back_through_create(sample_data):
 
 
 def test_earlier_pictures_survive_a_failure_and_are_replaced_by_a_success():
-    good = example({"image": strings(png(2, 1)), "label": ints(0)})
+    good = example({"image": strings(plain_png((2, 1))), "label": ints(0)})
     tfrtool.write_records("good", [good] * 2)
     tfrtool.write_records("bad", [good, good, example({"image": strings(b"junk")})])
     tfrtool.export("good", images="out")
@@ -237,7 +231,7 @@ def test_earlier_pictures_survive_a_failure_and_are_replaced_by_a_success():
 
 
 def test_a_failure_leaves_no_new_folder():
-    good = example({"image": strings(png(2, 1)), "label": ints(0)})
+    good = example({"image": strings(plain_png((2, 1))), "label": ints(0)})
     tfrtool.write_records("bad", [good, good, example({"image": strings(b"junk")})])
     Path("mine").mkdir()
     with pytest.raises(ParseError, match="record 2"):

@@ -1,6 +1,5 @@
 """`load`, `dataset_info` and --from-split, on folders that are written here without TFDS."""
 
-import io
 import json
 import pickle
 import zlib
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import png
 from tests.prepared import (
     corrected_rlds,
     feature,
@@ -50,11 +49,6 @@ def ids(dataset):
 
 def spans(*bounds):
     return [n for start, stop in bounds for n in range(start, stop)]
-
-
-def png(pixels):
-    Image.fromarray(pixels).save(stream := io.BytesIO(), "png")
-    return stream.getvalue()
 
 
 def edit(path, change):

@@ -12,7 +12,17 @@ from pathlib import Path
 import pytest
 
 import tfrtool
-from tests.support import example, field, flipped, floats, framed, ints, sequence_example, strings
+from tests.support import (
+    contents,
+    example,
+    field,
+    flipped,
+    floats,
+    framed,
+    ints,
+    sequence_example,
+    strings,
+)
 from tfrtool import DataError, DataLossError, ParseError, TfrtoolWarning, UsageError, repack
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -34,10 +44,6 @@ def labelled(count, first=0):
         )
         for number in range(first, first + count)
     ]
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 @pytest.fixture

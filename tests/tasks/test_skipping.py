@@ -1,14 +1,13 @@
 """Each task that can skip damage takes the same keywords, and tells of each loss once."""
 
 import gzip
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import tfrtool
-from tests.support import example, flipped, framed, ints
+from tests.support import example, flipped, framed, ints, with_warnings
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -34,16 +33,10 @@ def damaged_files(workdir):
         Path(name).write_bytes(flipped(framed(*ROWS), FRAME + 13))
 
 
-def with_warnings(task, *arguments, **flags):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        result = task(*arguments, **flags)
-    return result, sorted(str(each.message) for each in caught)
-
-
 @pytest.mark.parametrize("name", TASKS)
 def test_each_loss_is_one_warning(name):
-    assert with_warnings(TASKS[name], ["a", "b"], on_damage="skip")[1] == WARNINGS
+    _, told = with_warnings(TASKS[name], ["a", "b"], on_damage="skip")
+    assert sorted(told) == WARNINGS
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -58,7 +51,7 @@ def test_repack_accounts_for_what_it_skipped(flags, on_executor):
     with ThreadPoolExecutor(2) as pool:
         flags = {**flags, "on_damage": "skip", "executor": pool if on_executor else None}
         result, told = with_warnings(tfrtool.repack, ["a", "b"], "out", **flags)
-    assert told == WARNINGS
+    assert sorted(told) == WARNINGS
     assert (result.read, result.lost_bytes) == (8, 2 * FRAME)
     assert [(each["path"], each["start"]) for each in result.to_dict()["lost"]] == [
         ("a", FRAME),

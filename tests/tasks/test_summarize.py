@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -7,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import png
 from tests.support import example, field, flipped, floats, framed, ints, sequence_example, strings
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -180,12 +179,7 @@ def test_remarks_on_what_would_break_parsing():
     assert remarks(write(records)) == ["other_records", "mixed_kinds", "not_finite"]
 
 
-def encoded(pixels):
-    Image.fromarray(pixels).save(stream := io.BytesIO(), "PNG")
-    return stream.getvalue()
-
-
-@pytest.mark.parametrize("store", [np.ndarray.tobytes, encoded])
+@pytest.mark.parametrize("store", [np.ndarray.tobytes, png])
 def test_the_schema_written_with_pixels_normalises_them(store):
     pictures = np.random.default_rng(0).integers(0, (50, 150, 256), (5, 9, 12, 3)).astype(np.uint8)
     sizes = {"height": ints(9), "width": ints(12), "depth": ints(3)}
@@ -200,7 +194,7 @@ def test_the_schema_written_with_pixels_normalises_them(store):
 
 def test_grey_among_colour_counts_as_rgb_and_broken_pictures_are_counted():
     grey, colour = np.full((4, 4), 10, np.uint8), np.full((4, 4, 3), (20, 30, 50), np.uint8)
-    values = [encoded(grey), encoded(colour), encoded(colour)[:30]]
+    values = [png(grey), png(colour), png(colour)[:30]]
     report = report_on([example({"image": strings(value)}) for value in values], pixels=True)
     assert (report["pixels"]["mean"], report["pixels"]["unreadable"]) == ([15, 20, 30], 1)
     assert [each["code"] for each in report["remarks"]] == ["unreadable_pictures"]

@@ -1,4 +1,3 @@
-import io
 import subprocess
 from pathlib import Path
 
@@ -6,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
 
 import tfrtool
+from tests.pictures import plain_png
 from tests.support import example, floats, ints, sequence_example, strings
 from tfrtool import DataError, DataLossError, ParseError, TfrtoolWarning
 
@@ -40,11 +39,6 @@ def read_until(error, reader):
     with pytest.raises(error) as caught:
         counts.extend(batch.num_rows for batch in reader)
     return sum(counts), caught.value
-
-
-def png(width, height):
-    Image.new("RGB", (width, height), (1, 2, 3)).save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
 
 
 def test_feature_with_at_most_one_value_is_a_nullable_scalar():
@@ -118,7 +112,7 @@ def test_sequence_examples_come_back_through_create():
 
 def test_schema_gives_shapes_defaults_and_decoded_values():
     payloads = [
-        example({"xy": floats(1, 2), "w": strings(b"a", b"b"), "p": strings(png(size, 1))})
+        example({"xy": floats(1, 2), "w": strings(b"a", b"b"), "p": strings(plain_png((size, 1)))})
         for size in (1, 2)
     ]
     result = table(payloads, "xy:float[2],w:bytes[2],p:image,d:bytes=none,ids:int64[]")
@@ -144,7 +138,9 @@ def test_schema_gives_shapes_defaults_and_decoded_values():
 )
 def test_pictures_are_those_of_export(field):
     schema = {"features": {"p": field}}
-    result = table([example({"p": strings(png(3 + n, 5))}) for n in range(9)], schema, seed=3)
+    result = table(
+        [example({"p": strings(plain_png((3 + n, 5)))}) for n in range(9)], schema, seed=3
+    )
     tfrtool.export("in", "o.parquet", schema=schema, seed=3)
     assert result.to_pydict() == pq.read_table("o.parquet").to_pydict()
 

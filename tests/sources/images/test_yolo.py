@@ -1,11 +1,11 @@
 import shutil
-import warnings
 from pathlib import Path
 
 import pytest
 
 import tfrtool
 from tests.pictures import RED, encoded, marked, opened, records_in, save
+from tests.support import with_warnings
 from tfrtool import DataError, MissingFileError, UsageError
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -38,14 +38,14 @@ def objects(record):
 
 def build(*inputs, output="out/{split}.tfrecord", **options):
     """Each split's pictures with their objects, and all that was said."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        created = tfrtool.create(*inputs, output, shuffle=False, force=True, **options)
+    created, said = with_warnings(
+        tfrtool.create, *inputs, output, shuffle=False, force=True, **options
+    )
     splits = {
         file.split: {r["image/filename"][0].decode(): objects(r) for r in records_in(file.path)}
         for file in created.files
     }
-    return splits, "\n".join(str(each.message) for each in caught)
+    return splits, "\n".join(said)
 
 
 def one(rows, settings=NAMES, **options):

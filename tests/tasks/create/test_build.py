@@ -10,6 +10,7 @@ import pytest
 
 import tfrtool
 from tests.pictures import encoded, noise, records_in, save
+from tests.support import contents
 from tfrtool import DataError, UsageError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -25,10 +26,6 @@ def _forty_images(workdir):
 
 def create(output, **options):
     return tfrtool.create("images", "list.txt", output, **{"size": "none", **options})
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def numbers(files):

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 import tfrtool
 from tests.archives import pack
 from tests.pictures import encoded, marked, save
-from tests.support import example, floats, ints, sequence_example, strings
+from tests.support import contents, example, floats, ints, sequence_example, strings, with_warnings
 from tfrtool import DataError, MissingFileError, SchemaError, UsageError
 from tfrtool.tasks.create.meaning import Pictures, meaning_of
 
@@ -28,11 +27,9 @@ def parquet(path, **columns):
 
 def build(*sources, output="out", **settings):
     """Return the records, and the warnings as one text."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", tfrtool.TfrtoolWarning)
-        created = tfrtool.create(*sources, output, force=True, **settings)
+    created, said = with_warnings(tfrtool.create, *sources, output, force=True, **settings)
     records = list(tfrtool.read_records([file.path for file in created.files]))
-    return records, "\n".join(str(each.message) for each in caught)
+    return records, "\n".join(said)
 
 
 def numbered(*numbers):
@@ -268,7 +265,7 @@ def test_the_bytes_do_not_depend_on_who_reads_which_table(pool, output, settings
     results = []
     for name, how in {"a": {"jobs": 1}, "b": {"jobs": 4}, "c": {"executor": pool}}.items():
         files = tfrtool.create("data", f"{name}/{output}", **settings, **how).files
-        results.append({path.name: path.read_bytes() for path in Path(name).iterdir()})
+        results.append(contents(name))
     assert results[0] == results[1] == results[2]
     records = list(tfrtool.read_records([file.path for file in files]))
     numbers = tfrtool.parse_example(records, "n:int64")["n"].tolist()
