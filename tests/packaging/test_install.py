@@ -9,35 +9,6 @@ def from_wheel(install, wheel):
     return install(wheel)
 
 
-@pytest.fixture
-def check_main_job(call, sample_data, tmp_path):
-    shutil.copytree(sample_data, tmp_path, dirs_exist_ok=True)
-    labels = [int(line.split()[1]) for line in (tmp_path / "labels.txt").read_text().splitlines()]
-
-    def check(command, *, kernel, env=None):
-        def run(line):
-            return call(command, *line.split(), cwd=tmp_path, env=env)
-
-        def labels_in(file):
-            header, *rows = run(f"parse {file} --schema label:int64 --format csv").splitlines()
-            assert header == "label"
-            return [int(row) for row in rows]
-
-        assert f"(kernel: {kernel}," in run("--version")
-        run("create images labels.txt out.tfrecords")
-        assert f"{len(labels)} Examples" in run("inspect out.tfrecords")
-        stored = labels_in("out.tfrecords")
-        assert sorted(stored) == sorted(labels)
-        run("slice out.tfrecords --range 10:20 -o part.tfrecords")
-        assert labels_in("part.tfrecords") == stored[10:20]
-        batches = run(
-            "iterate out.tfrecords --schema schema.json --batch 16 --shuffle 99 --repeat 2"
-        )
-        assert "float32[16, 128, 128, 3]" in batches
-
-    return check
-
-
 def test_the_wheel_runs_the_main_job(from_wheel, check_main_job):
     check_main_job(from_wheel, kernel="c")
 
@@ -80,4 +51,4 @@ echo "${COMPREPLY[@]}"
 def test_bash_completes_commands_and_flags(from_wheel, call, tmp_path, typed, offered):
     env = {"PATH": f"{from_wheel.parent}{os.pathsep}{os.environ['PATH']}"}
     replies = call("bash", "-c", COMPLETE, "bash", *typed.split(), cwd=tmp_path, env=env)
-    assert replies.split() == [offered]
+    assert replies.stdout.split() == [offered]
