@@ -44,7 +44,7 @@ sanitize: .venv/installed-test
 packaging: .venv/installed-test
 	$(BIN)/pytest -q tests/packaging
 
-# The tests on the oldest dependencies that pyproject.toml allows. PYTHON should be 3.11.
+# The tests on the oldest dependencies that setup.py and pyproject.toml allow. PYTHON should be 3.11.
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(LOWEST)/pip install -q uv
@@ -67,7 +67,7 @@ proto: .venv/installed-test
 	$(BIN)/python -m grpc_tools.protoc -Iproto --descriptor_set_out=tfrtool/kernel/messages.desc proto/*.proto
 
 clean:
-	rm -rf .venv .venv-interop .venv-lowest build dist *.egg-info tfrtool/kernel/*.so
+	rm -rf .venv .venv-free-threaded .venv-interop .venv-lowest build dist *.egg-info tfrtool/kernel/*.so
 
 $(BIN)/python $(INTEROP)/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
