@@ -58,6 +58,7 @@ latency: .venv/installed-test
 
 bench: .venv-interop/installed
 	$(INTEROP)/python -m benchmarks $(JOBS)
+	$(if $(JOBS),,$(MAKE) latency)
 
 FUZZ_SECONDS ?= 900
 fuzz: .venv/installed-test

@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from benchmarks import coco, growth, latency, planning, scale, similar, spellings, threads
+from benchmarks import archives, coco, growth, latency, planning, scale, similar, spellings, threads
 from benchmarks.contenders import ROUNDS
 
-OTHERS_ROUNDS = 3  # for the peers after the first, some of which are slow
+OTHERS_ROUNDS = 1  # for the peers after the first, which are there only for a sense of scale
 
 
 class Job(NamedTuple):
@@ -34,7 +34,8 @@ JOBS = {
     "repack_pictures": Job(
         "`repack --size`: the 2,000 JPEGs, from records", "tfrtool repack", ("tfrtool create",), 0
     ),
-    "raw": Job("Raw 128x128x3 to float32, batch 128", "tfrtool", _READERS),
+    "raw": Job("Raw 128x128x3 to float32, batch 128", "tfrtool", ("tuned tf.data", "plain read")),
+    "raw_package": Job("The same", "tfrtool", ("tfrecord package",)),
     "table": Job("40 scalar features, batch 1024", "tfrtool", _READERS),
     "gzip": Job("The same, gzipped", "tfrtool", ("tuned tf.data", "inflating alone")),
     "tokens": Job("512 token ids, batch 256", "tfrtool", _READERS),
@@ -95,6 +96,7 @@ REPORTS = {
     "planning": planning.report,
     "scale": scale.report,
     "coco": coco.report,
+    "archives": archives.report,
     "similar": similar.report,
 }
 
@@ -173,4 +175,5 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*JOBS, *REPORTS])
+    # `make bench` runs the latency report in the other environment, which has the remote extra.
+    main(sys.argv[1:] or [name for name in (*JOBS, *REPORTS) if name != "latency"])

@@ -50,6 +50,7 @@ IMAGENET = {
 # For each pipeline: its input, batch size and schema.
 PIPELINES = {
     "raw": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
+    "raw_package": ("raw", 128, {"features": {"img_raw": PIXELS, "label": "int64"}}),
     "table": ("table", 1024, TABLE_SCHEMA),
     "gzip": ("table_gzip", 1024, TABLE_SCHEMA),
     "tokens": ("tokens", 256, f"tokens:int64[{TOKENS}]"),

@@ -6,7 +6,6 @@ import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 
 from PIL import Image
@@ -69,9 +68,6 @@ def seconds(job, at_once):
 
 
 def report():
-    if not find_spec("gcsfs"):
-        print("\nThe latency benchmark needs the remote extra: run `make latency`.")
-        return
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     server = context.Process(target=serve, args=[theirs], daemon=True)
