@@ -39,6 +39,13 @@ def test_page_lists_exactly_the_commands_flags(name):
     assert f"Examples:\n  tfrtool {name} " in inspect.cleandoc(command.help)
 
 
+def test_list_of_commands_cuts_no_summary_short():
+    text = group.get_help(click.Context(group, terminal_width=78))
+    rows = text.partition("Commands:\n")[2].splitlines()
+    assert len(rows) == len(COMMANDS)
+    assert [row for row in rows if row.endswith("...")] == []
+
+
 def test_every_public_name_is_in_the_manual_and_has_a_docstring():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in tfrtool.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []

@@ -50,7 +50,7 @@ record_flags = combine(
 )
 
 feature_flags = combine(
-    _names_option("--keep", "Only these features. Commas part the names, and * matches any text."),
+    _names_option("--keep", "Only these features, separated by commas. * matches any text."),
     _names_option("--drop", "All but these features."),
 )
 

@@ -24,7 +24,7 @@ _GROUP = "Comparing"
     "--similar",
     group=_GROUP,
     is_flag=True,
-    help="Find the pictures that are in both, but for size or compression.",
+    help="Find the images that are in both, but for size or compression.",
 )
 @options.head(5, "Show this many of the first differing or shared records.", group="Output")
 @options.as_json
@@ -34,7 +34,7 @@ def diff(datasets: tuple[str, ...], overlap: str | None, as_json: bool, **flags:
     """Compare two datasets by content, or find leaks between them.
 
     The exit code is 0 when they are equal and 1 when not. With --overlap or --similar, it is 1 when
-    they share a record or a picture.
+    they share a record or an image.
 
     \b
     Examples:

@@ -16,7 +16,7 @@ _FOR_MESSAGES = ("proto", "message", "proto_path")
 @option("--count", is_flag=True, help="Print just the number of records, at reading speed.")
 @option("--pixels", is_flag=True, help="Measure each channel's mean and standard deviation.")
 @options.label
-@options.schema("Say which feature holds the pictures, and their shape.")
+@options.schema("Say which feature holds the images, and their shape.")
 @selection.range_and_where
 @selection.limit("Stop after N chosen records, for a quick look at a huge file.")
 @options.for_output("--all", "everything", is_flag=True, help="List every file, feature and class.")

@@ -16,7 +16,7 @@ _SCREENFUL = 20
 @options.for_output(
     "--images",
     metavar="DIR",
-    help="Write the pictures to this folder, with a label list that create reads.",
+    help="Write the images to this folder, with a label list that create reads.",
 )
 @options.force
 @options.as_json
@@ -33,7 +33,7 @@ def parse(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Turn records into values: JSON, CSV, npz, Parquet, Arrow or pictures.
+    """Turn records into JSON, CSV, npz, Parquet, Arrow or images.
 
     \b
     Examples:
@@ -42,7 +42,7 @@ def parse(
       tfrtool parse train@8.tfrecord -o train.parquet
       tfrtool parse out.tfrecords --where 'label == 3' --limit 5
       tfrtool parse out.tfrecords | jq .label
-      tfrtool parse out.tfrecords --images pictures/
+      tfrtool parse out.tfrecords --images exported/
     """
     from tfrtool.tasks.export import export
 

@@ -11,11 +11,9 @@ from tfrtool.cli.command import command, option
     type=options.Count(),
     help="Show N records, or in a report N of each class.  [default: what fits the window or page]",
 )
-@option(
-    "--image", metavar="FEATURE", help="The feature with the pictures.  [default: the likeliest]"
-)
+@option("--image", metavar="FEATURE", help="The feature with the images.  [default: the likeliest]")
 @options.label
-@options.schema("Say which feature holds the pictures. They are shown after its transform.")
+@options.schema("Say which feature holds the images. They are shown after its transform.")
 @option("--read-all", is_flag=True, help="Take statistics from all records, not just the first.")
 @selection.record_flags
 @selection.sample_seed

@@ -50,7 +50,7 @@ _editing_flags = combine(
     _for_editing(
         "--similar",
         is_flag=True,
-        help="With --dedupe, compare pictures, whatever their size or compression.",
+        help="With --dedupe, compare images, whatever their size or compression.",
     ),
     _for_editing("--rename", metavar="OLD=NEW", multiple=True, help="Rename a feature."),
     _for_editing(
