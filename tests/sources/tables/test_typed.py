@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import example, floats, ints, strings
 from tfrtool.errors import DataError
+from tfrtool.sources.tables.table import Frame
 
 
 def test_npz_gives_a_record_a_row(read):
@@ -116,3 +117,16 @@ def test_a_cut_parquet_file_is_named_as_damaged(read, workdir):
     parquet(read, x=[1, 2, 3])
     with pytest.raises(DataError, match="damaged Parquet file"):
         read("t.parquet", (workdir / "t.parquet").read_bytes()[:-20])
+
+
+@pytest.mark.parametrize(
+    ("values", "schema", "message"),
+    [
+        (pa.array([0, 2**31 - 1], pa.date32()), None, "record 1.*out of range.*'x:int64'"),
+        (pa.array([[None], ["a"]]), "x:float[]", "record 1.*holds text"),
+        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "x:int64", "cannot hold month_day"),
+    ],
+)
+def test_arrow_value_that_cannot_be_stored_is_refused(values, schema, message, read):
+    with pytest.raises(DataError, match=message):
+        read(Frame(pa.table({"x": values})), schema=schema)

@@ -13,7 +13,14 @@ from pyarrow import types
 from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.arrays import Array, bounds_of
 from tfrtool.schema.field import Field
-from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, row_of
+from tfrtool.sources.tables.column_store import (
+    ABSENT,
+    Cells,
+    ColumnStore,
+    number_array,
+    pin_hint,
+    row_of,
+)
 from tfrtool.sources.tables.hugging_face import class_names, picture_columns
 from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
 from tfrtool.sources.tables.table import (
@@ -138,7 +145,7 @@ def _flat_columns(
                 lengths = np.where(lengths == ABSENT, ABSENT, np.diff(bounds_of(inner)[bounds]))
                 yield from _flat_columns(name, array.flatten(), lengths, store, locate, depth + 1)
             else:
-                yield name, Cells(lengths, _values(name, array, store))
+                yield name, Cells(lengths, _values(name, array, lengths, store))
     except pa.ArrowNotImplementedError:
         place = locate(0)._replace(record=None)
         reason = f"an Example cannot hold {array.type}"
@@ -179,21 +186,26 @@ def _without_nulls(
         lengths[np.flatnonzero(lengths != ABSENT)[nulls]] = ABSENT
         return array.drop_null(), lengths
     if store.wants_floats(name) and not types.is_nested(array.type):
-        return array.cast(pa.float64(), safe=False).fill_null(np.nan), lengths
+        try:
+            return array.cast(pa.float64(), safe=False).fill_null(np.nan), lengths
+        except pa.ArrowInvalid:
+            row, hint = row_of(lengths, int(nulls.argmin())), "Leave the column out of --schema."
+            raise BadCell(row, "it holds text, but the schema says numbers", hint) from None
     raise null_in_list(name, row_of(lengths, int(nulls.argmax())))
 
 
-def _values(name: str, array: Any, store: ColumnStore) -> Array | list[bytes]:
+def _values(name: str, array: Any, lengths: Array, store: ColumnStore) -> Array | list[bytes]:
     kind, is_pinned = array.type, name in store.pins
     wants_numbers = is_pinned and not store.wants_text(name)
-    if types.is_duration(kind) or (types.is_temporal(kind) and wants_numbers):
+    is_time = types.is_temporal(kind) and not types.is_interval(kind)  # which has no one unit
+    if types.is_duration(kind) or (is_time and wants_numbers):
         store.notices.add(_DURATIONS, name, str(kind))
         store.units[name] = getattr(kind, "unit", str(kind))
         array = array.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-    elif types.is_temporal(kind):
+    elif is_time:
         if not is_pinned:
             store.notices.add(_DATES, name)
-        return _iso_text(array)
+        return _iso_text(name, array, lengths)
     elif types.is_decimal(kind):
         if wants_numbers or (not is_pinned and kind.scale == 0 and kind.precision <= 18):
             numbers = [int(v) if v == int(v) else float(v) for v in array.to_pylist()]
@@ -206,10 +218,15 @@ def _values(name: str, array: Any, store: ColumnStore) -> Array | list[bytes]:
     return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
-def _iso_text(array: Any) -> list[bytes]:
+def _iso_text(name: str, array: Any, lengths: Array) -> list[bytes]:
     if types.is_timestamp(array.type):
         # Arrow counts in UTC whatever the zone, so no time zone database is needed.
         moments = array.view(pa.int64()).to_numpy().view(f"datetime64[{array.type.unit}]")
         texts = np.datetime_as_string(moments, timezone="UTC" if array.type.tz else "naive")
         return [text.encode() for text in texts.tolist()]
-    return list(array.cast(pa.string()).cast(pa.binary()).to_pylist())
+    written = array.cast(pa.string())
+    # Arrow writes "<value out of range: ...>" for a date such as a database's infinity.
+    if (index := pc.index(pc.starts_with(written, "<"), True).as_py()) >= 0:
+        hint = pin_hint(name, lengths, int64="store counts")
+        raise BadCell(row_of(lengths, index), f"the value is out of range for {array.type}", hint)
+    return list(written.cast(pa.binary()).to_pylist())
