@@ -25,7 +25,7 @@ from tfrtool.records.inputs import Inputs
 from tfrtool.records.losses import collecting_losses
 from tfrtool.records.reader import file_readers
 from tfrtool.selection.batches import ExampleBatch
-from tfrtool.selection.names import NameWatcher
+from tfrtool.selection.names import Mention, NameWatcher
 from tfrtool.selection.ranges import SelectionCounts
 from tfrtool.selection.selection import Selection
 from tfrtool.stats.class_names import class_name_features
@@ -54,11 +54,11 @@ class Edits:
     pictures: "PictureEdits | None" = None
 
     def name_watcher(self) -> NameWatcher:
-        relabelled = [("--relabel", each.feature) for each in self.relabellings]
-        renamed = [("--rename", old) for old in self.renames]
+        relabelled = [Mention("--relabel", each.feature) for each in self.relabellings]
+        renamed = [Mention("--rename", old) for old in self.renames]
         mentions = [*self.by_content.mentions(), *relabelled, *renamed]
         added = self.fixes.added if self.fixes else ()  # there for every step after --where
-        return NameWatcher(m for m in mentions if m[0] == "--where" or m[1] not in added)
+        return NameWatcher(m for m in mentions if m.flag == "--where" or m.name not in added)
 
 
 @dataclass(frozen=True)

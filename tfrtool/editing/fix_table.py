@@ -12,7 +12,7 @@ from tfrtool.example.columns import parse_columns
 from tfrtool.example.decoding import feature_values
 from tfrtool.kernel.types import Feature, Kind
 from tfrtool.schema.field import Field
-from tfrtool.selection.names import NameWatcher
+from tfrtool.selection.names import Mention, NameWatcher
 from tfrtool.sources.tables.opening import open_table
 from tfrtool.sources.tables.table import TableSchema
 from tfrtool.text import counted, listed, shown, suggestion
@@ -31,7 +31,7 @@ def load_fixes(source: str, key: Sequence[str], encoding: str | None, survey: Su
     """Read the table in the kinds that the records store, and check all of it against them."""
     place = Place(source)
     if survey.records:
-        NameWatcher(("--key", name) for name in key).check(survey.kinds)
+        NameWatcher(Mention("--key", name) for name in key).check(survey.kinds)
     columns, batches = _read_table(source, encoding, survey)
     _check_columns(columns, key, survey, place)
     rows = _rows_by_key(batches, key, survey.several, place)

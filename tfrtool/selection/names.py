@@ -4,14 +4,25 @@ import fnmatch
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tfrtool.errors import UsageError
 from tfrtool.text import listed, suggestion
 
 Names: TypeAlias = str | Iterable[str] | None  # one string is split at its commas
-# A flag, a name or pattern that it was given, and perhaps a hint for when no record has that.
-Mention: TypeAlias = tuple[str, str] | tuple[str, str, str]
+
+
+class Mention(NamedTuple):
+    """A feature's name or pattern, as a flag was given it."""
+
+    flag: str
+    name: str
+    hint: str = ""  # for when no record has the feature
+
+    def is_among(self, names: set[str]) -> bool:
+        if self.flag in ("--keep", "--drop"):
+            return any(matches_pattern(name, self.name) for name in names)
+        return self.name in names
 
 
 def parse_names(flag: str, names: Names, example: str) -> tuple[str, ...]:
@@ -44,12 +55,12 @@ class NameWatcher:
     def see(self, names: Iterable[str]) -> None:
         if new := set(names) - self.seen:
             self.seen |= new
-            self.unseen = [each for each in self.unseen if not _is_among(each, new)]
+            self.unseen = [each for each in self.unseen if not each.is_among(new)]
 
     @property
     def has_hint(self) -> bool:
         """Whether an unseen name came with a hint of its own."""
-        return any(len(each) > 2 for each in self.unseen)
+        return any(each.hint for each in self.unseen)
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse any mention that is missing, given all the names that the records have."""
@@ -58,9 +69,9 @@ class NameWatcher:
             raise self.error("no record")
 
     def error(self, records: str) -> UsageError:
-        """Describe the first unseen name. `records` is the subject, such as "no record"."""
-        flag, name, *own_hint = max(self.unseen, key=len)  # one with a hint comes first
-        hint = f"{own_hint[0]} " if own_hint else suggestion(name, self.seen)
+        """Describe an unseen name. `records` is the subject, such as "no record"."""
+        flag, name, own_hint = next((each for each in self.unseen if each.hint), self.unseen[0])
+        hint = f"{own_hint} " if own_hint else suggestion(name, self.seen)
         if flag == "--where" and not hint:
             hint = "If it is text, put quotes round it. "
         elif flag == "--relabel":
@@ -69,10 +80,3 @@ class NameWatcher:
             f"{flag}: {records} has the feature {name!r}",
             hint=f"{hint}The records have {listed(sorted(self.seen), 20) or 'no features'}.",
         )
-
-
-def _is_among(mention: Mention, names: set[str]) -> bool:
-    flag, wanted = mention[:2]
-    if flag in ("--keep", "--drop"):
-        return any(matches_pattern(name, wanted) for name in names)
-    return wanted in names

@@ -77,7 +77,7 @@ class Selection:
 
     def mentions(self) -> list[Mention]:
         by_flag = {"--keep": self.keep, "--drop": self.drop}
-        edited = [(flag, name) for flag, names in by_flag.items() for name in names]
+        edited = [Mention(flag, name) for flag, names in by_flag.items() for name in names]
         return [*(self.condition.mentions() if self.condition else ()), *edited]
 
     def read(

@@ -77,10 +77,7 @@ class Condition:
         return next(map(backticks_hint, runs), "")
 
     def mentions(self) -> list[Mention]:
-        hints = {name: self.hint_for(name) for name in self.names}
-        return [
-            ("--where", name, hint) if hint else ("--where", name) for name, hint in hints.items()
-        ]
+        return [Mention("--where", name, self.hint_for(name)) for name in self.names]
 
     def translate(self, translate: Translate) -> None:
         """Replace the operands of each test, such as an enum's names by their numbers."""
@@ -146,12 +143,14 @@ class _Evaluation:
             self._divided_by_zero[:] = False
             holds = self._matching(node.test, asked)
             return np.asarray(asked & ~holds & ~self._divided_by_zero)
-        undecided = asked
+        if node.word == "and":
+            for part in node.parts:
+                asked = self._matching(part, asked)
+            return asked
+        unmatched = asked
         for part in node.parts:
-            matched = self._matching(part, undecided)
-            undecided = matched if node.word == "and" else undecided & ~matched
-        result: Array = asked & ~undecided if node.word == "or" else undecided
-        return result
+            unmatched = unmatched & ~self._matching(part, unmatched)
+        return unmatched if node.word == "not" else np.asarray(asked & ~unmatched)
 
     def _compare(self, node: Compare, asked: Array) -> Array:
         sides = [self._values(operand, asked) for operand in node.operands]

@@ -55,6 +55,7 @@ _HINTS = {
     **dict.fromkeys("\"'`", "This quote is never closed."),
     **dict.fromkeys("/.-:", "Put backticks round such a name: '`image/class/label` == 3'."),
 }
+_QUOTES_HINT = "Quotes make text. Write a feature's name bare, or in backticks."
 _EXAMPLE = """An example: 'label in [1, 2] and name != "cat" and len(tokens) > 3'."""
 
 
@@ -77,6 +78,7 @@ class ConditionParser:
         self._tokens = [_Token("end", "", len(text)), *reversed(found)]  # the next one is last
         self._text, self._depth = text, 0
         self._sum_openings = set(_sum_openings(found))
+        # For each character, the whole `a/b-c` that it is part of.
         self._runs = {at: m[0] for m in _UNSPACED.finditer(text) for at in range(*m.span())}
         self.files: dict[str, ValueFile] = {}
         # Arithmetic that could be meant as one name, such as `image/width`.
@@ -157,10 +159,7 @@ class ConditionParser:
             if not test.operators:
                 self._fail("a comparison")
         if not any(names_in(test)):
-            raise UsageError(
-                "--where compares constants only",
-                hint="Quotes make text. Write a feature's name bare, or in backticks.",
-            )
+            raise UsageError("--where compares constants only", hint=_QUOTES_HINT)
         return Opposite(test) if is_negated else test
 
     def _refuse_arithmetic(self, item: Operand, word: str) -> None:
@@ -223,7 +222,7 @@ class ConditionParser:
         if any(isinstance(each, bytes) for each in operands):
             raise UsageError(
                 f"--where: arithmetic needs numbers, and {shorten(text, 40)} has text",
-                hint="Quotes make text. Write a feature's name bare, or in backticks.",
+                hint=_QUOTES_HINT,
             )
         return Arithmetic(operands, signs, text)
 
