@@ -1,12 +1,13 @@
 """The passes of `diff`: pair the records, then read both sides again to explain a difference."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
 from tfrtool.comparison import matching
 from tfrtool.comparison.matching import Hashes, Matching
-from tfrtool.comparison.result import Counts, Difference, Overlap
+from tfrtool.comparison.result import Counts, Difference, Overlap, Pair, RecordDifference
 from tfrtool.parallel import Progress
 from tfrtool.records.inputs import Inputs
 from tfrtool.records.reader import read_blocks
@@ -26,22 +27,17 @@ class Comparison:
     _bytes_read: int = 0
 
     def overlap(self, names: list[str]) -> Overlap:
-        from tfrtool.comparison.records import describe_pairs
-
         left, right = self._hashes(names, "--overlap", contents=False)
-        shared_a, shared_b, pairs = matching.find_shared(left.keys, right.keys, self.head)
-        first = describe_pairs(self.a, self.b, pairs, [])
-        return Overlap(Counts(len(left.keys), len(right.keys)), Counts(shared_a, shared_b), first)
+        shared, pairs = matching.find_shared(left.keys, right.keys, self.head)
+        return Overlap(Counts(len(left.keys), len(right.keys)), shared, self._describe(pairs))
 
     def similar(self, names: list[str]) -> Overlap:
-        from tfrtool.comparison.records import describe_pairs
         from tfrtool.comparison.similar import find_similar, read_fingerprints
 
         progress = self._begin_pass()
         left, right = (read_fingerprints(s, names, self.jobs, progress) for s in (self.a, self.b))
         shared, pairs = find_similar(left, right, self.head)
-        first = describe_pairs(self.a, self.b, pairs, [])
-        return Overlap(Counts(len(left), len(right)), shared, first, "similar")
+        return Overlap(Counts(len(left), len(right)), shared, self._describe(pairs), "similar")
 
     def difference(self, key: list[str], unordered: bool) -> Difference:
         if key or unordered:
@@ -70,13 +66,17 @@ class Comparison:
         scans = (scan_files(s, work, jobs=self.jobs, progress=progress) for s in (self.a, self.b))
         return [matching.join_hashes(scan) for scan in scans]
 
+    def _describe(self, pairs: Sequence[Pair], key: Sequence[str] = ()) -> list[RecordDifference]:
+        from tfrtool.comparison.records import describe_pairs
+
+        return describe_pairs(self.a, self.b, pairs, key)
+
     def _explained(self, result: Difference, found: Matching, key: list[str]) -> Difference:
         from tfrtool.comparison import drift
-        from tfrtool.comparison.records import describe_pairs
         from tfrtool.summary.options import SummaryOptions
         from tfrtool.summary.summarize import summarize_inputs
 
-        result = replace(result, head=describe_pairs(self.a, self.b, found.first, key))
+        result = replace(result, head=self._describe(found.first, key))
         if result.reordered:
             return result
         options, progress = SummaryOptions(jobs=self.jobs), self._begin_pass()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfrtool.comparison.result import Counts, Pair
 from tfrtool.example.arrays import Array
 from tfrtool.example.hashing import hash_records
 from tfrtool.parallel import Progress
@@ -28,7 +29,7 @@ class Matching:
     only_a: int = 0
     only_b: int = 0
     reordered: bool = False
-    first: list[tuple[int | None, int | None]] = field(default_factory=list)  # record numbers
+    first: list[Pair] = field(default_factory=list)  # those to describe
 
 
 class Hashes(NamedTuple):
@@ -154,7 +155,7 @@ def match_hashes(a: Hashes, b: Hashes, limit: int) -> Matching:
             changed += _earliest(in_a, in_b, limit)
     found.only_a, found.only_b = int(free_a.sum()), int(free_b.sum())
     # Each kind of difference gets its turn, so that a short list shows all of them.
-    kinds: list[Sequence[tuple[int | None, int | None]]] = [
+    kinds: list[Sequence[Pair]] = [
         sorted(changed)[:limit],
         [(number, None) for number in _first_true(free_a, limit)],
         [(None, number) for number in _first_true(free_b, limit)],
@@ -175,7 +176,7 @@ def _first_true(mask: Array, limit: int) -> list[int]:
     return list(islice(chain.from_iterable(pieces), limit))
 
 
-def find_shared(a: Array, b: Array, limit: int) -> tuple[int, int, list[tuple[int, int]]]:
+def find_shared(a: Array, b: Array, limit: int) -> tuple[Counts, list[tuple[int, int]]]:
     """Count A's records that are in B and B's that are in A, and list the pairs earliest in B."""
     shared_a = shared_b = 0
     first: list[tuple[int, int]] = []
@@ -188,4 +189,4 @@ def find_shared(a: Array, b: Array, limit: int) -> tuple[int, int, list[tuple[in
             shared_a += int(np.isin(ours, theirs[leaked]).sum())
             shared_b += int(leaked.sum())
             first += _earliest(in_b[leaked], in_a[places[leaked]], limit)
-    return shared_a, shared_b, [pair[::-1] for pair in sorted(first)[:limit]]
+    return Counts(shared_a, shared_b), [pair[::-1] for pair in sorted(first)[:limit]]

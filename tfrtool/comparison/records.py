@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool import kernel
-from tfrtool.comparison.result import RecordDifference, ValueChange
+from tfrtool.comparison.result import Pair, RecordDifference, ValueChange
 from tfrtool.conventions.describe import (
     DIFF_VALUES,
     StoredFeature,
@@ -26,7 +26,7 @@ from tfrtool.text import counted
 
 
 def describe_pairs(
-    a: Inputs, b: Inputs, pairs: Sequence[tuple[int | None, int | None]], key: Sequence[str]
+    a: Inputs, b: Inputs, pairs: Sequence[Pair], key: Sequence[str]
 ) -> list[RecordDifference]:
     """Read the numbered records again. One with no partner shows all its features."""
     ours, theirs = _fetch(a, (pair[0] for pair in pairs)), _fetch(b, (pair[1] for pair in pairs))

@@ -1,7 +1,10 @@
 """What a comparison of two datasets found."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+# A record's number in A, and its partner's in B. A side with no such record has None.
+Pair: TypeAlias = tuple[int | None, int | None]
 
 
 class Change(NamedTuple):

@@ -14,7 +14,14 @@ from tfrtool.kernel.types import Kind
 from tfrtool.packing.balancing import Cohort
 from tfrtool.packing.grouping import GroupedFeed
 from tfrtool.packing.sinks import Feed
-from tfrtool.packing.splits import Assigner, SplitArg, SplitKey, fault_in_names, parse_split
+from tfrtool.packing.splits import (
+    ADD_SPLIT,
+    Assigner,
+    SplitArg,
+    SplitKey,
+    fault_in_names,
+    parse_split,
+)
 from tfrtool.packing.stable import StableAssigner, key_bytes
 from tfrtool.records.batches import PlacedRecords
 from tfrtool.records.scratch import Scratch
@@ -44,7 +51,7 @@ class Router:
         if split is not None and split_by is not None:
             raise UsageError("--split and --split-by cannot be combined", hint="Choose one.")
         if stratify is not None and split is None:
-            raise UsageError("--stratify needs --split", hint="Add --split train=0.8,val=0.2.")
+            raise UsageError("--stratify needs --split", hint=ADD_SPLIT)
         self._shares = None if split is None else parse_split(split)
         self._key = key or SplitKey()
         # Shares are exact only if one router sees every record.
@@ -73,6 +80,7 @@ class Router:
         if self._key.is_group:
             pairs = zip(self._keys(records), self._labels(records), strict=True)
             return _rows_by_name(Cohort(group, label) for (group,), label in pairs)
+        # It is made on first use, because it cannot be pickled for a worker.
         assigner = self._assigner = self._assigner or Assigner(self._shares, self._seed)
         strata: Iterable[Hashable] = [None] * len(records)
         if self._stratify is not None:
@@ -84,10 +92,11 @@ class Router:
             return zip(_paths(records))
         flag, columns = self._key.flag, []
         for name in self._key.names:
-            columns.append(keys := list(map(key_bytes, _single_values(records, name, flag, True))))
+            keys = list(map(key_bytes, _single_values(records, name, flag, keeps_floats=True)))
             if not all(keys):
                 reason = f"{flag} needs a value in each record, and this one is empty"
                 raise ParseError(reason, records.place(keys.index(b"")), feature=name)
+            columns.append(keys)
         return zip(*columns, strict=True)
 
     def _labels(self, records: PlacedRecords) -> list[Any]:
@@ -119,23 +128,26 @@ def _paths(records: PlacedRecords) -> list[bytes]:
     """Each record's file name. Merged datasets may keep it in several features."""
     features, file = example_columns(records).features, records.place(0).path
     texts = {name: each for name, each in features.items() if Kind.BYTES in each.stored_kinds}
-    paths, is_open = np.empty(len(records), object), np.ones(len(records), bool)
-    while is_open.any() and (name := find_filename(texts)):
-        if name == IMAGENET_NAME and is_open[features.get(IMAGENET_SYNSET, NO_COLUMN).rows].any():
+    paths, lacks_path = np.empty(len(records), object), np.ones(len(records), bool)
+    while lacks_path.any() and (name := find_filename(texts)):
+        if (
+            name == IMAGENET_NAME
+            and lacks_path[features.get(IMAGENET_SYNSET, NO_COLUMN).rows].any()
+        ):
             raise UsageError(
                 f"--stable needs each image's path, and {file} has the imagenet layout, "
                 "which leaves out the folders",
                 hint=f"Pass --key {name} to split by the name alone. For images in subfolders, "
                 "that gives other splits than create --stable does.",
             )
-        paths[is_open] = _lone_values(texts.pop(name), len(records))[is_open]
-        is_open = ~paths.astype(bool)
+        paths[lacks_path] = _lone_values(texts.pop(name), len(records))[lacks_path]
+        lacks_path = ~paths.astype(bool)
     hint = "Name what tells them apart with --key, or what belongs together with --group."
-    if is_open.all():
+    if lacks_path.all():
         reason = f"--stable needs a key, and the records of {file} have no file name"
         raise UsageError(reason, hint=hint)
-    if is_open.any():
-        place = records.place(int(is_open.argmax()))
+    if lacks_path.any():
+        place = records.place(int(lacks_path.argmax()))
         raise ParseError("--stable needs one file name in each record", place, hint=hint)
     return list(map(key_bytes, paths))
 
@@ -148,7 +160,7 @@ def _rows_by_name(names: Iterable[Hashable]) -> dict[Any, Array]:
 
 
 def _single_values(
-    records: PlacedRecords, name: str, flag: str, keeps_floats: bool = False
+    records: PlacedRecords, name: str, flag: str, *, keeps_floats: bool = False
 ) -> list[Any]:
     """Each record's one value of the feature `name`. `flag` is for messages."""
     columns = keyed_columns(records, [name], flag)
@@ -167,7 +179,7 @@ def _single_values(
 
 def _lone_values(column: Column, row_count: int) -> Array:
     """Each row's one integer or text, or None."""
-    values = _last_values(column, row_count, True)
+    values = _last_values(column, row_count, keeps_floats=True)
     values[column.rows[(column.lengths != 1) | (column.kinds == Kind.FLOAT)]] = None
     return values
 

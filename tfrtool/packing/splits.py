@@ -15,6 +15,7 @@ from tfrtool.records.split_names import PLACEHOLDER
 SplitArg: TypeAlias = str | Mapping[str, float]
 _Amounts: TypeAlias = tuple[int, ...]  # what each split is owed
 
+ADD_SPLIT = "Add --split train=0.8,val=0.2."
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 _SHARE = re.compile(r"([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20}|[0-9.]{1,20}e-[0-9]{1,2})( *%)?")
@@ -75,7 +76,7 @@ def split_key(
     names = (str(group),) if group is not None else tuple(key) if stable else ()
     if split is None and (stable or group is not None):
         flag = "--stable" if stable else "--group"
-        raise UsageError(f"{flag} needs --split", hint="Add --split train=0.8,val=0.2.")
+        raise UsageError(f"{flag} needs --split", hint=ADD_SPLIT)
     if stable and stratify is not None:
         hint = "A stable split looks at one record at a time, so it cannot count labels."
         raise UsageError("--stable and --stratify cannot be combined", hint=hint)
@@ -103,8 +104,7 @@ def check_template(output: str, *, splitting: bool) -> None:
         raise UsageError(f"the output {output} has no {PLACEHOLDER} in its name", hint=hint)
     if not splitting and PLACEHOLDER in output:
         reason = f"the output has {PLACEHOLDER} in its name, but nothing is split"
-        hint = "Add --split train=0.8,val=0.2."
-        raise UsageError(reason, hint=hint)
+        raise UsageError(reason, hint=ADD_SPLIT)
 
 
 def split_path(template: str, name: str) -> str:

@@ -15,11 +15,17 @@ from numpy.typing import NDArray
 from tfrtool import fast_json, kernel
 from tfrtool.kernel.types import CellForm
 
+_MIN_GRID_ROWS = 16
 _SHORT_TEXT = 48  # bytes
 _FLOAT64_EXACT = 2**53
 
 # Row n keeps the first n bytes of a short text.
 _KEEP_FIRST = np.tri(_SHORT_TEXT + 1, _SHORT_TEXT, -1, np.uint8) * np.uint8(255)
+
+
+def is_worth_a_grid(lines: str) -> bool:
+    """Whether there seem to be enough lines for reading them by column to be quicker."""
+    return 0 < (lines.find("\n") + 1) * _MIN_GRID_ROWS <= len(lines)
 
 
 class PaddedText:

@@ -12,6 +12,7 @@ import pytest
 from tfrtool.errors import TfrtoolError
 from tfrtool.sources.tables import delimited, json_encoder, table
 from tfrtool.sources.tables.text_column import TextColumn
+from tfrtool.textio import cell_grid
 from tfrtool.textio import cells as rule
 from tfrtool.textio.cell_grid import CellGrid, PaddedText
 
@@ -104,7 +105,7 @@ def blocks_of(size, min_grid_rows):
         patch.setattr(table, "STREAM_SAMPLE_SIZE", 3 * size)
         for module in (delimited, json_encoder):
             patch.setattr(module, "BLOCK_SIZE", size)
-        patch.setattr(table, "_MIN_GRID_ROWS", min_grid_rows)
+        patch.setattr(cell_grid, "_MIN_GRID_ROWS", min_grid_rows)
         yield
 
 
@@ -169,7 +170,7 @@ def test_an_ordinary_csv_is_never_read_by_row_or_converted_by_cell(read, workdir
     monkeypatch.delattr(delimited, "_rows")
     monkeypatch.delattr(TextColumn, "_numbers")
     monkeypatch.delattr(TextColumn, "_texts")
-    with blocks_of(2000, table._MIN_GRID_ROWS):
+    with blocks_of(2000, cell_grid._MIN_GRID_ROWS):
         found = read("t.csv")
     assert found.rows == [
         {"id": [row["id"]], "score": [row["score"]], "name": [row["name"].encode()]}

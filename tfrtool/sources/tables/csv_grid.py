@@ -6,8 +6,7 @@ import numpy as np
 
 from tfrtool.example.arrays import Array
 from tfrtool.sources.tables.csv_layout import CsvLayout
-from tfrtool.sources.tables.table import is_worth_a_grid
-from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
+from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText, is_worth_a_grid
 
 _DELIMITERS = frozenset(b",\t;|")  # none can be part of a number
 _NEWLINE, _QUOTE = b'\n"'

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool import fast_json, kernel
-from tfrtool.sources.tables.table import is_worth_a_grid
-from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText
+from tfrtool.textio.cell_grid import CellGrid, GridColumn, PaddedText, is_worth_a_grid
 from tfrtool.textio.json_scanner import has_long_number, loads
 
 _KEY = re.compile(rb'([{,] ?)("(?:[^"\\]|\\.)*+")(: ?)')

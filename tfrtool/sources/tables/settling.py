@@ -1,6 +1,6 @@
 """Settling one kind for each column over several tables, before any of them is converted."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -70,9 +70,10 @@ class Surveyor:
 
     def settle(self, tables: Sequence[Survey]) -> TableSchema:
         """Return the schema under which every table gives the same kinds, or refuse a misfit."""
-        self._compare_columns(tables)
+        _refuse_unrelated(tables)
+        self._warn_of_missing_columns(tables)
         _compare_units(tables)
-        if not self.schema.converts_pictures:  # which gives the classes new ids
+        if not self.schema.converts_pictures:  # converting gives the classes new ids
             _compare_classes(tables)
         kinds = self._shared([(each, each.kinds) for each in tables], is_list=False)
         list_kinds = self._shared([(each, each.list_kinds) for each in tables], is_list=True)
@@ -92,26 +93,14 @@ class Surveyor:
         jobs = self.jobs if all(map(suits_threads, sources)) else 1
         return list(run_in_order(task, sources, jobs=jobs, executor=executor))
 
-    def _compare_columns(self, tables: Sequence[Survey]) -> None:
-        holders: dict[str, set[int]] = defaultdict(set)
-        for number, table in enumerate(tables):
-            for name in table.names:
-                holders[name].add(number)
-        for table in reversed(tables if tables[1:] else ()):
-            if all(len(holders[name]) == 1 for name in table.names):
-                other = next(each for each in tables if each is not table)
-                raise DataError(
-                    f"it has none of the other tables' columns: it has {_names(table)}, and "
-                    f"{other.path} has {_names(other)}",
-                    Place(table.path),
-                    hint="Leave it out, or check its header. `repack` joins unlike records.",
-                )
-        lacking: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for name, numbers in holders.items():
+    def _warn_of_missing_columns(self, tables: Sequence[Survey]) -> None:
+        columns = [(table.path, set(table.names)) for table in tables]
+        lacking: dict[tuple[str, ...], list[str]] = defaultdict(list)  # names by tables' paths
+        for name in dict.fromkeys(name for table in tables for name in table.names):
             pin = self.schema.features.get(name)
-            if len(numbers) < len(tables) and (pin is None or pin.default is None):
-                paths = (each.path for at, each in enumerate(tables) if at not in numbers)
-                lacking[tuple(paths)].append(repr(name))
+            paths = tuple(path for path, names in columns if name not in names)
+            if paths and (pin is None or pin.default is None):
+                lacking[paths].append(repr(name))
         if lacking:
             gaps = [f"{listed(names, 5)} in {listed(paths, 3)}" for paths, names in lacking.items()]
             warn(
@@ -176,6 +165,20 @@ class Surveyor:
 _Opener = Callable[[str | Frame], Table]
 
 
+def _refuse_unrelated(tables: Sequence[Survey]) -> None:
+    """Refuse a table that shares no column with any other. The last such one is blamed."""
+    table_counts = Counter(name for table in tables for name in set(table.names))
+    for table in reversed(tables):
+        if len(tables) > 1 and all(table_counts[name] == 1 for name in table.names):
+            other = next(each for each in tables if each is not table)
+            raise DataError(
+                f"it has none of the other tables' columns: it has {_names(table)}, and "
+                f"{other.path} has {_names(other)}",
+                Place(table.path),
+                hint="Leave it out, or check its header. `repack` joins unlike records.",
+            )
+
+
 def _compare_classes(tables: Sequence[Survey]) -> None:
     for name in dict.fromkeys(name for table in tables for name in table.class_names):
         first, *others = (table for table in tables if name in table.class_names)
@@ -208,11 +211,10 @@ def _quietly(look: Callable[[_Opener, str | Frame], R], opener: _Opener, source:
 
 def _survey(opener: _Opener, source: str | Frame) -> Survey:
     # Spark writes an empty file for a partition with no rows.
-    format = (
-        detect_format(source) if isinstance(source, str) and not storage.size_of(source) else ""
-    )
-    if format and format in _DELIMITED + _JSON:
-        return Survey(source, format, 0)
+    if isinstance(source, str) and not storage.size_of(source):
+        format = detect_format(source) or ""
+        if format in _DELIMITED + _JSON:
+            return Survey(source, format, 0)
     table = opener(source)
     return Survey(
         source,

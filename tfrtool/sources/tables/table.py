@@ -14,7 +14,6 @@ from tfrtool.text import listed
 from tfrtool.textio.text_file import MAX_LINE_LENGTH, LineReader, TextFile
 
 BLOCK_SIZE = 1 << 20  # characters of text that are converted together
-_MIN_GRID_ROWS = 16
 STREAM_SAMPLE_SIZE = 4_000_000  # characters of a stream from which its kinds are inferred
 _HEAD_LENGTH = 1 << 18
 
@@ -81,7 +80,7 @@ class Notices:
         self._where = str(Place(path))
         self._noted: set[tuple[str, str]] = set()
         self._waiting: dict[str, list[str]] = {}
-        self.unmentioned: set[str] = set()  # columns
+        self.unmentioned: set[str] = set()  # columns of which nothing is said
 
     def has(self, message: str, name: str = "") -> bool:
         return (message, name) in self._noted
@@ -154,11 +153,6 @@ class TwoPasses(Generic[Block]):
         if self._stream is None:
             return map(encode, self._read())
         return map(encode, chain((self._kept.pop(0) for _ in range(len(self._kept))), self._stream))
-
-
-def is_worth_a_grid(lines: str) -> bool:
-    """Whether there seem to be enough lines for reading them by column to be quicker."""
-    return 0 < (lines.find("\n") + 1) * _MIN_GRID_ROWS <= len(lines)
 
 
 def spot(place: Place) -> str:
