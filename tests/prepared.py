@@ -4,7 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-from tests.support import framed
+from tests.support import example, framed, ints
+
+FIRST_SHARD = "data-train.tfrecord-00000-of-00003"  # of a train split of three
 
 
 def feature(class_name, key, **content):
@@ -60,3 +62,11 @@ def corrected_rlds(corpus, folder):
     info = folder / "dataset_info.json"
     info.write_text(info.read_text().replace('"25"', '"5"'))
     return folder
+
+
+def numbered(*numbers):
+    return [example({"id": ints(n), "label": ints(n % 2)}) for n in numbers]
+
+
+def ids(dataset):
+    return [int(each["id"]) for each in dataset]
