@@ -128,26 +128,23 @@ def _paths(records: PlacedRecords) -> list[bytes]:
     """Each record's file name. Merged datasets may keep it in several features."""
     features, file = example_columns(records).features, records.place(0).path
     texts = {name: each for name, each in features.items() if Kind.BYTES in each.stored_kinds}
-    paths, lacks_path = np.empty(len(records), object), np.ones(len(records), bool)
-    while lacks_path.any() and (name := find_filename(texts)):
-        if (
-            name == IMAGENET_NAME
-            and lacks_path[features.get(IMAGENET_SYNSET, NO_COLUMN).rows].any()
-        ):
+    paths, no_path = np.empty(len(records), object), np.ones(len(records), bool)
+    while no_path.any() and (name := find_filename(texts)):
+        if name == IMAGENET_NAME and no_path[features.get(IMAGENET_SYNSET, NO_COLUMN).rows].any():
             raise UsageError(
                 f"--stable needs each image's path, and {file} has the imagenet layout, "
                 "which leaves out the folders",
                 hint=f"Pass --key {name} to split by the name alone. For images in subfolders, "
                 "that gives other splits than create --stable does.",
             )
-        paths[lacks_path] = _lone_values(texts.pop(name), len(records))[lacks_path]
-        lacks_path = ~paths.astype(bool)
+        paths[no_path] = _lone_values(texts.pop(name), len(records))[no_path]
+        no_path = ~paths.astype(bool)
     hint = "Name what tells them apart with --key, or what belongs together with --group."
-    if lacks_path.all():
+    if no_path.all():
         reason = f"--stable needs a key, and the records of {file} have no file name"
         raise UsageError(reason, hint=hint)
-    if lacks_path.any():
-        place = records.place(int(lacks_path.argmax()))
+    if no_path.any():
+        place = records.place(int(no_path.argmax()))
         raise ParseError("--stable needs one file name in each record", place, hint=hint)
     return list(map(key_bytes, paths))
 
