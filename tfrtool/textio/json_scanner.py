@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from tfrtool import fast_json
 from tfrtool.errors import DataError, Place
 from tfrtool.text import shown
+from tfrtool.textio.json_text import TOO_DEEP
 from tfrtool.textio.text_file import MAX_LINE_LENGTH
 
 _LONG_NUMBER = b"0" * 19  # orjson turns an integer past 64 bits into a float
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SPACE = re.compile(r"[ \t\n]*")
-TOO_DEEP = "the JSON is nested too deeply"
 
 
 class Item(NamedTuple):

@@ -6,6 +6,8 @@ from typing import Any
 
 from tfrtool.errors import DataError, Place
 
+TOO_DEEP = "the JSON is nested too deeply"
+
 _SYNTAX_HINT = "JSON needs straight double quotes, and allows no comments or trailing commas."
 
 
@@ -40,6 +42,6 @@ def parse_json(
     except UnicodeDecodeError:
         raise DataError("not valid JSON: it is not text", Place(path), hint=hint) from None
     except RecursionError:
-        raise DataError("the JSON is nested too deeply", Place(path)) from None
+        raise DataError(TOO_DEEP, Place(path)) from None
     except ValueError:
         raise DataError("a number has too many digits", Place(path)) from None

@@ -22,7 +22,7 @@ from tfrtool.example.arrays import Array, DType, bounds_of, object_array
 from tfrtool.example.ragged import Ragged
 from tfrtool.records.sniff import identify
 from tfrtool.text import listed
-from tfrtool.textio.json_text import parse_json, unique_keys
+from tfrtool.textio.json_text import TOO_DEEP, parse_json, unique_keys
 from tfrtool.textio.text_file import TextFile
 
 Rows: TypeAlias = dict[str, Array | Ragged]  # text is held as bytes objects
@@ -226,7 +226,7 @@ def _read_json(path: str) -> Members:
         error.place = error.place._replace(path=path)
         raise
     except RecursionError:
-        raise DataError("the JSON is nested too deeply", Place(path)) from None
+        raise DataError(TOO_DEEP, Place(path)) from None
 
 
 def _in_memory(values: Array | Ragged) -> Member:

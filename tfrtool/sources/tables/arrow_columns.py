@@ -23,6 +23,7 @@ from tfrtool.sources.tables.column_store import (
 )
 from tfrtool.sources.tables.hugging_face import class_names, picture_columns
 from tfrtool.sources.tables.json_cells import AS_STEPS, null_in_list
+from tfrtool.sources.tables.json_encoder import list_heading
 from tfrtool.sources.tables.table import (
     BadCell,
     Notices,
@@ -103,7 +104,7 @@ def _with_marked_lists(schema: TableSchema, fields: Any, notices: Notices) -> Ta
         return schema
     columns, lists = dict(zip(fields.names, fields.types, strict=True)), {}
     for name in marked:
-        heading = f"feature_lists/{name}" if f"feature_lists/{name}" in columns else name
+        heading = list_heading(name, columns)
         if heading in columns and heading not in schema.features:
             shared = (schema.shared_list_kinds or {}).get(name)
             kind = shared.label if shared else _innermost_kind(columns[heading])

@@ -19,9 +19,10 @@ from tfrtool.sources.tables.json_grid import JsonScalars
 from tfrtool.sources.tables.table import BadCell, locating
 from tfrtool.text import shown
 from tfrtool.textio.json_nesting import MAX_DEPTH, Uneven, flat_list, inner_name, lists_by_key
-from tfrtool.textio.json_scanner import TOO_DEEP
+from tfrtool.textio.json_text import TOO_DEEP
 
 AS_STEPS = " For steps of a SequenceExample, put it under feature_lists."
+FLOAT_WORDS = {"NaN", "Infinity", "-Infinity"}  # JSON has these only as strings
 
 
 class NoValue:
@@ -41,7 +42,6 @@ class Tagged(NamedTuple):
 _SCALARS = {bool, int, float, str, bytes}
 _SIMPLE_TYPES = _SCALARS | {NoValue, NoneType, Tagged}
 _NESTED = "the keys inside {} are stored as features named OUTER/INNER."
-_FLOAT_WORDS = {"NaN", "Infinity", "-Infinity"}
 
 
 @dataclass
@@ -131,10 +131,10 @@ class _Flattener:
             return from_base64(cell["base64"], row)
         if type(cell) is dict and len(cell) == 1:
             [(tag, given)] = cell.items()
-            if tag in KINDS and (type(given) is list or str(given) in _FLOAT_WORDS):
+            if tag in KINDS and (type(given) is list or str(given) in FLOAT_WORDS):
                 values = self._flattened(given if type(given) is list else [given], row)
                 if tag == "float":
-                    values = [float(v) if str(v) in _FLOAT_WORDS else v for v in values]
+                    values = [float(v) if str(v) in FLOAT_WORDS else v for v in values]
                 return Tagged(KINDS[tag], values)
         if self._store.wants_text(self._name) and not _is_text_list(cell):
             try:

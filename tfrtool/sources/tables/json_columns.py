@@ -93,14 +93,14 @@ class JsonColumns:
         return stored
 
     def _flats(
-        self, columns: Mapping[str, Sequence[Any]], at: Locate
+        self, columns: Mapping[str, Sequence[Any]], locate: Locate
     ) -> Iterator[tuple[str, Flat]]:
         names = set()
         for outer, cells in columns.items():
-            for name, flat in flat_columns(outer, cells, self.store, at):
+            for name, flat in flat_columns(outer, cells, self.store, locate):
                 if name in names:
                     reason = "it is both a key and the path of a nested key"
-                    place = at(int((flat.lengths != ABSENT).argmax()))
+                    place = locate(int((flat.lengths != ABSENT).argmax()))
                     raise DataError(reason, place, feature=name, hint="Rename one.")
                 names.add(name)
                 yield name, flat

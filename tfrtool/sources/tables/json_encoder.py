@@ -155,6 +155,11 @@ def _encode(columns: JsonColumns, lists: "FeatureLists", block: RowBlock) -> lis
     return payloads
 
 
+def list_heading(name: str, headings: Collection[str]) -> str:
+    """The heading of the column that would hold the feature list `name`."""
+    return f"feature_lists/{name}" if f"feature_lists/{name}" in headings else name
+
+
 class FeatureLists:
     """The feature lists of a table of any format, whose steps are converted as JSON values."""
 
@@ -182,10 +187,7 @@ class FeatureLists:
 
     def headings(self, names: Collection[str]) -> dict[str, str]:
         """Map the heading of each column that the schema makes a feature list to its name."""
-        found = {
-            f"feature_lists/{name}" if f"feature_lists/{name}" in names else name: name
-            for name in self.steps.store.pins
-        }
+        found = {list_heading(name, names): name for name in self.steps.store.pins}
         self.steps.store.check_names(found.get(name, name) for name in names)
         return {heading: name for heading, name in found.items() if heading in names}
 

@@ -1,6 +1,5 @@
 """A column of delimited text: which spelling all of its cells share, and their values."""
 
-import math
 import re
 from collections.abc import Sequence
 from itertools import compress
@@ -12,7 +11,7 @@ from tfrtool.errors import DataError, Locate, Place
 from tfrtool.example.arrays import Array
 from tfrtool.kernel.types import Kind, OutputColumn
 from tfrtool.sources.tables.column_store import ABSENT, Cells, ColumnStore, number_array, pin_hint
-from tfrtool.sources.tables.json_cells import GAP, from_base64
+from tfrtool.sources.tables.json_cells import FLOAT_WORDS, GAP, from_base64
 from tfrtool.sources.tables.json_columns import JsonColumns
 from tfrtool.sources.tables.table import BadCell, locating, spot
 from tfrtool.text import shown
@@ -37,7 +36,6 @@ _GUARD = re.compile(r"\n'\s*[-+=@]")
 _BASE64 = re.compile(r'\{"base64":"([A-Za-z0-9+/=]*)"\}')
 _SCALAR = np.ones(1)
 _NO_VALUE = NA_WORDS | {""}
-_NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
 class TextColumn:
@@ -289,4 +287,4 @@ def _with_floats(value: Any) -> Any:
     """In a list that has a float, read the strings "NaN" and "Infinity" as floats too."""
     if type(value) is not list or not {str, float} <= set(map(type, value)):
         return value
-    return [_NOT_FINITE.get(item, item) if type(item) is str else item for item in value]
+    return [float(item) if type(item) is str and item in FLOAT_WORDS else item for item in value]

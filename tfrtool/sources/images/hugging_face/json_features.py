@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrtool.textio.cells import as_integer, fits_float32
 from tfrtool.textio.json_nesting import MAX_DEPTH, Uneven, flat_list, inner_name, lists_by_key
-from tfrtool.textio.json_scanner import TOO_DEEP
+from tfrtool.textio.json_text import TOO_DEEP
 
 # A column's type is the last of these that any of its values needs. "json" is the JSON's text.
 _TYPES = ("int", "float", "text", "json")

@@ -7,7 +7,8 @@ from typing import Any
 
 from tfrtool.sources.images.lists.dialect import CaptionDialect, ListDialect
 from tfrtool.text import shown
-from tfrtool.textio.json_scanner import TOO_DEEP, loads
+from tfrtool.textio.json_scanner import loads
+from tfrtool.textio.json_text import TOO_DEEP
 from tfrtool.textio.text_file import MAX_LINE_LENGTH, LineReader, TextFile
 
 Row = tuple[int, dict[str, Any] | str]  # a line's number, and its values or what is wrong with it
