@@ -63,9 +63,10 @@ def loads(text: str) -> Any:
         value = fast_json.loads(data)
     except ValueError:
         return _EXACT_DECODER.decode(text)
-    # Every key ends in `":`, so as many of those as keys means that none was repeated.
-    has_unique_keys = data.count(b'":') == (len(value) if type(value) is dict else 0)
-    if has_unique_keys and not has_long_number(data):
+    # Without spaces every key ends in `":`, so as many of those as keys means that none repeats.
+    outline = data.translate(_DIGITS_TO_ZEROS, delete=b" \t\r\n")
+    has_unique_keys = outline.count(b'":') == (len(value) if type(value) is dict else 0)
+    if has_unique_keys and _LONG_NUMBER not in outline:
         return value
     return _EXACT_DECODER.decode(text)
 

@@ -163,6 +163,7 @@ def test_sequence_examples_in_both_spellings(read):
         ('{"y": {"base64": "!"}}', "line 2.*not base64"),
         ('{"y": "\\ud800"}', "line 2.*surrogate"),
         ('{"y": 1, "y": 2}', "line 2.*'y' appears twice"),
+        ('{"y" : 1, "y": 2}', "line 2.*'y' appears twice"),
         ('{"a/b": 1, "a": {"b": 2}}', "line 2.*both a key and"),
         ('{"y": 1', "line 2.*ends in the middle"),
         ("{'y': 1}", "line 2: not valid JSON"),
