@@ -91,6 +91,22 @@ def test_a_new_column_adds_a_feature_that_later_steps_can_use():
     assert out[1:] == PETS[1:]
 
 
+@pytest.mark.parametrize(
+    ("cells", "ending"),
+    [
+        (("[1]", "[1.5]"), "and each keeps its own kind."),
+        (("0.1234567890123", "0.5"), "the only float that an Example has."),
+    ],
+)
+def test_warnings_about_the_table_do_not_advise_a_flag_that_repack_lacks(cells, ending):
+    table = "".join(f'{{"filename": ["00{n}"], "new": {cell}}}\n' for n, cell in enumerate(cells))
+
+    with pytest.warns(TfrtoolWarning) as caught:
+        fixed(table, name="fixes.jsonl")
+
+    assert str(caught[0].message).endswith(ending)
+
+
 def test_a_key_may_be_several_features_and_every_record_with_it_changes():
     out = fixed("label,code,weight\n1,x,9\n", key="label,code")
 

@@ -22,9 +22,8 @@ _MOST_LISTED = 20
 # As JSON spells a list of texts, or as Python does, which is how pandas saves one.
 _LIST_CELL = re.compile(rb"""\s*\[\s*(b?["'].*["'])?\s*\]\s*""", re.DOTALL)
 _NO_VALUE_WORDS = frozenset(word.encode() for word in NA_WORDS)
-# What the table readers say for `create`, and is not true of --set.
+# The table readers say this for `create`. With --set, an empty cell changes nothing.
 _OF_EMPTY_CELLS = "the record lacks the feature"
-_OF_SCHEMAS = re.compile(r"(?<=\.) [^.]*--schema .*")
 
 
 def load_fixes(source: str, key: Sequence[str], encoding: str | None, survey: Survey) -> Fixes:
@@ -76,8 +75,14 @@ def _read_table(
         raise
     for notice in notices:
         if _OF_EMPTY_CELLS not in notice:
-            warn(_OF_SCHEMAS.sub("", notice))
+            warn(_without_schema_advice(notice))
     return [*table.kinds, *table.list_kinds], batches
+
+
+def _without_schema_advice(notice: str) -> str:
+    """Leave out the sentences about --schema, which `create` has and `repack` lacks."""
+    first, *others = notice.removesuffix(".").split(". ")
+    return ". ".join([first, *(each for each in others if "--schema" not in each)]) + "."
 
 
 def _check_columns(columns: list[str], key: Sequence[str], survey: Survey, place: Place) -> None:
