@@ -366,3 +366,13 @@ def test_leaks_between_tables_of_pictures_are_named(flags, ending):
     pair = rf"test{ending} \(test\) and train{ending} \(train\)"
     with pytest.warns(tfrtool.TfrtoolWarning, match=pair):
         tfrtool.create("*.parquet", "{split}", **flags)
+
+
+def test_a_pair_of_names_that_leaks_twice_is_named_once():
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    cells = [{"bytes": encoded(noise((4, 4), seed)), "path": "1.png"} for seed in (0, 1)]
+    for split in ("train", "val"):
+        parquet.write_table(pyarrow.table({"image": cells}), f"{split}.parquet")
+    message = r"^2 images .*split: 1\.png \(train\) and 1\.png \(val\); and 1 more\. Remove"
+    with pytest.warns(tfrtool.TfrtoolWarning, match=message):
+        tfrtool.create("*.parquet", "{split}", size=4)

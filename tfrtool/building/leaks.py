@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrtool.errors import warn
-from tfrtool.example.arrays import bounds_of
+from tfrtool.example.arrays import bounds_of, part_holding
 from tfrtool.text import counted
 
 NO_DIGEST = bytes(8)  # for a row that was skipped
@@ -45,12 +45,13 @@ def warn_of_leaks(parts: Sequence[SplitPictures]) -> None:
     later, first, starts = later[is_leak], first[is_leak], bounds_of(counts)
 
     def describe(position: int) -> str:
-        part = parts[number := int(starts.searchsorted(position, "right")) - 1]
+        part = parts[number := part_holding(starts, position)]
         return f"{part.name_at(int(position - starts[number]))} ({part.split})"
 
     if len(later):
         shown = later.argsort()[:_NAMED_PAIRS]
-        pairs = [f"{describe(first[at])} and {describe(later[at])}" for at in shown]
+        named = (f"{describe(first[at])} and {describe(later[at])}" for at in shown)
+        pairs = list(dict.fromkeys(named))  # several rows of a table may have one name
         if more := len(later) - len(pairs):
             pairs.append(f"and {more:,} more")
         warn(
