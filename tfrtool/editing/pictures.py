@@ -23,7 +23,7 @@ from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Placement, Size, oriented_size
 from tfrtool.images.prepare import Prepared
 from tfrtool.images.raw_image import RawImage
-from tfrtool.kernel.types import Verdict
+from tfrtool.kernel.types import NOT_EXAMPLES, Verdict
 from tfrtool.parallel import run_in_order
 from tfrtool.selection.batches import ExampleBatch
 from tfrtool.selection.selection import Selection
@@ -87,7 +87,7 @@ class _RecordEdit:
     def __init__(self, edits: PictureEdits, payload: bytes) -> None:
         self._edits, self.notes = edits, set[str]()
         self._verdict, self._features, self._lists = kernel.decode(payload)
-        if self._verdict in (Verdict.FOREIGN, Verdict.MALFORMED):
+        if self._verdict in NOT_EXAMPLES:
             raise not_an_example()
         found = ((name, feature_values(feature)) for name, feature in self._features.items())
         self._record = {name: each for name, each in found if each is not None and len(each)}

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfrtool import kernel, storage
 from tfrtool.errors import StorageError
-from tfrtool.example.arrays import Array, bounds_of
+from tfrtool.example.arrays import Array, bounds_of, part_holding
 from tfrtool.kernel.types import FOOTER_SIZE, FRAME_OVERHEAD, HEADER_SIZE
 from tfrtool.records.stream import CHUNK_SIZE
 
@@ -59,7 +59,7 @@ def _slices(bounds: Array, most: int) -> Iterator[slice]:
     """Group items, given by their `bounds`, into slices of at most `most` bytes or of one item."""
     start = 0
     while start < len(bounds) - 1:
-        stop = max(start + 1, int(bounds.searchsorted(bounds[start] + most, "right")) - 1)
+        stop = max(start + 1, part_holding(bounds, bounds[start] + most))
         yield slice(start, stop)
         start = stop
 

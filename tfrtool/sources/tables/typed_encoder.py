@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrtool.errors import Locate, Place
-from tfrtool.example.arrays import Array
+from tfrtool.example.arrays import Array, part_holding
 from tfrtool.example.encoding import encode_columns
 from tfrtool.kernel.types import Kind
 from tfrtool.sources.tables.column_store import Cells, ColumnStore
@@ -59,4 +59,4 @@ def uneven_row(bounds: Array, inner_lengths: Array) -> int | None:
     """The first row whose inner lists differ in length. `bounds` groups the lists by row."""
     changes = np.flatnonzero(np.diff(inner_lengths)) + 1
     inside = changes[~np.isin(changes, bounds)]
-    return int(np.searchsorted(bounds, inside[0], "right")) - 1 if len(inside) else None
+    return part_holding(bounds, inside[0]) if len(inside) else None
