@@ -2,10 +2,12 @@
 
 import gzip
 import multiprocessing
+import os
 import pickle
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -204,3 +206,18 @@ def test_signal_ends_a_command_that_waits(google, outage, executable, verb, afte
         finally:
             process.kill()
     assert "g" not in google.objects
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names a thread as Linux does")
+def test_signal_that_another_thread_receives_ends_the_command_too(google, outage, executable):
+    google.put("f", framed(*LARGE) * 5)
+    begun = outage("download", 4)
+    with subprocess.Popen([executable, "repack", "gs://b/f", "-o", "gs://b/g"]) as process:
+        try:
+            assert begun.wait(60)
+            time.sleep(1)  # until the main thread sleeps too
+            threads = {int(each) for each in os.listdir(f"/proc/{process.pid}/task")}
+            os.kill(max(threads - {process.pid}), signal.SIGTERM)
+            assert process.wait(30) == 143
+        finally:
+            process.kill()

@@ -1,7 +1,6 @@
 """The `tfrtool` command: finds the subcommand, and turns failures into messages and exit codes."""
 
 import os
-import signal
 import sys
 import warnings
 from contextlib import suppress
@@ -14,8 +13,8 @@ from tfrtool import __version__
 from tfrtool.cli import console
 from tfrtool.cli.command import general_options
 from tfrtool.cli.habits import refuse_habit
+from tfrtool.cli.signals import stop_on_signals
 from tfrtool.errors import TfrtoolError, TfrtoolWarning, check_choice, is_closed_pipe
-from tfrtool.storage.patience import hurry
 
 COMMANDS = (
     "create",
@@ -87,9 +86,7 @@ def main() -> NoReturn:
     console.prepare_streams()
     warnings.showwarning = _show_warning
     warnings.simplefilter("always", TfrtoolWarning)
-    signal.signal(signal.SIGTERM, _stop)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
-        signal.signal(signal.SIGINT, _stop)
+    stop_on_signals()
     try:
         code = _run()
         sys.stdout.flush()
@@ -100,12 +97,6 @@ def main() -> NoReturn:
     except OSError:  # stop Python from reporting the same failure as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
-
-
-def _stop(number: int, _: object) -> NoReturn:
-    """Leave by an exception, which lets the writers remove their hidden files."""
-    hurry()
-    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _run() -> int:
