@@ -155,9 +155,10 @@ def per_second(rate):
 def main(names):
     for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):  # a usual install has neither
         os.environ.pop(name, None)
-    print("| Job | tfrtool, a second | Peer, a second | Ratio | Others, a second |")
-    print("| --- | --- | --- | --- | --- |")
-    for name in (name for name in names if name not in REPORTS):
+    if jobs := [name for name in names if name not in REPORTS]:
+        print("| Job | tfrtool, a second | Peer, a second | Ratio | Others, a second |")
+        print("| --- | --- | --- | --- | --- |")
+    for name in jobs:
         job = JOBS[name]
         ours, peer, *others = measure(name)
         rest = "; ".join(
