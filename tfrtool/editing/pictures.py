@@ -1,8 +1,11 @@
 """--size, --mode and --encode: each record's main picture, changed as `create` would."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +31,9 @@ from tfrtool.parallel import run_in_order
 from tfrtool.selection.batches import ExampleBatch
 from tfrtool.selection.selection import Selection
 from tfrtool.workers.libraries import library_versions, require_versions
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _GROUP_RECORDS = 16  # the most that a thread takes at once
 _GROUP_BYTES = 1 << 19
@@ -58,19 +64,31 @@ class PictureEdits:
         return run_in_order(lambda part: (part, self._redraw(part.batch)), parts, jobs=self.jobs)
 
     def _redraw(self, batch: ExampleBatch) -> Redrawn:
-        payloads, pictures, notes = list(batch.items), 0, Counter[str]()
-        edited = np.zeros(len(batch), bool)
-        for row, payload in enumerate(payloads):
-            try:
-                record = _RecordEdit(self, payload)
-                if redrawn := record.redrawn():
-                    payloads[row], edited[row] = redrawn, True
-            except DataError as error:
-                error.place = batch.place(row)
-                raise
-            pictures += record.picture is not None
-            notes.update(record.notes)
-        return Redrawn(replace(batch, items=payloads), edited, pictures, notes)
+        # One stage at a time for all records. Work on pixels empties the CPU's caches, and the
+        # other stages would be several times slower if they took turns with it.
+        records = _for_each(batch, partial(_RecordEdit, self), batch.items)
+        _for_each(batch, _RecordEdit.prepare, records)
+        redrawn = _for_each(batch, _RecordEdit.redrawn, records)
+        return Redrawn(
+            replace(
+                batch, items=[new or old for new, old in zip(redrawn, batch.items, strict=True)]
+            ),
+            edited=np.array([each is not None for each in redrawn]),
+            pictures=sum(each.picture is not None for each in records),
+            notes=Counter(note for each in records for note in each.notes),
+        )
+
+
+def _for_each(batch: ExampleBatch, stage: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Run a stage on one item per record. An error gets the place of its record."""
+    results: list[R] = []
+    try:
+        for item in items:
+            results.append(stage(item))
+    except DataError as error:
+        error.place = batch.place(len(results))
+        raise
+    return results
 
 
 def _parts(work: Work) -> Iterator[Work]:
@@ -79,6 +97,16 @@ def _parts(work: Work) -> Iterator[Work]:
     for start in range(0, len(work.batch), step):
         rows = np.arange(start, min(start + step, len(work.batch)))
         yield Work(work.stream, work.batch.take(rows), work.edited[rows])
+
+
+@contextmanager
+def _naming(picture: ImageFeature) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        error.feature = error.feature or picture.name
+        error.hint = error.hint or _LEAVE_OUT
+        raise
 
 
 class _RecordEdit:
@@ -92,21 +120,24 @@ class _RecordEdit:
         found = ((name, feature_values(feature)) for name, feature in self._features.items())
         self._record = {name: each for name, each in found if each is not None and len(each)}
         self.picture = facts.find_picture(self._record)
+        self._images: list[tuple[str, Prepared]] = []  # each with the format that it had
+
+    def prepare(self) -> None:
+        """Do the work on pixels, unless the picture is dropped."""
+        if not (picture := self.picture):
+            self.notes.add("there is no picture to change.")
+        elif self._edits.selection.keeps(picture.name):
+            with _naming(picture):
+                count = len(self._record[picture.name])
+                self._images = [self._prepared(picture, index) for index in range(count)]
 
     def redrawn(self) -> bytes | None:
         """The new payload, or None if nothing changes."""
-        if not (picture := self.picture):
-            self.notes.add("there is no picture to change.")
+        if not (self.picture and self._images):
             return None
-        if not self._edits.selection.keeps(picture.name):
-            return None
-        self._note_other_pictures(picture.name)
-        try:
-            changes = self._changes(picture)
-        except DataError as error:
-            error.feature = error.feature or picture.name
-            error.hint = error.hint or _LEAVE_OUT
-            raise
+        self._note_other_pictures(self.picture.name)
+        with _naming(self.picture):
+            changes = self._changes(self.picture)
         for name, values in changes.items():
             if values is None:
                 del self._features[name]
@@ -118,10 +149,7 @@ class _RecordEdit:
     def _changes(self, picture: ImageFeature) -> Features:
         """The features that get new values. None removes one."""
         record, name = self._record, picture.name
-        (old_format, image), *others = (
-            self._prepared(picture, n) for n in range(len(record[name]))
-        )
-        images = [image, *(each for _, each in others)]
+        (old_format, image), images = self._images[0], [each for _, each in self._images]
         if all(new.data is old for new, old in zip(images, record[name], strict=True)):
             return {}
         if any(each.placement != image.placement for each in images):
