@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from tfrtool.images.decode import Encoded
 from tfrtool.images.geometry import oriented_size, place
@@ -22,6 +22,17 @@ _IGNORED_TURN = (
 )
 
 
+class Plan(NamedTuple):
+    """An open picture, and what is to become of it."""
+
+    source: Encoded
+    data: bytes
+    stored_as: str
+    orientation: int
+    recipe: Recipe
+    as_it_is: Prepared | None  # the result, if the picture needs no change
+
+
 @dataclass(frozen=True)
 class PictureFlags:
     recipe: Recipe  # its mode, encoding and quality count only if they are among `given`
@@ -35,17 +46,21 @@ class PictureFlags:
         fields["background"] = parse_colour(fields["background"])
         return cls(Recipe(**fields), frozenset(flags))
 
-    def apply(
-        self, source: Encoded, data: bytes, stored_as: str, orientation: int, notes: set[str]
-    ) -> Prepared:
-        """Prepare a picture. If it is as the flags want it, the result has `data` itself."""
+    def plan(self, source: Encoded, data: bytes, stored_as: str, orientation: int) -> Plan:
         recipe = self._recipe_for(source, stored_as)
+        size = oriented_size(source.size, orientation)
+        placement, as_it_is = place(size, recipe.size, recipe.fit), None
+        if placement.is_scaling and placement.canvas == size and self._suits(source, stored_as):
+            as_it_is = Prepared(data, stored_as, source.channels, placement, source.size, 1, ())
+        return Plan(source, data, stored_as, orientation, recipe, as_it_is)
+
+    def apply(self, plan: Plan, notes: set[str]) -> Prepared:
+        """Prepare a picture. If it is as the flags want it, the result has its own bytes."""
+        source, data, stored_as, orientation, recipe, as_it_is = plan
         if "quality" in self.given and recipe.encode in ("raw", "png"):
             notes.add("--quality had no effect, since it is for JPEGs. Add --encode jpeg.")
-        size = oriented_size(source.size, orientation)
-        placement = place(size, recipe.size, recipe.fit)
-        if placement.is_scaling and placement.canvas == size and self._suits(source, stored_as):
-            return Prepared(data, stored_as, source.channels, placement, source.size, 1, ())
+        if as_it_is:
+            return as_it_is
         image = prepare_opened(source, b"" if stored_as == "raw" else data, orientation, recipe)
         notes.update(_LOSSES[name] for name in image.conversions if name in _LOSSES)
         if orientation != 1:

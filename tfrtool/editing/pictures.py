@@ -16,7 +16,7 @@ from tfrtool.conventions.masks import is_named_as_mask
 from tfrtool.conventions.pictures import main_picture, size_features
 from tfrtool.editing import picture_facts as facts
 from tfrtool.editing.annotations import Annotations, is_named_as_annotation
-from tfrtool.editing.picture_flags import PictureFlags
+from tfrtool.editing.picture_flags import PictureFlags, Plan
 from tfrtool.editing.work import Redrawn, Work
 from tfrtool.errors import DataError, ParseError
 from tfrtool.example.decoding import feature_values, not_an_example
@@ -24,7 +24,7 @@ from tfrtool.example.encoding import encode_features, to_feature
 from tfrtool.images.decode import Encoded, open_image
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import Placement, Size, oriented_size
-from tfrtool.images.prepare import Prepared
+from tfrtool.images.prepare import Prepared, look_ahead
 from tfrtool.images.raw_image import RawImage
 from tfrtool.kernel.types import NOT_EXAMPLES, Verdict
 from tfrtool.parallel import run_in_order
@@ -36,7 +36,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _GROUP_RECORDS = 16  # the most that a thread takes at once
-_GROUP_BYTES = 1 << 19
+_GROUP_BYTES = 1 << 20
 _LONGEST_TEXT = 255  # a name or caption can be as long as a tiny picture
 _REBUILD = "Build the records again with `tfrtool create`."
 _LEAVE_OUT = "`tfrtool validate --images` finds such records, and --where can leave them out."
@@ -67,12 +67,17 @@ class PictureEdits:
         # One stage at a time for all records. Work on pixels empties the CPU's caches, and the
         # other stages would be several times slower if they took turns with it.
         records = _for_each(batch, partial(_RecordEdit, self), batch.items)
+        look_ahead(
+            (plan.source, plan.orientation, plan.recipe)
+            for record in records
+            for plan in record.plans[:1]
+            if not plan.as_it_is
+        )
         _for_each(batch, _RecordEdit.prepare, records)
         redrawn = _for_each(batch, _RecordEdit.redrawn, records)
+        payloads = [new or old for new, old in zip(redrawn, batch.items, strict=True)]
         return Redrawn(
-            replace(
-                batch, items=[new or old for new, old in zip(redrawn, batch.items, strict=True)]
-            ),
+            replace(batch, items=payloads),
             edited=np.array([each is not None for each in redrawn]),
             pictures=sum(each.picture is not None for each in records),
             notes=Counter(note for each in records for note in each.notes),
@@ -121,15 +126,20 @@ class _RecordEdit:
         self._record = {name: each for name, each in found if each is not None and len(each)}
         self.picture = facts.find_picture(self._record)
         self._images: list[tuple[str, Prepared]] = []  # each with the format that it had
-
-    def prepare(self) -> None:
-        """Do the work on pixels, unless the picture is dropped."""
+        self.plans: list[Plan] = []
         if not (picture := self.picture):
             self.notes.add("there is no picture to change.")
         elif self._edits.selection.keeps(picture.name):
             with _naming(picture):
                 count = len(self._record[picture.name])
-                self._images = [self._prepared(picture, index) for index in range(count)]
+                self.plans = [self._plan(picture, index) for index in range(count)]
+
+    def prepare(self) -> None:
+        """Do the work on pixels. Each plan is then let go, since it holds a decoded picture."""
+        while self.picture and self.plans:
+            plan = self.plans.pop(0)
+            with _naming(self.picture):
+                self._images.append((plan.stored_as, self._edits.flags.apply(plan, self.notes)))
 
     def redrawn(self) -> bytes | None:
         """The new payload, or None if nothing changes."""
@@ -174,8 +184,7 @@ class _RecordEdit:
         annotations = Annotations(others, size, placement, self._is_excused, self.notes)
         return annotations.moved(self._edits.flags.recipe.max_pixels)
 
-    def _prepared(self, picture: ImageFeature, index: int) -> tuple[str, Prepared]:
-        """The format that one picture had, and what it becomes."""
+    def _plan(self, picture: ImageFeature, index: int) -> Plan:
         if picture.base64 or picture.planar or picture.storage not in ("encoded", "raw"):
             form = "base64" if picture.base64 else "planes" if picture.planar else picture.storage
             reason = f"repack changes image files and raw pixels, and this is stored as {form}"
@@ -187,7 +196,7 @@ class _RecordEdit:
         else:
             source = open_image(data, max_pixels=flags.recipe.max_pixels)
             stored_as = str(image_format(data) or "unknown")
-        return stored_as, flags.apply(source, data, stored_as, self._turn(source), self.notes)
+        return flags.plan(source, data, stored_as, self._turn(source))
 
     def _raw_image(self, picture: ImageFeature, index: int) -> RawImage:
         pixels = picture.pixels(self._record, index)

@@ -2,10 +2,11 @@
 
 import functools
 import io
+import math
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ MAX_PIXELS = 256_000_000
 
 _Background: TypeAlias = tuple[int, int, int] | None
 
+_MOST_PIXELS_AHEAD = 1 << 19
 _EXIF_ORIENTATION = 0x0112
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 _pillow_limit_lock = threading.Lock()
@@ -83,6 +85,7 @@ class _Jpeg(Encoded):
         self.channels = 1 if self.mode == "L" else 3
         # The decoder is asked for a scale by the width, which says it only from 8 pixels up.
         self.most_reduction = 8 if self.size[0] >= 8 else 1
+        self._ahead: dict[tuple[str, int], Pixels | None] = {}  # by mode and reduction
 
     def orientation(self) -> int:
         value = None
@@ -109,13 +112,31 @@ class _Jpeg(Encoded):
 
     def pixels(self, mode: str, background: _Background, reduction: int = 1) -> Pixels:
         if mode == self.mode or (self.mode, mode) == ("L", "RGB"):
-            pixels = jpeg.decode(self._data, self._header, mode, reduction)
+            ready = self._ahead.pop((mode, reduction), None)
+            pixels = jpeg.decode(self._data, self._header, mode, reduction, ready=ready)
             if pixels is not None:
                 return pixels
         return super().pixels(mode, background, reduction)
 
     def _by_pillow(self) -> Image.Image:
         return _Other(jpeg_segments.tidied(self._data), "jpeg", ["JPEG"]).image()
+
+
+def decode_ahead(wanted: Iterable[tuple[Encoded, str, int]]) -> None:
+    """Decode the small JPEGs among these in one call, for `pixels` in this mode and reduction.
+
+    A thread that decodes them one by one would wait for the GIL after each.
+    """
+    small = [
+        (source, mode, reduction)
+        for source, mode, reduction in wanted
+        if isinstance(source, _Jpeg)
+        and source.mode in (mode, "L")
+        and math.prod(source.size) <= _MOST_PIXELS_AHEAD * reduction**2
+    ]
+    decoded = jpeg.decode_in_kernel([(each._data, each._header, m, r) for each, m, r in small])
+    for (source, mode, reduction), pixels in zip(small, decoded, strict=True):
+        source._ahead[mode, reduction] = pixels
 
 
 class _Other(Encoded):

@@ -6,6 +6,7 @@ warning that remains is damage.
 """
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -85,10 +86,12 @@ def decode(
     mode: str,
     reduction: int = 1,
     shortcuts: Shortcuts = _ACCURATE,
+    ready: Pixels | None = None,
 ) -> Pixels | None:
     """Decode at 1, 1/2, 1/4 or 1/8 of the size, or raise DataError.
 
-    None means a rare kind of JPEG that this decoder does not read.
+    None means a rare kind of JPEG that this decoder does not read. `ready` is what
+    `decode_in_kernel` gave for this file, which then only has to be checked.
     """
     if not header.is_one_scan:
         segments.require_every_scan(data, header.frame)
@@ -96,12 +99,11 @@ def decode(
         return None
     if header.is_one_scan and not header.zeros_end_blocks:
         refuse_zeroed_stretch(data, header)
-    width, height = reduced_size(header.size, reduction)
-    pixels = np.empty((height, width, len(mode)), np.uint8)
-    whole = View.whole((width, height), reduction)
-    job = data, reduction, len(mode), whole, False, b"", b"", pixels
-    if shortcuts == _ACCURATE and not kernel.render_jpegs([job]):
-        return pixels
+    if ready is None and shortcuts == _ACCURATE:
+        (ready,) = decode_in_kernel([(data, header, mode, reduction)])
+    if ready is not None:
+        return ready
+    pixels = _blank(header, mode, reduction)
     run = partial(_run, pixels, mode, reduction, shortcuts)
     if complaint := run(data):
         complaint = run(data := segments.tidied(data))
@@ -116,6 +118,22 @@ def decode(
     if "premature end" in complaint.lower():
         raise DataError(_SHORT)
     raise DataError(f"the JPEG is damaged ({complaint.removeprefix('Corrupt JPEG data: ')})")
+
+
+def decode_in_kernel(files: Sequence[tuple[bytes, Header, str, int]]) -> list[Pixels | None]:
+    """Decode each file in its mode and reduction, in one call. None is one that was declined."""
+    jobs = []
+    for data, header, mode, reduction in files:
+        pixels = _blank(header, mode, reduction)
+        whole = View.whole((pixels.shape[1], pixels.shape[0]), reduction)
+        jobs.append((data, reduction, len(mode), whole, False, b"", b"", pixels))
+    declined = kernel.render_jpegs(jobs)
+    return [None if index in declined else job[-1] for index, job in enumerate(jobs)]
+
+
+def _blank(header: Header, mode: str, reduction: int) -> Pixels:
+    width, height = reduced_size(header.size, reduction)
+    return np.empty((height, width, len(mode)), np.uint8)
 
 
 def _run(pixels: Pixels, mode: str, reduction: int, shortcuts: Shortcuts, data: bytes) -> str:

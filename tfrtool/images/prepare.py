@@ -1,7 +1,7 @@
 """Turning a picture file into the bytes that a record stores, as a Recipe says."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tfrtool.images.convert import (
     to_pixels,
     upright,
 )
-from tfrtool.images.decode import Encoded, open_image
+from tfrtool.images.decode import Encoded, decode_ahead, open_image
 from tfrtool.images.formats import image_format
 from tfrtool.images.geometry import (
     Box,
@@ -65,6 +65,16 @@ class _Route(NamedTuple):
         """The size after resizing, before it is turned upright."""
         return oriented_size(self.placement.scaled, self.orientation)
 
+    @property
+    def decoded_mode(self) -> str:
+        return "L" if self.recipe.mode == "gray" else "RGB"
+
+    def reduction(self) -> int:
+        """By how much the fast route may shrink the picture as it decodes."""
+        (left, top, right, bottom), (width, height) = self.window(1), self.scaled
+        shrinkage = min((right - left) / width, (bottom - top) / height)
+        return choose_reduction(shrinkage, MARGINS, self.source.most_reduction)
+
     def extent(self, reduction: int) -> tuple[float, float]:
         return self.source.size[0] / reduction, self.source.size[1] / reduction
 
@@ -81,6 +91,19 @@ def prepare(data: bytes, recipe: Recipe) -> Prepared:
     """Decode the whole picture, or raise DataError, and follow the recipe."""
     source = open_image(data, max_pixels=recipe.max_pixels)
     return prepare_opened(source, data, source.orientation(), recipe)
+
+
+def look_ahead(pictures: Iterable[tuple[Encoded, int, Recipe]]) -> None:
+    """Begin on pictures that `prepare_opened` will get, with these orientations and recipes.
+
+    It only saves time, and raises nothing.
+    """
+    wanted = []
+    for source, orientation, recipe in pictures:
+        placement = place(oriented_size(source.size, orientation), recipe.size, recipe.fit)
+        if not (route := _Route(source, orientation, placement, recipe)).is_exact:
+            wanted.append((source, route.decoded_mode, route.reduction()))
+    decode_ahead(wanted)
 
 
 def prepare_opened(source: Encoded, data: bytes, orientation: int, recipe: Recipe) -> Prepared:
@@ -136,12 +159,10 @@ def _has_more_frames(image: Image.Image) -> bool:
         return True
 
 
-def _decode(route: _Route, mode: str) -> tuple[Pixels, int]:
-    """The pixels in this mode for the fast route, and the reduction that they were decoded at."""
-    source, background = route.source, route.recipe.background
-    (left, top, right, bottom), (width, height) = route.window(1), route.scaled
-    shrinkage = min((right - left) / width, (bottom - top) / height)
-    reduction = choose_reduction(shrinkage, MARGINS, source.most_reduction)
+def _decode(route: _Route) -> tuple[Pixels, int]:
+    """The pixels for the fast route, and the reduction that they were decoded at."""
+    source, background, mode = route.source, route.recipe.background, route.decoded_mode
+    reduction = route.reduction()
     if reduction > 1 and source.channels == 3:
         colours = source.pixels("RGB", background, reduction)
         if is_faithful(colours):
@@ -152,8 +173,7 @@ def _decode(route: _Route, mode: str) -> tuple[Pixels, int]:
 
 
 def _resize_in_kernel(route: _Route) -> Pixels:
-    mode = "L" if route.recipe.mode == "gray" else "RGB"
-    pixels, reduction = _decode(route, mode)
+    pixels, reduction = _decode(route)
     return resize_pixels(pixels, route.extent(reduction), route.window(reduction), route.scaled)
 
 
