@@ -17,6 +17,7 @@ from tfrtool.errors import DataError
 from tfrtool.images import jpeg_segments as segments
 from tfrtool.images.geometry import Pixels, Size, reduced_size
 from tfrtool.images.views import View
+from tfrtool.kernel.types import JpegJob
 
 try:
     import simplejpeg
@@ -122,13 +123,13 @@ def decode(
 
 def decode_in_kernel(files: Sequence[tuple[bytes, Header, str, int]]) -> list[Pixels | None]:
     """Decode each file in its mode and reduction, in one call. None is one that was declined."""
-    jobs = []
-    for data, header, mode, reduction in files:
-        pixels = _blank(header, mode, reduction)
+    jobs: list[JpegJob | None] = []
+    outputs = [_blank(header, mode, reduction) for _, header, mode, reduction in files]
+    for (data, _, mode, reduction), pixels in zip(files, outputs, strict=True):
         whole = View.whole((pixels.shape[1], pixels.shape[0]), reduction)
         jobs.append((data, reduction, len(mode), whole, False, b"", b"", pixels))
     declined = kernel.render_jpegs(jobs)
-    return [None if index in declined else job[-1] for index, job in enumerate(jobs)]
+    return [None if index in declined else pixels for index, pixels in enumerate(outputs)]
 
 
 def _blank(header: Header, mode: str, reduction: int) -> Pixels:
