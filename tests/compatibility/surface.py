@@ -120,6 +120,14 @@ def _write_further_inputs(folder):
     (folder / "example.desc").write_bytes(FileDescriptorSet(file=[file]).SerializeToString())
 
 
+def _further_keys(folder):
+    _write_further_inputs(folder)
+    for name, *arguments in map(str.split, FURTHER_REPORTS):
+        command = [sys.executable, "-m", "tfrtool", name, *arguments, "--json"]
+        output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE).stdout
+        yield from _keys(f"tfrtool {name} --json ", json.loads(output))
+
+
 def json_keys():
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
@@ -127,13 +135,12 @@ def json_keys():
         Path(folder, "missing.txt").write_text(
             (SAMPLES / "labels.txt").read_text() + "gone.png cat"
         )
-        _write_further_inputs(Path(folder))
-        for report in REPORTS + FURTHER_REPORTS:
+        for report in REPORTS:
             command = [sys.executable, "-m", "tfrtool", *report.split(), "--json"]
             done = subprocess.run(command, cwd=folder, capture_output=True)
             assert done.stdout, done.stderr
-            keys = _keys(f"tfrtool {report.split()[0]} --json ", json.loads(done.stdout))
-            yield from keys if report in REPORTS else filterfalse(PER_FEATURE.search, keys)
+            yield from _keys(f"tfrtool {report.split()[0]} --json ", json.loads(done.stdout))
+        yield from filterfalse(PER_FEATURE.search, _further_keys(Path(folder)))
 
 
 def current():
